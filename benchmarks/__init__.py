@@ -1,0 +1,1 @@
+"""The asv suite, and the races against other libraries."""

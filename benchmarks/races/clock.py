@@ -1,0 +1,24 @@
+"""How every contestant is timed."""
+
+import time
+
+# Idle BLAS threads spin for a while, and would slow whoever runs next.
+SETTLE_SECONDS = 0.25
+
+
+def best_time(run, budget=1.5):
+    """Return the least time of at least three calls, or of one that is very slow."""
+    time.sleep(SETTLE_SECONDS)
+    times = []
+    while sum(times) < budget or (len(times) < 3 and sum(times) < 4 * budget):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def format_time(seconds):
+    for unit, factor in (("s", 1), ("ms", 1e3)):
+        if seconds * factor >= 0.9995:
+            return f"{seconds * factor:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"

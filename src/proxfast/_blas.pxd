@@ -1,0 +1,107 @@
+"""The one place that knows BLAS and LAPACK conventions.
+
+Matrices here are row-major. BLAS sees each as its transpose, so operands swap.
+Dimensions are narrowed to int; the input gate has checked that they fit.
+"""
+
+from scipy.linalg.cython_blas cimport (
+    daxpy,
+    ddot,
+    dgemm,
+    dgemv,
+    dsyrk,
+    saxpy,
+    sdot,
+    sgemm,
+    sgemv,
+    ssyrk,
+)
+from scipy.linalg.cython_lapack cimport dstevx
+
+from proxfast._tables cimport real
+
+
+cdef inline double dot(bint single, int n, const void* a, const void* b) noexcept nogil:
+    """Return a @ b."""
+    cdef int unit = 1
+    if single:
+        return sdot(&n, <float*>a, &unit, <float*>b, &unit)
+    return ddot(&n, <double*>a, &unit, <double*>b, &unit)
+
+
+cdef inline void axpy(int n, real factor, const real* x, real* out) noexcept nogil:
+    """out += factor * x."""
+    cdef int unit = 1
+    if real is float:
+        saxpy(&n, &factor, <float*>x, &unit, out, &unit)
+    else:
+        daxpy(&n, &factor, <double*>x, &unit, out, &unit)
+
+
+cdef inline void matmul(
+    bint transpose, int rows, int columns, const real* A, int k, const real* B,
+    real* out,
+) noexcept nogil:
+    """out = (A.T if transpose else A) @ B, where A is rows × columns and B k wide."""
+    cdef int unit = 1
+    cdef int height = columns if transpose else rows
+    cdef int inner = rows if transpose else columns
+    cdef real one = 1, zero = 0
+    cdef char* as_vector = "N" if transpose else "T"
+    cdef char* as_matrix = "T" if transpose else "N"
+    if real is float:
+        gemv, gemm = sgemv, sgemm
+    else:
+        gemv, gemm = dgemv, dgemm
+    if k == 1:
+        gemv(
+            as_vector, &columns, &rows, &one, <real*>A, &columns, <real*>B, &unit,
+            &zero, out, &unit,
+        )
+    else:
+        gemm(
+            "N", as_matrix, &k, &height, &inner, &one, <real*>B, &k, <real*>A,
+            &columns, &zero, out, &k,
+        )
+
+
+cdef inline void add_gram(
+    bint transpose, int size, int inner, const real* A, int stride, real* out
+) noexcept nogil:
+    """Add A.T @ A if transpose, else A @ A.T, to the lower triangle of out.
+
+    out is size × size, and the rows of A are `stride` apart.
+    """
+    cdef real one = 1
+    cdef char* trans = "N" if transpose else "T"
+    if real is float:
+        ssyrk("U", trans, &size, &inner, &one, <float*>A, &stride, &one, out, &size)
+    else:
+        dsyrk("U", trans, &size, &inner, &one, <double*>A, &stride, &one, out, &size)
+
+
+cdef inline void mirror_lower(Py_ssize_t size, real* A) noexcept nogil:
+    """Copy the lower triangle of a square matrix onto the upper one."""
+    cdef Py_ssize_t band, i, j
+    for band in range(0, size, 16):
+        for j in range(min(band + 16, size)):
+            for i in range(max(band, j + 1), min(band + 16, size)):
+                A[j * size + i] = A[i * size + j]
+
+
+cdef inline double top_tridiagonal_eigenpair(
+    int n, const double* diagonal, const double* off_diagonal, double* vector,
+    double* work, int* integer_work,
+) noexcept nogil:
+    """Return the largest eigenvalue. The workspaces hold 8·n and 6·n entries."""
+    cdef double unused = 0, default_tolerance = 0
+    cdef int i, found, info
+    # LAPACK may rescale its input.
+    for i in range(n):
+        work[n + i], work[2 * n + i] = diagonal[i], off_diagonal[i]
+    dstevx(
+        "V", "I", &n, work + n, work + 2 * n, &unused, &unused, &n, &n,
+        &default_tolerance, &found, work, vector, &n, work + 3 * n,
+        integer_work + n, integer_work, &info,
+    )
+    return work[0]

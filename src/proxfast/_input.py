@@ -1,0 +1,168 @@
+"""The one gate from what users pass to what kernels take."""
+
+import math
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from proxfast._simd import euclidean_norm
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+BLAS_LIMIT = 2**31 - 1
+
+
+def number(value: Any, name: str, *, positive: bool = False) -> float:
+    """Return a finite float that is not negative, or is strictly positive."""
+    if type(value) is not float:
+        if np.ndim(value) != 0 or np.asarray(value).dtype.kind in "cSU":
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+        try:
+            value = float(value)
+        except TypeError:
+            raise TypeError(f"{name} must be a real number, not {value!r}") from None
+    if not 0 <= value < math.inf or (positive and value == 0):
+        sign = "positive" if positive else "non-negative"
+        raise ValueError(f"{name} must be finite and {sign}, not {value}")
+    return value
+
+
+def count(value: Any, name: str, minimum: int = 0) -> int:
+    """Return an integer of at least `minimum`."""
+    try:
+        integer = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if integer < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {integer}")
+    return integer
+
+
+def precision(*dtypes: DType | None) -> DType:
+    """Return float32 if every dtype given is float32, and float64 otherwise."""
+    known = [dtype for dtype in dtypes if dtype is not None]
+    single = known and all(dtype.char == "f" for dtype in known)
+    return FLOAT32 if single else FLOAT64
+
+
+def real_array(values: Any, name: str) -> Array:
+    """Return an array of some real dtype, copying only if `values` is none."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    if sp.issparse(values):
+        raise TypeError(f"{name} must be dense, not a sparse matrix")
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        # NumPy would parse "1.5", but text stays text.
+        if array.dtype == object and not any(
+            isinstance(cell, str | bytes) for cell in array.flat
+        ):
+            array = array.astype(FLOAT64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of real numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def contiguous(array: Array, dtype: DType, *, any_order: bool = False) -> Array:
+    """Return an aligned array of `dtype`, in C order unless either order will do."""
+    flags = array.flags
+    in_order = flags.c_contiguous or (any_order and flags.f_contiguous)
+    if in_order and flags.aligned and array.dtype == dtype:
+        return array
+    return np.array(array, dtype=dtype, order="K" if any_order else "C")
+
+
+def require_finite(array: Array, name: str) -> None:
+    """Name the first entry of a contiguous float array that is NaN or infinite."""
+    if math.isfinite(euclidean_norm(array)):
+        return
+    for index in np.argwhere(~np.isfinite(array))[:1].tolist():
+        value = array[tuple(index)]
+        where = f"{name}{index}" if index else name
+        raise ValueError(f"{name} must be finite (no NaN or inf), but {where} is {value}")
+
+
+def float_array(values: Any, name: str, dtype: DType | None = None) -> Array:
+    """Return a finite C-ordered array, by default in the precision of `values`."""
+    array = real_array(values, name)
+    array = contiguous(array, precision(array.dtype) if dtype is None else dtype)
+    require_finite(array, name)
+    return array
+
+
+def non_negative_array(values: Any, name: str, dtype: DType | None = None) -> Array:
+    """Return what `float_array` does, refusing negative entries."""
+    array = float_array(values, name, dtype)
+    if array.size and array.min() < 0:
+        raise ValueError(f"{name} must be non-negative, but holds {array.min()}")
+    return array
+
+
+def require_matrix_shape(shape: Shape, name: str) -> None:
+    """Refuse all but a matrix that has entries and that BLAS can index."""
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be a matrix with one row per sample, but has shape {shape}; "
+            f"if it is a single feature, reshape it to (-1, 1), and check that "
+            f"{name} and the response are not swapped"
+        )
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    if max(shape) > BLAS_LIMIT:
+        raise ValueError(f"{name} has shape {shape}, past BLAS's limit of {BLAS_LIMIT}")
+
+
+def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
+    """Return a finite CSC array with sorted, distinct 32-bit row indices."""
+    if X.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {X.dtype}")
+    try:
+        # SciPy's conversions trust the indices. A new object over the same buffers
+        # is checked, since checking may replace an object's attributes.
+        if X.format in ("csr", "csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+        elif X.format == "coo":
+            X = type(X)((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"{name} is a corrupt sparse matrix: {error}") from None
+    columns = X.tocsc()
+    if not columns.has_canonical_format:
+        columns = columns.copy()
+        columns.sum_duplicates()
+    checked = sp.csc_array(X.shape)
+    checked.data = contiguous(columns.data, dtype)
+    checked.indices = contiguous(columns.indices, np.dtype(np.int32))
+    checked.indptr = columns.indptr
+    return checked
+
+
+def output(out: Any, like: Array, source: Any) -> Array:
+    """Return `out` if it can take a result like `like`, computed from `source`."""
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.dtype != like.dtype:
+        raise TypeError(f"out must have dtype {like.dtype}, not {out.dtype}")
+    if out.shape != like.shape:
+        raise ValueError(f"out must have shape {like.shape}, not {out.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if (
+        out is not source
+        and isinstance(source, np.ndarray)
+        and np.shares_memory(out, source)
+        and (out.ctypes.data, out.strides) != (source.ctypes.data, source.strides)
+    ):
+        raise ValueError("out partly overlaps its input; it may only be that same array")
+    return out

@@ -1,0 +1,1 @@
+"""The design matrix, behind interfaces that hide how it is stored."""

@@ -1,0 +1,11 @@
+from proxfast._tables cimport VectorOps
+
+
+cdef class LinearMap:
+    cdef readonly Py_ssize_t rows, columns
+    cdef readonly object dtype
+    cdef const VectorOps* ops
+
+    cdef int apply(
+        self, bint transpose, Py_ssize_t k, const void* B, void* out
+    ) except -1 nogil

@@ -1,0 +1,4 @@
+from proxfast._tables cimport VectorOps
+
+
+cdef const VectorOps* vector_ops(bint single) noexcept nogil

@@ -1,0 +1,38 @@
+"""Choose, at import, between the portable and the AVX2 build of the leaf kernels."""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+import os
+from importlib import import_module
+
+cnp.import_array()
+
+cdef extern from "_platform.h":
+    bint can_run_avx2()
+
+cdef bint avx2 = can_run_avx2() and os.environ.get("PROXFAST_SIMD") != "portable"
+instruction_set = "avx2" if avx2 else "portable"
+
+
+cdef void* load_table(str module) except NULL:
+    suffix = "_avx2" if avx2 else ""
+    return PyCapsule_GetPointer(import_module(module + suffix).table, NULL)
+
+
+cdef const VectorOps* by_precision = <VectorOps*>load_table("proxfast._core")
+
+
+cdef const VectorOps* vector_ops(bint single) noexcept nogil:
+    return by_precision + single
+
+
+def euclidean_norm(cnp.ndarray x not None):
+    """Return ‖x‖₂ over all entries of a contiguous float array."""
+    cdef const VectorOps* ops = vector_ops(cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(x)
+    cdef const void* data = cnp.PyArray_DATA(x)
+    cdef double norm
+    with nogil:
+        norm = ops.distance(size, data, NULL)
+    return norm

@@ -1,0 +1,1 @@
+"""Functions that offer a value, a gradient or a proximal operator."""

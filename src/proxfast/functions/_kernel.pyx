@@ -1,0 +1,134 @@
+"""A function as compiled loops see it: bound to one shape and one precision.
+
+A kernel owns its workspace and serves one solve, which is why threads can share the
+function that made it.
+"""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+from proxfast._simd cimport vector_ops
+
+import math
+
+import numpy as np
+
+from proxfast._input import real_array
+
+cnp.import_array()
+
+
+cdef class Kernel:
+    """The compiled interface.
+
+    Arrays are C-ordered, and `out` may be the input. `gradient` and `prox` also
+    store the value, at x and at the new point, unless `value` is NULL.
+    """
+
+    # Whether the value of a prox is free, and is not finite when v is not.
+    exposes_non_finite = False
+
+    def __init__(self, tuple shape, dtype):
+        self.shape = shape
+        self.dtype = dtype
+        self.size = math.prod(shape)
+        self.ops = vector_ops(dtype.itemsize == 4)
+        self.owned = []
+
+    cdef void* allocate(self, Py_ssize_t size) except NULL:
+        """Return zeros of the kernel's dtype, which live as long as it does."""
+        cdef cnp.ndarray array = np.zeros(size, self.dtype)
+        self.owned.append(array)
+        return cnp.PyArray_DATA(array)
+
+    cdef int value(self, const void* x, double* value) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int prox(
+        self, const void* v, double step, void* out, double* value
+    ) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def value_at(self, cnp.ndarray x not None):
+        """Return the value."""
+        cdef double value
+        with nogil:
+            self.value(cnp.PyArray_DATA(x), &value)
+        return value
+
+    def gradient_into(
+        self, cnp.ndarray x not None, cnp.ndarray out not None, bint with_value=False
+    ):
+        """Write the gradient. Return the value if asked, and else zero."""
+        cdef double value = 0
+        cdef double* wanted = &value if with_value else NULL
+        with nogil:
+            self.gradient(cnp.PyArray_DATA(x), cnp.PyArray_DATA(out), wanted)
+        return value
+
+    def prox_into(
+        self, cnp.ndarray v not None, double step, cnp.ndarray out not None,
+        bint with_value=False,
+    ):
+        """Write the proximal point. Return its value if asked, and else zero."""
+        cdef double value = 0
+        cdef double* wanted = &value if with_value else NULL
+        with nogil:
+            self.prox(cnp.PyArray_DATA(v), step, cnp.PyArray_DATA(out), wanted)
+        return value
+
+
+cdef class PythonKernel(Kernel):
+    """Calls a function's Python methods, on copies that it may keep or change."""
+
+    cdef object function
+    cdef bint has_value
+
+    def __init__(self, function, tuple shape, dtype):
+        super().__init__(shape, dtype)
+        self.function = function
+        self.has_value = function.has_value
+
+    cdef cnp.ndarray copy_of(self, const void* x):
+        cdef cnp.ndarray array = np.empty(self.shape, self.dtype)
+        memcpy(cnp.PyArray_DATA(array), x, self.size * self.ops.itemsize)
+        return array
+
+    cdef store(self, result, str method, void* out):
+        name = f"what {type(self.function).__name__}.{method} returned"
+        if result is None:
+            raise TypeError(f"{name} is None, not an array")
+        result = real_array(result, name)
+        if result.shape != self.shape:
+            raise ValueError(f"{name} has shape {result.shape}, not {self.shape}")
+        cdef cnp.ndarray array = np.ascontiguousarray(result, self.dtype)
+        memcpy(out, cnp.PyArray_DATA(array), self.size * self.ops.itemsize)
+
+    cdef int value(self, const void* x, double* value) except -1 nogil:
+        with gil:
+            value[0] = (
+                self.function.value(self.copy_of(x)) if self.has_value else math.nan
+            )
+        return 0
+
+    cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        if value != NULL:
+            self.value(x, value)
+        with gil:
+            self.store(self.function.gradient(self.copy_of(x)), "gradient", out)
+        return 0
+
+    cdef int prox(
+        self, const void* v, double step, void* out, double* value
+    ) except -1 nogil:
+        with gil:
+            self.store(self.function.prox(self.copy_of(v), step), "prox", out)
+        if value != NULL:
+            self.value(out, value)
+        return 0

@@ -1,0 +1,167 @@
+"""The kernel of ½‖y − Xx‖², where x and y have k columns."""
+
+cimport numpy as cnp
+from libc.math cimport isfinite
+from libc.string cimport memcpy
+
+from proxfast._interrupt cimport poll_signals
+from proxfast._matrix._maps cimport LinearMap
+from proxfast._tables cimport VectorOps, real
+from proxfast.functions._kernel cimport Kernel
+
+cnp.import_array()
+
+
+cdef void spectral_move(
+    Py_ssize_t rank, Py_ssize_t k, double step, const double* squares,
+    const double* pull, real* coordinates,
+) noexcept nogil:
+    """Turn the coordinates Vᵀv into those of prox(v) − v."""
+    cdef Py_ssize_t i, c
+    cdef double gain, rho = 1 / step
+    for i in range(rank):
+        gain = 1 / (rho + squares[i])
+        for c in range(i * k, i * k + k):
+            coordinates[c] = <real>(gain * (pull[c] - squares[i] * coordinates[c]))
+
+
+cdef class LeastSquaresKernel(Kernel):
+    """Takes gradients from the Gram matrix XᵀX and from Xᵀy, if it is given them.
+
+    `spectrum` is called at the first prox. It returns V, s² and s·Uᵀy from the thin
+    SVD of X, or None to have the prox solved by conjugate gradients.
+    """
+
+    cdef LinearMap X, gram, V
+    cdef object spectrum
+    cdef Py_ssize_t k
+    cdef const void* y
+    cdef const void* Xty
+    cdef const double* squares
+    cdef const double* pull
+    cdef void* residual
+    cdef void* image
+    cdef void* coordinates
+    # Conjugate gradients: the last solution starts the next solve.
+    cdef void* solution
+    cdef void* defect
+    cdef void* direction
+
+    def __init__(
+        self, tuple shape, LinearMap X not None, cnp.ndarray y not None, spectrum,
+        LinearMap gram=None, cnp.ndarray Xty=None,
+    ):
+        super().__init__(shape, X.dtype)
+        self.X, self.gram, self.spectrum = X, gram, spectrum
+        self.owned += [y, Xty]
+        self.k = self.size // X.columns
+        self.y = cnp.PyArray_DATA(y)
+        if gram is not None:
+            self.Xty = cnp.PyArray_DATA(Xty)
+        self.residual = self.allocate(X.rows * self.k)
+        self.image = self.allocate(self.size)
+
+    cdef int value(self, const void* x, double* value) except -1 nogil:
+        # Leaves Xx − y in `residual`.
+        cdef Py_ssize_t length = self.X.rows * self.k
+        self.X.apply(False, self.k, x, self.residual)
+        self.ops.gradient_step(length, self.residual, 1, self.y, self.residual)
+        if value != NULL:
+            value[0] = 0.5 * self.ops.distance(length, self.residual, NULL) ** 2
+        return 0
+
+    cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        if self.gram is None or value != NULL:
+            self.value(x, value)
+            return self.X.apply(True, self.k, self.residual, out)
+        self.gram.apply(False, self.k, x, self.image)
+        self.ops.gradient_step(self.size, self.image, 1, self.Xty, out)
+        return 0
+
+    cdef int prox(
+        self, const void* v, double step, void* out, double* value
+    ) except -1 nogil:
+        if self.spectrum is not None:
+            with gil:
+                self.prepare_prox()
+        if self.V is None:
+            self.iterative_prox(v, step, out)
+        else:
+            self.spectral_prox(v, step, out)
+        if value != NULL:
+            self.value(out, value)
+        return 0
+
+    cdef prepare_prox(self):
+        factors = self.spectrum()
+        self.spectrum = None
+        if factors is None:
+            self.solution = self.allocate(self.size)
+            self.defect = self.allocate(self.size)
+            self.direction = self.allocate(self.size)
+            return
+        self.owned.append(factors)
+        self.V, squares, pull = factors
+        self.squares = <double*>cnp.PyArray_DATA(squares)
+        self.pull = <double*>cnp.PyArray_DATA(pull)
+        self.coordinates = self.allocate(self.V.columns * self.k)
+
+    cdef int spectral_prox(self, const void* v, double step, void* out) except -1 nogil:
+        # out = v + V @ ((s·Uᵀy − s²·Vᵀv) / (1/step + s²)), so the part of v outside
+        # the range of V stays as it is.
+        self.V.apply(True, self.k, v, self.coordinates)
+        if self.ops.single:
+            spectral_move(
+                self.V.columns, self.k, step, self.squares, self.pull,
+                <float*>self.coordinates,
+            )
+        else:
+            spectral_move(
+                self.V.columns, self.k, step, self.squares, self.pull,
+                <double*>self.coordinates,
+            )
+        self.V.apply(False, self.k, self.coordinates, self.image)
+        self.ops.gradient_step(self.size, v, -1, self.image, out)
+        return 0
+
+    cdef int iterative_prox(
+        self, const void* v, double step, void* out
+    ) except -1 nogil:
+        """Solve (I + step·XᵀX) x = v + step·Xᵀy to rounding."""
+        cdef const VectorOps* ops = self.ops
+        cdef Py_ssize_t n = self.size, length = self.X.rows * self.k
+        cdef Py_ssize_t steps_left = 1000 + 100 * min(self.X.rows, self.X.columns)
+        cdef double norm, last_norm, size, move, next_poll = 0
+
+        self.gradient(self.solution, self.image, NULL)
+        ops.gradient_step(n, v, 1, self.solution, self.defect)
+        ops.gradient_step(n, self.defect, step, self.image, self.defect)
+        memcpy(self.direction, self.defect, n * ops.itemsize)
+        norm = ops.distance(n, self.defect, NULL)
+        size = ops.distance(n, v, NULL)
+        # The matrix is at least I, so the defect bounds the error.
+        while norm > 4 * ops.eps * max(size, ops.distance(n, self.solution, NULL)):
+            poll_signals(&next_poll)
+            steps_left -= 1
+            if steps_left < 0:
+                with gil:
+                    raise ValueError(
+                        f"the prox of the least-squares loss at step {step:g} did not "
+                        "converge: X is too ill-conditioned for conjugate gradients, "
+                        "or is an operator whose rmatvec is not its transpose"
+                    )
+            self.X.apply(False, self.k, self.direction, self.residual)
+            self.X.apply(True, self.k, self.residual, self.image)
+            move = 1 / (
+                (ops.distance(n, self.direction, NULL) / norm) ** 2
+                + step * (ops.distance(length, self.residual, NULL) / norm) ** 2
+            )
+            ops.gradient_step(n, self.solution, -move, self.direction, self.solution)
+            ops.gradient_step(n, self.defect, move, self.direction, self.defect)
+            ops.gradient_step(n, self.defect, move * step, self.image, self.defect)
+            last_norm, norm = norm, ops.distance(n, self.defect, NULL)
+            ops.gradient_step(
+                n, self.defect, -(norm / last_norm) ** 2, self.direction, self.direction
+            )
+        memcpy(out, self.solution if isfinite(norm) else self.defect, n * ops.itemsize)
+        return 0

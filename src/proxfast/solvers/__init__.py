@@ -1,0 +1,1 @@
+"""Splitting methods that minimise f(x) + g(x)."""

@@ -1,0 +1,139 @@
+"""ISTA and FISTA: a gradient step on f, then the prox of g."""
+
+from libc.math cimport NAN, isfinite, sqrt
+from libc.string cimport memcpy
+
+from proxfast._tables cimport VectorOps
+from proxfast.functions._kernel cimport Kernel
+from proxfast.solvers._state cimport State
+
+
+cpdef enum StepRule:
+    FIXED  # the user's step, whatever comes of it
+    GUARDED  # 1/L, shortened if the gradients prove L too small
+    BACKTRACKING
+
+
+cdef class ForwardBackward(State):
+    """x ← prox(z − step·∇f(z)), where z is x with momentum, or without.
+
+    The residual is ‖z − x‖ / step, the gradient mapping at z, over `scale`.
+    """
+
+    cdef StepRule rule
+    cdef bint accelerate, restart, f_has_value
+    # Backtracking leaves ∇f(x) behind, which is ∇f(z) when there is no momentum.
+    cdef bint has_gradient
+    cdef double scale, t
+    cdef void* previous
+    cdef void* z
+    cdef void* gradient
+    # The point and gradient of the iteration before, or a trial when backtracking.
+    cdef void* other_z
+    cdef void* other_gradient
+
+    def __init__(
+        self, Kernel f, Kernel g, x0, double step, StepRule rule, double scale,
+        bint accelerate, bint restart, bint f_has_value,
+    ):
+        super().__init__(f, g, x0, step)
+        self.rule, self.scale = rule, scale
+        self.accelerate, self.restart = accelerate, restart
+        self.f_has_value = f_has_value
+        self.t = 1
+        self.z = self.copy_of(x0)
+        self.previous = f.allocate(self.size)
+        self.gradient = f.allocate(self.size)
+        self.other_z = f.allocate(self.size)
+        self.other_gradient = f.allocate(self.size)
+
+    cdef int iterate(self, double* g_value) except -1 nogil:
+        cdef double moved
+        self.x, self.previous = self.previous, self.x
+        if self.rule == BACKTRACKING:
+            moved = self.backtrack(g_value)
+        else:
+            self.f.gradient(self.z, self.gradient, NULL)
+            if self.rule == GUARDED and self.n_iter > 0:
+                self.guard_step()
+            moved = self.descend(g_value)
+        self.measure(moved)
+        self.extrapolate()
+        return 0
+
+    cdef double descend(self, double* g_value) except? -1 nogil:
+        """Take the step from z to x, and return its length."""
+        self.ops.gradient_step(self.size, self.z, self.step, self.gradient, self.x)
+        self.g.prox(self.x, self.step, self.x, g_value)
+        return self.ops.distance(self.size, self.x, self.z)
+
+    cdef void measure(self, double moved) noexcept nogil:
+        cdef double resolution
+        if self.scale == 0:
+            self.scale = moved / self.step
+        self.residual = 0 if moved == 0 else moved / self.step / self.scale
+        if moved == 0 and self.scale > 0:
+            # A step too short to change x at all proves nothing.
+            resolution = self.ops.eps * self.ops.distance(self.size, self.x, NULL)
+            if resolution > 1e-3 * self.step * self.scale:
+                self.residual = 1
+
+    cdef void extrapolate(self) noexcept nogil:
+        cdef double t = self.t, weight = 0
+        if self.restart and 0 < self.ops.momentum_opposition(
+            self.size, self.z, self.x, self.previous
+        ):
+            self.t = 1
+        elif self.accelerate:
+            self.t = (1 + sqrt(1 + 4 * t * t)) / 2
+            weight = (t - 1) / self.t
+        self.z, self.other_z = self.other_z, self.z
+        self.gradient, self.other_gradient = self.other_gradient, self.gradient
+        self.ops.momentum(self.size, self.x, weight, self.previous, self.z)
+        self.has_gradient = weight == 0
+
+    cdef void guard_step(self) noexcept nogil:
+        """Shorten the step if the last two gradients differ by more than L allows."""
+        cdef const VectorOps* ops = self.ops
+        cdef double moved = ops.distance(self.size, self.z, self.other_z)
+        cdef double turned = ops.distance(self.size, self.gradient, self.other_gradient)
+        cdef double excess = self.step * turned - 1.05 * moved
+        if excess > 0 and excess > 100 * ops.eps * (
+            ops.distance(self.size, self.z, NULL) + self.step * self.scale
+        ):
+            self.step = moved / turned / 1.05
+            self.t = 1
+
+    cdef double backtrack(self, double* g_value) except? -1 nogil:
+        """Descend by a step with step·‖∇f(x) − ∇f(z)‖ ≤ ‖x − z‖ / 2.
+
+        For convex f that implies the usual quadratic bound, and unlike a comparison
+        of values it does not drown in rounding near the optimum.
+        """
+        cdef double moved, turned, accepted = self.step
+        if not (self.has_gradient or self.is_smooth_at(self.z, self.gradient)):
+            # Momentum left the domain of f.
+            self.t = 1
+            memcpy(self.z, self.previous, self.size * self.ops.itemsize)
+            self.f.gradient(self.z, self.gradient, NULL)
+        if self.t == 1 and self.residual > 0:
+            # FISTA's analysis lets the step grow only where there is no momentum.
+            self.step *= 2 if self.accelerate else 1.1
+        while self.step > 1e-100 * accepted:
+            moved = self.descend(g_value)
+            if not isfinite(moved):
+                break
+            if self.is_smooth_at(self.x, self.other_gradient):
+                turned = self.ops.distance(
+                    self.size, self.gradient, self.other_gradient
+                )
+                if self.step * turned <= moved / 2:
+                    return moved
+            self.step /= 2
+        return NAN
+
+    cdef int is_smooth_at(self, const void* point, void* gradient) except -1 nogil:
+        """Store the gradient, and return whether the point is in the domain of f."""
+        cdef double value = 0
+        self.f.gradient(point, gradient, &value if self.f_has_value else NULL)
+        return isfinite(value + self.ops.distance(self.size, gradient, NULL))

@@ -1,0 +1,216 @@
+"""ISTA, FISTA and ADMM: each picks its step and scale, and hands over to the driver."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast._simd import euclidean_norm
+from proxfast.functions._function import Function
+from proxfast.solvers._admm import Admm
+from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
+from proxfast.solvers._forward_backward import ForwardBackward, StepRule
+from proxfast.solvers._problem import (
+    common_point,
+    gradient,
+    prox,
+    require_abilities,
+    secant_step,
+    size_at_origin,
+)
+
+
+def ista(
+    f: Function,
+    g: Function,
+    x0: ArrayLike | None = None,
+    *,
+    step: float | None = None,
+    tol: float | None = None,
+    max_iter: int = DEFAULT_MAX_ITER,
+    history: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Minimise f(x) + g(x) by proximal gradient descent.
+
+    Each iteration is x ← prox_{step·g}(x − step·∇f(x)).
+
+    Parameters
+    ----------
+    f : Function
+        A convex function with a gradient.
+    g : Function
+        A convex function with a prox.
+    x0 : array_like, optional
+        The start, zeros by default. It is needed if neither function has a shape.
+    step : float, optional
+        By default 1/L, or found by backtracking if ``f.lipschitz()`` is None.
+    tol : float, optional
+        Stop when the gradient mapping is at most tol·‖∇f(0)‖. The default is 1e-10,
+        or 1e-6 in float32. Zero runs exactly `max_iter` iterations.
+    max_iter : int, default 500000
+        Reaching it short of `tol` gives a `ConvergenceWarning`.
+    history : bool, default False
+        Whether to record the objective after each iteration.
+    callback : callable, optional
+        Called with a copy of x after each iteration. Returning True stops the solve.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    DivergenceError
+        If the iterates blow up, as they do when `step` is too long.
+    """
+    require_abilities("ista", f, g, f="gradient", g="prox")
+    x = common_point(f, g, x0, "x0")
+    driver = Driver("ista", x.dtype, tol, max_iter, history, callback)
+    return driver.run(_forward_backward(f, g, x, step, accelerate=False, restart=False))
+
+
+def fista(
+    f: Function,
+    g: Function,
+    x0: ArrayLike | None = None,
+    *,
+    restart: bool = True,
+    step: float | None = None,
+    tol: float | None = None,
+    max_iter: int = DEFAULT_MAX_ITER,
+    history: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Minimise f(x) + g(x) by accelerated proximal gradient descent.
+
+    From z = x0 and t = 1, each iteration is (Beck and Teboulle, 2009)::
+
+        x⁺ = prox_{step·g}(z − step·∇f(z))
+        t⁺ = (1 + √(1 + 4t²)) / 2
+        z  = x⁺ + (t − 1)/t⁺ · (x⁺ − x)
+
+    Parameters
+    ----------
+    f, g, x0
+        As in `ista`.
+    restart : bool, default True
+        Drop the momentum whenever ⟨z − x⁺, x⁺ − x⟩ > 0 (O'Donoghue and Candès, 2015).
+    step, tol, max_iter, history, callback
+        As in `ista`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import proxfast as pf
+    >>> f = pf.LeastSquaresLoss([[1, 0], [0, 1]], [3, -1])
+    >>> pf.fista(f, pf.NormL1(1.0)).x.round(6)
+    array([2., 0.])
+    """
+    require_abilities("fista", f, g, f="gradient", g="prox")
+    x = common_point(f, g, x0, "x0")
+    driver = Driver("fista", x.dtype, tol, max_iter, history, callback)
+    return driver.run(_forward_backward(f, g, x, step, accelerate=True, restart=restart))
+
+
+def admm(
+    f: Function,
+    g: Function,
+    x0: ArrayLike | None = None,
+    *,
+    rho: float | None = None,
+    tol: float | None = None,
+    max_iter: int = DEFAULT_MAX_ITER,
+    history: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Minimise f(x) + g(x) by the alternating direction method of multipliers.
+
+    From z = x0, each iteration is::
+
+        x = prox_{f/rho}(z − u)
+        z = prox_{g/rho}(x + u)
+        u = u + x − z
+
+    Parameters
+    ----------
+    f, g : Function
+        Convex functions with a prox.
+    x0 : array_like, optional
+        As in `ista`.
+    rho : float, optional
+        A fixed penalty, with u starting at zero. By default rho is chosen, and
+        adapted so that the two residuals fall together.
+    tol : float, optional
+        Stop when the primal residual ‖x − z‖ and the dual residual rho·‖Δz‖, each
+        relative to the problem's scale, are at most `tol`. The default is `ista`'s.
+    max_iter, history, callback
+        As in `ista`.
+
+    Returns
+    -------
+    Result
+        Its x is the iterate z, which has the structure that g imposes.
+    """
+    require_abilities("admm", f, g, f="prox", g="prox")
+    z = common_point(f, g, x0, "x0")
+    driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
+    f_kernel, g_kernel = f._kernel(z.shape, z.dtype), g._kernel(z.shape, z.dtype)
+    smooth = f_kernel if f.has_gradient else g_kernel if g.has_gradient else None
+    if rho is not None:
+        step = 1 / _input.number(rho, "rho", positive=True)
+    else:
+        step = 1.0 if smooth is None else secant_step(smooth, z)
+    scale = max(
+        size_at_origin(partial(prox, f_kernel, step=step), z),
+        size_at_origin(partial(prox, g_kernel, step=step), z),
+    )
+    u = np.zeros_like(z)
+    if smooth is not None and (rho is None or driver.tol > 0):
+        # The multiplier that an optimal z would have, so that such a start stops at
+        # once. Under a given rho, any other start keeps the textbook u = 0.
+        move = np.asarray(-step * gradient(smooth, z))
+        other = g_kernel if smooth is f_kernel else f_kernel
+        if math.isfinite(euclidean_norm(move)):
+            slip = np.asarray(prox(other, np.asarray(z + move), step) - z)
+            if rho is None or euclidean_norm(slip) <= 100 * driver.tol * scale:
+                u = move if smooth is f_kernel else np.asarray(-move)
+    dual_scale = scale / step
+    if smooth is not None:
+        dual_scale = max(dual_scale, size_at_origin(partial(gradient, smooth), z))
+    return driver.run(
+        Admm(f_kernel, g_kernel, z, u, step, scale, dual_scale, driver.tol, rho is None)
+    )
+
+
+def _forward_backward(
+    f: Function,
+    g: Function,
+    x: Array,
+    step: float | None,
+    accelerate: bool,
+    restart: bool,
+) -> ForwardBackward:
+    if step is not None:
+        step = _input.number(step, "step", positive=True)
+    f_kernel = f._kernel(x.shape, x.dtype, repeated=True)
+    g_kernel = g._kernel(x.shape, x.dtype)
+    if step is not None:
+        rule = StepRule.FIXED
+    elif lipschitz := f.lipschitz():
+        step, rule = 1 / _input.number(lipschitz, "f.lipschitz()"), StepRule.GUARDED
+    else:
+        step, rule = secant_step(f_kernel, x), StepRule.BACKTRACKING
+    # Where f is flat at the origin, the scale is how hard g pulls away from it.
+    scale = size_at_origin(partial(gradient, f_kernel), x) or (
+        size_at_origin(partial(prox, g_kernel, step=step), x) / step
+    )
+    return ForwardBackward(
+        f_kernel, g_kernel, x, step, rule, scale, accelerate, restart, f.has_value
+    )

@@ -1,0 +1,16 @@
+from proxfast._tables cimport VectorOps
+from proxfast.functions._kernel cimport Kernel
+
+
+cdef class State:
+    cdef Kernel f, g
+    cdef const VectorOps* ops
+    cdef Py_ssize_t size
+    cdef void* x
+    cdef readonly Py_ssize_t n_iter
+    cdef readonly double residual, step
+    cdef readonly bint diverged
+    cdef double first_residual
+
+    cdef void* copy_of(self, array) except NULL
+    cdef int iterate(self, double* g_value) except -1 nogil

@@ -1,0 +1,76 @@
+"""What all methods share: an iterate, a residual, and the loop over iterations."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from proxfast._interrupt cimport poll_signals
+
+import numpy as np
+
+cnp.import_array()
+
+# A residual this many times the first one, or the problem's scale, is divergence.
+cdef double DIVERGENCE = 1e8
+
+
+cdef class State:
+    """A method in mid-run. A subclass defines one iteration."""
+
+    def __init__(self, Kernel f not None, Kernel g not None, x0, double step):
+        self.f, self.g = f, g
+        self.ops = f.ops
+        self.size = f.size
+        self.step = step
+        self.residual = INFINITY
+        self.x = self.copy_of(x0)
+
+    cdef void* copy_of(self, array) except NULL:
+        cdef void* copy = self.f.allocate(self.size)
+        return memcpy(copy, cnp.PyArray_DATA(array), self.size * self.ops.itemsize)
+
+    cdef int iterate(self, double* g_value) except -1 nogil:
+        """Update `x` and `residual`, and store g(x) unless `g_value` is NULL."""
+        with gil:
+            raise NotImplementedError
+
+    def solution(self):
+        """Return a copy of the iterate."""
+        cdef cnp.ndarray x = np.empty(self.f.shape, self.f.dtype)
+        memcpy(cnp.PyArray_DATA(x), self.x, self.size * self.ops.itemsize)
+        return x
+
+    def objective(self):
+        """Return f(x) + g(x) at the iterate."""
+        cdef double f_value, g_value
+        with nogil:
+            self.f.value(self.x, &f_value)
+            self.g.value(self.x, &g_value)
+        return f_value + g_value
+
+    def advance(self, Py_ssize_t count, double tol, bint record):
+        """Iterate `count` times, or until a positive `tol` is met or x diverges.
+
+        If `record`, return the objective after each iteration.
+        """
+        cdef cnp.ndarray objectives = np.empty(count if record else 0)
+        cdef double* objective = <double*>cnp.PyArray_DATA(objectives)
+        cdef double g_value, next_poll = 0
+        cdef Py_ssize_t done = 0
+        with nogil:
+            while done < count:
+                poll_signals(&next_poll)
+                self.iterate(&g_value if record else NULL)
+                if self.n_iter == 0:
+                    self.first_residual = max(1, self.residual)
+                self.n_iter += 1
+                if not self.residual < DIVERGENCE * self.first_residual:
+                    self.diverged = True
+                    break
+                if record:
+                    self.f.value(self.x, objective + done)
+                    objective[done] += g_value
+                done += 1
+                if tol > 0 and self.residual <= tol:
+                    break
+        return objectives[:done]
