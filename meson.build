@@ -42,6 +42,8 @@ endif
 leaves = ['_core']
 modules = [
   '_simd',
+  '_team',
+  '_matrix/_gram_columns',
   '_matrix/_lanczos',
   '_matrix/_maps',
   'functions/_kernel',
@@ -61,6 +63,7 @@ foreach module : leaves + modules
 endforeach
 
 fs = import('fs')
+libm = cc.find_library('m', required: false)
 foreach build : builds
   target = 'proxfast' / build[1]
   py.extension_module(
@@ -69,7 +72,7 @@ foreach build : builds
     cython_args: ['--module-name', target.replace('/', '.')],
     c_args: build[2],
     include_directories: 'src/proxfast',
-    dependencies: cc.find_library('m', required: false),
+    dependencies: libm,
     subdir: fs.parent(target),
     install: true,
   )

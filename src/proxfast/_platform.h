@@ -2,10 +2,25 @@
 #ifndef PROXFAST_PLATFORM_H
 #define PROXFAST_PLATFORM_H
 
+#include <stdint.h>
+
+/* Sequentially consistent operations on a counter that threads share. */
+#ifdef _MSC_VER
+#include <intrin.h>
+#define shared_read(value) _InterlockedOr64(value, 0)
+#define shared_add(value, amount) _InterlockedExchangeAdd64(value, amount)
+#define shared_swap(value, expected, desired) \
+    (_InterlockedCompareExchange64(value, desired, expected) == (expected))
+#else
+#define shared_read(value) __atomic_load_n(value, __ATOMIC_SEQ_CST)
+#define shared_add(value, amount) __atomic_fetch_add(value, amount, __ATOMIC_SEQ_CST)
+#define shared_swap(value, expected, desired) \
+    __sync_bool_compare_and_swap(value, expected, desired)
+#endif
+
 #if !defined(PROXFAST_HAS_AVX2_BUILD)
 static inline int can_run_avx2(void) { return 0; }
 #elif defined(_MSC_VER)
-#include <intrin.h>
 static inline int can_run_avx2(void) {
     const int fma_and_osxsave = 1 << 12 | 1 << 27;
     int basic[4], extended[4];

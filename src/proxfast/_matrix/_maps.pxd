@@ -9,3 +9,9 @@ cdef class LinearMap:
     cdef int apply(
         self, bint transpose, Py_ssize_t k, const void* B, void* out
     ) except -1 nogil
+
+
+cdef class DenseMap(LinearMap):
+    cdef readonly object array
+    cdef void* data
+    cdef bint by_columns

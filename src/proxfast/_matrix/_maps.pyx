@@ -7,11 +7,15 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from proxfast._blas cimport add_gram, axpy, matmul, mirror_lower
-from proxfast._interrupt cimport poll_signals
 from proxfast._simd cimport vector_ops
 from proxfast._tables cimport real
+from proxfast._team cimport Team
+
+from functools import partial
 
 import numpy as np
+
+from proxfast._threads import team_of, threads_allowed
 
 cnp.import_array()
 
@@ -87,15 +91,15 @@ cdef void multiply_dense(
         matmul(False, height, width, A, k, B, out)
 
 
-cdef int fill_gram(
-    bint outer_is_long, Py_ssize_t size, Py_ssize_t length, const real* A, real* out
+cdef int add_gram_range(
+    Team team, bint outer_is_long, Py_ssize_t size, Py_ssize_t length, const real* A,
+    Py_ssize_t start, Py_ssize_t stop, real* out,
 ) except -1 nogil:
-    # In slices of about 4 Gflop, between which Ctrl-C is heard.
-    cdef Py_ssize_t start = 0, width = max(256, <Py_ssize_t>(4e9 / size / size))
-    cdef double next_poll = 0
-    while start < length:
-        poll_signals(&next_poll)
-        width = min(width, length - start)
+    # In slices of about 2 Gflop, between which Ctrl-C is heard.
+    cdef Py_ssize_t width = max(256, <Py_ssize_t>(2e9 / size / size))
+    while start < stop:
+        team.poll()
+        width = min(width, stop - start)
         if outer_is_long:
             add_gram(True, size, width, A + start * size, size, out)
         else:
@@ -107,10 +111,6 @@ cdef int fill_gram(
 
 cdef class DenseMap(LinearMap):
     """A contiguous array in either order."""
-
-    cdef readonly cnp.ndarray array
-    cdef void* data
-    cdef bint by_columns
 
     def __init__(self, cnp.ndarray array not None):
         super().__init__(np.shape(array), array.dtype)
@@ -137,17 +137,36 @@ cdef class DenseMap(LinearMap):
 
     def smaller_gram(self):
         """Return A.T @ A if A is tall or square, and A @ A.T if it is wide."""
+        size, length = sorted((self.rows, self.columns))
+        # Threads that each take a stretch of a long matrix beat a threaded syrk.
+        if size * size * length < 1e8 or length < size * threads_allowed():
+            return DenseMap(self.partial_gram(Team(1), 0, 0))
+        with team_of(None) as team:
+            first, *rest = team.map(partial(self.partial_gram, team), team.size)
+        for part in rest:
+            first += part
+        return DenseMap(first)
+
+    def partial_gram(self, Team team not None, Py_ssize_t part, worker):
         cdef Py_ssize_t size = min(self.rows, self.columns)
         cdef Py_ssize_t length = max(self.rows, self.columns)
+        cdef Py_ssize_t start = length * part // team.size
+        cdef Py_ssize_t stop = length * (part + 1) // team.size
         cdef bint outer_is_long = (self.rows >= self.columns) != self.by_columns
         cdef cnp.ndarray gram = np.zeros((size, size), self.dtype, order="F")
         cdef void* out = cnp.PyArray_DATA(gram)
         with nogil:
             if self.ops.single:
-                fill_gram(outer_is_long, size, length, <float*>self.data, <float*>out)
+                add_gram_range(
+                    team, outer_is_long, size, length, <float*>self.data, start, stop,
+                    <float*>out,
+                )
             else:
-                fill_gram(outer_is_long, size, length, <double*>self.data, <double*>out)
-        return DenseMap(gram)
+                add_gram_range(
+                    team, outer_is_long, size, length, <double*>self.data, start, stop,
+                    <double*>out,
+                )
+        return gram
 
 
 cdef void multiply_sparse(

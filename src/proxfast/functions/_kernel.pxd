@@ -14,3 +14,6 @@ cdef class Kernel:
     cdef int prox(
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil
+    cdef int next_prox(
+        self, const void* v, const void* shift, double step, void* out
+    ) except -1 nogil

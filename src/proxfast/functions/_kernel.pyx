@@ -55,6 +55,16 @@ cdef class Kernel:
         with gil:
             raise NotImplementedError
 
+    cdef int next_prox(
+        self, const void* v, const void* shift, double step, void* out
+    ) except -1 nogil:
+        """Write the prox of a v that is shift + (the last prox's input − its output).
+
+        ADMM's inputs have this form with a sparse shift, which can save a kernel
+        from reading all of v.
+        """
+        return self.prox(v, step, out, NULL)
+
     def value_at(self, cnp.ndarray x not None):
         """Return the value."""
         cdef double value

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import FLOAT32, FLOAT64, Array, DType, Shape
+from proxfast._matrix._gram_columns import GramColumns
 from proxfast._matrix._lanczos import largest_eigenvalue
 from proxfast._matrix._maps import DenseMap, LinearMap, OperatorMap, SparseMap
 from proxfast.functions._function import CompiledFunction
@@ -23,7 +24,7 @@ T = TypeVar("T")
 # Up to this side, a Gram matrix costs less than the passes that Lanczos would make.
 GRAM_SIDE_LIMIT = 3000
 # The SVD comes from the Gram matrix while eps·cond(X)² is below this.
-GRAM_ERROR_LIMIT = {FLOAT64: 1e-10, FLOAT32: 1e-5}
+GRAM_ERROR_LIMIT = {FLOAT64: 1e-11, FLOAT32: 1e-5}
 
 
 class LeastSquaresLoss(CompiledFunction):
@@ -41,7 +42,7 @@ class LeastSquaresLoss(CompiledFunction):
     Notes
     -----
     For dense X the prox uses a thin SVD, made once and good for every step. Its
-    factors come from the smaller Gram matrix when eps·cond(X)² is below 1e-10 (1e-5
+    factors come from the smaller Gram matrix when eps·cond(X)² is below 1e-11 (1e-5
     in float32). Sparse matrices and operators are never densified: their prox runs
     conjugate gradients to rounding.
 
@@ -96,10 +97,13 @@ class LeastSquaresLoss(CompiledFunction):
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         X = self._once(self._map, dtype)
-        gram = Xty = None
+        gram: LinearMap | None = None
         y = self._y.astype(dtype, copy=False)
         if repeated and X.rows >= X.columns and _has_cheap_gram(X):
-            gram, Xty = self._once(self._gram, dtype), X.product(y, transpose=True)
+            gram = self._once(self._gram, dtype)
+        elif repeated and isinstance(X, DenseMap) and y.size == X.rows:
+            gram = GramColumns(X)
+        Xty = None if gram is None else X.product(y, transpose=True)
         return LeastSquaresKernel(
             shape, X, y, lambda: self._once(self._spectrum, dtype), gram, Xty
         )
@@ -155,13 +159,13 @@ class LeastSquaresLoss(CompiledFunction):
             U, s, Vt = scipy.linalg.svd(X.array, full_matrices=False, check_finite=False)
             # Noise in place of a zero would let a long step move in the null space.
             s[s <= eps * math.sqrt(max(X.array.shape)) * s[0]] = 0
-            V, squares = DenseMap(Vt.T), s.astype(FLOAT64) ** 2
+            V, squares = DenseMap(np.ascontiguousarray(Vt.T)), s.astype(FLOAT64) ** 2
             pull = (s * DenseMap(U).product(y, transpose=True).T).T
         else:
             if X.rows < X.columns:
                 scaled = np.ascontiguousarray(vectors / np.sqrt(squares))
                 vectors = X.product(scaled, transpose=True)
-            V = DenseMap(vectors)
+            V = DenseMap(np.ascontiguousarray(vectors))
             pull = V.product(X.product(y, transpose=True), transpose=True)
         return V, squares.astype(FLOAT64), _input.contiguous(pull, FLOAT64)
 

@@ -87,10 +87,23 @@ cdef class LeastSquaresKernel(Kernel):
         if self.V is None:
             self.iterative_prox(v, step, out)
         else:
+            self.V.apply(True, self.k, v, self.coordinates)
             self.spectral_prox(v, step, out)
         if value != NULL:
             self.value(out, value)
         return 0
+
+    cdef int next_prox(
+        self, const void* v, const void* shift, double step, void* out
+    ) except -1 nogil:
+        if self.V is None:
+            return self.prox(v, step, out, NULL)
+        # Vᵀv = Vᵀshift − the last move, and a sparse shift reads few rows of V.
+        self.V.apply(True, self.k, shift, self.image)
+        self.ops.gradient_step(
+            self.V.columns * self.k, self.image, 1, self.coordinates, self.coordinates
+        )
+        return self.spectral_prox(v, step, out)
 
     cdef prepare_prox(self):
         factors = self.spectrum()
@@ -108,8 +121,7 @@ cdef class LeastSquaresKernel(Kernel):
 
     cdef int spectral_prox(self, const void* v, double step, void* out) except -1 nogil:
         # out = v + V @ ((s·Uᵀy − s²·Vᵀv) / (1/step + s²)), so the part of v outside
-        # the range of V stays as it is.
-        self.V.apply(True, self.k, v, self.coordinates)
+        # the range of V stays as it is. `coordinates` holds Vᵀv.
         if self.ops.single:
             spectral_move(
                 self.V.columns, self.k, step, self.squares, self.pull,

@@ -20,8 +20,8 @@ cdef class Admm(State):
     """
 
     cdef bint adapt
-    cdef double primal_scale, dual_scale, share_of_x
-    cdef Py_ssize_t next_adaptation
+    cdef double primal_scale, dual_scale, share_of_x, tol
+    cdef Py_ssize_t next_adaptation, steps_at_rho
     cdef void* w
     cdef void* u
     cdef void* previous
@@ -33,7 +33,7 @@ cdef class Admm(State):
         super().__init__(f, g, x0, step)
         self.primal_scale, self.dual_scale = primal_scale, dual_scale
         self.share_of_x = min(1, 1e3 * self.ops.eps / tol)
-        self.adapt = adapt
+        self.tol, self.adapt = tol, adapt
         self.next_adaptation = 2
         self.u = self.copy_of(u0)
         self.w = f.allocate(self.size)
@@ -42,9 +42,16 @@ cdef class Admm(State):
     cdef int iterate(self, double* g_value) except -1 nogil:
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size
+        ops.gradient_step(n, self.x, 1, self.u, self.w)
+        # The shortcut lets rounding build up, so it is not taken for long at a time,
+        # nor near the end.
+        if self.steps_at_rho % 16 and self.residual > 1e3 * self.tol:
+            ops.momentum(n, self.x, 1, self.previous, self.previous)
+            self.f.next_prox(self.w, self.previous, self.step, self.w)
+        else:
+            self.f.prox(self.w, self.step, self.w, NULL)
+        self.steps_at_rho += 1
         self.x, self.previous = self.previous, self.x
-        ops.gradient_step(n, self.previous, 1, self.u, self.w)
-        self.f.prox(self.w, self.step, self.w, NULL)
         ops.gradient_step(n, self.w, -1, self.u, self.x)
         self.g.prox(self.x, self.step, self.x, g_value)
         ops.admm_dual_update(n, self.w, self.x, self.u)
@@ -76,4 +83,5 @@ cdef class Admm(State):
             return
         factor = min(max(factor, 0.1), 10)
         self.step *= factor
+        self.steps_at_rho = 0
         self.ops.scale(self.size, factor, self.u, self.u)
