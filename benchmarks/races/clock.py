@@ -7,14 +7,14 @@ SETTLE_SECONDS = 0.25
 
 
 def best_time(run, budget=1.5):
-    """Return the least time of at least three calls, or of one that is very slow."""
+    """Return the least time of three or more calls (fewer if slow), and the result."""
     time.sleep(SETTLE_SECONDS)
     times = []
     while sum(times) < budget or (len(times) < 3 and sum(times) < 4 * budget):
         start = time.perf_counter()
-        run()
+        result = run()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return min(times), result
 
 
 def format_time(seconds):

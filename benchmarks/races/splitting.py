@@ -92,14 +92,14 @@ def race_solvers():
         L = np.linalg.norm(X, 2) ** 2
         for method, (iterations, goal) in methods.items():
             ours = partial(run_proxfast, method, X, y, lam, iterations)
+            our_time, our_x = best_time(ours)
             times = {}
             for name, rival in rivals.items():
                 if name == "pyproximal" and not importlib.util.find_spec(name):
                     continue
                 run = partial(rival, method, X, y, lam, iterations, L)
-                np.testing.assert_allclose(run(), ours(), atol=1e-6, err_msg=name)
-                times[name] = best_time(run)
-            our_time = best_time(ours)
+                times[name], x = best_time(run)
+                np.testing.assert_allclose(x, our_x, atol=1e-6, err_msg=name)
             cells = [format_time(times[r]) if r in times else "not run" for r in rivals]
             print(
                 f"| {n:,} × {p:,} | {method.upper()} × {iterations} "
@@ -112,8 +112,8 @@ def race_solvers():
 def race_soft_threshold():
     v = np.random.default_rng(0).standard_normal(1_000_000)
     out = np.empty_like(v)
-    copy = best_time(lambda: np.copyto(out, v))
-    ours = best_time(lambda: pf.soft_threshold(v, 0.5, out=out))
+    copy, _ = best_time(lambda: np.copyto(out, v))
+    ours, _ = best_time(lambda: pf.soft_threshold(v, 0.5, out=out))
     print(
         f"soft_threshold on a million doubles: {format_time(ours)}, "
         f"{ours / copy:.2f}× the time of np.copyto (goal: at most 1.3×)"

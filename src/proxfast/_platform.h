@@ -18,6 +18,14 @@
     __sync_bool_compare_and_swap(value, expected, desired)
 #endif
 
+/* The processor that runs the caller, or -1 where threads cannot be steered. */
+#ifdef __linux__
+#include <sched.h>
+#define current_cpu() sched_getcpu()
+#else
+#define current_cpu() (-1)
+#endif
+
 #if !defined(PROXFAST_HAS_AVX2_BUILD)
 static inline int can_run_avx2(void) { return 0; }
 #elif defined(_MSC_VER)

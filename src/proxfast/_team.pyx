@@ -17,13 +17,16 @@ from cpython.time cimport monotonic
 
 from proxfast._interrupt cimport is_due
 
+import os
 import threading
+from contextlib import suppress
 
 cdef extern from "pythread.h" nogil:
     long PyThread_get_thread_ident()
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int)
 
 cdef extern from "_platform.h" nogil:
+    int current_cpu()
     int64_t shared_read(int64_t* value)
     void shared_add(int64_t* value, int64_t amount)
     bint shared_swap(int64_t* value, int64_t expected, int64_t desired)
@@ -172,10 +175,18 @@ cdef class Team:
             self.seats[worker].alarm = PyThread_allocate_lock()
             PyThread_acquire_lock(self.seats[worker].alarm, WAIT_LOCK)
         self.threads = []
+        cdef int cpu = current_cpu()
         for worker in range(1, self.size):
             thread = threading.Thread(target=self.serve, args=(worker,), daemon=True)
             thread.start()
             self.threads.append(thread)
+            if cpu >= 0:
+                # OpenBLAS's idle threads spin for 0.1 s. Linux then sees no free core
+                # and leaves a new thread on its parent's, which halves the speed.
+                with suppress(OSError):
+                    os.sched_setaffinity(
+                        thread.native_id, os.sched_getaffinity(0) - {cpu}
+                    )
 
     def serve(self, int worker):
         cdef Seat* seat = self.seats + worker

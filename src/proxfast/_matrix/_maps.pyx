@@ -138,20 +138,22 @@ cdef class DenseMap(LinearMap):
     def smaller_gram(self):
         """Return A.T @ A if A is tall or square, and A @ A.T if it is wide."""
         size, length = sorted((self.rows, self.columns))
-        # Threads that each take a stretch of a long matrix beat a threaded syrk.
-        if size * size * length < 1e8 or length < size * threads_allowed():
-            return DenseMap(self.partial_gram(Team(1), 0, 0))
+        if size * size * length < 1e8 or length < 3 * size * threads_allowed():
+            return DenseMap(self.partial_gram(Team(1), 1, 0, 0))
+        # Threads that take stretches of a long matrix beat a threaded syrk. With
+        # three each, one that shares its core takes fewer.
         with team_of(None) as team:
-            first, *rest = team.map(partial(self.partial_gram, team), team.size)
+            parts = 3 * team.size
+            first, *rest = team.map(partial(self.partial_gram, team, parts), parts)
         for part in rest:
             first += part
         return DenseMap(first)
 
-    def partial_gram(self, Team team not None, Py_ssize_t part, worker):
+    def partial_gram(self, Team team not None, parts, part, worker):
         cdef Py_ssize_t size = min(self.rows, self.columns)
         cdef Py_ssize_t length = max(self.rows, self.columns)
-        cdef Py_ssize_t start = length * part // team.size
-        cdef Py_ssize_t stop = length * (part + 1) // team.size
+        cdef Py_ssize_t start = length * part // parts
+        cdef Py_ssize_t stop = length * (part + 1) // parts
         cdef bint outer_is_long = (self.rows >= self.columns) != self.by_columns
         cdef cnp.ndarray gram = np.zeros((size, size), self.dtype, order="F")
         cdef void* out = cnp.PyArray_DATA(gram)
