@@ -7,15 +7,11 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from proxfast._blas cimport add_gram, axpy, matmul, mirror_lower
+from proxfast._interrupt cimport poll_signals
 from proxfast._simd cimport vector_ops
 from proxfast._tables cimport real
-from proxfast._team cimport Team
-
-from functools import partial
 
 import numpy as np
-
-from proxfast._threads import team_of, threads_allowed
 
 cnp.import_array()
 
@@ -91,15 +87,15 @@ cdef void multiply_dense(
         matmul(False, height, width, A, k, B, out)
 
 
-cdef int add_gram_range(
-    Team team, bint outer_is_long, Py_ssize_t size, Py_ssize_t length, const real* A,
-    Py_ssize_t start, Py_ssize_t stop, real* out,
+cdef int fill_gram(
+    bint outer_is_long, Py_ssize_t size, Py_ssize_t length, const real* A, real* out
 ) except -1 nogil:
-    # In slices of about 2 Gflop, between which Ctrl-C is heard.
-    cdef Py_ssize_t width = max(256, <Py_ssize_t>(2e9 / size / size))
-    while start < stop:
-        team.poll()
-        width = min(width, stop - start)
+    # In slices of about 4 Gflop, between which Ctrl-C is heard.
+    cdef Py_ssize_t start = 0, width = max(256, <Py_ssize_t>(4e9 / size / size))
+    cdef double next_poll = 0
+    while start < length:
+        poll_signals(&next_poll)
+        width = min(width, length - start)
         if outer_is_long:
             add_gram(True, size, width, A + start * size, size, out)
         else:
@@ -137,38 +133,17 @@ cdef class DenseMap(LinearMap):
 
     def smaller_gram(self):
         """Return A.T @ A if A is tall or square, and A @ A.T if it is wide."""
-        size, length = sorted((self.rows, self.columns))
-        if size * size * length < 1e8 or length < 3 * size * threads_allowed():
-            return DenseMap(self.partial_gram(Team(1), 1, 0, 0))
-        # Threads that take stretches of a long matrix beat a threaded syrk. With
-        # three each, one that shares its core takes fewer.
-        with team_of(None) as team:
-            parts = 3 * team.size
-            first, *rest = team.map(partial(self.partial_gram, team, parts), parts)
-        for part in rest:
-            first += part
-        return DenseMap(first)
-
-    def partial_gram(self, Team team not None, parts, part, worker):
         cdef Py_ssize_t size = min(self.rows, self.columns)
         cdef Py_ssize_t length = max(self.rows, self.columns)
-        cdef Py_ssize_t start = length * part // parts
-        cdef Py_ssize_t stop = length * (part + 1) // parts
         cdef bint outer_is_long = (self.rows >= self.columns) != self.by_columns
         cdef cnp.ndarray gram = np.zeros((size, size), self.dtype, order="F")
         cdef void* out = cnp.PyArray_DATA(gram)
         with nogil:
             if self.ops.single:
-                add_gram_range(
-                    team, outer_is_long, size, length, <float*>self.data, start, stop,
-                    <float*>out,
-                )
+                fill_gram(outer_is_long, size, length, <float*>self.data, <float*>out)
             else:
-                add_gram_range(
-                    team, outer_is_long, size, length, <double*>self.data, start, stop,
-                    <double*>out,
-                )
-        return gram
+                fill_gram(outer_is_long, size, length, <double*>self.data, <double*>out)
+        return DenseMap(gram)
 
 
 cdef void multiply_sparse(
@@ -242,14 +217,13 @@ cdef class OperatorMap(LinearMap):
     cdef call(self, bint transpose, Py_ssize_t k, const void* B, void* out):
         cdef Py_ssize_t height = self.columns if transpose else self.rows
         cdef Py_ssize_t width = self.rows if transpose else self.columns
-        cdef cnp.ndarray operand = np.empty((k, width), self.dtype).T
         cdef cnp.ndarray block = np.empty((width, k), self.dtype)
         memcpy(cnp.PyArray_DATA(block), B, block.nbytes)
         multiply = self.operator.rmatvec if transpose else self.operator.matvec
         # Column by column: SciPy's default matmat hands matvec an n × 1 array, which
         # operators written for vectors broadcast wrongly.
-        operand[:] = block
+        operands = np.ascontiguousarray(block.T)
         block = np.empty((height, k), self.dtype)
         for column in range(k):
-            np.copyto(block[:, column], multiply(operand[:, column]))
+            np.copyto(block[:, column], multiply(operands[column]))
         memcpy(out, cnp.PyArray_DATA(block), block.nbytes)
