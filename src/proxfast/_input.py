@@ -90,7 +90,9 @@ def require_finite(array: Array, name: str) -> None:
     for index in np.argwhere(~np.isfinite(array))[:1].tolist():
         value = array[tuple(index)]
         where = f"{name}{index}" if index else name
-        raise ValueError(f"{name} must be finite (no NaN or inf), but {where} is {value}")
+        raise ValueError(
+            f"{name} must be finite (no NaN or inf), but {where} is {value}"
+        )
 
 
 def float_array(values: Any, name: str, dtype: DType | None = None) -> Array:
@@ -164,5 +166,7 @@ def output(out: Any, like: Array, source: Any) -> Array:
         and np.shares_memory(out, source)
         and (out.ctypes.data, out.strides) != (source.ctypes.data, source.strides)
     ):
-        raise ValueError("out partly overlaps its input; it may only be that same array")
+        raise ValueError(
+            "out partly overlaps its input; it may only be that same array"
+        )
     return out

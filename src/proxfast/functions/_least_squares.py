@@ -156,7 +156,9 @@ class LeastSquaresLoss(CompiledFunction):
         squares, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         eps = np.finfo(dtype).eps
         if eps * squares[-1] >= GRAM_ERROR_LIMIT[dtype] * squares[0]:
-            U, s, Vt = scipy.linalg.svd(X.array, full_matrices=False, check_finite=False)
+            U, s, Vt = scipy.linalg.svd(
+                X.array, full_matrices=False, check_finite=False
+            )
             # Noise in place of a zero would let a long step move in the null space.
             s[s <= eps * math.sqrt(max(X.array.shape)) * s[0]] = 0
             V, squares = DenseMap(np.ascontiguousarray(Vt.T)), s.astype(FLOAT64) ** 2

@@ -116,7 +116,9 @@ def fista(
     require_abilities("fista", f, g, f="gradient", g="prox")
     x = common_point(f, g, x0, "x0")
     driver = Driver("fista", x.dtype, tol, max_iter, history, callback)
-    return driver.run(_forward_backward(f, g, x, step, accelerate=True, restart=restart))
+    return driver.run(
+        _forward_backward(f, g, x, step, accelerate=True, restart=restart)
+    )
 
 
 def admm(
