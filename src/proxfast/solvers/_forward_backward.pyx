@@ -93,7 +93,10 @@ cdef class ForwardBackward(State):
         self.has_gradient = weight == 0
 
     cdef void guard_step(self) noexcept nogil:
-        """Shorten the step if the last two gradients differ by more than L allows."""
+        """Take the last step again, shorter, if it turned the gradient more than L can.
+
+        Going on from where it landed could be arbitrarily far from the optimum.
+        """
         cdef const VectorOps* ops = self.ops
         cdef double moved = ops.distance(self.size, self.z, self.other_z)
         cdef double turned = ops.distance(self.size, self.gradient, self.other_gradient)
@@ -103,6 +106,8 @@ cdef class ForwardBackward(State):
         ):
             self.step = moved / turned / 1.05
             self.t = 1
+            self.z, self.other_z = self.other_z, self.z
+            self.gradient, self.other_gradient = self.other_gradient, self.gradient
 
     cdef double backtrack(self, double* g_value) except? -1 nogil:
         """Descend by a step with step·‖∇f(x) − ∇f(z)‖ ≤ ‖x − z‖ / 2.
