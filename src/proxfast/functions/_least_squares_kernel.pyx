@@ -1,7 +1,7 @@
 """The kernel of ½‖y − Xx‖², where x and y have k columns."""
 
 cimport numpy as cnp
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memcpy
 
 from proxfast._interrupt cimport poll_signals
@@ -10,6 +10,9 @@ from proxfast._tables cimport VectorOps, real
 from proxfast.functions._kernel cimport Kernel
 
 cnp.import_array()
+
+# A first defect this many times the solution's size calls for refinement.
+cdef double REFINE_ABOVE = 1e4
 
 
 cdef void spectral_move(
@@ -141,16 +144,33 @@ cdef class LeastSquaresKernel(Kernel):
     ) except -1 nogil:
         """Solve (I + step·XᵀX) x = v + step·Xᵀy to rounding."""
         cdef const VectorOps* ops = self.ops
+        cdef Py_ssize_t n = self.size
+        cdef double first, left, last_first = INFINITY, size = ops.distance(n, v, NULL)
+        while True:
+            self.gradient(self.solution, self.image, NULL)
+            ops.gradient_step(n, v, 1, self.solution, self.defect)
+            ops.gradient_step(n, self.defect, step, self.image, self.defect)
+            first = ops.distance(n, self.defect, NULL)
+            left = self.remove_defect(step, size)
+            # A long step makes the first defect large, and its rounding stays in the
+            # null space of X until a solve from a smaller defect takes it out.
+            if not (
+                REFINE_ABOVE * max(size, ops.distance(n, self.solution, NULL))
+                < first < last_first / 100
+            ):
+                break
+            last_first = first
+        memcpy(out, self.solution if isfinite(left) else self.defect, n * ops.itemsize)
+        return 0
+
+    cdef double remove_defect(self, double step, double size) except? -1 nogil:
+        """Improve `solution` by conjugate gradients, and return the defect's norm."""
+        cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size, length = self.X.rows * self.k
         cdef Py_ssize_t steps_left = 1000 + 100 * min(self.X.rows, self.X.columns)
-        cdef double norm, last_norm, size, move, next_poll = 0
-
-        self.gradient(self.solution, self.image, NULL)
-        ops.gradient_step(n, v, 1, self.solution, self.defect)
-        ops.gradient_step(n, self.defect, step, self.image, self.defect)
+        cdef double last_norm, move, next_poll = 0
+        cdef double norm = ops.distance(n, self.defect, NULL)
         memcpy(self.direction, self.defect, n * ops.itemsize)
-        norm = ops.distance(n, self.defect, NULL)
-        size = ops.distance(n, v, NULL)
         # The matrix is at least I, so the defect bounds the error.
         while norm > 4 * ops.eps * max(size, ops.distance(n, self.solution, NULL)):
             poll_signals(&next_poll)
@@ -175,5 +195,4 @@ cdef class LeastSquaresKernel(Kernel):
             ops.gradient_step(
                 n, self.defect, -(norm / last_norm) ** 2, self.direction, self.direction
             )
-        memcpy(out, self.solution if isfinite(norm) else self.defect, n * ops.itemsize)
-        return 0
+        return norm
