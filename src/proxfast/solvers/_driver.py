@@ -75,7 +75,9 @@ class Driver:
         stopped = False
         while not stopped and state.n_iter < self.max_iter:
             count = min(stride, self.max_iter - state.n_iter)
-            objectives.append(state.advance(count, self.tol, self.history))
+            recorded = state.advance(count, self.tol, self.history)
+            if self.history:
+                objectives.append(recorded)
             if state.diverged:
                 raise DivergenceError(
                     f"{self.method} diverged at iteration {state.n_iter} with step "
