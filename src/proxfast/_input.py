@@ -22,11 +22,13 @@ BLAS_LIMIT = 2**31 - 1
 def number(value: Any, name: str, *, positive: bool = False) -> float:
     """Return a finite float that is not negative, or is strictly positive."""
     if type(value) is not float:
-        if np.ndim(value) != 0 or np.asarray(value).dtype.kind in "cSU":
-            raise TypeError(f"{name} must be a real number, not {value!r}")
         try:
+            if np.ndim(value) != 0 or np.asarray(value).dtype.kind in "cSU":
+                raise TypeError
             value = float(value)
-        except TypeError:
+        except OverflowError:
+            value = math.inf
+        except (TypeError, ValueError):
             raise TypeError(f"{name} must be a real number, not {value!r}") from None
     if not 0 <= value < math.inf or (positive and value == 0):
         sign = "positive" if positive else "non-negative"
@@ -48,7 +50,7 @@ def count(value: Any, name: str, minimum: int = 0) -> int:
 def precision(*dtypes: DType | None) -> DType:
     """Return float32 if every dtype given is float32, and float64 otherwise."""
     known = [dtype for dtype in dtypes if dtype is not None]
-    single = known and all(dtype.char == "f" for dtype in known)
+    single = known and all(np.dtype(dtype).char == "f" for dtype in known)
     return FLOAT32 if single else FLOAT64
 
 

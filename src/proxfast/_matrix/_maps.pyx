@@ -224,6 +224,9 @@ cdef class OperatorMap(LinearMap):
         # operators written for vectors broadcast wrongly.
         operands = np.ascontiguousarray(block.T)
         block = np.empty((height, k), self.dtype)
-        for column in range(k):
-            np.copyto(block[:, column], multiply(operands[column]))
+        try:
+            for column in range(k):
+                np.copyto(block[:, column], multiply(operands[column]))
+        except NotImplementedError as error:
+            raise TypeError("X must define both matvec and rmatvec") from error
         memcpy(out, cnp.PyArray_DATA(block), block.nbytes)

@@ -138,11 +138,18 @@ class Function:
     def _lacks(self, ability: str) -> TypeError:
         return TypeError(f"{type(self).__name__} has no {ability}")
 
+    def _fixed_shape(self) -> Shape | None:
+        """Return `shape` as a tuple, which a subclass may give as an int or a list."""
+        if self.shape is None or type(self.shape) is tuple:
+            return self.shape
+        return np.broadcast_shapes(self.shape)
+
     def _point(self, values: ArrayLike, name: str) -> Array:
         """Return `values` in the precision of the result. It may not be finite."""
         point = _input.real_array(values, name)
-        if self.shape is not None and point.shape != self.shape:
-            raise ValueError(f"{name} must have shape {self.shape}, not {point.shape}")
+        shape = self._fixed_shape()
+        if shape is not None and point.shape != shape:
+            raise ValueError(f"{name} must have shape {shape}, not {point.shape}")
         return _input.contiguous(point, _input.precision(point.dtype, self.dtype))
 
     def _gradient(
@@ -154,6 +161,8 @@ class Function:
     ) -> tuple[float, Array]:
         if not self.has_gradient:
             raise self._lacks("gradient")
+        if with_value and not self.has_value:
+            raise self._lacks("value")
         point = self._point(x, "x")
         _input.require_finite(point, "x")
         kernel = make_kernel(point.shape, point.dtype)
@@ -171,6 +180,8 @@ class Function:
     ) -> tuple[float, Array]:
         if not self.has_prox:
             raise self._lacks("prox")
+        if with_value and not self.has_value:
+            raise self._lacks("value")
         step = _input.number(step, "step", positive=True)
         point = self._point(v, "v")
         kernel = make_kernel(point.shape, point.dtype)

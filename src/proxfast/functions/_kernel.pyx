@@ -122,9 +122,16 @@ cdef class PythonKernel(Kernel):
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
         with gil:
-            value[0] = (
-                self.function.value(self.copy_of(x)) if self.has_value else math.nan
-            )
+            result = math.nan
+            if self.has_value:
+                result = self.function.value(self.copy_of(x))
+            try:
+                value[0] = result
+            except TypeError:
+                raise TypeError(
+                    f"what {type(self.function).__name__}.value returned is "
+                    f"{result!r}, not a real number"
+                ) from None
         return 0
 
     cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:

@@ -45,8 +45,9 @@ class NormL1(CompiledFunction):
         """False: the norm has a kink at zero."""
         return self._replaces("gradient", CompiledFunction)
 
-    def subgradient_distance(self, x: Array, v: Array) -> Array:
+    def subgradient_distance(self, x: ArrayLike, v: ArrayLike) -> Array:
         """Return the distance of each vᵢ from lam·wᵢ·∂|xᵢ|."""
+        x, v = _input.float_array(x, "x"), _input.float_array(v, "v")
         weights = self._weights_for(x.shape, x.dtype)
         limit = self.lam if weights is None else self.lam * weights
         at_zero = np.maximum(np.abs(v) - limit, 0)
@@ -118,7 +119,7 @@ def soft_threshold(v: ArrayLike, t: ArrayLike, out: Array | None = None) -> Arra
     >>> soft_threshold([3.0, -1.0, -2.5], 1.0)
     array([ 2. ,  0. , -1.5])
     """
-    if np.ndim(t) == 0:
+    if t is None or np.isscalar(t):
         return NormL1(_input.number(t, "t")).prox(v, out=out)
     values = _input.real_array(v, "v")
     thresholds = _input.non_negative_array(t, "t", _input.precision(values.dtype))

@@ -205,6 +205,8 @@ def _forward_backward(
     g_kernel = g._kernel(x.shape, x.dtype)
     if step is not None:
         rule = StepRule.FIXED
+    elif not callable(f.lipschitz):
+        raise TypeError(f"f.lipschitz must be a method, not {f.lipschitz!r}")
     elif lipschitz := f.lipschitz():
         step, rule = 1 / _input.number(lipschitz, "f.lipschitz()"), StepRule.GUARDED
     else:

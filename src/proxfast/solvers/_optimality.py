@@ -30,7 +30,7 @@ def gradient_mapping(f: Function, g: Function, x: ArrayLike, step: float) -> Arr
     """
     require_abilities("gradient_mapping", f, g, f="gradient", g="prox")
     step = _input.number(step, "step", positive=True)
-    point = common_point(f, g, x, "x")
+    point = common_point(f, g, _input.real_array(x, "x"), "x")
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     forward = np.asarray(point - step * slope)
     backward = prox(g._kernel(point.shape, point.dtype), forward, step)
@@ -57,6 +57,6 @@ def kkt_violation(f: Function, g: Function, x: ArrayLike) -> float:
     float
     """
     require_abilities("kkt_violation", f, g, f="gradient")
-    point = common_point(f, g, x, "x")
+    point = common_point(f, g, _input.real_array(x, "x"), "x")
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     return float(np.max(g.subgradient_distance(point, -slope), initial=0))

@@ -38,7 +38,7 @@ def require_abilities(caller: str, f: Function, g: Function, /, **needs: str) ->
 
 def common_point(f: Function, g: Function, x: ArrayLike | None, name: str) -> Array:
     """Return x, or zeros, in the shape and precision that f and g agree on."""
-    shapes = {tuple(h.shape) for h in (f, g) if h.shape is not None}
+    shapes = {shape for h in (f, g) if (shape := h._fixed_shape()) is not None}
     if len(shapes) > 1:
         raise ValueError(f"f takes shape {f.shape}, but g takes shape {g.shape}")
     if x is None:
