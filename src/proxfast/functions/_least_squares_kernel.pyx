@@ -1,7 +1,7 @@
 """The kernel of ½‖y − Xx‖², where x and y have k columns."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport isfinite
 from libc.string cimport memcpy
 
 from proxfast._interrupt cimport poll_signals
@@ -13,6 +13,7 @@ cnp.import_array()
 
 # A first defect this many times the solution's size calls for refinement.
 cdef double REFINE_ABOVE = 1e4
+cdef int MAX_SOLVES = 6
 
 
 cdef void spectral_move(
@@ -145,8 +146,8 @@ cdef class LeastSquaresKernel(Kernel):
         """Solve (I + step·XᵀX) x = v + step·Xᵀy to rounding."""
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size
-        cdef double first, left, last_first = INFINITY, size = ops.distance(n, v, NULL)
-        while True:
+        cdef double first, left = 0, size = ops.distance(n, v, NULL)
+        for _ in range(MAX_SOLVES):
             self.gradient(self.solution, self.image, NULL)
             ops.gradient_step(n, v, 1, self.solution, self.defect)
             ops.gradient_step(n, self.defect, step, self.image, self.defect)
@@ -154,12 +155,8 @@ cdef class LeastSquaresKernel(Kernel):
             left = self.remove_defect(step, size)
             # A long step makes the first defect large, and its rounding stays in the
             # null space of X until a solve from a smaller defect takes it out.
-            if not (
-                REFINE_ABOVE * max(size, ops.distance(n, self.solution, NULL))
-                < first < last_first / 100
-            ):
+            if first <= REFINE_ABOVE * max(size, ops.distance(n, self.solution, NULL)):
                 break
-            last_first = first
         memcpy(out, self.solution if isfinite(left) else self.defect, n * ops.itemsize)
         return 0
 
