@@ -66,7 +66,10 @@ cdef class Admm(State):
         cdef double primal = ratio(
             split, max(self.share_of_x * x_norm, self.primal_scale)
         )
-        cdef double dual = ratio(moved, max(u_norm, self.dual_scale * self.step))
+        cdef double dual_length = max(u_norm, self.dual_scale * self.step)
+        cdef double dual = ratio(moved, dual_length)
+        if moved == 0 and not self.adapt and self.is_too_short(dual_length):
+            dual = 1
         self.residual = max(primal, dual) if isfinite(primal + dual) else primal + dual
         if self.adapt and self.n_iter >= self.next_adaptation and self.residual > 0:
             self.balance(ratio(split, x_norm), ratio(moved, u_norm))

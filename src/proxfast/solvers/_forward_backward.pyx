@@ -68,15 +68,11 @@ cdef class ForwardBackward(State):
         return self.ops.distance(self.size, self.x, self.z)
 
     cdef void measure(self, double moved) noexcept nogil:
-        cdef double resolution
         if self.scale == 0:
             self.scale = moved / self.step
         self.residual = 0 if moved == 0 else moved / self.step / self.scale
-        if moved == 0 and self.scale > 0:
-            # A step too short to change x at all proves nothing.
-            resolution = self.ops.eps * self.ops.distance(self.size, self.x, NULL)
-            if resolution > 1e-3 * self.step * self.scale:
-                self.residual = 1
+        if moved == 0 and self.is_too_short(self.step * self.scale):
+            self.residual = 1
 
     cdef void extrapolate(self) noexcept nogil:
         cdef double t = self.t, weight = 0

@@ -13,4 +13,5 @@ cdef class State:
     cdef double first_residual
 
     cdef void* copy_of(self, array) except NULL
+    cdef bint is_too_short(self, double length) noexcept nogil
     cdef int iterate(self, double* g_value) except -1 nogil

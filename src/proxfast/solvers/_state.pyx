@@ -29,6 +29,14 @@ cdef class State:
         cdef void* copy = self.f.allocate(self.size)
         return memcpy(copy, cnp.PyArray_DATA(array), self.size * self.ops.itemsize)
 
+    cdef bint is_too_short(self, double length) noexcept nogil:
+        """Return whether steps of this length drown in the rounding of x.
+
+        That x then stands still proves nothing.
+        """
+        cdef double norm = self.ops.distance(self.size, self.x, NULL)
+        return 0 < 1e-3 * length < self.ops.eps * norm
+
     cdef int iterate(self, double* g_value) except -1 nogil:
         """Update `x` and `residual`, and store g(x) unless `g_value` is NULL."""
         with gil:
