@@ -134,7 +134,11 @@ cdef class ForwardBackward(State):
         return NAN
 
     cdef int is_smooth_at(self, const void* point, void* gradient) except -1 nogil:
-        """Store the gradient, and return whether the point is in the domain of f."""
+        """Return whether the point is in the domain of f, and store its gradient."""
         cdef double value = 0
-        self.f.gradient(point, gradient, &value if self.f_has_value else NULL)
-        return isfinite(value + self.ops.distance(self.size, gradient, NULL))
+        if self.f_has_value:
+            self.f.value(point, &value)
+        if not isfinite(value):
+            return False
+        self.f.gradient(point, gradient, NULL)
+        return isfinite(self.ops.distance(self.size, gradient, NULL))
