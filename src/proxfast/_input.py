@@ -33,7 +33,7 @@ def number(value: Any, name: str, *, positive: bool = False) -> float:
     if not 0 <= value < math.inf or (positive and value == 0):
         sign = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be finite and {sign}, not {value}")
-    return value
+    return float(value)
 
 
 def count(value: Any, name: str, minimum: int = 0) -> int:

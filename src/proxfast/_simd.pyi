@@ -1,0 +1,7 @@
+from typing import Literal
+
+from proxfast._input import Array
+
+instruction_set: Literal["avx2", "portable"]
+
+def euclidean_norm(x: Array) -> float: ...
