@@ -48,9 +48,9 @@ class LeastSquaresLoss(CompiledFunction):
 
     Examples
     --------
-    >>> f = LeastSquaresLoss([[1, 0], [0, 2]], [1, 2])
+    >>> f = LeastSquaresLoss([[1, 0], [0, 2]], [3, 4])
     >>> f.value_and_gradient([0, 0])
-    (2.5, array([-1., -4.]))
+    (12.5, array([-3., -8.]))
     """
 
     shape: Shape
