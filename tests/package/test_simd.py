@@ -1,0 +1,43 @@
+"""Both builds of the leaf kernels."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+from numpy._core._multiarray_umath import __cpu_features__
+
+import proxfast as pf
+
+# Between them these call every leaf kernel, in both precisions.
+KERNEL_TESTS = [
+    "tests/package/test_simd.py::test_the_best_allowed_build_is_loaded",
+    "tests/functions/test_norms.py",
+    "tests/solvers/test_iterates.py",
+    "tests/solvers/test_three_ways.py",
+]
+
+
+def test_the_best_allowed_build_is_loaded():
+    avx2 = (
+        platform.machine().lower() in ("x86_64", "amd64")
+        and __cpu_features__["AVX2"]
+        and __cpu_features__["FMA3"]
+        and os.environ.get("PROXFAST_SIMD") != "portable"
+    )
+    assert pf.instruction_set == ("avx2" if avx2 else "portable")
+    assert ("proxfast._core_avx2" in sys.modules) == avx2
+    assert ("proxfast._core" in sys.modules) != avx2
+
+
+@pytest.mark.skipif(pf.instruction_set == "portable", reason="this run is portable")
+def test_portable_build(pytestconfig):
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", *KERNEL_TESTS],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"PROXFAST_SIMD": "portable"},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
