@@ -1,0 +1,1 @@
+"""The asv suite: our own times, peak memory and iteration counts."""

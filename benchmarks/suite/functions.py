@@ -1,0 +1,38 @@
+"""Single calls to functions."""
+
+import numpy as np
+
+import proxfast as pf
+
+from .problems import SHAPES, lasso
+
+
+class SoftThreshold:
+    params = ([100, 1_000_000], ["float64", "float32"])
+    param_names = ("size", "dtype")
+
+    def setup(self, size, dtype):
+        self.v = np.random.default_rng(0).standard_normal(size, dtype)
+        self.out = np.empty_like(self.v)
+
+    def time_into_out(self, size, dtype):
+        pf.soft_threshold(self.v, 0.5, out=self.out)
+
+
+class LeastSquares:
+    params = (list(SHAPES),)
+    param_names = ("problem",)
+
+    def setup(self, problem):
+        self.X, self.y, _ = lasso(problem)
+        self.f = pf.LeastSquaresLoss(self.X, self.y)
+        self.x = np.ones(self.f.shape)
+
+    def time_gradient(self, problem):
+        self.f.gradient(self.x)
+
+    def time_lipschitz(self, problem):
+        pf.LeastSquaresLoss(self.X, self.y).lipschitz()
+
+    def time_first_prox(self, problem):
+        pf.LeastSquaresLoss(self.X, self.y).prox(self.x)

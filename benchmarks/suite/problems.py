@@ -1,0 +1,25 @@
+"""The seeded problems that the suite measures."""
+
+import numpy as np
+import scipy.sparse as sp
+
+SHAPES = {
+    "small": (200, 50),
+    "tall": (10_000, 500),
+    "wide": (500, 10_000),
+    "sparse": (5000, 2000),
+}
+
+
+def lasso(name):
+    """Return X, y and a tenth of the lam that makes the solution zero."""
+    rng = np.random.default_rng(0)
+    n, p = SHAPES[name]
+    if name == "sparse":
+        X = sp.random(
+            n, p, 0.005, "csc", random_state=rng, data_rvs=rng.standard_normal
+        )
+    else:
+        X = rng.standard_normal((n, p))
+    y = X[:, :3] @ np.array([3, -2, 1.5]) + 0.5 * rng.standard_normal(n)
+    return X, y, 0.1 * np.abs(X.T @ y).max()
