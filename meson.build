@@ -39,16 +39,34 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 # Leaf kernels, which are built a second time for AVX2. _simd.pyx picks at import.
-leaves = ['_core']
+leaves = ['_blocks', '_core']
 modules = [
   '_simd',
   '_team',
+  '_workspace',
+  '_matrix/_dense',
+  '_matrix/_design',
   '_matrix/_gram_columns',
   '_matrix/_lanczos',
   '_matrix/_maps',
+  '_matrix/_moments',
+  '_matrix/_readers',
+  '_matrix/_sparse',
   'functions/_kernel',
   'functions/_least_squares_kernel',
   'functions/_norm_kernels',
+  'regression/_active_set',
+  'regression/_certificate',
+  'regression/_descent',
+  'regression/_engine',
+  'regression/_factor',
+  'regression/_family',
+  'regression/_gaussian',
+  'regression/_inner',
+  'regression/_penalty',
+  'regression/_screening',
+  'regression/_solutions',
+  'regression/_working_set',
   'solvers/_admm',
   'solvers/_forward_backward',
   'solvers/_state',

@@ -26,6 +26,17 @@
 #define current_cpu() (-1)
 #endif
 
+/* Faulting a large buffer in by small pages costs more than filling it. */
+#ifdef __linux__
+#include <sys/mman.h>
+static inline void prefer_huge_pages(void *start, size_t size) {
+    size_t skip = -(uintptr_t)start % 4096;
+    madvise((char *)start + skip, size - skip, MADV_HUGEPAGE);
+}
+#else
+#define prefer_huge_pages(start, size)
+#endif
+
 #if !defined(PROXFAST_HAS_AVX2_BUILD)
 static inline int can_run_avx2(void) { return 0; }
 #elif defined(_MSC_VER)

@@ -1,4 +1,12 @@
-from proxfast._tables cimport VectorOps
+from proxfast._tables cimport BlockOps, VectorOps
+
+cdef const VectorOps* by_precision
+cdef const BlockOps* blocks
 
 
-cdef const VectorOps* vector_ops(bint single) noexcept nogil
+cdef inline const VectorOps* vector_ops(bint single) noexcept nogil:
+    return by_precision + single
+
+
+cdef inline double norm_of(Py_ssize_t n, const double* x) noexcept nogil:
+    return by_precision.distance(n, x, NULL)

@@ -20,11 +20,8 @@ cdef void* load_table(str module) except NULL:
     return PyCapsule_GetPointer(import_module(module + suffix).table, NULL)
 
 
-cdef const VectorOps* by_precision = <VectorOps*>load_table("proxfast._core")
-
-
-cdef const VectorOps* vector_ops(bint single) noexcept nogil:
-    return by_precision + single
+by_precision = <VectorOps*>load_table("proxfast._core")
+blocks = <BlockOps*>load_table("proxfast._blocks")
 
 
 def euclidean_norm(cnp.ndarray x not None):

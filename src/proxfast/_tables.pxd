@@ -4,6 +4,8 @@ A table hides which build its kernels came from, and for `VectorOps` their preci
 too, so that the code above is written once for float32 and float64.
 """
 
+from libc.stdint cimport int16_t
+
 ctypedef fused real:
     float
     double
@@ -38,3 +40,47 @@ cdef struct VectorOps:
     Scale scale
     Turn momentum_opposition
     DualUpdate admm_dual_update
+
+cdef enum:
+    PANEL = 16  # columns that lie interleaved in a sketch
+    INTERLEAVE = 8  # vectors that `sparse_dots` takes at once
+
+# The formulas stand beside the kernels, in _blocks.pyx.
+cdef struct BlockOps:
+    double (*dot)(Py_ssize_t n, const double* a, const double* b) noexcept nogil
+    void (*add_dots)(
+        Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
+        double** vectors, double* out, Py_ssize_t stride,
+    ) noexcept nogil
+    void (*add_combination)(
+        Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights,
+        double* out,
+    ) noexcept nogil
+    void (*standardise)(
+        Py_ssize_t n, double* x, double mean, const double* roots, double scale
+    ) noexcept nogil
+    void (*forward_solve)(
+        double** rows, const double* inverse_diagonal, Py_ssize_t start,
+        Py_ssize_t stop, Py_ssize_t m, double** vectors,
+    ) noexcept nogil
+    void (*backward_solve)(
+        double** rows, const double* inverse_diagonal, Py_ssize_t size, double* x
+    ) noexcept nogil
+    void (*retriangulate)(
+        double** rows, Py_ssize_t start, Py_ssize_t stop, double* rotations, double* u
+    ) noexcept nogil
+    void (*quantise)(
+        Py_ssize_t n, const double* x, double scale, int16_t* out, Py_ssize_t stride
+    ) noexcept nogil
+    void (*sketch_dots)(
+        Py_ssize_t pairs, const int16_t* panel, Py_ssize_t m, const int16_t* vectors,
+        const double* scales, double* out, Py_ssize_t stride,
+    ) noexcept nogil
+    void (*sparse_dots)(
+        Py_ssize_t size, const int* rows, const double* values, const double* vectors,
+        double* out,
+    ) noexcept nogil
+    Py_ssize_t (*exceeding)(
+        Py_ssize_t n, const double* x, double margin, const double* up,
+        const double* down, double level, Py_ssize_t* out,
+    ) noexcept nogil

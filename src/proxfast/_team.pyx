@@ -80,6 +80,10 @@ cdef class Team:
             self.run(call_python, <void*>context, count)
         return context[1]
 
+    def check(self):
+        """Raise if the work should stop. Long Python tasks call this often."""
+        self.poll()
+
     def close(self):
         """End the other threads."""
         if self.threads:

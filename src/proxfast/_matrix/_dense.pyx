@@ -1,0 +1,292 @@
+"""A design over a dense array, which is read where it lies, a tile at a time.
+
+For screening it may keep a *sketch*: Z rounded to 16-bit integers. With both sides
+scaled to a norm of SKETCH_NORM, a product cannot overflow 32 bits, and each side's
+rounding moves it by at most √n / (2·SKETCH_NORM) of its range.
+"""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from proxfast._matrix._design cimport MAX_VECTORS, Job, part_of, share, tasks_for
+from proxfast._matrix._readers cimport reader_for
+from proxfast._simd cimport blocks, norm_of
+from proxfast._tables cimport PANEL
+from proxfast._team cimport Team
+from proxfast._workspace cimport allocate_scratch, free_scratch
+
+cnp.import_array()
+
+cdef enum:
+    SKETCH_NORM = 32000
+    SKETCH_MAX_ROWS = 20000  # beyond which its error leaves too many columns in doubt
+    TILE = 32768  # entries, a quarter of a common L2 cache
+    TILE_COLUMNS = 128
+
+
+cdef struct Screen:
+    void* design
+    Py_ssize_t parts, m
+    int16_t* rounded
+    double* scales
+    double* out
+
+
+cdef class DenseDesign(Design):
+    """Rows of zero weight must be left out through `rows`."""
+
+    def __init__(self, cnp.ndarray X not None, weights, rows, centred, budget):
+        Design.__init__(self, (X.shape[0], X.shape[1]), weights, rows, centred, budget)
+        self.array, self.data = X, X.data
+        self.layout = Layout(
+            X.strides[0], X.strides[1], self.rows, abs(X.strides[0]) <= abs(X.strides[1])
+        )
+        self.reader = reader_for(X.dtype)
+        self.worth_loading = True
+        self.screen_error = self.n * DBL_EPSILON
+
+    cdef void read_shifts(self, Columns columns) noexcept nogil:
+        cdef Py_ssize_t c
+        cdef double* shift
+        for c in range(columns.count):
+            shift = self.shift + columns.features[c]
+            shift[0] = 0
+            self.read(Columns(1, columns.features + c, &shift), self.heaviest, 1)
+
+    cdef void read_standardised(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t size
+    ) noexcept nogil:
+        cdef Py_ssize_t c, j
+        self.read(columns, start, size)
+        for c in range(columns.count):
+            j = columns.features[c]
+            blocks.standardise(
+                size, columns.loaded[c], self.mean[j], self.roots + start,
+                self.inverse_norm(j),
+            )
+
+    cdef int prepare(self, Team team) except -1 nogil:
+        cdef Py_ssize_t size = 2 * self.padded_p * (self.n + self.n % 2)
+        cdef double rounding = sqrt(self.n) / SKETCH_NORM
+        if self.p > PANEL and self.n <= SKETCH_MAX_ROWS and size < 0.85 * self.budget:
+            self.sketch = <int16_t*>self.grow(NULL, size)
+            self.budget -= size
+            self.screen_error = 1.001 * rounding * (1 + rounding)
+        cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)
+        cdef Job job = Job(<void*>self, parts, self.every_column, 0, NULL, NULL, 0)
+        team.run(measure_part, &job, parts)
+        self.prepared = True
+        return 0
+
+    cdef int load(self, Team team, Columns columns) except -1 nogil:
+        cdef double cost = (8.0 if self.layout.by_columns else 60.0) * self.n * columns.count
+        cdef Job job = Job(<void*>self, tasks_for(team, cost), columns, 0, NULL, NULL, 0)
+        return team.run(load_part, &job, job.parts)
+
+    cdef int correlate(
+        self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        cdef Py_ssize_t parts = tasks_for(team, (m + 3.0) * self.n * columns.count)
+        cdef Job job = Job(<void*>self, parts, columns, m, vectors, out, stride)
+        return team.run(correlate_part, &job, parts)
+
+    cdef int accumulate(
+        self, Team team, Columns columns, Py_ssize_t m, const double* weights,
+        Py_ssize_t stride, double** vectors,
+    ) except -1 nogil:
+        cdef Py_ssize_t parts = min(
+            tasks_for(team, (2 * m + 2.0) * self.n * columns.count), 1 + self.n // 256
+        )
+        cdef Job job = Job(
+            <void*>self, parts, columns, m, vectors, <double*>weights, stride
+        )
+        return team.run(accumulate_part, &job, parts)
+
+    cdef int screen(
+        self, Team team, Py_ssize_t m, double** vectors, double* out
+    ) except -1 nogil:
+        if self.sketch == NULL:
+            return Design.screen(self, team, m, vectors, out)
+        cdef Py_ssize_t v, length = self.n + self.n % 2
+        cdef double[MAX_VECTORS] storage
+        cdef double* scales = storage
+        cdef double norm
+        cdef Py_ssize_t parts = tasks_for(team, (m + 2) / 4.0 * self.n * self.p)
+        cdef int16_t* rounded = <int16_t*>allocate_scratch(2 * m * length)
+        cdef Screen job = Screen(<void*>self, parts, m, rounded, scales, out)
+        try:
+            for v in range(m):
+                norm = norm_of(self.n, vectors[v])
+                scales[v] = norm / SKETCH_NORM / SKETCH_NORM
+                blocks.quantise(
+                    self.n, vectors[v], SKETCH_NORM / norm if norm > 1e-300 else 0,
+                    job.rounded + v * length, 2,
+                )
+            return team.run(screen_part, &job, job.parts)
+        finally:
+            free_scratch(job.rounded)
+
+
+cdef int measure_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    return measure(<DenseDesign>job.design, part, job.parts)
+
+
+cdef int measure(DenseDesign Z, Py_ssize_t part, Py_ssize_t parts) except -1 nogil:
+    cdef Py_ssize_t start, stop, c, j, n = Z.n, length = n + n % 2
+    # Across rows, read as many columns at once as stay in the cache.
+    cdef Py_ssize_t width = 1 if Z.layout.by_columns else min(max(2 * TILE // n, 8), 128)
+    width = max(1, min(width, Z.budget // (32 * n * min(parts, 8))))
+    cdef double* loaded[TILE_COLUMNS]
+    cdef double mean, shift
+    cdef Columns group
+    cdef int16_t* panel
+    start, stop = share(Z.p, PANEL, part, parts)
+    cdef Py_ssize_t stride = (n + 7) // 8 * 8 | 8
+    cdef double* tile = <double*>allocate_scratch(width * stride * sizeof(double))
+    for c in range(width):
+        loaded[c] = tile + c * stride
+    try:
+        while start < stop:
+            group = part_of(Z.every_column, start, min(start + width, stop))
+            group.loaded = loaded
+            Z.read_shifts(group)
+            Z.read(group, 0, n)
+            for c in range(group.count):
+                j, shift = start + c, Z.shift[start + c]
+                mean = Z.centre(loaded[c])
+                Z.record(j, shift, mean, norm_of(n, loaded[c]))
+                if Z.sketch == NULL:
+                    continue
+                if not Z.centred:
+                    mean += shift
+                    blocks.add_combination(n, 1, &Z.roots, &mean, loaded[c])
+                panel = Z.sketch + j // PANEL * PANEL * length
+                if j == Z.padded_p - PANEL:
+                    memset(panel, 0, 2 * PANEL * length)
+                blocks.quantise(
+                    n, loaded[c], SKETCH_NORM * Z.inverse_norm(j),
+                    panel + 2 * (j % PANEL), 2 * PANEL,
+                )
+            start += width
+    finally:
+        free_scratch(tile)
+    return 0
+
+
+cdef int load_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t start, stop
+    start, stop = share(job.columns.count, 1, part, job.parts)
+    (<DenseDesign>job.design).read_standardised(
+        part_of(job.columns, start, stop), 0, (<DenseDesign>job.design).n
+    )
+    return 0
+
+
+# A window on some columns, which reads those that are not loaded into scratch.
+cdef struct Tile:
+    Py_ssize_t height, width
+    double* scratch
+    double* columns[TILE_COLUMNS]
+
+
+cdef int open_tile(DenseDesign Z, Columns columns, Tile* tile) except -1 nogil:
+    cdef Py_ssize_t c
+    cdef bint all_loaded = columns.loaded != NULL
+    for c in range(columns.count):
+        all_loaded = all_loaded and columns.loaded[c] != NULL
+    tile.scratch = NULL
+    tile.width = 16 if Z.layout.by_columns and not all_loaded else TILE_COLUMNS
+    tile.height = min(Z.n, 768 if all_loaded else TILE // tile.width)
+    if not all_loaded:
+        tile.scratch = <double*>allocate_scratch(
+            tile.width * (tile.height + 8) * sizeof(double)
+        )
+    return 0
+
+
+cdef void move_tile(
+    DenseDesign Z, Tile* tile, Columns columns, const double* weights, Py_ssize_t start,
+    Py_ssize_t size,
+) noexcept nogil:
+    """Point the tile at some rows, skipping the columns whose weight is zero."""
+    cdef Py_ssize_t[TILE_COLUMNS] features
+    cdef double* targets[TILE_COLUMNS]
+    cdef Py_ssize_t c, missing = 0
+    for c in range(columns.count):
+        if columns.loaded != NULL and columns.loaded[c] != NULL:
+            tile.columns[c] = columns.loaded[c] + start
+        elif weights == NULL or weights[c] != 0:
+            tile.columns[c] = tile.scratch + missing * (tile.height + 8)
+            features[missing], targets[missing] = columns.features[c], tile.columns[c]
+            missing += 1
+    if missing:
+        Z.read_standardised(Columns(missing, &features[0], &targets[0]), start, size)
+
+
+cdef int correlate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t n = (<DenseDesign>job.design).n, first, stop, start, size, v
+    cdef double* stretches[MAX_VECTORS]
+    cdef Columns group
+    cdef Tile tile
+    first, stop = share(job.columns.count, 4, part, job.parts)
+    for v in range(job.m):
+        memset(job.numbers + v * job.stride + first, 0, (stop - first) * sizeof(double))
+    open_tile(<DenseDesign>job.design, part_of(job.columns, first, stop), &tile)
+    while first < stop:
+        group = part_of(job.columns, first, min(first + tile.width, stop))
+        for start from 0 <= start < n by tile.height:
+            size = min(tile.height, n - start)
+            move_tile(<DenseDesign>job.design, &tile, group, NULL, start, size)
+            for v in range(job.m):
+                stretches[v] = job.vectors[v] + start
+            blocks.add_dots(
+                size, group.count, tile.columns, job.m, stretches, job.numbers + first,
+                job.stride,
+            )
+        first += tile.width
+    free_scratch(tile.scratch)
+    return 0
+
+
+cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t first, stop, start, size, v
+    cdef Columns group
+    cdef Tile tile
+    start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
+    open_tile(<DenseDesign>job.design, job.columns, &tile)
+    while start < stop:
+        size = min(tile.height, stop - start)
+        for first from 0 <= first < job.columns.count by tile.width:
+            group = part_of(job.columns, first, first + tile.width)
+            move_tile(
+                <DenseDesign>job.design, &tile, group,
+                job.numbers + first if job.m == 1 else NULL, start, size,
+            )
+            for v in range(job.m):
+                blocks.add_combination(
+                    size, group.count, tile.columns,
+                    job.numbers + v * job.stride + first, job.vectors[v] + start,
+                )
+        start += size
+    free_scratch(tile.scratch)
+    return 0
+
+
+cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Screen* job = <Screen*>context
+    cdef Py_ssize_t pairs = ((<DenseDesign>job.design).n + 1) // 2
+    cdef Py_ssize_t padded_p = (<DenseDesign>job.design).padded_p, j, start, stop
+    start, stop = share(padded_p, PANEL, part, job.parts)
+    for j from start <= j < stop by PANEL:
+        blocks.sketch_dots(
+            pairs, (<DenseDesign>job.design).sketch + 2 * j * pairs, job.m,
+            job.rounded, job.scales, job.out + j, padded_p,
+        )
+    return 0

@@ -1,0 +1,98 @@
+from proxfast._team cimport Team
+from proxfast._workspace cimport Workspace
+
+cdef enum:
+    MAX_VECTORS = 64  # in one block operation
+
+
+# Some columns of a design.
+cdef struct Columns:
+    Py_ssize_t count
+    Py_ssize_t* features
+    double** loaded  # per column: what `load` wrote, or NULL; or NULL for none
+
+
+# One block operation, split into `parts` tasks.
+cdef struct Job:
+    void* design
+    Py_ssize_t parts
+    Columns columns
+    Py_ssize_t m
+    double** vectors
+    double* numbers
+    Py_ssize_t stride
+
+
+cdef class Design(Workspace):
+    cdef readonly Py_ssize_t n, p, n_weighted
+    cdef readonly bint centred, prepared
+    cdef readonly double total_weight
+    cdef object owned
+    cdef Py_ssize_t padded_p, heaviest
+    cdef readonly Py_ssize_t budget
+    cdef Columns every_column
+    cdef const Py_ssize_t* rows
+    cdef double* weights
+    cdef double* roots
+    cdef double* shift
+    cdef double* mean
+    cdef double* deviation
+    cdef double* norm
+    cdef double* gram
+    cdef double gram_error, screen_error
+    cdef bint worth_loading
+
+    cdef int prepare(self, Team team) except -1 nogil
+    cdef int load(self, Team team, Columns columns) except -1 nogil
+    cdef int correlate(
+        self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil
+    cdef int accumulate(
+        self, Team team, Columns columns, Py_ssize_t m, const double* weights,
+        Py_ssize_t stride, double** vectors,
+    ) except -1 nogil
+    cdef int screen(
+        self, Team team, Py_ssize_t m, double** vectors, double* out
+    ) except -1 nogil
+    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
+
+    cdef double centre(self, double* x) noexcept nogil
+    cdef double view_response(self, const double* y, double* out) noexcept nogil
+    cdef int record(
+        self, Py_ssize_t j, double shift, double mean, double deviation
+    ) except -1 nogil
+
+    cdef inline double inverse_norm(self, Py_ssize_t j) noexcept nogil:
+        return 1 / self.norm[j] if self.norm[j] > 0 else 0
+
+    cdef inline Py_ssize_t source_row(self, Py_ssize_t i) noexcept nogil:
+        return i if self.rows == NULL else self.rows[i]
+
+
+cdef inline Columns part_of(
+    Columns columns, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    columns.count = min(stop, columns.count) - start
+    columns.features += start
+    if columns.loaded != NULL:
+        columns.loaded += start
+    return columns
+
+
+cdef inline Py_ssize_t tasks_for(Team team, double cost) noexcept nogil:
+    """Return into how many tasks to split work of so many multiply-adds."""
+    if team.width() == 1 and cost < 1e8:
+        return 1
+    return <Py_ssize_t>max(1, min(cost / 4e5, 4 * team.width()), cost / 1e8)
+
+
+cdef inline (Py_ssize_t, Py_ssize_t) share(
+    Py_ssize_t total, Py_ssize_t grain, Py_ssize_t part, Py_ssize_t parts
+) noexcept nogil:
+    """Return the range of a part. It starts at a multiple of `grain`."""
+    cdef Py_ssize_t grains = (total + grain - 1) // grain
+    return (
+        min(total, grains * part // parts * grain),
+        min(total, grains * (part + 1) // parts * grain),
+    )

@@ -1,0 +1,164 @@
+"""The design matrix as regression sees it: weighted, centred, with unit columns.
+
+With weights w that sum to one, column j is
+
+    z = √w·((x − shift) − mean) / norm,
+
+or zero if the norm is. The shift is one of the column's own entries, so a huge mean
+costs no digits and a constant column is exactly zero. Without centring, shift and mean
+are zero. Z is never formed: subclasses give block operations on it. Once prepared, a
+design is only read, and threads may share it.
+"""
+
+cimport numpy as cnp
+from libc.math cimport hypot, isfinite, sqrt
+
+from proxfast._simd cimport blocks
+from proxfast._tables cimport PANEL
+
+import numpy as np
+
+cnp.import_array()
+
+
+class NonFiniteColumn(ValueError):
+    """The column, whose index is the argument, has no finite norm."""
+
+
+cdef class Design(Workspace):
+    """The interface, and the weights and column statistics that all designs have.
+
+    `weights` has one entry per row of the data, or is None. `rows`, if not None,
+    lists the rows to use. `budget` is the workspace allowed, in bytes.
+    """
+
+    def __init__(
+        self, shape, cnp.ndarray weights, cnp.ndarray rows, bint centred, budget
+    ):
+        cdef Py_ssize_t i
+        cdef const double* given = NULL
+        self.n, self.p = shape
+        self.padded_p = (self.p + PANEL - 1) // PANEL * PANEL
+        self.centred, self.budget, self.owned = centred, budget, rows
+        if rows is not None:
+            self.rows, self.n = <Py_ssize_t*>cnp.PyArray_DATA(rows), len(rows)
+        if weights is not None:
+            given = <double*>cnp.PyArray_DATA(weights)
+
+        self.weights = self.doubles(NULL, self.n)
+        self.roots = self.doubles(NULL, self.n)
+        cdef double total = 0, lost = 0, term
+        for i in range(self.n):
+            self.weights[i] = 1 if given == NULL else given[self.source_row(i)]
+        if given == NULL:
+            total = self.n
+        else:
+            for i in range(self.n):
+                # Kahan's sum, since centring relies on the weights summing to one.
+                term = self.weights[i] - lost
+                lost = ((total + term) - total) - term
+                total += term
+                if self.weights[i] > self.weights[self.heaviest]:
+                    self.heaviest = i
+        self.total_weight = total
+        for i in range(self.n):
+            self.n_weighted += self.weights[i] > 0
+            self.weights[i] /= total
+            self.roots[i] = sqrt(self.weights[i])
+
+        self.shift = self.doubles(NULL, 4 * self.p)
+        self.mean = self.shift + self.p
+        self.deviation = self.mean + self.p
+        self.norm = self.deviation + self.p
+        cdef Py_ssize_t* features = self.indices(NULL, self.p)
+        for i in range(self.p):
+            features[i] = i
+        self.every_column = Columns(self.p, features, NULL)
+
+    cdef int prepare(self, Team team) except -1 nogil:
+        """Measure the columns. `Moments.install` does instead, and adds `gram`."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int load(self, Team team, Columns columns) except -1 nogil:
+        """Write the columns of Z to `columns.loaded`."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int correlate(
+        self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        """out[v·stride + c] = column c @ vectors[v]."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int accumulate(
+        self, Team team, Columns columns, Py_ssize_t m, const double* weights,
+        Py_ssize_t stride, double** vectors,
+    ) except -1 nogil:
+        """vectors[v] += Σ weights[v·stride + c]·column c."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int screen(
+        self, Team team, Py_ssize_t m, double** vectors, double* out
+    ) except -1 nogil:
+        """Correlate every column, to within `screen_error`·‖vector‖.
+
+        The rows of `out` are `padded_p` apart.
+        """
+        return self.correlate(team, self.every_column, m, vectors, out, self.padded_p)
+
+    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
+        """Return the time to multiply the columns by a vector, in gemm multiply-adds.
+
+        The vector is alone, or one of many.
+        """
+        return (1.0 if in_bulk else 4.0) * self.n * columns.count
+
+    cdef double centre(self, double* x) noexcept nogil:
+        """Set x = √w·(x − its weighted mean), and return that mean."""
+        cdef double mean = blocks.dot(self.n, self.weights, x)
+        blocks.standardise(self.n, x, mean, self.roots, 1)
+        return mean
+
+    cdef double view_response(self, const double* y, double* out) noexcept nogil:
+        """Write y centred and weighted as the columns are, and return its mean."""
+        cdef double shift = y[self.source_row(self.heaviest)] if self.centred else 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            out[i] = y[self.source_row(i)] - shift
+        if self.centred:
+            return shift + self.centre(out)
+        blocks.standardise(self.n, out, 0, self.roots, 1)
+        return 0
+
+    def products(self, cnp.ndarray responses not None, Team team not None):
+        """Return Zᵀy for each row y, of at most MAX_VECTORS, in one pass."""
+        cdef Py_ssize_t v, m = responses.shape[0], length = responses.shape[1]
+        cdef cnp.ndarray viewed = np.empty((m, self.n)), out = np.empty((m, self.p))
+        cdef double* vectors[MAX_VECTORS]
+        with nogil:
+            for v in range(m):
+                vectors[v] = <double*>viewed.data + v * self.n
+                self.view_response(<double*>responses.data + v * length, vectors[v])
+            self.correlate(team, self.every_column, m, vectors, <double*>out.data, self.p)
+        return out
+
+    cdef int record(
+        self, Py_ssize_t j, double shift, double mean, double deviation
+    ) except -1 nogil:
+        """Store the statistics of a column whose mean is shift + mean."""
+        if not isfinite(shift + mean + deviation):
+            with gil:
+                raise NonFiniteColumn(j)
+        self.deviation[j] = deviation
+        if self.centred:
+            self.shift[j], self.mean[j], self.norm[j] = shift, mean, deviation
+        else:
+            self.shift[j] = self.mean[j] = 0
+            self.norm[j] = hypot(deviation, shift + mean)
+        if self.norm[j] < 1e-300:
+            self.norm[j] = 0
+        return 0

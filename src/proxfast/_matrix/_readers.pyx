@@ -1,0 +1,76 @@
+"""Read tiles of an array of any real dtype and any strides, as float64 columns."""
+
+from libc.stdint cimport (
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint32_t,
+    uint64_t,
+)
+
+ctypedef fused stored:
+    double
+    float
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef enum:
+    BAND = 8  # rows read side by side, so that a whole cache line is written
+
+
+cdef inline Py_ssize_t row_offset(const Layout* X, Py_ssize_t i) noexcept nogil:
+    return X.row_stride * (i if X.rows == NULL else X.rows[i])
+
+
+cdef void read(
+    const Layout* X, Columns columns, const double* shift, Py_ssize_t start,
+    Py_ssize_t size, const stored* data,
+) noexcept nogil:
+    """columns.loaded[c][:size] = X[start:start + size, j] − shift[j]."""
+    cdef Py_ssize_t[BAND] offsets
+    cdef Py_ssize_t c, i, k, done = 0
+    cdef const char* column
+    cdef double* out
+    cdef double origin
+    if not X.by_columns:
+        while done + BAND <= size:
+            for k in range(BAND):
+                offsets[k] = row_offset(X, start + done + k)
+            for c in range(columns.count):
+                column = <char*>data + columns.features[c] * X.column_stride
+                out, origin = columns.loaded[c] + done, shift[columns.features[c]]
+                for k in range(BAND):
+                    out[k] = (<stored*>(column + offsets[k]))[0] - origin
+            done += BAND
+    for c in range(columns.count):
+        column = <char*>data + columns.features[c] * X.column_stride
+        out, origin = columns.loaded[c], shift[columns.features[c]]
+        if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):
+            for i in range(done, size):
+                out[i] = (<stored*>column)[start + i] - origin
+        else:
+            for i in range(done, size):
+                out[i] = (<stored*>(column + row_offset(X, start + i)))[0] - origin
+
+
+cdef Reader reader_for(dtype) except NULL:
+    cdef Py_ssize_t size = dtype.itemsize
+    cdef str kind = dtype.kind
+    if kind == "f":
+        return <Reader>read[double] if size == 8 else <Reader>read[float]
+    if size == 1:
+        return <Reader>read[int8_t] if kind == "i" else <Reader>read[uint8_t]
+    if size == 2:
+        return <Reader>read[int16_t] if kind == "i" else <Reader>read[uint16_t]
+    if size == 4:
+        return <Reader>read[int32_t] if kind == "i" else <Reader>read[uint32_t]
+    return <Reader>read[int64_t] if kind == "i" else <Reader>read[uint64_t]

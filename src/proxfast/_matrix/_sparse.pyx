@@ -1,0 +1,243 @@
+"""A design over a CSC matrix. Weights and centring act on the dense side of a product."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+from libc.string cimport memset
+
+from proxfast._matrix._design cimport Columns, Design, Job, share, tasks_for
+from proxfast._simd cimport blocks, norm_of
+from proxfast._tables cimport INTERLEAVE
+from proxfast._team cimport Team
+from proxfast._workspace cimport allocate_scratch, free_scratch
+
+import numpy as np
+
+cnp.import_array()
+
+# Where the mean is this many deviations, lazy centring would cancel digits. Such a
+# column is nearly full, so a centred copy of it costs little.
+cdef double HEAVY_MEAN = 4
+
+
+cdef struct Column:
+    Py_ssize_t size
+    const int* rows
+    const double* values
+    double centre  # still to be taken from every row
+    double scale
+
+
+cdef struct Product:
+    void* design
+    Py_ssize_t parts
+    Columns columns
+    Py_ssize_t m
+    double* weighted  # √w·vector, for m vectors interleaved
+    double* totals  # the sum of each of those
+    double* out
+    Py_ssize_t stride
+
+
+cdef class SparseDesign(Design):
+    """X has float64 values and sorted, distinct 32-bit row indices."""
+
+    cdef tuple arrays
+    cdef const double* values
+    cdef const int* row_indices
+    cdef const Py_ssize_t* starts
+    cdef int* every_row
+    cdef Column* stored
+
+    def __init__(self, X, weights, centred, budget):
+        Design.__init__(self, X.shape, weights, None, centred, budget)
+        self.arrays = X.data, X.indices, X.indptr.astype(np.intp)
+        self.values = <double*>cnp.PyArray_DATA(self.arrays[0])
+        self.row_indices = <int*>cnp.PyArray_DATA(self.arrays[1])
+        self.starts = <Py_ssize_t*>cnp.PyArray_DATA(self.arrays[2])
+        self.screen_error = 2 * HEAVY_MEAN * self.n * DBL_EPSILON
+
+    cdef int prepare(self, Team team) except -1 nogil:
+        cdef Py_ssize_t j, start
+        self.stored = <Column*>self.grow(self.stored, self.p * sizeof(Column))
+        for j in range(self.p):
+            if j % 1024 == 0:
+                team.poll()
+            start = self.starts[j]
+            self.stored[j].size = self.starts[j + 1] - start
+            self.stored[j].rows = self.row_indices + start
+            self.stored[j].values = self.values + start
+            self.measure(j, self.stored + j)
+            self.stored[j].scale = self.inverse_norm(j)
+        self.prepared = True
+        return 0
+
+    cdef int measure(self, Py_ssize_t j, Column* column) except -1 nogil:
+        cdef double mean = 0, covered = 0, size = 0, spread = 0, weight, gap
+        cdef Py_ssize_t entry
+        for entry in range(column.size):
+            weight = self.weights[column.rows[entry]]
+            covered += weight
+            mean += weight * column.values[entry]
+            size += weight * fabs(column.values[entry])
+        if size > 1e-300:
+            # In units of the column's size, so that squares stay in range.
+            spread = max(0, 1 - covered) * (mean / size) ** 2
+            for entry in range(column.size):
+                gap = (column.values[entry] - mean) * self.roots[column.rows[entry]]
+                spread += (gap * (1 / size)) ** 2
+        spread = sqrt(spread) * size
+        if fabs(mean) > HEAVY_MEAN * spread:
+            return self.measure_densely(j, column)
+        self.record(j, 0, mean, spread)
+        column.centre = self.mean[j]
+        return 0
+
+    cdef int measure_densely(self, Py_ssize_t j, Column* column) except -1 nogil:
+        cdef double* x = self.doubles(NULL, self.n)
+        cdef double shift, mean
+        cdef Py_ssize_t i
+        expand(column, self.n, 0, x)
+        shift = x[self.heaviest]
+        expand(column, self.n, shift, x)
+        mean = self.centre(x)
+        self.record(j, shift, mean, norm_of(self.n, x))
+        column.centre = self.mean[j]
+        if not self.centred:
+            self.release(x)
+            return 0
+        if self.every_row == NULL:
+            self.every_row = <int*>self.grow(NULL, self.n * sizeof(int))
+            for i in range(self.n):
+                self.every_row[i] = i
+        expand(column, self.n, shift, x)
+        for i in range(self.n):
+            x[i] -= mean
+        column[0] = Column(self.n, self.every_row, x, 0, 0)
+        return 0
+
+    cdef int load(self, Team team, Columns columns) except -1 nogil:
+        cdef Column* column
+        cdef Py_ssize_t c
+        for c in range(columns.count):
+            column = self.stored + columns.features[c]
+            expand(column, self.n, 0, columns.loaded[c])
+            blocks.standardise(
+                self.n, columns.loaded[c], column.centre, self.roots, column.scale
+            )
+        return 0
+
+    cdef int correlate(
+        self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        cdef Py_ssize_t first, v, i, width = 1 if m == 1 else INTERLEAVE
+        cdef Py_ssize_t parts = tasks_for(team, self.cost(columns, False))
+        cdef double[INTERLEAVE] totals
+        cdef double* weighted = <double*>allocate_scratch(8 * self.n * width)
+        cdef Product job = Product(
+            <void*>self, parts, columns, m, weighted, &totals[0], out, stride
+        )
+        try:
+            for first from 0 <= first < m by width:
+                job.m, job.out = min(width, m - first), out + first * stride
+                for i in range(self.n):
+                    for v in range(width):
+                        job.weighted[i * width + v] = (
+                            self.roots[i] * vectors[first + min(v, job.m - 1)][i]
+                        )
+                for v in range(job.m):
+                    job.totals[v] = blocks.dot(self.n, self.roots, vectors[first + v])
+                team.run(
+                    correlate_one if m == 1 else correlate_several, &job, job.parts
+                )
+        finally:
+            free_scratch(job.weighted)
+        return 0
+
+    cdef int accumulate(
+        self, Team team, Columns columns, Py_ssize_t m, const double* weights,
+        Py_ssize_t stride, double** vectors,
+    ) except -1 nogil:
+        cdef Py_ssize_t parts = (
+            1 if m == 1 else min(m, tasks_for(team, m * self.cost(columns, False)))
+        )
+        cdef Job job = Job(
+            <void*>self, parts, columns, m, vectors, <double*>weights, stride
+        )
+        return team.run(accumulate_part, &job, parts)
+
+    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
+        cdef Py_ssize_t c, entries = 4 * self.n
+        for c in range(columns.count):
+            entries += 8 + self.stored[columns.features[c]].size
+        return (4.0 if in_bulk else 20.0) * entries
+
+
+cdef void expand(
+    const Column* column, Py_ssize_t n, double shift, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = -shift
+    for i in range(column.size):
+        out[column.rows[i]] = column.values[i] - shift
+
+
+cdef int correlate_one(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Product* job = <Product*>context
+    cdef const Column* column
+    cdef Py_ssize_t start, stop, c, i
+    cdef double even, odd
+    start, stop = share(job.columns.count, 1, part, job.parts)
+    for c in range(start, stop):
+        column = (<SparseDesign>job.design).stored + job.columns.features[c]
+        even, odd = -column.centre * job.totals[0], 0
+        if column.size % 2:
+            odd = column.values[0] * job.weighted[column.rows[0]]
+        for i in range(column.size % 2, column.size, 2):
+            even += column.values[i] * job.weighted[column.rows[i]]
+            odd += column.values[i + 1] * job.weighted[column.rows[i + 1]]
+        job.out[c] = (even + odd) * column.scale
+    return 0
+
+
+cdef int correlate_several(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Product* job = <Product*>context
+    cdef const Column* column
+    cdef double[INTERLEAVE] dots
+    cdef Py_ssize_t start, stop, c, v
+    start, stop = share(job.columns.count, 1, part, job.parts)
+    for c in range(start, stop):
+        column = (<SparseDesign>job.design).stored + job.columns.features[c]
+        blocks.sparse_dots(column.size, column.rows, column.values, job.weighted, dots)
+        for v in range(job.m):
+            job.out[v * job.stride + c] = (
+                (dots[v] - column.centre * job.totals[v]) * column.scale
+            )
+    return 0
+
+
+cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t n = (<SparseDesign>job.design).n, start, stop, v, c, i
+    cdef const double* roots = (<SparseDesign>job.design).roots
+    cdef const Column* column
+    cdef double weight, centre
+    cdef double* total = <double*>allocate_scratch(n * sizeof(double))
+    start, stop = share(job.m, 1, part, job.parts)
+    for v in range(start, stop):
+        memset(total, 0, n * sizeof(double))
+        centre = 0
+        for c in range(job.columns.count):
+            weight = job.numbers[v * job.stride + c]
+            if weight != 0:
+                column = (<SparseDesign>job.design).stored + job.columns.features[c]
+                weight *= column.scale
+                centre += weight * column.centre
+                for i in range(column.size):
+                    total[column.rows[i]] += weight * column.values[i]
+        for i in range(n):
+            job.vectors[v][i] += roots[i] * (total[i] - centre)
+    free_scratch(total)
+    return 0

@@ -1,0 +1,79 @@
+/* The few SIMD operations that _blocks.pyx needs, for AVX2 and in portable C. */
+#ifndef PROXFAST_VECTOR_H
+#define PROXFAST_VECTOR_H
+
+#include <stdint.h>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+
+#define VEC_WIDTH 4
+typedef __m256d vec;
+#define vec_fill _mm256_set1_pd
+#define vec_load _mm256_loadu_pd
+#define vec_store _mm256_storeu_pd
+#define vec_fma _mm256_fmadd_pd
+#define vec_mul _mm256_mul_pd
+
+static inline vec vec_load_first(const double *p, int64_t count) {
+    __m256i lanes = _mm256_set_epi64x(3, 2, 1, 0);
+    return _mm256_maskload_pd(p, _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), lanes));
+}
+static inline double vec_sum(vec a) {
+    __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(half, _mm_unpackhi_pd(half, half)));
+}
+static inline int vec_greater_bits(vec a, vec b) {
+    return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
+}
+
+/* Eight 32-bit sums of products of 16-bit pairs. */
+typedef __m256i sums;
+#define sums_zero _mm256_setzero_si256
+
+static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+    __m256i a = _mm256_loadu_si256((const __m256i *)eight_pairs);
+    __m256i b = _mm256_broadcastd_epi32(_mm_loadu_si32(pair));
+    return _mm256_add_epi32(total, _mm256_madd_epi16(a, b));
+}
+static inline void sums_store(double *out, sums total, double scale) {
+    vec low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(total));
+    vec high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(total, 1));
+    vec_store(out, vec_mul(low, vec_fill(scale)));
+    vec_store(out + 4, vec_mul(high, vec_fill(scale)));
+}
+
+#else
+
+#define VEC_WIDTH 2
+typedef struct { double low, high; } vec;
+
+static inline vec vec_fill(double x) { return (vec){x, x}; }
+static inline vec vec_load(const double *p) { return (vec){p[0], p[1]}; }
+static inline void vec_store(double *p, vec a) { p[0] = a.low, p[1] = a.high; }
+static inline vec vec_fma(vec a, vec b, vec c) {
+    return (vec){a.low * b.low + c.low, a.high * b.high + c.high};
+}
+static inline vec vec_mul(vec a, vec b) { return (vec){a.low * b.low, a.high * b.high}; }
+static inline vec vec_load_first(const double *p, int64_t count) {
+    return (vec){p[0], count > 1 ? p[1] : 0};
+}
+static inline double vec_sum(vec a) { return a.low + a.high; }
+static inline int vec_greater_bits(vec a, vec b) {
+    return (a.low > b.low) | (a.high > b.high) << 1;
+}
+
+typedef struct { int32_t lane[8]; } sums;
+
+static inline sums sums_zero(void) { return (sums){{0}}; }
+static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+    for (int k = 0; k < 8; k++)
+        total.lane[k] += eight_pairs[2 * k] * pair[0] + eight_pairs[2 * k + 1] * pair[1];
+    return total;
+}
+static inline void sums_store(double *out, sums total, double scale) {
+    for (int k = 0; k < 8; k++) out[k] = total.lane[k] * scale;
+}
+
+#endif
+#endif

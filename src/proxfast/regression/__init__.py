@@ -1,0 +1,1 @@
+"""Sparse regression: design × family × penalty, under one path engine."""

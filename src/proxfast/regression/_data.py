@@ -1,0 +1,115 @@
+"""The gate for regression data: X, responses, weights and offsets."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast import _frames, _input
+from proxfast._input import FLOAT32, FLOAT64, Array
+
+# Entries that a temporary copy of part of a matrix may hold.
+CHUNK = 1 << 19
+
+
+class Features(NamedTuple):
+    """X in a form that a design reads in place, and its column names, if any."""
+
+    matrix: Any
+    names: list[str] | None
+    label: str = "X"
+
+    def not_finite(self, column: int) -> ValueError:
+        """Return the error for a column whose statistics are not finite."""
+        values = self.matrix[:, [column]]
+        values = (values.toarray() if sp.issparse(values) else values).ravel()
+        name = column if self.names is None else repr(self.names[column])
+        rows = np.flatnonzero(~np.isfinite(values))
+        if len(rows) == 0:
+            return ValueError(f"column {name} of {self.label} is too large for float64")
+        what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "inf"
+        return ValueError(
+            f"{self.label} must be finite, but column {name} has {what} in row {rows[0]}"
+        )
+
+    def require_finite(self, rows: Array | None = None) -> None:
+        """Check all rows of a dense matrix, or the given ones."""
+        X = self.matrix
+        if sp.issparse(X) or X.dtype.kind != "f":
+            return
+        step = max(CHUNK // X.shape[1], 64)
+        for start in range(0, len(X if rows is None else rows), step):
+            part = slice(start, start + step)
+            finite = np.isfinite(X[part] if rows is None else X[rows[part]])
+            if not finite.all():
+                raise self.not_finite(int(np.argmin(finite.all(axis=0))))
+
+
+def readable(array: Array) -> Array:
+    """Return the array, or a copy if compiled code cannot read its elements."""
+    dtype = array.dtype
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return array.astype(FLOAT32 if dtype.itemsize < 4 else FLOAT64)
+    if dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(dtype.newbyteorder("="))
+
+
+def features(X: Any, label: str = "X") -> Features:
+    """Check X but for dense finiteness, which a design sees as it reads."""
+    names = None
+    if type(X) is not np.ndarray:
+        if _frames.is_frame(X):
+            names, X = _frames.column_names(X), _frames.to_matrix(X, label)
+        if sp.issparse(X):
+            _input.require_matrix_shape(X.shape, label)
+            checked = Features(_input.sparse_columns(X, label, FLOAT64), names, label)
+            finite = np.isfinite(checked.matrix.data)
+            if not finite.all():
+                ends = checked.matrix.indptr[1:]
+                raise checked.not_finite(int(ends.searchsorted(finite.argmin(), "right")))
+            return checked
+    X = _input.real_array(X, label)
+    _input.require_matrix_shape(X.shape, label)
+    return Features(readable(X), names, label)
+
+
+def per_row(values: Any, name: str, n: int) -> Array:
+    """Return a finite float64 vector with an entry for each of n rows."""
+    vector = _input.real_array(values, name)
+    if vector.shape != (n,):
+        if vector.shape != (n, 1):
+            raise ValueError(
+                f"{name} must have one entry for each of the {n} rows of X, but has "
+                f"shape {vector.shape}"
+            )
+        vector = vector[:, 0]
+    vector = _input.contiguous(vector, FLOAT64)
+    _input.require_finite(vector, name)
+    return vector
+
+
+def response(y: Any, offset: Any, n: int) -> Array:
+    """Return y − offset, which is what least squares fits."""
+    y = _input.real_array(y, "y")
+    if y.ndim == 2 and len(y) == n and y.shape[1] > 1:
+        raise ValueError(
+            f"y has {y.shape[1]} columns: use fit_batch for one model per column "
+            "(multitask fits, with one shared support, are not available)"
+        )
+    vector = per_row(y, "y", n)
+    return vector if offset is None else vector - per_row(offset, "offset", n)
+
+
+def weights(values: Any, n: int) -> Array | None:
+    """Return sample weights, scaled so that the largest is one."""
+    if values is None:
+        return None
+    vector = per_row(values, "sample_weight", n)
+    _input.non_negative_array(vector, "sample_weight")
+    if not vector.any():
+        raise ValueError("sample_weight must have a positive entry")
+    scaled: Array = vector / vector.max()
+    # A row this light cannot be seen in float64, and its square root would underflow.
+    scaled[scaled < 1e-200] = 0
+    return scaled

@@ -1,0 +1,400 @@
+"""The one path loop.
+
+A *round* solves a block of alphas on the working set, evaluates them all in one pass
+over the data, and accepts those, from the first on, that are certified. A refusal
+either brings in the features that were missing, or makes the next round a step of
+refinement. A single fit is a path of one alpha, and a batch is many of those.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy, memset
+
+from proxfast._team cimport Team
+from proxfast._workspace cimport Workspace
+from proxfast.regression._certificate cimport Certificate
+from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._inner cimport InnerSolver
+from proxfast.regression._penalty cimport Penalty, Term, clip, pull
+from proxfast.regression._screening cimport Screening
+from proxfast.regression._solutions cimport Solutions
+from proxfast.regression._working_set cimport WorkingSet
+
+cnp.import_array()
+
+from libc.stdlib cimport atof, getenv
+from libc.stdio cimport printf
+cdef double tun(char* name, double default):
+    return default if getenv(name) == NULL else atof(getenv(name))
+cdef int BLOCK = <int>tun("BLOCK", 8)
+cdef int TRACE = <int>tun("TRACE", 0)
+
+# Refinements of one alpha, after which rounding is taken to have had the last word.
+cdef int MAX_REFINEMENTS = 12
+
+
+cdef inline const double* data(cnp.ndarray array) noexcept:
+    return NULL if array is None else <double*>array.data
+
+
+cdef class Engine(Workspace):
+    """Solves problems on one design and penalty, in one thread and its team.
+
+    `max_iter` bounds the inner steps for one alpha, and `sharers` engines split what
+    the design leaves of its budget. Each alpha solved advances the team's progress by one.
+    """
+
+    cdef WorkingSet ws
+    cdef Family family
+    cdef InnerSolver inner
+    cdef Screening screening
+    cdef Certificate certificate
+    cdef double tol
+    cdef Py_ssize_t max_iter, sharers, max_block
+    # The rows that were last evaluated. The last of them is the anchor.
+    cdef Py_ssize_t n_rows, row_size
+    cdef double anchor_alpha
+    cdef double* coefs
+    cdef double* correlations
+    cdef double* candidate
+    cdef Py_ssize_t* order
+    # Whether the working set is the whole problem, so that nothing is screened.
+    cdef bint closed
+    # The work on the first alpha that is not yet accepted.
+    cdef Py_ssize_t steps, refinements
+
+    def __init__(
+        self, family, Penalty penalty not None, Team team not None, double tol,
+        Py_ssize_t max_iter, Py_ssize_t sharers,
+    ):
+        self.ws = WorkingSet(penalty, team)
+        self.family = family(self.ws)
+        self.inner = InnerSolver(self.ws, tol)
+        self.screening = Screening(self.family)
+        self.certificate = Certificate(self.ws, tol)
+        self.tol, self.max_iter, self.sharers = tol, max_iter, sharers
+
+    def respond(self, cnp.ndarray y not None, cnp.ndarray products):
+        """Begin a problem. `products` is Zᵀy, or None."""
+        cdef const double* known = data(products)
+        with nogil:
+            self.begin(<double*>y.data, known)
+
+    def largest_alpha(self, double l1_ratio):
+        """Return the least alpha that leaves every penalised coefficient at rest."""
+        cdef double level
+        with nogil:
+            level = self.entry_level()
+        return level * self.ws.unit / l1_ratio
+
+    def path(self, cnp.ndarray alphas not None, cnp.ndarray start):
+        """Return the solutions at descending alphas, from coefficients or None."""
+        cdef Solutions solutions = Solutions()
+        cdef const double* coef = data(start)
+        with nogil:
+            self.start_from(coef)
+            self.follow(<double*>alphas.data, alphas.shape[0], solutions)
+        return solutions.arrays()
+
+    def refit(self, cnp.ndarray features not None, cnp.ndarray ends not None):
+        """Return the unpenalised fit on each support, given as by `path`."""
+        cdef Solutions solutions = Solutions()
+        cdef Py_ssize_t i, j, start = 0, stop
+        cdef double alpha = 0
+        with nogil:
+            self.closed = True
+            for i in range(ends.shape[0]):
+                self.pin_all()
+                stop = (<Py_ssize_t*>ends.data)[i]
+                for j in range(start, stop):
+                    self.unpin((<int*>features.data)[j])
+                self.follow(&alpha, 1, solutions)
+                start = stop
+        return solutions.arrays()
+
+    cdef int begin(self, const double* y, const double* products) except -1 nogil:
+        cdef Py_ssize_t i
+        self.ws.penalty.bind(self.ws.team)
+        self.ws.budget = self.ws.design.budget // self.sharers
+        cdef Py_ssize_t row_bytes = 8 * (self.ws.design.n + self.ws.design.p)
+        self.max_block = min(max(self.ws.budget // (4 * row_bytes), 1), BLOCK)
+        self.family.respond(y, products)
+        self.ws.clear(self.family.unit)
+        self.inner.reset()
+        self.certificate.reset(self.family.null_loss)
+        self.closed = False
+        for i in range(self.ws.penalty.n_residents):
+            self.ws.admit(self.ws.penalty.residents[i])
+        return self.anchor_here()
+
+    cdef int start_from(self, const double* coef) except -1 nogil:
+        cdef Py_ssize_t j, slot
+        cdef Term* h
+        if coef == NULL:
+            return 0
+        for j in range(self.ws.design.p):
+            if coef[j] != 0:
+                slot = self.ws.admit(j)
+                h = self.ws.terms + slot
+                self.ws.coef[slot] = clip(
+                    self.ws.penalty.to_internal(j, coef[j], self.ws.unit),
+                    h.lower, h.upper,
+                )
+        return self.anchor_here()
+
+    cdef int anchor_here(self) except -1 nogil:
+        """Evaluate coefficients that solve no known alpha."""
+        self.n_rows = 0
+        self.add_row()
+        self.family.evaluate(1, self.coefs, True)
+        memcpy(self.ws.anchor, self.ws.coef, self.ws.size * sizeof(double))
+        self.ws.n_anchored = 0
+        self.anchor_alpha = self.screening.earlier_alpha = INFINITY
+        return 0
+
+    cdef int add_row(self) except -1 nogil:
+        cdef Py_ssize_t size = self.ws.size
+        self.coefs = self.doubles(self.coefs, (self.n_rows + 1) * size)
+        memcpy(self.coefs + self.n_rows * size, self.ws.coef, size * sizeof(double))
+        self.n_rows, self.row_size = self.n_rows + 1, size
+        return 0
+
+    cdef int extend_anchor(self) except -1 nogil:
+        """Give newly admitted features their correlation at the anchor."""
+        if self.ws.n_anchored < self.ws.size:
+            self.family.correlate(
+                self.ws.n_anchored, self.n_rows - 1, 1, self.ws.anchor_correlation, 0
+            )
+            self.ws.n_anchored = self.ws.size
+        return 0
+
+    cdef int pin_all(self) except -1 nogil:
+        """Fix every coefficient at rest, and drop the slots that were there already."""
+        cdef Py_ssize_t slot
+        cdef Term* h
+        self.order = self.indices(self.order, self.ws.size)
+        for slot in range(self.ws.size):
+            h = self.ws.terms + slot
+            h.lower = h.upper = self.ws.coef[slot] = clip(0, h.lower, h.upper)
+            self.order[slot] = self.ws.anchor[slot] != 0 or h.lower != 0 or (
+                self.ws.penalty.is_resident(self.ws.features[slot])
+            )
+        self.ws.keep_only(self.order)
+        return 0
+
+    cdef int unpin(self, Py_ssize_t feature) except -1 nogil:
+        """Free a feature, which goes on from where it was at the anchor."""
+        cdef Py_ssize_t slot = self.ws.admit(feature)
+        cdef Term* h = self.ws.terms + slot
+        h[0] = self.ws.penalty.term(feature, self.ws.unit)
+        self.ws.coef[slot] = clip(self.ws.anchor[slot], h.lower, h.upper)
+        return 0
+
+    cdef double entry_level(self) except -1 nogil:
+        cdef Py_ssize_t slot, j
+        cdef double c, alpha = 0, level = 0
+        cdef bint any_free = False
+        for slot in range(self.ws.size):
+            any_free |= self.ws.penalty.is_free(self.ws.features[slot])
+        if any_free:
+            self.pin_all()
+            for slot in range(self.ws.size):
+                if self.ws.penalty.is_free(self.ws.features[slot]):
+                    self.unpin(self.ws.features[slot])
+            self.closed = True
+            self.follow(&alpha, 1, None)
+            self.closed = False
+            for slot in range(self.ws.size):
+                self.unpin(self.ws.features[slot])
+            self.anchor_here()
+        self.screening.admit_strongest(0)
+        self.extend_anchor()
+        for slot in range(self.ws.size):
+            j, c = self.ws.features[slot], self.ws.anchor_correlation[slot]
+            if not self.ws.penalty.is_free(j) and fabs(c) > self.family.evidence[0].noise:
+                level = max(level, c / self.ws.penalty.up[j], -c / self.ws.penalty.down[j])
+        return level
+
+    cdef int follow(
+        self, const double* alphas, Py_ssize_t count, Solutions out
+    ) except -1 nogil:
+        cdef Py_ssize_t m, accepted = 1, width = self.max_block
+        self.steps = self.refinements = 0
+        while count:
+            m = min(width, count)
+            # Past half of the first alpha, a guess at the working set is not worth much.
+            while alphas[m - 1] < 0.5 * alphas[0]:
+                m -= 1
+            if accepted and not self.closed:
+                self.screening.anticipate(
+                    self.n_rows - 1, self.anchor_alpha, alphas[m - 1]
+                )
+                if m == 1:
+                    self.screening.remember(self.n_rows - 1, self.anchor_alpha)
+            self.solve_block(alphas, m)
+            accepted = self.review(alphas, out)
+            if TRACE:
+                printf("left %ld m %ld accepted %ld W %ld->%ld k %ld steps %ld ref %ld descent %d\n", count, m, accepted, self.row_size, self.ws.size, self.ws.support_size(), self.steps, self.refinements, self.inner.slack > 1e-8)
+            alphas, count = alphas + accepted, count - accepted
+            width = min(4 * width, self.max_block) if accepted else 1
+        return 0
+
+    cdef int solve_block(self, const double* alphas, Py_ssize_t m) except -1 nogil:
+        """Solve and evaluate m alphas, or up to the first that runs out of steps."""
+        cdef double noise = self.family.evidence[self.n_rows - 1].noise
+        cdef Py_ssize_t row, steps
+        self.extend_anchor()
+        self.n_rows = 0
+        for row in range(m):
+            self.ws.set_alpha(alphas[row])
+            steps = self.inner.solve(noise, self.max_iter - (0 if row else self.steps))
+            if row == 0:
+                self.steps += steps
+            self.add_row()
+            if not self.inner.finished:
+                break
+        self.family.evaluate(self.n_rows, self.coefs, not self.closed)
+        self.anchor_alpha = alphas[self.n_rows - 1]
+        if self.n_rows > 1:
+            row = (self.n_rows - 1) // 2
+            self.screening.remember(row, alphas[row])
+        return 0
+
+    cdef Py_ssize_t review(self, const double* alphas, Solutions out) except -1 nogil:
+        """Record the leading rows that are certified or given up on, and count them."""
+        cdef bint give_up = (
+            self.steps >= self.max_iter or self.refinements >= MAX_REFINEMENTS
+        )
+        cdef Py_ssize_t row, complete = self.admit_missing(alphas, give_up)
+        cdef Py_ssize_t size = self.ws.size, m = self.n_rows
+        cdef double gap, allowance = self.certificate.allowance
+        cdef double* correlation
+
+        self.correlations = self.doubles(self.correlations, m * size)
+        self.family.correlate(0, 0, m, self.correlations, size)
+        memcpy(self.ws.anchor, self.ws.coef, size * sizeof(double))
+        memcpy(
+            self.ws.anchor_correlation, self.correlations + (m - 1) * size,
+            size * sizeof(double),
+        )
+        self.ws.n_anchored = size
+
+        self.candidate = self.doubles(self.candidate, size)
+        memset(self.candidate, 0, size * sizeof(double))
+        for row in range(complete):
+            correlation = self.correlations + row * size
+            memcpy(
+                self.candidate, self.coefs + row * self.row_size,
+                self.row_size * sizeof(double),
+            )
+            self.ws.set_alpha(alphas[row])
+            if not give_up and self.newcomer_pulls(correlation, row):
+                return row
+            gap = self.certificate.gap(
+                self.candidate, correlation, self.family.evidence[row]
+            )
+            if not (gap <= self.tol or give_up):
+                self.refinements += 1
+                if self.certificate.allowance == allowance:
+                    self.family.try_harder()
+                    self.inner.try_harder()
+                return row
+            if out is not None:
+                self.record(gap, row == 0, out)
+            self.steps = self.refinements = 0
+            if self.certificate.allowance != allowance:
+                return row + 1
+            give_up = False
+        return complete
+
+    cdef Py_ssize_t admit_missing(
+        self, const double* alphas, bint give_up
+    ) except -1 nogil:
+        """Return how many leading rows now have every doubtful feature admitted."""
+        cdef Py_ssize_t row, complete = 0
+        if self.closed:
+            return self.n_rows
+        for row in range(self.n_rows):
+            self.ws.set_alpha(alphas[row])
+            if complete == row and (
+                self.certificate.is_exact_fit(
+                    self.row_size, self.coefs + row * self.row_size,
+                    self.family.evidence[row],
+                )
+                or self.screening.admit_doubtful(
+                    row, alphas[row], self.certificate.allowance, self.inner.slack,
+                    give_up and row == 0,
+                )
+            ):
+                complete += 1
+            else:
+                # A lone alpha looks a little further, to save rounds.
+                self.screening.admit_violators(
+                    row, alphas[row] * (0.9 if self.n_rows == 1 else 1)
+                )
+        return complete
+
+    cdef bint newcomer_pulls(
+        self, const double* correlation, Py_ssize_t row
+    ) noexcept nogil:
+        """Return whether a feature admitted since the solve belongs in the support.
+
+        The gap alone could pass without it, and give the wrong features.
+        """
+        cdef Py_ssize_t slot
+        cdef Term* h
+        for slot in range(self.row_size, self.ws.size):
+            h = self.ws.terms + slot
+            if fabs(pull(h, 0, correlation[slot])) > (
+                self.inner.slack * h.lam + self.family.evidence[row].noise
+            ):
+                return True
+        return False
+
+    cdef int record(self, double gap, bint is_first, Solutions out) except -1 nogil:
+        """Append the candidate in the user's units, in the order of the features."""
+        cdef Py_ssize_t i, j, count = 0
+        cdef double coef, centre = 0
+        if is_first:
+            self.order = self.indices(self.order, self.ws.size + 1)
+            for j in range(self.ws.design.p):
+                self.order[count] = self.ws.slot_of[j]
+                count += self.ws.slot_of[j] >= 0
+        out.reserve(self.ws.size)
+        for i in range(self.ws.size):
+            if self.candidate[self.order[i]] != 0:
+                j = self.ws.features[self.order[i]]
+                coef = self.ws.penalty.to_original(
+                    j, self.candidate[self.order[i]], self.ws.unit
+                )
+                out.values[out.entries], out.features[out.entries] = coef, j
+                out.entries += 1
+                centre += coef * (self.ws.design.shift[j] + self.ws.design.mean[j])
+        out.finish(self.family.intercept(centre), gap)
+        self.ws.team.advance(1)
+        return 0
+
+
+def solve_each(
+    list engines, cnp.ndarray responses not None, cnp.ndarray products,
+    cnp.ndarray alphas not None, cnp.ndarray start,
+):
+    """Solve a problem for each row of `responses`, with its engine and its alpha.
+
+    `products` has the row's Zᵀy, or is None. The GIL is released once for them all.
+    """
+    cdef Solutions solutions = Solutions()
+    cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
+    cdef void** solvers = <void**>solutions.pointers(NULL, count)
+    cdef const double* known = data(products)
+    cdef const double* coef = data(start)
+    for i in range(count):
+        solvers[i] = <void*>(<Engine?>engines[i])
+    with nogil:
+        for i in range(count):
+            (<Engine>solvers[i]).begin(<double*>responses.data + i * n, known)
+            (<Engine>solvers[i]).start_from(coef)
+            (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
+            if known != NULL:
+                known += products.shape[1]
+    return solutions.arrays()

@@ -1,0 +1,24 @@
+from proxfast._workspace cimport Workspace
+from proxfast.regression._certificate cimport Evidence
+from proxfast.regression._working_set cimport WorkingSet
+
+cdef enum:
+    MAX_BLOCK = 8  # sets of coefficients that one pass over the data evaluates
+
+
+cdef class Family(Workspace):
+    cdef WorkingSet ws
+    cdef double unit, null_loss
+    cdef Evidence evidence[MAX_BLOCK]
+    cdef double* screened
+
+    cdef int respond(self, const double* y, const double* products) except -1 nogil
+    cdef int evaluate(
+        self, Py_ssize_t m, const double* coefs, bint screen
+    ) except -1 nogil
+    cdef int correlate(
+        self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil
+    cdef void try_harder(self) noexcept nogil
+    cdef double intercept(self, double centre_of_fit) noexcept nogil

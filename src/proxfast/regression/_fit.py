@@ -1,0 +1,167 @@
+"""One fit, and a path of them."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast.regression import _data
+from proxfast.regression._data import Features
+from proxfast.regression._grid import Grid
+from proxfast.regression._options import OptionArguments, Options, check_options
+from proxfast.regression._results import Model, Path
+from proxfast.regression._setup import (
+    new_design,
+    start_engine,
+    warn_unconverged,
+    working,
+    workspace_budget,
+)
+from proxfast.regression._solutions import Arrays, sparse_rows
+
+
+def fit(X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]) -> Model:
+    """Fit a lasso, elastic net or ridge regression, and certify it.
+
+    With sample weights w and penalty factors v, this minimises::
+
+        Σ wᵢ·(yᵢ − b₀ − xᵢ·β − offsetᵢ)² / (2·Σ wᵢ)
+            + alpha · Σ vⱼ·(l1_ratio·|βⱼ| + (1 − l1_ratio)·βⱼ²/2)
+
+    Parameters
+    ----------
+    X : array_like, sparse matrix or data frame, shape (n, p)
+        The features, of any real dtype.
+    y : array_like, shape (n,)
+        The response.
+    alpha : float
+        The strength of the penalty. Zero gives least squares.
+    family : {"gaussian"}, default "gaussian"
+        The loss.
+    l1_ratio : float, default 1.0
+        From 1, the lasso, to 0, ridge.
+    fit_intercept : bool, default True
+        Whether to fit b₀, which is never penalised.
+    standardize : bool, default False
+        Penalise βⱼ times the weighted 1/n deviation of its column. Coefficients and
+        bounds stay in the original units.
+    sample_weight, offset : array_like, shape (n,), optional
+        An integer weight is the same as a repeated row.
+    penalty_factor : array_like, shape (p,), optional
+        Taken as given: 0 leaves a feature free, and inf excludes it.
+    bounds : (lower, upper), optional
+        Each a number, one per feature, or None. (0, None) is the non-negative lasso.
+    start : Model, optional
+        Coefficients to start from.
+    tol : float, default 1e-6
+        The bound on the relative duality gap.
+    max_iter : int, default 100000
+        The bound on inner solver steps for one alpha.
+    n_threads : int, optional
+        By default as many as BLAS is allowed.
+    progress : bool, optional
+        By default a bar shows after 2 s, in a terminal or notebook.
+
+    Returns
+    -------
+    Model
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the gap is above `tol`.
+
+    Examples
+    --------
+    >>> model = fit([[1, 1], [2, 0], [3, 0], [4, 1]], [2, 4, 6, 8], alpha=0.625)
+    >>> model.coef, model.intercept
+    (array([1.5, 0. ]), 1.25)
+    """
+    alpha = _input.number(alpha, "alpha")
+    data, target, weights, checked = check_problem(X, y, options)
+    n, p = data.matrix.shape
+    design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
+    with working(data, checked, 1, 10 * n * p) as team:
+        engine = start_engine(design, target, checked, team, 1)
+        values, support, _, intercept, gaps = engine.path(np.array([alpha]), checked.start)
+    coef = np.zeros(p)
+    coef[support] = values
+    gap = gaps.item()
+    if not gap <= checked.tol:
+        warn_unconverged(gaps, checked, "fits")
+    return Model(
+        coef,
+        intercept.item(),
+        alpha,
+        gap,
+        gap <= checked.tol,
+        data.names,
+        checked.offset is not None,
+    )
+
+
+def fit_path(
+    X: Any,
+    y: ArrayLike,
+    alphas: int | ArrayLike = 100,
+    *,
+    alpha_min_ratio: float | None = None,
+    **options: Unpack[OptionArguments],
+) -> Path:
+    """Fit the model of `fit` at many alphas, and certify each.
+
+    Parameters
+    ----------
+    X, y
+        As in `fit`.
+    alphas : int or array_like, default 100
+        The values, in any order, or how many to space evenly in log, down from the
+        least alpha at which no penalised feature enters.
+    alpha_min_ratio : float, optional
+        The last alpha over the first, for a count: 1e-4, or 0.01 if n < p.
+    **options
+        As in `fit`.
+
+    Returns
+    -------
+    Path
+    """
+    grid = Grid(alphas, alpha_min_ratio)
+    data, target, weights, checked = check_problem(X, y, options)
+    design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
+    with working(data, checked, grid.size, data.matrix.size) as team:
+        engine = start_engine(design, target, checked, team, grid.size)
+        values = grid.values(engine, design, checked.l1_ratio)
+        path = as_path(values, engine.path(values, checked.start), data, checked)
+    warn_unconverged(path.gap, checked, "alphas")
+    return path
+
+
+def check_problem(
+    X: Any, y: ArrayLike, options: OptionArguments
+) -> tuple[Features, Array, Array | None, Options]:
+    """Return X, y − offset, the weights and the options, all checked."""
+    data = _data.features(X)
+    n, p = data.matrix.shape
+    checked = check_options(options, p, data.names)
+    target = _data.response(y, checked.offset, n)
+    weights = _data.weights(checked.sample_weight, n)
+    if weights is not None:
+        data.require_finite(np.flatnonzero(weights == 0))
+    return data, target, weights, checked
+
+
+def as_path(alphas: Array, solutions: Arrays, X: Features, options: Options) -> Path:
+    """Wrap what an engine returned."""
+    values, features, ends, intercepts, gaps = solutions
+    return Path(
+        alphas,
+        sparse_rows(values, features, ends, X.matrix.shape[1]),
+        intercepts,
+        gaps,
+        gaps <= options.tol,
+        X.names,
+        options.offset is not None,
+    )

@@ -1,0 +1,89 @@
+"""The folds of a cross-validation, from any of the ways to ask for them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast import _input
+from proxfast._input import Array
+
+
+class Fold(NamedTuple):
+    """Rows to score, and rows to fit, or None for all the others."""
+
+    test: Array
+    train: Array | None = None
+
+    def training_weights(self, weights: Array) -> Array:
+        """Return the weights with which this fold is fitted."""
+        if self.train is not None:
+            return np.asarray(weights * np.bincount(self.train, minlength=len(weights)))
+        kept = weights.copy()
+        kept[self.test] = 0
+        return kept
+
+
+def make_folds(cv: Any, X: Any, y: Any, weights: Array, random_state: Any) -> list[Fold]:
+    """Return the folds that have weight to score."""
+    n = len(weights)
+    if hasattr(cv, "split") and not isinstance(cv, str | bytes):
+        folds = _from_pairs(cv.split(X, y), n)
+    elif isinstance(cv, str | bytes) or not np.iterable(cv):
+        count = _input.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
+        rows = np.flatnonzero(weights)
+        if count > len(rows):
+            raise ValueError(f"cv={count} asks for more folds than the {len(rows)} rows")
+        shuffled = np.random.default_rng(random_state).permutation(rows)
+        folds = [Fold(np.sort(part)) for part in np.array_split(shuffled, count)]
+    else:
+        items = cv if hasattr(cv, "shape") else list(cv)
+        is_pairs = isinstance(items, list) and items and np.iterable(items[0])
+        if is_pairs and not isinstance(items[0], str | bytes):
+            folds = _from_pairs(items, n)
+        else:
+            folds = _from_labels(items, n)
+    folds = [fold for fold in folds if weights[fold.test].any()]
+    if not folds:
+        raise ValueError("cv gives no fold with a row of positive weight to score")
+    if not all(fold.training_weights(weights).any() for fold in folds):
+        raise ValueError("cv leaves a fold with no row of positive weight to fit")
+    return folds
+
+
+def is_partition(folds: list[Fold], weights: Array) -> bool:
+    """Return whether each fold is fitted to just the rows that the others score."""
+    if any(fold.train is not None for fold in folds):
+        return False
+    scored = np.bincount(np.concatenate([f.test for f in folds]), minlength=len(weights))
+    return bool((scored[weights > 0] == 1).all())
+
+
+def _from_labels(labels: Any, n: int) -> list[Fold]:
+    labels = np.asarray(labels)
+    if labels.shape != (n,):
+        raise ValueError(
+            f"cv must have one fold label for each of the {n} rows of X, but has shape "
+            f"{labels.shape}"
+        )
+    try:
+        if (labels != labels).any():
+            raise TypeError
+        distinct, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise ValueError("cv has missing fold labels, or labels of mixed types") from None
+    if len(distinct) < 2:
+        raise ValueError("cv must have at least two distinct fold labels")
+    ends = np.cumsum(np.bincount(codes))[:-1]
+    return [Fold(rows) for rows in np.split(np.argsort(codes, kind="stable"), ends)]
+
+
+def _from_pairs(pairs: Any, n: int) -> list[Fold]:
+    rows, folds = np.arange(n), []
+    for pair in pairs:
+        try:
+            train, test = (rows[np.asarray(part)] for part in pair)
+        except (IndexError, ValueError) as error:
+            raise ValueError(f"cv must give (train, test) pairs of rows: {error}") from None
+        uses = np.bincount(np.concatenate([train, test]), minlength=n)
+        folds.append(Fold(test, None if (uses == 1).all() else train))
+    return folds

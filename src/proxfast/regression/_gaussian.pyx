@@ -1,0 +1,137 @@
+"""Least squares.
+
+Where the design has its Gram matrix, evidence comes from that, with a bound on its
+rounding, and X is not read at all. If the bound is too wide to certify a solution, the
+rest of the path uses true residuals.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, isfinite
+from libc.string cimport memcpy, memset
+
+from proxfast._matrix._design cimport part_of
+from proxfast._simd cimport blocks, norm_of
+from proxfast.regression._certificate cimport Evidence
+from proxfast.regression._family cimport MAX_BLOCK, Family
+
+
+cdef class Gaussian(Family):
+    cdef double mean
+    cdef bint by_gram
+    cdef double* target
+    cdef double* products
+    cdef double* weights
+    cdef double** gram_rows
+    cdef double* residuals[MAX_BLOCK]
+
+    cdef int respond(self, const double* y, const double* products) except -1 nogil:
+        cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
+        self.target = self.doubles(self.target, n)
+        self.mean = self.ws.design.view_response(y, self.target)
+        self.unit, self.null_loss = norm_of(n, self.target), 0.5
+        if not isfinite(self.unit):
+            with gil:
+                raise ValueError("y is too large to be centred in float64")
+        if self.unit < 1e-300:
+            self.unit, self.null_loss = 1, 0
+        for i in range(n):
+            self.target[i] *= 1 / self.unit
+        self.by_gram = self.ws.design.gram != NULL
+        if not self.by_gram:
+            return 0
+        self.products = self.doubles(self.products, p)
+        if products == NULL:
+            return self.ws.design.correlate(
+                self.ws.team, self.ws.design.every_column, 1, &self.target,
+                self.products, 0,
+            )
+        for i in range(p):
+            self.products[i] = products[i] * (1 / self.unit)
+        return 0
+
+    cdef int evaluate(
+        self, Py_ssize_t m, const double* coefs, bint screen
+    ) except -1 nogil:
+        cdef Py_ssize_t i, row, size = self.ws.size, p = self.ws.design.p
+        cdef Py_ssize_t padded_p = self.ws.design.padded_p
+        cdef double mass
+        self.screened = self.doubles(self.screened, m * padded_p)
+        self.weights = self.doubles(self.weights, m * size)
+        for row in range(m):
+            memset(self.screened + row * padded_p + p, 0, (padded_p - p) * sizeof(double))
+            mass = 1
+            for i in range(row * size, row * size + size):
+                self.weights[i] = -coefs[i]
+                mass += fabs(coefs[i])
+            self.evidence[row].noise = 4 * DBL_EPSILON * mass
+            if self.by_gram:
+                self.evaluate_by_gram(row, mass)
+        if not self.by_gram:
+            self.evaluate_by_rows(m, screen)
+        return 0
+
+    cdef int evaluate_by_gram(self, Py_ssize_t row, double mass) except -1 nogil:
+        cdef Py_ssize_t slot, j, size = self.ws.size, p = self.ws.design.p
+        cdef double* weights = self.weights + row * size
+        cdef double* correlations = self.screened + row * self.ws.design.padded_p
+        cdef Evidence* evidence = self.evidence + row
+        self.gram_rows = self.pointers(self.gram_rows, size)
+        for slot in range(size):
+            self.gram_rows[slot] = self.ws.design.gram + self.ws.features[slot] * p
+        memcpy(correlations, self.products, p * sizeof(double))
+        blocks.add_combination(p, size, self.gram_rows, weights, correlations)
+        evidence.loss = self.null_loss
+        for slot in range(size):
+            j = self.ws.features[slot]
+            evidence.loss += 0.5 * weights[slot] * (self.products[j] + correlations[j])
+        evidence.loss = max(evidence.loss, 0)
+        evidence.error = (self.ws.design.gram_error + size * DBL_EPSILON) * mass
+        evidence.screen_error = evidence.error
+        evidence.loss_error = evidence.error * mass
+        evidence.from_rows = False
+        return 0
+
+    cdef int evaluate_by_rows(self, Py_ssize_t m, bint screen) except -1 nogil:
+        cdef Py_ssize_t row, n = self.ws.design.n
+        cdef Evidence* evidence
+        cdef double norm
+        for row in range(m):
+            self.residuals[row] = self.doubles(self.residuals[row], n)
+            memcpy(self.residuals[row], self.target, n * sizeof(double))
+        self.ws.load_columns()
+        self.ws.design.accumulate(
+            self.ws.team, self.ws.columns(), m, self.weights, self.ws.size, self.residuals
+        )
+        for row in range(m):
+            evidence, norm = self.evidence + row, norm_of(n, self.residuals[row])
+            evidence.loss, evidence.loss_error = 0.5 * norm * norm, 0
+            evidence.error = 8 * DBL_EPSILON * norm
+            evidence.screen_error = self.ws.design.screen_error * norm
+            evidence.from_rows = True
+        if screen:
+            self.ws.design.screen(self.ws.team, m, self.residuals, self.screened)
+        return 0
+
+    cdef int correlate(
+        self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        cdef Py_ssize_t row, slot
+        cdef const double* correlations
+        if self.evidence[first].from_rows:
+            self.ws.load_columns()
+            return self.ws.design.correlate(
+                self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
+                self.residuals + first, out + first_slot, stride,
+            )
+        for row in range(m):
+            correlations = self.screened + (first + row) * self.ws.design.padded_p
+            for slot in range(first_slot, self.ws.size):
+                out[row * stride + slot] = correlations[self.ws.features[slot]]
+        return 0
+
+    cdef void try_harder(self) noexcept nogil:
+        self.by_gram = False
+
+    cdef double intercept(self, double centre_of_fit) noexcept nogil:
+        return self.mean - centre_of_fit

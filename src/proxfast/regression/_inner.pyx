@@ -1,0 +1,86 @@
+"""Choose, by counted work, between the exact inner solver and the iterative one."""
+
+# Up to this many slots, factoring is always cheap.
+cdef Py_ssize_t SMALL = 256
+
+
+cdef class InnerSolver:
+    """After a solve, no pull is above `slack` times the feature's L1 slope."""
+
+    def __init__(self, WorkingSet ws, double tol):
+        self.ws, self.tol = ws, tol
+        self.active_set, self.descent = ActiveSet(ws), Descent(ws)
+
+    cdef void reset(self) noexcept nogil:
+        self.active_set.factor.clear()
+        self.descent_slack = 0.5 * min(self.tol, 1e-3)
+        self.descent_steps, self.overspent, self.insist_on_exact = 30, 0, False
+
+    cdef void try_harder(self) noexcept nogil:
+        """Respond to a solution that the certificate refused."""
+        self.active_set.factor.clear()
+        self.insist_on_exact = self.descent_slack < 1e-2 * self.tol
+        self.descent_slack /= 8
+
+    cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil:
+        """Minimise the working set's model, and return the steps taken."""
+        cdef Py_ssize_t steps = 0, allowed = steps_for_descent(self, max_steps)
+        if allowed:
+            steps = self.descent.solve(self.descent_slack, noise, allowed)
+            self.slack, self.finished = self.descent_slack, self.descent.finished
+            if steps > 2:
+                self.descent_steps = (
+                    0.5 * (steps + self.descent_steps) if self.finished
+                    else max(3 * steps, self.descent_steps)
+                )
+            if self.finished or steps == max_steps:
+                return steps
+        self.slack = 1e-3 * min(self.tol, 1e-6)
+        # The cap ends cycling on rounding, and lets the engine refine from the data.
+        steps += self.active_set.solve(
+            self.slack, noise, min(max_steps - steps, 200 + 20 * self.ws.size)
+        )
+        self.finished = self.active_set.finished
+        return steps
+
+
+cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept nogil:
+    """Return how long descent may run before factoring takes over."""
+    if s.ws.size <= SMALL:
+        return 0
+    # Costs are in multiply-adds at the speed of gemm.
+    cdef double size = s.ws.size, k = s.ws.support_size()
+    cdef double gram_row = size, step = 200 * size
+    if s.ws.design.gram == NULL:
+        gram_row = s.ws.design.cost(s.ws.columns(), True)
+        step += 2 * s.ws.design.cost(s.ws.columns(), False)
+    else:
+        step += 4 * k * size
+    cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
+    cdef double factoring = 0.3 * reach ** 3
+    cdef double per_alpha = changes * (2 * reach * reach + 1.5 * gram_row)
+    cdef double catching_up = 0.5 * (size - s.ws.n_gram) * gram_row
+    if s.ws.penalty.l1_ratio < 1:
+        per_alpha += factoring
+    elif 2 * s.active_set.factor.size < k:
+        catching_up += factoring
+
+    # The Gram matrix has room to grow, and there may be two factors.
+    cdef double memory = 26 * size * size
+    if memory > 4 * s.ws.budget:
+        return max_steps
+    if memory > s.ws.budget:
+        # Beyond the budget only for the sake of an answer.
+        return min(max_steps, 5000)
+    if s.insist_on_exact:
+        return 0
+    # An exact answer is worth twice the time. Catching up is paid for once descent
+    # has lost as much.
+    cdef double loss = 2 * s.descent_steps * step - per_alpha
+    if loss > 0:
+        s.overspent += loss
+        if s.overspent > catching_up:
+            return 0
+    else:
+        s.overspent = 0
+    return <Py_ssize_t>min(<double>max_steps, 10 + 2 * (per_alpha + catching_up) / step)

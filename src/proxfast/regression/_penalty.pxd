@@ -1,0 +1,88 @@
+from libc.math cimport INFINITY, fabs
+
+from proxfast._matrix._design cimport Design
+from proxfast._team cimport Team
+from proxfast._workspace cimport Workspace
+
+
+# One coefficient's penalty, h(b) = lam·|b| + ridge·b²/2 on [lower, upper].
+cdef struct Term:
+    double lam, ridge, lower, upper
+    double l1, l2  # lam and ridge at alpha = 1
+
+cdef struct Interval:
+    double low, high
+
+
+cdef class Penalty(Workspace):
+    cdef Design design
+    cdef object arrays
+    cdef const double* factor
+    cdef const double* lower
+    cdef const double* upper
+    cdef double l1_ratio
+    cdef bint standardize
+    cdef double* up
+    cdef double* down
+    cdef Py_ssize_t* residents
+    cdef Py_ssize_t n_residents
+
+    cdef int bind(self, Team team) except -1 nogil
+    cdef double stretch(self, Py_ssize_t j) noexcept nogil
+    cdef bint is_free(self, Py_ssize_t j) noexcept nogil
+    cdef bint is_resident(self, Py_ssize_t j) noexcept nogil
+    cdef Interval bounds(self, Py_ssize_t j) noexcept nogil
+    cdef Term term(self, Py_ssize_t j, double unit) noexcept nogil
+    cdef double to_internal(self, Py_ssize_t j, double coef, double unit) noexcept nogil
+    cdef double to_original(self, Py_ssize_t j, double coef, double unit) noexcept nogil
+
+
+cdef inline double clip(double x, double low, double high) noexcept nogil:
+    return low if x < low else high if x > high else x
+
+
+cdef inline double value(const Term* h, double b) noexcept nogil:
+    return fabs(b) * (h.lam + 0.5 * h.ridge * fabs(b))
+
+
+cdef inline Interval subdifferential(const Term* h, double b) noexcept nogil:
+    cdef Interval slopes
+    slopes.low = h.ridge * b + (h.lam if b > 0 else -h.lam)
+    slopes.high = h.ridge * b + (h.lam if b >= 0 else -h.lam)
+    if b <= h.lower:
+        slopes.low = -INFINITY
+    if b >= h.upper:
+        slopes.high = INFINITY
+    return slopes
+
+
+cdef inline double pull(const Term* h, double b, double correlation) noexcept nogil:
+    """Return the steepest descent of the objective along b: zero where b is optimal."""
+    cdef Interval slopes = subdifferential(h, b)
+    return correlation - clip(correlation, slopes.low, slopes.high)
+
+
+cdef inline bint is_smooth_at(const Term* h, double b) noexcept nogil:
+    return h.lower < b < h.upper and (b != 0 or h.lam == 0)
+
+
+cdef inline Interval piece(const Term* h, double b, double heading) noexcept nogil:
+    """Return the stretch on which h is smooth, at b or, from zero, towards `heading`."""
+    if h.lam == 0:
+        return Interval(h.lower, h.upper)
+    if b > 0 or (b == 0 and heading > 0):
+        return Interval(max(h.lower, 0), h.upper)
+    return Interval(h.lower, min(h.upper, 0))
+
+
+cdef inline double fenchel_gap(const Term* h, double b, double t) noexcept nogil:
+    """Return h(b) + h*(t) − b·t, which is zero if t is a slope of h at b."""
+    cdef double excess = t - clip(t, -h.lam, h.lam), best = 0
+    if excess != 0:
+        best = excess / h.ridge  # infinite without a ridge, as it should be
+    best = clip(best, h.lower, h.upper)
+    if fabs(best) == INFINITY:
+        return INFINITY
+    return (
+        (best - b) * (t - 0.5 * h.ridge * (best + b)) - h.lam * (fabs(best) - fabs(b))
+    )

@@ -1,0 +1,75 @@
+"""Linear predictors, computed a chunk of rows at a time from the features in use."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast import _input
+from proxfast._input import FLOAT64, Array
+from proxfast.regression import _data
+
+
+def predictions_by_chunk(
+    X: Any, coef: Any, intercept: Array, rows: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Yield some of the rows at a time, with their predictions as rows × models."""
+    in_use = np.zeros(X.shape[1], bool)
+    in_use[coef.indices] = True
+    used = np.flatnonzero(in_use)
+    weights = coef[:, used].T
+    if sp.issparse(X):
+        X = X[:, used].tocsr()
+    # A wide batch of sparse models would be huge as a dense matrix.
+    if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, _data.CHUNK):
+        weights = weights.toarray()
+    # The chunks must not depend on the support, so that those of two paths line up.
+    step = max(_data.CHUNK // max(coef.shape), 64)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        block = X[part] if sp.issparse(X) else X[np.ix_(part, used)]
+        product = block.astype(FLOAT64, copy=False) @ weights
+        yield part, (product.toarray() if sp.issparse(product) else product) + intercept
+
+
+def predict(
+    X: Any,
+    offset: Any,
+    coef: Any,
+    intercept: Array,
+    names: list[str] | None,
+    needs_offset: bool,
+) -> Array:
+    """Check new data against a fit, and return its predictions as rows × models."""
+    data = _data.features(X)
+    n, p = data.matrix.shape
+    if names is not None and data.names is not None and data.names != names:
+        raise ValueError(_difference(names, data.names))
+    if p != coef.shape[1]:
+        raise ValueError(f"X has {p} columns, but the fit had {coef.shape[1]}")
+    if needs_offset and offset is None:
+        raise ValueError("the fit had an offset, so predict needs one too")
+    data.require_finite()
+    out = np.empty((n, coef.shape[0]))
+    for rows, values in predictions_by_chunk(data.matrix, coef, intercept, np.arange(n)):
+        out[rows] = values
+    if offset is not None and np.shape(offset) == out.shape:
+        out += _input.float_array(offset, "offset")
+    elif offset is not None:
+        out += _data.per_row(offset, "offset", n)[:, None]
+    return out
+
+
+def _difference(fitted: list[str], given: list[str]) -> str:
+    faults = [
+        f"{word} {sorted(names)[:5]}"
+        for word, names in (
+            ("missing", set(fitted) - set(given)),
+            ("unexpected", set(given) - set(fitted)),
+        )
+        if names
+    ]
+    return "the columns of X differ from those of the fit: " + (
+        ", ".join(faults) or "they are in another order; select X[model.feature_names]"
+    )

@@ -1,0 +1,357 @@
+"""What the regression functions return, and how it is saved."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast.regression import _storage
+from proxfast.regression._predict import predict
+from proxfast.regression._storage import File
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """One fitted model.
+
+    Attributes
+    ----------
+    coef : ndarray, shape (p,)
+        The coefficients, in the units of X.
+    intercept, alpha : float
+    gap : float
+        (primal − dual) / max(primal, floor), a bound on the relative distance from
+        the optimal objective. The floor is 1e6·eps times the null objective.
+    converged : bool
+        Whether `gap` is within the tolerance.
+    feature_names : list of str or None
+        The column names, if X was a frame.
+    needs_offset : bool
+        Whether the fit had an offset.
+    """
+
+    coef: Array
+    intercept: float
+    alpha: float
+    gap: float
+    converged: bool
+    feature_names: list[str] | None
+    needs_offset: bool
+
+    def __repr__(self) -> str:
+        return (
+            f"Model(alpha={self.alpha:.4g}, {np.count_nonzero(self.coef)} of "
+            f"{self.coef.size} features, gap={self.gap:.1e}, converged={self.converged})"
+        )
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return intercept + X·coef + offset.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or data frame, shape (n, p)
+            A frame must have the columns of the fit, in their order.
+        offset : array_like, shape (n,), optional
+            Needed if the fit had one.
+
+        Returns
+        -------
+        ndarray, shape (n,)
+        """
+        return self._as_fits().predict(X, offset)[:, 0]
+
+    def save(self, file: File) -> None:
+        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        self._as_fits()._save(file, "Model")
+
+    def _as_fits(self) -> "_Fits":
+        return _Fits(
+            np.array([self.alpha], float),
+            sp.csr_array(self.coef[None]),
+            np.array([self.intercept], float),
+            np.array([self.gap], float),
+            np.array([self.converged]),
+            self.feature_names,
+            self.needs_offset,
+        )
+
+
+@dataclass(eq=False, repr=False)
+class _Fits:
+    """Several models on the same features, one to a row of `coef`."""
+
+    alphas: Array
+    coef: Any
+    intercept: Array
+    gap: Array
+    converged: Array
+    feature_names: list[str] | None
+    needs_offset: bool
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __getitem__(self, index: int) -> Model:
+        row = range(len(self))[operator.index(index)]
+        entries = slice(*self.coef.indptr[row : row + 2])
+        coef = np.zeros(self.coef.shape[1])
+        coef[self.coef.indices[entries]] = self.coef.data[entries]
+        return Model(
+            coef,
+            float(self.intercept[row]),
+            float(self.alphas[row]),
+            float(self.gap[row]),
+            bool(self.converged[row]),
+            self.feature_names,
+            self.needs_offset,
+        )
+
+    def __iter__(self) -> Iterator[Model]:
+        return (self[row] for row in range(len(self)))
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return every model's predictions, as in `Model.predict`, a column for each."""
+        return predict(
+            X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
+        )
+
+    def save(self, file: File) -> None:
+        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        self._save(file, type(self).__name__)
+
+    def _summary(self) -> str:
+        sizes = np.diff(self.coef.indptr)
+        missed = np.count_nonzero(~self.converged)
+        return (
+            f"{sizes.min()} to {sizes.max()} of {self.coef.shape[1]} features, "
+            f"gap ≤ {self.gap.max():.1e}, "
+            + (f"{missed} not converged" if missed else "all converged")
+        )
+
+    def _arrays(self, prefix: str = "") -> dict[str, Array]:
+        arrays = {name: getattr(self, name) for name in _PER_MODEL}
+        arrays |= {name: getattr(self.coef, name) for name in _CSR}
+        return {prefix + name: array for name, array in arrays.items()}
+
+    def _save(self, file: File, kind: str, more: Any = (), **header: Any) -> None:
+        header |= {
+            "kind": kind,
+            "family": "gaussian",
+            "n_features": int(self.coef.shape[1]),
+            "feature_names": self.feature_names,
+            "needs_offset": self.needs_offset,
+        }
+        _storage.write(file, header, self._arrays() | dict(more))
+
+
+_PER_MODEL = ("alphas", "intercept", "gap", "converged")
+_CSR = ("data", "indices", "indptr")
+
+
+class Path(_Fits):
+    """Models along a descending grid of alphas. ``path[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    alphas, intercept, gap, converged : ndarray
+        One entry per alpha, as in `Model`.
+    coef : scipy.sparse.csr_array, shape (alphas, p)
+    feature_names : list of str or None
+    """
+
+    def __repr__(self) -> str:
+        return (
+            f"Path({len(self)} alphas from {self.alphas[0]:.4g} to "
+            f"{self.alphas[-1]:.4g}, {self._summary()})"
+        )
+
+    def at(self, alpha: float) -> Model:
+        """Return the model at an alpha of the grid. No other has a certificate."""
+        alpha = _input.number(alpha, "alpha")
+        nearest = int(np.abs(self.alphas - alpha).argmin())
+        if abs(self.alphas[nearest] - alpha) > 1e-12 * alpha:
+            raise ValueError(
+                f"alpha={alpha} is not on the path; fit it exactly, and quickly, with "
+                f"fit(X, y, {alpha}, start=path[{nearest}])"
+            )
+        return self[nearest]
+
+
+class Batch(_Fits):
+    """Models of separate problems. ``batch[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    alphas, intercept, gap, converged : ndarray
+        One entry per problem, as in `Model`.
+    coef : scipy.sparse.csr_array, shape (problems, p)
+    feature_names : list of str or None
+    """
+
+    def __repr__(self) -> str:
+        return f"Batch({len(self)} problems, {self._summary()})"
+
+
+@dataclass(eq=False, repr=False)
+class CrossValidation:
+    """A path, with its cross-validated errors and the alphas that they choose.
+
+    Attributes
+    ----------
+    path : Path
+        The penalised fits to all the data.
+    gammas : ndarray
+        The blends that were tried: just 1, unless relaxed.
+    mean_errors, standard_errors : ndarray, shape (gammas, alphas)
+    scoring : str
+    refits : Path or None
+        If relaxed, least squares on each support of `path`.
+    """
+
+    path: Path
+    gammas: Array
+    mean_errors: Array
+    standard_errors: Array
+    scoring: str
+    refits: Path | None
+
+    def __repr__(self) -> str:
+        relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
+        return (
+            f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}, "
+            f"alpha_1se={self.alpha_1se:.4g}, {self.scoring}={self.mean_error.min():.4g})"
+        )
+
+    @property
+    def mean_error(self) -> Array:
+        """The mean error at each alpha, and at `gamma_min`."""
+        return np.asarray(self.mean_errors[self._choose("min")[0]])
+
+    @property
+    def standard_error(self) -> Array:
+        """The standard error of `mean_error`."""
+        return np.asarray(self.standard_errors[self._choose("min")[0]])
+
+    @property
+    def alpha_min(self) -> float:
+        """The alpha with the least error."""
+        return float(self.path.alphas[self._choose("min")[1]])
+
+    @property
+    def alpha_1se(self) -> float:
+        """The largest alpha whose error is within one standard error of the least."""
+        return float(self.path.alphas[self._choose("1se")[1]])
+
+    @property
+    def gamma_min(self) -> float:
+        """The gamma that goes with `alpha_min`."""
+        return float(self.gammas[self._choose("min")[0]])
+
+    @property
+    def gamma_1se(self) -> float:
+        """The gamma that goes with `alpha_1se`."""
+        return float(self.gammas[self._choose("1se")[0]])
+
+    def model(self, rule: Literal["min", "1se"] = "min") -> Model:
+        """Return the chosen model, fitted to all the data.
+
+        Parameters
+        ----------
+        rule : {"min", "1se"}, default "min"
+            Whether to take `alpha_min` or `alpha_1se`.
+
+        Returns
+        -------
+        Model
+            If relaxed, a blend of two fits, with the larger of their gaps.
+        """
+        row, column = self._choose(rule)
+        model, gamma = self.path[column], float(self.gammas[row])
+        if self.refits is not None and gamma < 1:
+            refit = self.refits[column]
+            model.coef = gamma * model.coef + (1 - gamma) * refit.coef
+            model.intercept = gamma * model.intercept + (1 - gamma) * refit.intercept
+            model.gap = max(model.gap, refit.gap)
+            model.converged &= refit.converged
+        return model
+
+    def save(self, file: File) -> None:
+        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        arrays = {name: getattr(self, name) for name in _PER_CV}
+        if self.refits is not None:
+            arrays |= self.refits._arrays("refits_")
+        self.path._save(file, "CrossValidation", arrays, scoring=self.scoring)
+
+    def _choose(self, rule: str) -> tuple[int, int]:
+        """Return the indices of gamma and alpha: of those good enough, the largest."""
+        if rule not in ("min", "1se"):
+            raise ValueError(f'rule must be "min" or "1se", not {rule!r}')
+        limit = self.mean_errors.min()
+        if rule == "1se":
+            limit += self.standard_errors[self._choose("min")]
+        good = self.mean_errors <= limit
+        column = int(good.any(axis=0).argmax())
+        return len(good) - 1 - int(good[::-1, column].argmax()), column
+
+
+_PER_CV = ("gammas", "mean_errors", "standard_errors")
+
+
+def load(file: File) -> Model | Path | Batch | CrossValidation:
+    """Read a result that its ``save`` method wrote.
+
+    The file holds plain arrays, so loading it runs no code.
+
+    Parameters
+    ----------
+    file : path or binary stream
+
+    Returns
+    -------
+    Model, Path, Batch or CrossValidation
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or has a newer format.
+    """
+    return _storage.read(file, _build)
+
+
+def _build(
+    header: dict[str, Any], arrays: dict[str, Array]
+) -> Model | Path | Batch | CrossValidation:
+    def fields(prefix: str = "") -> Any:
+        alphas, *others = (arrays[prefix + name] for name in _PER_MODEL)
+        names, shape = header["feature_names"], (len(alphas), header["n_features"])
+        coef = sp.csr_array(tuple(arrays[prefix + name] for name in _CSR), shape=shape)
+        coef.check_format(full_check=True)
+        if any(array.shape != alphas.shape for array in others) or (
+            names is not None and len(names) != shape[1]
+        ):
+            raise ValueError("its arrays differ in length")
+        return alphas, coef, *others, names, header["needs_offset"]
+
+    if header["family"] != "gaussian":
+        raise ValueError(f"unknown family {header['family']!r}")
+    match header["kind"]:
+        case "Model":
+            return _Fits(*fields())[0]
+        case "Path":
+            return Path(*fields())
+        case "Batch":
+            return Batch(*fields())
+        case "CrossValidation":
+            path = Path(*fields())
+            gammas, mean, error = (arrays[name] for name in _PER_CV)
+            if not mean.shape == error.shape == (len(gammas), len(path)):
+                raise ValueError("its errors do not match its grid")
+            refits = Path(*fields("refits_")) if len(gammas) > 1 else None
+            return CrossValidation(path, gammas, mean, error, header["scoring"], refits)
+    raise ValueError(f"unknown kind of result {header['kind']!r}")

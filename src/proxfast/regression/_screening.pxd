@@ -1,0 +1,25 @@
+from proxfast._workspace cimport Workspace
+from proxfast.regression._family cimport Family
+from proxfast.regression._ranking cimport Ranked
+from proxfast.regression._working_set cimport WorkingSet
+
+
+cdef class Screening(Workspace):
+    cdef WorkingSet ws
+    cdef Family family
+    cdef Py_ssize_t* flagged
+    cdef Ranked* outsiders
+    cdef Py_ssize_t* wanted
+    cdef double* predicted
+    cdef double* earlier
+    cdef double earlier_alpha
+
+    cdef int admit_doubtful(
+        self, Py_ssize_t row, double alpha, double allowance, double slack, bint force
+    ) except -1 nogil
+    cdef int admit_violators(self, Py_ssize_t row, double alpha) except -1 nogil
+    cdef int admit_strongest(self, Py_ssize_t row) except -1 nogil
+    cdef int remember(self, Py_ssize_t row, double alpha) except -1 nogil
+    cdef int anticipate(
+        self, Py_ssize_t row, double alpha, double target
+    ) except -1 nogil

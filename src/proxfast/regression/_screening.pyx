@@ -1,0 +1,150 @@
+"""Decide, from screened correlations, which features the working set holds.
+
+Only `admit_doubtful` bears on correctness. The rest is guesswork, which affects speed.
+A `row` is one of the sets of coefficients that the family last evaluated.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy
+
+from proxfast._simd cimport blocks, vector_ops
+from proxfast.regression._ranking cimport keep_best
+
+from libc.stdlib cimport atof, getenv
+cdef double tun(char* name, double default):
+    return default if getenv(name) == NULL else atof(getenv(name))
+cdef double KAPPA = tun("KAPPA", 0.3)
+cdef double NEAR = tun("NEAR", 0.9)
+cdef double KEEP = tun("KEEP", 0.9)
+cdef double LEAST = tun("LEAST", 0.99)
+cdef double INTAKE = tun("INTAKE", 24)
+
+
+cdef class Screening(Workspace):
+    def __init__(self, Family family):
+        self.ws, self.family = family.ws, family
+        self.flagged = self.indices(NULL, self.ws.design.padded_p + 1)
+
+    cdef int admit_doubtful(
+        self, Py_ssize_t row, double alpha, double allowance, double slack, bint force
+    ) except -1 nogil:
+        """Admit every feature not shown to be `allowance` within its limit.
+
+        Unless forced, admit none and return False if one is surely beyond its limit.
+        """
+        cdef double error = self.family.evidence[row].screen_error
+        cdef const double* correlations = screened(self, row)
+        cdef Py_ssize_t i, count = find(self, correlations, alpha, error + allowance)
+        error += self.family.evidence[row].noise
+        for i in range(0 if force else count):
+            if self.outsiders[i].score > error + slack * fabs(
+                correlations[self.outsiders[i].item]
+            ):
+                return False
+        for i in range(count):
+            self.ws.admit(self.outsiders[i].item)
+        return True
+
+    cdef int admit_violators(self, Py_ssize_t row, double alpha) except -1 nogil:
+        """Admit the features furthest beyond their limits at alpha."""
+        return admit_best(self, find(self, screened(self, row), alpha, 0))
+
+    cdef int admit_strongest(self, Py_ssize_t row) except -1 nogil:
+        """Admit every feature that may be the first to enter as alpha falls."""
+        cdef const double* correlations = screened(self, row)
+        cdef double limit, level = 0, error = self.family.evidence[row].screen_error
+        cdef Py_ssize_t j, count
+        for j in range(self.ws.design.p):
+            limit = (
+                self.ws.penalty.up[j] if correlations[j] > 0 else self.ws.penalty.down[j]
+            )
+            if fabs(correlations[j]) - error > level * limit and self.ws.slot_of[j] < 0:
+                level = (fabs(correlations[j]) - error) / limit
+        count = scan(self, correlations, level, error)
+        for j in range(count):
+            self.ws.admit(self.flagged[j])
+        return 0
+
+    cdef int remember(self, Py_ssize_t row, double alpha) except -1 nogil:
+        """Keep a row as the earlier of the two that `anticipate` extrapolates from."""
+        self.earlier = self.doubles(self.earlier, self.ws.design.padded_p)
+        memcpy(self.earlier, screened(self, row), self.ws.design.padded_p * sizeof(double))
+        self.earlier_alpha = alpha
+        return 0
+
+    cdef int anticipate(
+        self, Py_ssize_t row, double alpha, double target
+    ) except -1 nogil:
+        """Fit the working set to a `target` alpha, from the row solved at `alpha`."""
+        cdef const double* correlations = screened(self, row)
+        cdef Py_ssize_t slot, j, padded_p = self.ws.design.padded_p
+        cdef double c, level, reach = NEAR * target
+        if alpha < self.earlier_alpha < INFINITY:
+            # Between changes of the support, correlations are linear in alpha.
+            self.predicted = self.doubles(self.predicted, padded_p)
+            vector_ops(False).momentum(
+                padded_p, correlations,
+                min((alpha - target) / (self.earlier_alpha - alpha), 16), self.earlier,
+                self.predicted,
+            )
+            correlations = self.predicted
+            reach = min(max(target - KAPPA * (alpha - target), 0.8 * target), LEAST * target)
+        self.wanted = self.indices(self.wanted, self.ws.size)
+        level = KEEP * level_at(self, reach)
+        for slot in range(self.ws.size):
+            j = self.ws.features[slot]
+            c = correlations[j]
+            self.wanted[slot] = (
+                self.ws.coef[slot] != 0
+                or self.ws.anchor[slot] != 0
+                or c > level * self.ws.penalty.up[j]
+                or -c > level * self.ws.penalty.down[j]
+                or self.ws.penalty.is_resident(j)
+            )
+        self.ws.keep_only(self.wanted)
+        return admit_best(self, find(self, correlations, reach, 0))
+
+
+cdef inline const double* screened(Screening s, Py_ssize_t row) noexcept nogil:
+    return s.family.screened + row * s.ws.design.padded_p
+
+
+cdef inline double level_at(Screening s, double alpha) noexcept nogil:
+    return alpha * s.ws.penalty.l1_ratio / s.ws.unit
+
+
+cdef inline Py_ssize_t scan(
+    Screening s, const double* correlations, double level, double margin
+) noexcept nogil:
+    return blocks.exceeding(
+        s.ws.design.padded_p, correlations, margin, s.ws.penalty.up, s.ws.penalty.down,
+        level, s.flagged,
+    )
+
+
+cdef Py_ssize_t find(
+    Screening s, const double* correlations, double alpha, double margin
+) except -1 nogil:
+    """List the outsiders within `margin` of their limits, scored by their excess."""
+    cdef double c, up, down, level = level_at(s, alpha)
+    cdef Py_ssize_t i, j, count = 0, flagged = scan(s, correlations, level, margin)
+    s.outsiders = <Ranked*>s.grow(s.outsiders, flagged * sizeof(Ranked))
+    for i in range(flagged):
+        j = s.flagged[i]
+        if s.ws.slot_of[j] < 0:
+            c, up, down = correlations[j], s.ws.penalty.up[j], s.ws.penalty.down[j]
+            s.outsiders[count].item = j
+            s.outsiders[count].score = max(
+                c - level * up if up < INFINITY else -INFINITY,
+                -c - level * down if down < INFINITY else -INFINITY,
+            )
+            count += 1
+    return count
+
+
+cdef int admit_best(Screening s, Py_ssize_t count) except -1 nogil:
+    """Admit the best outsiders: few enough that the set follows the support's growth."""
+    cdef Py_ssize_t i
+    for i in range(keep_best(s.outsiders, count, <Py_ssize_t>INTAKE + s.ws.support_size())):
+        s.ws.admit(s.outsiders[i].item)
+    return 0

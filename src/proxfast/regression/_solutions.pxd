@@ -1,0 +1,13 @@
+from proxfast._workspace cimport Workspace
+
+
+cdef class Solutions(Workspace):
+    cdef Py_ssize_t count, entries
+    cdef double* values
+    cdef int* features
+    cdef Py_ssize_t* ends
+    cdef double* intercepts
+    cdef double* gaps
+
+    cdef int reserve(self, Py_ssize_t entries) except -1 nogil
+    cdef void finish(self, double intercept, double gap) noexcept nogil

@@ -1,0 +1,53 @@
+"""A growing list of sparse solutions, in the user's units."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+import numpy as np
+import scipy.sparse as sp
+
+cnp.import_array()
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+def sparse_rows(values, features, ends, p):
+    """Return the coefficients of `Solutions.arrays` as a CSR array, sharing memory."""
+    starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2 ** 31 else np.intp)
+    starts[1:] = ends
+    return sp.csr_array((values, features, starts), shape=(len(ends), p))
+
+
+cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, &size, dtype, 0)
+    if size:
+        memcpy(array.data, data, size * cnp.PyArray_ITEMSIZE(array))
+    return array
+
+
+cdef class Solutions(Workspace):
+    """To add one: `reserve`, append to `values` and `features`, then `finish`."""
+
+    cdef int reserve(self, Py_ssize_t entries) except -1 nogil:
+        entries += self.entries
+        self.values = self.doubles(self.values, entries)
+        self.features = <int*>self.grow(self.features, entries * sizeof(int))
+        self.ends = self.indices(self.ends, self.count + 1)
+        self.intercepts = self.doubles(self.intercepts, self.count + 1)
+        self.gaps = self.doubles(self.gaps, self.count + 1)
+        return 0
+
+    cdef void finish(self, double intercept, double gap) noexcept nogil:
+        self.ends[self.count] = self.entries
+        self.intercepts[self.count], self.gaps[self.count] = intercept, gap
+        self.count += 1
+
+    def arrays(self):
+        """Return the values, their features, each solution's end, intercept and gap."""
+        return (
+            copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
+            copy_of(self.features, self.entries, cnp.NPY_INT),
+            copy_of(self.ends, self.count, cnp.NPY_INTP),
+            copy_of(self.intercepts, self.count, cnp.NPY_DOUBLE),
+            copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
+        )
