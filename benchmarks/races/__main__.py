@@ -2,11 +2,56 @@
 
 import argparse
 
-from benchmarks.races import splitting
+from benchmarks.races import regression, report
+from benchmarks.races.contestants import PEERS
+from benchmarks.races.problems import PROBLEMS
 
-RACES = {"splitting": splitting.race}
+RACES = ["splitting", *PROBLEMS]
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks.races", description=__doc__)
-parser.add_argument("races", nargs="*", help=f"any of {', '.join(RACES)}; default: all")
-for name in parser.parse_args().races or RACES:
-    RACES[name]()
+
+def parse():
+    parser = argparse.ArgumentParser("python -m benchmarks.races", description=__doc__)
+    add, flag = parser.add_argument, {"action": "store_true"}
+    entries = sorted({peer.entry for peer in PEERS.values()})
+    add("races", nargs="*", help=f"any of {', '.join(RACES)}; default: all")
+    add("--data", metavar="DIR", help="holds cookie, mice, imdb and riboflavin.npz")
+    add("--seed", type=int, default=0, help="for the synthetic problems")
+    add("--adelie-python", metavar="PATH", help="an interpreter that has adelie")
+    add("--proxfast-python", metavar="PATH", help="an interpreter that has proxfast")
+    add("--rscript", metavar="PATH", default="Rscript", help="of an R that has glmnet")
+    add("--cap", type=float, default=60, help="seconds allowed for one solve")
+    add("--skip", action="append", default=[], choices=entries, help="leave out a peer")
+    add("--calibrate", **flag, help="find the tolerances that are not yet stored")
+    add("--defaults", **flag, help="also run each peer at its own defaults")
+    add("--fastest-only", **flag, help="race only the stored fastest peer or two")
+    options = parser.parse_args()
+    if unknown := set(options.races) - set(RACES):
+        parser.error(f"no such race: {', '.join(sorted(unknown))}")
+    if options.calibrate and options.seed:
+        parser.error("the stored tolerances are those of seed 0")
+    return options
+
+
+def main():
+    options = parse()
+    names = options.races or RACES
+    if "splitting" in names and not options.calibrate:
+        try:
+            from benchmarks.races import splitting  # Imports proxfast.
+        except ImportError as error:
+            print(f"splitting: not run: {error}")
+        else:
+            splitting.race()
+        print()
+    races = []
+    for name in filter(PROBLEMS.__contains__, names):
+        races.append(race := regression.run(name, options))
+        if not options.calibrate:
+            report.print_detail(race)
+        elif race.note:
+            print(f"- {name}: {race.note}", flush=True)
+    if races and not options.calibrate:
+        report.print_summary(races)
+
+
+main()

@@ -1,0 +1,6 @@
+"""How each library is called, a file each, imported only in its own process.
+
+A peer defines ``path(X, y, alphas, tol, threads)``, and `cv` and `batch` if it has
+better than a loop. `tol=None` asks for the library's own tolerance and limits. Each
+returns a function that gives the `Answer`, so that converting results is not timed.
+"""

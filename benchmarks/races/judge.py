@@ -1,0 +1,74 @@
+"""Equal accuracy: objectives computed here, against the best known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+OBJECTIVE_LIMIT = 1e-6
+# Predictions, and so held-out errors, move as the square root of the objective's error.
+CURVE_LIMIT = 1e-3
+
+
+@dataclass
+class Score:
+    objectives: np.ndarray  # inf where the answer is missing, NaN where none is due
+    curve: np.ndarray
+    support: int  # at the last alpha, or the median of a batch
+
+
+def residuals(problem, answer):
+    X, y = problem.raw if len(answer.intercept) else (problem.X, problem.y)
+    used = np.unique(answer.coef.indices)
+    fitted = answer.coef[:, used].toarray() @ X[:, used].T
+    if len(answer.intercept):
+        fitted += answer.intercept[:, None]
+    return (y.T if y.ndim == 1 else y.T[: len(fitted)]) - fitted
+
+
+def score(problem, answer):
+    size = problem.y.shape[1] if problem.task == "batch" else len(problem.alphas)
+    partial = len(answer.only) > 0
+    rows = answer.only if partial else np.arange(answer.coef.shape[0])
+    alphas = np.broadcast_to(problem.alphas, size)[rows]
+    loss = (residuals(problem, answer) ** 2).mean(axis=1) / 2
+    values = loss + alphas * abs(answer.coef).sum(axis=1)
+    objectives = np.full(size, np.nan if partial else np.inf)
+    objectives[rows] = np.where(np.isnan(values), np.inf, values)
+    sizes = np.diff(scipy.sparse.csr_array(answer.coef != 0).indptr)
+    support = np.median(sizes) if problem.task == "batch" else sizes[-1:].sum()
+    return Score(objectives, answer.curve, int(support))
+
+
+def duality_gap(problem, answer, objectives):
+    """Return a bound on the relative error of a whole answer."""
+    if not np.isfinite(objectives).all():
+        return np.inf
+    R, n = residuals(problem, answer), len(problem.y)
+    R *= np.minimum(1, n * problem.alphas / np.abs(R @ problem.X).max(axis=1))[:, None]
+    dual = (R * (problem.y.T - R / 2)).mean(axis=1)
+    return np.max(1 - dual / objectives)
+
+
+class Judge:
+    """Holds the least objectives seen, and the reference's error curve."""
+
+    def __init__(self, reference):
+        self.reference, self.best = reference, reference.objectives
+
+    def note(self, score):
+        self.best = np.fmin(self.best, score.objectives)
+
+    def error(self, score):
+        return float(np.nanmax(score.objectives / self.best - 1))
+
+    def curve_error(self, score):
+        if len(score.curve) != len(self.reference.curve):
+            return np.inf
+        return float(np.abs(score.curve / self.reference.curve - 1).max(initial=0))
+
+    def counts(self, score):
+        return (
+            self.error(score) <= OBJECTIVE_LIMIT
+            and self.curve_error(score) <= CURVE_LIMIT
+        )

@@ -1,0 +1,54 @@
+"""Tight runs of the peers, so that the best known objective does not rest on ours."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.races.contestants import peers_for
+from benchmarks.races.judge import OBJECTIVE_LIMIT, Score, duality_gap, score
+from benchmarks.races.launch import Failed, NotRun, TooSlow
+
+CACHE = Path(__file__).parent / ".references"
+CAP_SECONDS = 90
+
+
+def solve(track):
+    """Try peers until a gap certifies one, or two agree, well within the limit."""
+    problem, best = track.problem, None
+    for peer in peers_for(problem):
+        if peer.decade and not peer.tight:
+            continue
+        try:
+            with track.start(peer) as runner:
+                _, answer = runner.run(peer.tight, 1, CAP_SECONDS)
+        except (NotRun, Failed, TooSlow):
+            continue
+        new = score(problem, answer)
+        if not np.isfinite(new.objectives).all():
+            continue
+        doubt = duality_gap(problem, answer, new.objectives)
+        if best is not None:
+            doubt = min(doubt, np.abs(new.objectives / best.objectives - 1).max())
+            least = np.minimum(best.objectives, new.objectives)
+            new = min(best, new, key=lambda s: s.objectives.sum())
+            new.objectives = least
+        best = new
+        if doubt <= OBJECTIVE_LIMIT / 20:
+            return best
+    raise NotRun("no peer gave a trustworthy reference")
+
+
+def reference(track):
+    """Return the reference's `Score`, which is kept on disk for the next race."""
+    problem = track.problem
+    parts = problem.X.T @ problem.y, problem.alphas, problem.folds
+    # Single precision hides the rounding that differs between BLAS builds.
+    content = b"".join(np.asarray(part, np.float32).tobytes() for part in parts)
+    file = CACHE / f"{hashlib.sha256(content).hexdigest()[:16]}.npz"
+    if not file.exists():
+        best = solve(track)
+        CACHE.mkdir(exist_ok=True)
+        np.savez(file, **vars(best))
+    with np.load(file) as arrays:
+        return Score(arrays["objectives"], arrays["curve"], int(arrays["support"]))

@@ -1,0 +1,58 @@
+"""The process in which a Python contestant runs; entries/glmnet.R is its twin.
+
+Its arguments are the problem's folder, the entry and its steps. It says "ready" (or
+"missing"), then serves lines of "tol threads repeat": it solves once, writes the answer
+and says the time; if asked to repeat, it goes on to say the best of more times.
+"""
+
+import importlib
+import os
+import sys
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+from benchmarks.races import exchange, loops
+from benchmarks.races.clock import best_time
+
+
+def miniature(problem):
+    """Return a corner of the problem, on which to pay for compilation."""
+    X, y = problem.X[:60, :30].copy(), problem.y[:60]
+    X = X if scipy.sparse.issparse(X) else np.asfortranarray(X)
+    y = np.asfortranarray(y[:, :4]) if y.ndim == 2 else y
+    alphas = np.abs(X.T @ y).max() / 60 * np.array([0.05, 0.02])[: len(problem.alphas)]
+    return replace(problem, X=X, y=y, alphas=alphas, folds=np.arange(60) % 3, raw=None)
+
+
+def serve(folder, name, steps):
+    # Libraries print too, so the replies keep the pipe to themselves.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+    try:
+        entry = importlib.import_module(f"benchmarks.races.entries.{name}")
+    except ImportError as error:
+        print("missing", str(error).partition("\n")[0], file=replies)
+        return
+    problem = exchange.read_problem(folder)
+    loops.prepare(entry, miniature(problem), None, 1, steps)()()
+    print("ready", file=replies)
+    for line in sys.stdin:
+        tol, threads, repeat = line.split()
+        tol = None if tol == "None" else float(tol)
+        run = loops.prepare(entry, problem, tol, int(threads), steps)
+        start = time.perf_counter()
+        finish = run()
+        seconds = time.perf_counter() - start
+        print(seconds, file=replies)
+        exchange.write_answer(folder, finish())
+        print(best_time(run)[0] if repeat == "True" else seconds, file=replies)
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
