@@ -1,6 +1,8 @@
 """Run the races, and print their tables in Markdown."""
 
 import argparse
+import signal
+import sys
 
 from benchmarks.races import regression, report
 from benchmarks.races.contestants import PEERS
@@ -34,6 +36,8 @@ def parse():
 
 def main():
     options = parse()
+    # Unwind, so that a contestant's process does not outlive this one.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     names = options.races or RACES
     if "splitting" in names and not options.calibrate:
         try:

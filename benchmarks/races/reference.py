@@ -5,19 +5,26 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.races.contestants import peers_for
+from benchmarks.races.contestants import PEERS
 from benchmarks.races.judge import OBJECTIVE_LIMIT, Score, duality_gap, score
 from benchmarks.races.launch import Failed, NotRun, TooSlow
 
 CACHE = Path(__file__).parent / ".references"
-CAP_SECONDS = 90
+CAP_SECONDS = 60
+# Homotopies are exact unless they break, and stopping on a gap is next best.
+ORDER = ["SPAMS", "LARS", "celer", "scikit-learn", "adelie", "glmnet"]
 
 
 def solve(track):
     """Try peers until a gap certifies one, or two agree, well within the limit."""
     problem, best = track.problem, None
-    for peer in peers_for(problem):
-        if peer.decade and not peer.tight:
+    n, p = problem.X.shape
+    for name in ORDER:
+        peer = PEERS[name]
+        # With many rows, scikit-learn's Gram matrix is far ahead of celer.
+        if not peer.enters(problem) or (name == "celer" and n > p):
+            continue
+        if peer.tight is None and min(n, p) > 1000:  # Too many knots to follow.
             continue
         try:
             with track.start(peer) as runner:

@@ -18,13 +18,14 @@ import scipy.sparse
 
 from benchmarks.races import exchange, loops
 from benchmarks.races.clock import best_time
+from benchmarks.races.contestants import CORES
 
 
 def miniature(problem):
-    """Return a corner of the problem, on which to pay for compilation."""
-    X, y = problem.X[:60, :30].copy(), problem.y[:60]
-    X = X if scipy.sparse.issparse(X) else np.asfortranarray(X)
-    y = np.asfortranarray(y[:, :4]) if y.ndim == 2 else y
+    """Return a tiny problem of the same kind, on which to pay for compilation."""
+    X = np.random.default_rng(0).standard_normal((30, 60)).T
+    y = X[:, :4] + X[:, 4:8] if problem.task == "batch" else X.sum(axis=1)
+    X = scipy.sparse.csc_matrix(X) if scipy.sparse.issparse(problem.X) else X
     alphas = np.abs(X.T @ y).max() / 60 * np.array([0.05, 0.02])[: len(problem.alphas)]
     return replace(problem, X=X, y=y, alphas=alphas, folds=np.arange(60) % 3, raw=None)
 
@@ -40,7 +41,8 @@ def serve(folder, name, steps):
         print("missing", str(error).partition("\n")[0], file=replies)
         return
     problem = exchange.read_problem(folder)
-    loops.prepare(entry, miniature(problem), None, 1, steps)()()
+    threads = CORES if problem.task == "batch" else 1  # Starts joblib's processes.
+    loops.prepare(entry, miniature(problem), None, threads, steps)()()
     print("ready", file=replies)
     for line in sys.stdin:
         tol, threads, repeat = line.split()
