@@ -13,18 +13,18 @@ CACHE = Path(__file__).parent / ".references"
 CAP_SECONDS = 60
 # Homotopies are exact unless they break, and stopping on a gap is next best.
 ORDER = ["SPAMS", "LARS", "celer", "scikit-learn", "adelie", "glmnet"]
+# With a thousand active columns, both kinds take minutes.
+ORDER_IF_LARGE = ["glmnet", "adelie", "celer", "scikit-learn"]
 
 
 def solve(track):
     """Try peers until a gap certifies one, or two agree, well within the limit."""
     problem, best = track.problem, None
     n, p = problem.X.shape
-    for name in ORDER:
+    for name in ORDER_IF_LARGE if min(n, p) > 1000 else ORDER:
         peer = PEERS[name]
         # With many rows, scikit-learn's Gram matrix is far ahead of celer.
         if not peer.enters(problem) or (name == "celer" and n > p):
-            continue
-        if peer.tight is None and min(n, p) > 1000:  # Too many knots to follow.
             continue
         try:
             with track.start(peer) as runner:
