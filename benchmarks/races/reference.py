@@ -18,7 +18,7 @@ ORDER_IF_LARGE = ["glmnet", "adelie", "celer", "scikit-learn"]
 
 
 def solve(track):
-    """Try peers until a gap certifies one, or two agree, well within the limit."""
+    """Take the first tight descent, or a homotopy that its gap or another confirms."""
     problem, best = track.problem, None
     n, p = problem.X.shape
     for name in ORDER_IF_LARGE if min(n, p) > 1000 else ORDER:
@@ -41,7 +41,7 @@ def solve(track):
             new = min(best, new, key=lambda s: s.objectives.sum())
             new.objectives = least
         best = new
-        if doubt <= OBJECTIVE_LIMIT / 20:
+        if peer.tight or doubt <= OBJECTIVE_LIMIT / 20:
             return best
     raise NotRun("no peer gave a trustworthy reference")
 
