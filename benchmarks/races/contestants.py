@@ -31,11 +31,11 @@ PROXFAST = Contestant("proxfast", "proxfast")
 PEERS = {
     peer.name: peer
     for peer in [
-        Contestant("adelie", "adelie", 9, 14, ALWAYS),
+        Contestant("adelie", "adelie", 9, 12, ALWAYS),
         Contestant("adelie, short path", "adelie", 9, threaded=ALWAYS, steps=10),
         Contestant("SPAMS", "spams", threaded=("batch",), sparse=False),
         Contestant("LARS", "lars", threaded=("batch",), sparse=False),
-        Contestant("glmnet", "glmnet", 9, 14, MANY_FITS),
+        Contestant("glmnet", "glmnet", 9, 12, MANY_FITS),
         Contestant("glmnet, short path", "glmnet", 9, steps=10),
         Contestant("scikit-learn", "sklearn", 4, 11, MANY_FITS),
         Contestant("celer", "celer", 4, 10),

@@ -10,7 +10,7 @@ from benchmarks.races.judge import OBJECTIVE_LIMIT, Score, duality_gap, score
 from benchmarks.races.launch import Failed, NotRun, TooSlow
 
 CACHE = Path(__file__).parent / ".references"
-CAP_SECONDS = 60
+CAP_SECONDS = 120
 # Homotopies are exact unless they break, and stopping on a gap is next best.
 ORDER = ["SPAMS", "LARS", "celer", "scikit-learn", "adelie", "glmnet"]
 # With a thousand active columns, both kinds take minutes.
