@@ -96,4 +96,10 @@ foreach build : builds
   )
 endforeach
 
-install_subdir('src/proxfast', install_dir: py.get_install_dir())
+bytecode = []
+foreach package : ['.', '_matrix', 'functions', 'regression', 'solvers']
+  bytecode += package / '__pycache__'
+endforeach
+install_subdir(
+  'src/proxfast', install_dir: py.get_install_dir(), exclude_directories: bytecode,
+)

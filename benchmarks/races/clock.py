@@ -1,5 +1,6 @@
 """How every contestant is timed."""
 
+import math
 import time
 
 # Idle BLAS threads spin for a while, and would slow whoever runs next.
@@ -9,12 +10,13 @@ SETTLE_SECONDS = 0.25
 def best_time(run, budget=1.5):
     """Return the least time of three or more calls (fewer if slow), and the result."""
     time.sleep(SETTLE_SECONDS)
-    times = []
-    while sum(times) < budget or (len(times) < 3 and sum(times) < 4 * budget):
+    least, spent, calls = math.inf, 0, 0
+    while spent < budget or (calls < 3 and spent < 4 * budget):
         start = time.perf_counter()
         result = run()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+        elapsed = time.perf_counter() - start
+        least, spent, calls = min(least, elapsed), spent + elapsed, calls + 1
+    return least, result
 
 
 def format_time(seconds):

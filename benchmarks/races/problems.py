@@ -65,6 +65,13 @@ def skewed_sparse(rng, n, p, nonzeros=1_000_000):
     return scipy.sparse.csc_array((values, (rows, columns)), shape=(n, p))
 
 
+def scaled_sparse(rng, n, p):
+    """Scale those columns to unit norm, as for text, so that thousands enter."""
+    X = skewed_sparse(rng, n, p)
+    X.data /= np.repeat(np.sqrt((X * X).sum(axis=0)), np.diff(X.indptr))
+    return X
+
+
 def response(rng, X, k):
     n, p = X.shape
     signal = X[:, rng.choice(p, k, replace=False)] @ rng.standard_normal(k)
@@ -150,6 +157,9 @@ PROBLEMS = {
     "cookie": partial(stored, "cookie", 1e-3, 1),
     "mice": partial(stored, "mice", 0.1, 7),
     "sparse": partial(synthetic, "path", skewed_sparse, 10_000, 50_000, 200, 0.02, 2),
+    "sparse-scaled": partial(
+        synthetic, "path", scaled_sparse, 10_000, 50_000, 200, 0.02, 2
+    ),
     "imdb": partial(stored, "imdb", 0.005, 3),
     "cv-wide": partial(synthetic, "cv", autoregressive, 300, 5000, 20, 0.01, 10),
     "cv-tall": partial(synthetic, "cv", autoregressive, 50_000, 300, 30, 1e-4, 20),

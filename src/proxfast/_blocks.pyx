@@ -5,11 +5,13 @@ them contiguous, and would spend most of its time packing them.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport copysign, sqrt
+from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t
-from libc.string cimport memcpy
 
 from proxfast._tables cimport INTERLEAVE, PANEL, BlockOps
+
+cdef extern from "_platform.h" nogil:
+    void prefetch(const void* address)
 
 cdef extern from "_vector.h" nogil:
     enum: VEC_WIDTH
@@ -20,8 +22,11 @@ cdef extern from "_vector.h" nogil:
     vec vec_load_first(const double* p, Py_ssize_t count)
     void vec_store(double* p, vec a)
     vec vec_fma(vec a, vec b, vec c)
+    vec vec_add(vec a, vec b)
     vec vec_mul(vec a, vec b)
+    void vec_store_pairs(int16_t* out, Py_ssize_t stride, vec a)
     double vec_sum(vec a)
+    void vec_sum_each(double* out, vec a, vec b, vec c, vec d)
     int vec_greater_bits(vec a, vec b)
     ctypedef struct sums:
         pass
@@ -48,6 +53,10 @@ cdef enum:
     STRETCH = 768  # rows of four columns that fit the L1 cache
 
 
+cdef inline double sum_of_four(const vec* a) noexcept nogil:
+    return vec_sum(vec_add(vec_add(a[0], a[1]), vec_add(a[2], a[3])))
+
+
 cdef double dot(Py_ssize_t n, const double* a, const double* b) noexcept nogil:
     """Return a @ b."""
     cdef vec[4] totals
@@ -63,9 +72,7 @@ cdef double dot(Py_ssize_t n, const double* a, const double* b) noexcept nogil:
             vec_load_first(a + i, n - i), vec_load_first(b + i, n - i), totals[0]
         )
         i += VEC_WIDTH
-    for k in range(1, 4):
-        totals[0] = vec_fma(totals[k], vec_fill(1), totals[0])
-    return vec_sum(totals[0])
+    return sum_of_four(totals)
 
 
 cdef inline void tile_dots(
@@ -95,8 +102,10 @@ cdef inline void tile_dots(
             for v in range(m):
                 totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
     for v in range(m):
-        for c in range(4):
-            out[4 * v + c] = vec_sum(totals[4 * v + c])
+        vec_sum_each(
+            out + 4 * v, totals[4 * v], totals[4 * v + 1], totals[4 * v + 2],
+            totals[4 * v + 3],
+        )
 
 
 cdef inline Py_ssize_t next_tile(
@@ -175,6 +184,30 @@ cdef void add_combination(
         for c in range(held, 4):
             four[c], four_weights[c] = four[0], 0
         add_four(n, four, four_weights, out)
+
+
+cdef double mean_and_square(
+    Py_ssize_t n, const double* x, const double* weights, double* square
+) noexcept nogil:
+    """Return weights @ x, and store weights @ x²."""
+    cdef vec[4] firsts, seconds
+    cdef vec term
+    cdef Py_ssize_t k, i = 0
+    for k in range(4):
+        firsts[k] = seconds[k] = vec_fill(0)
+    while i + 4 * VEC_WIDTH <= n:
+        for k in range(4):
+            term = vec_mul(vec_load(weights + i), vec_load(x + i))
+            firsts[k] = vec_add(term, firsts[k])
+            seconds[k] = vec_fma(term, vec_load(x + i), seconds[k])
+            i += VEC_WIDTH
+    while i < n:
+        term = vec_mul(vec_load_first(weights + i, n - i), vec_load_first(x + i, n - i))
+        firsts[0] = vec_add(term, firsts[0])
+        seconds[0] = vec_fma(term, vec_load_first(x + i, n - i), seconds[0])
+        i += VEC_WIDTH
+    square[0] = sum_of_four(seconds)
+    return sum_of_four(firsts)
 
 
 cdef void standardise(
@@ -275,19 +308,28 @@ cdef void retriangulate(
 
 
 cdef void quantise(
-    Py_ssize_t n, const double* x, double scale, int16_t* out, Py_ssize_t stride
+    Py_ssize_t n, const double* x, double mean, const double* roots, double scale,
+    int16_t* out, Py_ssize_t stride,
 ) noexcept nogil:
-    """Write round(scale·x) in pairs that lie `stride` apart, padded with a zero."""
-    cdef int16_t[258] rounded
-    cdef Py_ssize_t start, i, size
-    for start in range(0, n, 256):
-        size = min(256, n - start)
-        for i in range(size):
-            rounded[i] = <int>(scale * x[start + i] + copysign(0.5, x[start + i]))
-        rounded[size] = 0
-        for i in range((size + 1) // 2):
-            memcpy(out, rounded + 2 * i, 4)
-            out += stride
+    """Round (x − mean)·roots·scale into pairs that lie `stride` apart.
+
+    NULL roots are ones. A last pair is padded with zero.
+    """
+    cdef vec entries
+    cdef Py_ssize_t i = 0, k
+    while i + VEC_WIDTH <= n:
+        entries = vec_add(vec_load(x + i), vec_fill(-mean))
+        if roots != NULL:
+            entries = vec_mul(entries, vec_load(roots + i))
+        vec_store_pairs(out, stride, vec_mul(entries, vec_fill(scale)))
+        i, out = i + VEC_WIDTH, out + VEC_WIDTH // 2 * stride
+    for i in range(i, n, 2):
+        out[1] = 0
+        for k in range(min(2, n - i)):
+            out[k] = <int16_t>rint(
+                (x[i + k] - mean) * (1 if roots == NULL else roots[i + k]) * scale
+            )
+        out += stride
 
 
 cdef inline void tile_sketch_dots(
@@ -300,6 +342,7 @@ cdef inline void tile_sketch_dots(
     for v in range(m):
         left[v] = right[v] = sums_zero()
     for i in range(pairs):
+        prefetch(panel + 2048)
         for v in range(m):
             pair = vectors + 2 * (v * pairs + i)
             left[v] = sums_add(left[v], panel, pair)
@@ -360,7 +403,7 @@ cdef Py_ssize_t exceeding(
     for j from 0 <= j < n by VEC_WIDTH:
         entries = vec_load(x + j)
         bits = vec_greater_bits(
-            vec_fma(entries, vec_fill(1), margins), vec_mul(levels, vec_load(up + j))
+            vec_add(entries, margins), vec_mul(levels, vec_load(up + j))
         ) | vec_greater_bits(
             vec_fma(entries, vec_fill(-1), margins), vec_mul(levels, vec_load(down + j))
         )
@@ -375,6 +418,7 @@ cdef BlockOps kernels = BlockOps(
     dot=dot,
     add_dots=add_dots,
     add_combination=add_combination,
+    mean_and_square=mean_and_square,
     standardise=standardise,
     forward_solve=forward_solve,
     backward_solve=backward_solve,

@@ -37,6 +37,13 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #define prefer_huge_pages(start, size)
 #endif
 
+/* A hint to fetch a cache line. The address need not be valid. */
+#ifdef __GNUC__
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address)
+#endif
+
 #if !defined(PROXFAST_HAS_AVX2_BUILD)
 static inline int can_run_avx2(void) { return 0; }
 #elif defined(_MSC_VER)

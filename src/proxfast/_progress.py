@@ -2,7 +2,7 @@
 
 import sys
 import time
-from typing import Any
+from typing import Any, Self
 
 PATIENCE_SECONDS = 2.0
 
@@ -14,8 +14,6 @@ class Progress:
         self.total, self.shown = total, shown
         self.start = time.monotonic()
         self.bar: Any = None
-        if shown:
-            self(0)
 
     def __call__(self, done: int) -> None:
         if self.shown is None and time.monotonic() - self.start > PATIENCE_SECONDS:
@@ -28,9 +26,13 @@ class Progress:
         if self.bar is not None:
             self.bar.update(done - self.bar.n)
 
-    def close(self, finished: bool) -> None:
-        """End the bar, if there is one."""
+    def __enter__(self) -> Self:
+        if self.shown:
+            self(0)
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
         if self.bar is not None:
-            if finished:
+            if kind is None:
                 self(self.total)
             self.bar.close()

@@ -56,6 +56,9 @@ cdef struct BlockOps:
         Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights,
         double* out,
     ) noexcept nogil
+    double (*mean_and_square)(
+        Py_ssize_t n, const double* x, const double* weights, double* square
+    ) noexcept nogil
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil
@@ -70,7 +73,8 @@ cdef struct BlockOps:
         double** rows, Py_ssize_t start, Py_ssize_t stop, double* rotations, double* u
     ) noexcept nogil
     void (*quantise)(
-        Py_ssize_t n, const double* x, double scale, int16_t* out, Py_ssize_t stride
+        Py_ssize_t n, const double* x, double mean, const double* roots, double scale,
+        int16_t* out, Py_ssize_t stride,
     ) noexcept nogil
     void (*sketch_dots)(
         Py_ssize_t pairs, const int16_t* panel, Py_ssize_t m, const int16_t* vectors,

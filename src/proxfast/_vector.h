@@ -2,7 +2,9 @@
 #ifndef PROXFAST_VECTOR_H
 #define PROXFAST_VECTOR_H
 
+#include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -13,6 +15,7 @@ typedef __m256d vec;
 #define vec_load _mm256_loadu_pd
 #define vec_store _mm256_storeu_pd
 #define vec_fma _mm256_fmadd_pd
+#define vec_add _mm256_add_pd
 #define vec_mul _mm256_mul_pd
 
 static inline vec vec_load_first(const double *p, int64_t count) {
@@ -23,22 +26,44 @@ static inline double vec_sum(vec a) {
     __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(half, _mm_unpackhi_pd(half, half)));
 }
+static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
+    vec ab = _mm256_hadd_pd(a, b), cd = _mm256_hadd_pd(c, d);
+    vec crossed = _mm256_permute2f128_pd(ab, cd, 0x21);
+    vec_store(out, vec_add(crossed, _mm256_blend_pd(ab, cd, 0xc)));
+}
+/* Round to 16-bit integers, and store them in pairs that lie `stride` apart. */
+static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
+    __m128i wide = _mm256_cvtpd_epi32(a);
+    int64_t packed = _mm_cvtsi128_si64(_mm_packs_epi32(wide, wide));
+    memcpy(out, &packed, 4);
+    packed >>= 32;
+    memcpy(out + stride, &packed, 4);
+}
 static inline int vec_greater_bits(vec a, vec b) {
     return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
 }
 
 /* Eight 32-bit sums of products of 16-bit pairs. */
+#ifdef __GNUC__
+/* Held as __m256i, whose lanes GCC takes for 64-bit, each sum costs an extra move. */
+typedef int32_t sums __attribute__((vector_size(32)));
+#define as_sums(x) ((sums)(x))
+#define as_bits(x) ((__m256i)(x))
+#else
 typedef __m256i sums;
-#define sums_zero _mm256_setzero_si256
+#define as_sums(x) (x)
+#define as_bits(x) (x)
+#endif
+#define sums_zero() as_sums(_mm256_setzero_si256())
 
 static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
     __m256i a = _mm256_loadu_si256((const __m256i *)eight_pairs);
     __m256i b = _mm256_broadcastd_epi32(_mm_loadu_si32(pair));
-    return _mm256_add_epi32(total, _mm256_madd_epi16(a, b));
+    return as_sums(_mm256_add_epi32(as_bits(total), _mm256_madd_epi16(a, b)));
 }
 static inline void sums_store(double *out, sums total, double scale) {
-    vec low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(total));
-    vec high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(total, 1));
+    vec low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(as_bits(total)));
+    vec high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(as_bits(total), 1));
     vec_store(out, vec_mul(low, vec_fill(scale)));
     vec_store(out + 4, vec_mul(high, vec_fill(scale)));
 }
@@ -58,7 +83,16 @@ static inline vec vec_mul(vec a, vec b) { return (vec){a.low * b.low, a.high * b
 static inline vec vec_load_first(const double *p, int64_t count) {
     return (vec){p[0], count > 1 ? p[1] : 0};
 }
+static inline vec vec_add(vec a, vec b) { return (vec){a.low + b.low, a.high + b.high}; }
 static inline double vec_sum(vec a) { return a.low + a.high; }
+static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
+    out[0] = vec_sum(a), out[1] = vec_sum(b), out[2] = vec_sum(c), out[3] = vec_sum(d);
+}
+static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
+    (void)stride;
+    out[0] = (int16_t)(a.low + copysign(0.5, a.low));
+    out[1] = (int16_t)(a.high + copysign(0.5, a.high));
+}
 static inline int vec_greater_bits(vec a, vec b) {
     return (a.low > b.low) | (a.high > b.high) << 1;
 }

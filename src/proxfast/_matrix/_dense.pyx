@@ -46,6 +46,7 @@ cdef class DenseDesign(Design):
         self.reader = reader_for(X.dtype)
         self.worth_loading = True
         self.screen_error = self.n * DBL_EPSILON
+        self.screen_cost = 8.0 * self.n * self.p
 
     cdef void read_shifts(self, Columns columns) noexcept nogil:
         cdef Py_ssize_t c
@@ -74,6 +75,7 @@ cdef class DenseDesign(Design):
             self.sketch = <int16_t*>self.grow(NULL, size)
             self.budget -= size
             self.screen_error = 1.001 * rounding * (1 + rounding)
+            self.screen_cost /= 5
         cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)
         cdef Job job = Job(<void*>self, parts, self.every_column, 0, NULL, NULL, 0)
         team.run(measure_part, &job, parts)
@@ -122,8 +124,8 @@ cdef class DenseDesign(Design):
                 norm = norm_of(self.n, vectors[v])
                 scales[v] = norm / SKETCH_NORM / SKETCH_NORM
                 blocks.quantise(
-                    self.n, vectors[v], SKETCH_NORM / norm if norm > 1e-300 else 0,
-                    job.rounded + v * length, 2,
+                    self.n, vectors[v], 0, NULL,
+                    SKETCH_NORM / norm if norm > 1e-300 else 0, rounded + v * length, 2,
                 )
             return team.run(screen_part, &job, job.parts)
         finally:
@@ -132,16 +134,18 @@ cdef class DenseDesign(Design):
 
 cdef int measure_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Job* job = <Job*>context
-    return measure(<DenseDesign>job.design, part, job.parts)
+    return measure_range(<DenseDesign>job.design, part, job.parts)
 
 
-cdef int measure(DenseDesign Z, Py_ssize_t part, Py_ssize_t parts) except -1 nogil:
+cdef int measure_range(
+    DenseDesign Z, Py_ssize_t part, Py_ssize_t parts
+) except -1 nogil:
     cdef Py_ssize_t start, stop, c, j, n = Z.n, length = n + n % 2
     # Across rows, read as many columns at once as stay in the cache.
     cdef Py_ssize_t width = 1 if Z.layout.by_columns else min(max(2 * TILE // n, 8), 128)
     width = max(1, min(width, Z.budget // (32 * n * min(parts, 8))))
     cdef double* loaded[TILE_COLUMNS]
-    cdef double mean, shift
+    cdef double shift
     cdef Columns group
     cdef int16_t* panel
     start, stop = share(Z.p, PANEL, part, parts)
@@ -157,19 +161,15 @@ cdef int measure(DenseDesign Z, Py_ssize_t part, Py_ssize_t parts) except -1 nog
             Z.read(group, 0, n)
             for c in range(group.count):
                 j, shift = start + c, Z.shift[start + c]
-                mean = Z.centre(loaded[c])
-                Z.record(j, shift, mean, norm_of(n, loaded[c]))
+                Z.measure(j, shift, loaded[c])
                 if Z.sketch == NULL:
                     continue
-                if not Z.centred:
-                    mean += shift
-                    blocks.add_combination(n, 1, &Z.roots, &mean, loaded[c])
                 panel = Z.sketch + j // PANEL * PANEL * length
                 if j == Z.padded_p - PANEL:
                     memset(panel, 0, 2 * PANEL * length)
                 blocks.quantise(
-                    n, loaded[c], SKETCH_NORM * Z.inverse_norm(j),
-                    panel + 2 * (j % PANEL), 2 * PANEL,
+                    n, loaded[c], Z.mean[j] if Z.centred else -shift, Z.roots,
+                    SKETCH_NORM * Z.inverse_norm(j), panel + 2 * (j % PANEL), 2 * PANEL,
                 )
             start += width
     finally:

@@ -39,7 +39,7 @@ cdef class Design(Workspace):
     cdef double* deviation
     cdef double* norm
     cdef double* gram
-    cdef double gram_error, screen_error
+    cdef double gram_error, screen_error, screen_cost
     cdef bint worth_loading
 
     cdef int prepare(self, Team team) except -1 nogil
@@ -57,7 +57,9 @@ cdef class Design(Workspace):
     ) except -1 nogil
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
 
-    cdef double centre(self, double* x) noexcept nogil
+    cdef void weigh_equally(self) noexcept
+    cdef void weigh(self, const double* given) noexcept
+    cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil
     cdef double view_response(self, const double* y, double* out) noexcept nogil
     cdef int record(
         self, Py_ssize_t j, double shift, double mean, double deviation

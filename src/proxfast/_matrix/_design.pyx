@@ -11,7 +11,7 @@ design is only read, and threads may share it.
 """
 
 cimport numpy as cnp
-from libc.math cimport hypot, isfinite, sqrt
+from libc.math cimport fabs, hypot, isfinite, sqrt
 
 from proxfast._simd cimport blocks
 from proxfast._tables cimport PANEL
@@ -47,24 +47,10 @@ cdef class Design(Workspace):
 
         self.weights = self.doubles(NULL, self.n)
         self.roots = self.doubles(NULL, self.n)
-        cdef double total = 0, lost = 0, term
-        for i in range(self.n):
-            self.weights[i] = 1 if given == NULL else given[self.source_row(i)]
         if given == NULL:
-            total = self.n
+            self.weigh_equally()
         else:
-            for i in range(self.n):
-                # Kahan's sum, since centring relies on the weights summing to one.
-                term = self.weights[i] - lost
-                lost = ((total + term) - total) - term
-                total += term
-                if self.weights[i] > self.weights[self.heaviest]:
-                    self.heaviest = i
-        self.total_weight = total
-        for i in range(self.n):
-            self.n_weighted += self.weights[i] > 0
-            self.weights[i] /= total
-            self.roots[i] = sqrt(self.weights[i])
+            self.weigh(given)
 
         self.shift = self.doubles(NULL, 4 * self.p)
         self.mean = self.shift + self.p
@@ -74,6 +60,30 @@ cdef class Design(Workspace):
         for i in range(self.p):
             features[i] = i
         self.every_column = Columns(self.p, features, NULL)
+
+    cdef void weigh_equally(self) noexcept:
+        cdef double weight = 1.0 / self.n, root = sqrt(weight)
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            self.weights[i], self.roots[i] = weight, root
+        self.total_weight = self.n_weighted = self.n
+
+    cdef void weigh(self, const double* given) noexcept:
+        cdef double total = 0, lost = 0, term
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            self.weights[i] = given[self.source_row(i)]
+            # Kahan's sum, since centring relies on the weights summing to one.
+            term = self.weights[i] - lost
+            lost = ((total + term) - total) - term
+            total += term
+            self.n_weighted += self.weights[i] > 0
+            if self.weights[i] > self.weights[self.heaviest]:
+                self.heaviest = i
+        for i in range(self.n):
+            self.weights[i] /= total
+            self.roots[i] = sqrt(self.weights[i])
+        self.total_weight = total
 
     cdef int prepare(self, Team team) except -1 nogil:
         """Measure the columns. `Moments.install` does instead, and adds `gram`."""
@@ -117,11 +127,19 @@ cdef class Design(Workspace):
         """
         return (1.0 if in_bulk else 4.0) * self.n * columns.count
 
-    cdef double centre(self, double* x) noexcept nogil:
-        """Set x = √w·(x − its weighted mean), and return that mean."""
-        cdef double mean = blocks.dot(self.n, self.weights, x)
-        blocks.standardise(self.n, x, mean, self.roots, 1)
-        return mean
+    cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil:
+        """Record the statistics of the column shift + x."""
+        cdef double square, largest = 0, spread = 0
+        cdef double mean = blocks.mean_and_square(self.n, x, self.weights, &square)
+        cdef Py_ssize_t i
+        if 1e-280 < square < 1e280 and mean * mean < 0.99 * square:
+            return self.record(j, shift, mean, sqrt(square - mean * mean))
+        # The squares are out of range, or the shift was an outlier.
+        for i in range(self.n):
+            largest = max(largest, fabs((x[i] - mean) * self.roots[i]))
+        for i in range(self.n if largest > 0 else 0):
+            spread += ((x[i] - mean) * self.roots[i] / largest) ** 2
+        return self.record(j, shift, mean, largest * sqrt(spread))
 
     cdef double view_response(self, const double* y, double* out) noexcept nogil:
         """Write y centred and weighted as the columns are, and return its mean."""
@@ -129,10 +147,9 @@ cdef class Design(Workspace):
         cdef Py_ssize_t i
         for i in range(self.n):
             out[i] = y[self.source_row(i)] - shift
-        if self.centred:
-            return shift + self.centre(out)
-        blocks.standardise(self.n, out, 0, self.roots, 1)
-        return 0
+        cdef double mean = blocks.dot(self.n, self.weights, out) if self.centred else 0
+        blocks.standardise(self.n, out, mean, self.roots, 1)
+        return shift + mean
 
     def products(self, cnp.ndarray responses not None, Team team not None):
         """Return Zᵀy for each row y, of at most MAX_VECTORS, in one pass."""
@@ -158,7 +175,11 @@ cdef class Design(Workspace):
             self.shift[j], self.mean[j], self.norm[j] = shift, mean, deviation
         else:
             self.shift[j] = self.mean[j] = 0
-            self.norm[j] = hypot(deviation, shift + mean)
+            mean += shift
+            self.norm[j] = (
+                sqrt(deviation * deviation + mean * mean)
+                if 1e-140 < deviation + fabs(mean) < 1e140 else hypot(deviation, mean)
+            )
         if self.norm[j] < 1e-300:
             self.norm[j] = 0
         return 0

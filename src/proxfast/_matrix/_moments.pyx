@@ -83,17 +83,41 @@ cdef class Moments(Workspace):
         self.weight = total
         self.additions = max(self.additions, other.additions) + 4
 
+    def mean_squares(self, cnp.ndarray coef not None, intercept):
+        """Return the mean of (y − intercept − X·b)² for each row b of `coef`.
+
+        Return None if rounding could reach the eighth digit, as on a near-perfect fit.
+        """
+        cdef Py_ssize_t size = self.size
+        lower = borrow(self.scatter, size * size).reshape(size, size)
+        centre = borrow(self.shift, size) + borrow(self.mean, size)
+        weights = np.vstack([-coef.T, np.ones(len(coef))])
+        variances = lower.diagonal()
+        with np.errstate(all="ignore"):
+            halves = np.einsum("jm,jm->m", weights, lower @ weights)
+            squares = 2 * halves - variances @ weights ** 2
+            squares += (centre @ weights - intercept) ** 2
+            reach = (np.sqrt(variances) @ np.abs(weights)) ** 2
+        rounding = (self.additions + size) * DBL_EPSILON * reach
+        return squares if self.in_range() and (rounding < 1e-8 * squares).all() else None
+
+    cdef bint in_range(self) noexcept:
+        cdef Py_ssize_t j
+        cdef double variance
+        for j in range(self.size):
+            variance = self.scatter[j * self.size + j]
+            if not (1e-250 < variance < 1e250 or variance == self.mean[j] == 0):
+                return False
+        return True
+
     def install(self, DenseDesign Z not None):
         """Prepare the design of these rows, with its Gram matrix, and return Zᵀy.
 
         Do neither, and return None, if squares have left float64's range.
         """
         cdef Py_ssize_t i, j, p = Z.p, size = self.size
-        cdef double variance
-        for j in range(size):
-            variance = self.scatter[j * size + j]
-            if not (1e-250 < variance < 1e250 or variance == self.mean[j] == 0):
-                return None
+        if not self.in_range():
+            return None
         cdef cnp.ndarray products = np.empty(p)
         cdef double* scale = self.doubles(NULL, 2 * size)
         cdef double* level = scale + size  # the mean that stays in Z
@@ -115,9 +139,14 @@ cdef class Moments(Workspace):
             mirror_lower(p, Z.gram)
         self.release(scale)
         Z.gram_error = (self.additions + 16) * DBL_EPSILON
+        Z.screen_cost = 4.0 * p * p
         Z.budget -= 8 * p * p
         Z.prepared = True
         return products
+
+
+cdef borrow(double* data, cnp.npy_intp size):
+    return cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_DOUBLE, data)
 
 
 cdef inline Py_ssize_t chunk_rows(Py_ssize_t p) noexcept nogil:

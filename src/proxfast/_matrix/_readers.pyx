@@ -11,6 +11,9 @@ from libc.stdint cimport (
     uint64_t,
 )
 
+cdef extern from "_platform.h" nogil:
+    void prefetch(const void* address)
+
 ctypedef fused stored:
     double
     float
@@ -38,7 +41,9 @@ cdef void read(
     """columns.loaded[c][:size] = X[start:start + size, j] − shift[j]."""
     cdef Py_ssize_t[BAND] offsets
     cdef Py_ssize_t c, i, k, done = 0
+    cdef double[BAND] band
     cdef const char* column
+    cdef const char* ahead
     cdef double* out
     cdef double origin
     if not X.by_columns:
@@ -54,12 +59,25 @@ cdef void read(
     for c in range(columns.count):
         column = <char*>data + columns.features[c] * X.column_stride
         out, origin = columns.loaded[c], shift[columns.features[c]]
+        # A stretch of a column is too short for the processor to see the pattern.
+        ahead = <char*>data + X.column_stride * (
+            columns.features[c + 1] if c + 1 < columns.count else columns.features[c] + 1
+        )
         if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):
-            for i in range(done, size):
-                out[i] = (<stored*>column)[start + i] - origin
+            column, ahead = column + start * sizeof(stored), ahead + start * sizeof(stored)
+            for i from done <= i <= size - BAND by BAND:
+                prefetch(<stored*>ahead + i)
+                for k in range(BAND):
+                    band[k] = (<stored*>column)[i + k] - origin
+                for k in range(BAND):
+                    out[i + k] = band[k]
+            for i in range(size - size % BAND, size):
+                out[i] = (<stored*>column)[i] - origin
         else:
             for i in range(done, size):
-                out[i] = (<stored*>(column + row_offset(X, start + i)))[0] - origin
+                k = row_offset(X, start + i)
+                prefetch(ahead + k)
+                out[i] = (<stored*>(column + k))[0] - origin
 
 
 cdef Reader reader_for(dtype) except NULL:

@@ -6,7 +6,7 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from proxfast._matrix._design cimport Columns, Design, Job, share, tasks_for
-from proxfast._simd cimport blocks, norm_of
+from proxfast._simd cimport blocks
 from proxfast._tables cimport INTERLEAVE
 from proxfast._team cimport Team
 from proxfast._workspace cimport allocate_scratch, free_scratch
@@ -67,12 +67,13 @@ cdef class SparseDesign(Design):
             self.stored[j].size = self.starts[j + 1] - start
             self.stored[j].rows = self.row_indices + start
             self.stored[j].values = self.values + start
-            self.measure(j, self.stored + j)
+            self.measure_sparsely(j, self.stored + j)
             self.stored[j].scale = self.inverse_norm(j)
+        self.screen_cost = self.cost(self.every_column, False)
         self.prepared = True
         return 0
 
-    cdef int measure(self, Py_ssize_t j, Column* column) except -1 nogil:
+    cdef int measure_sparsely(self, Py_ssize_t j, Column* column) except -1 nogil:
         cdef double mean = 0, covered = 0, size = 0, spread = 0, weight, gap
         cdef Py_ssize_t entry
         for entry in range(column.size):
@@ -95,13 +96,12 @@ cdef class SparseDesign(Design):
 
     cdef int measure_densely(self, Py_ssize_t j, Column* column) except -1 nogil:
         cdef double* x = self.doubles(NULL, self.n)
-        cdef double shift, mean
+        cdef double shift
         cdef Py_ssize_t i
         expand(column, self.n, 0, x)
         shift = x[self.heaviest]
         expand(column, self.n, shift, x)
-        mean = self.centre(x)
-        self.record(j, shift, mean, norm_of(self.n, x))
+        self.measure(j, shift, x)
         column.centre = self.mean[j]
         if not self.centred:
             self.release(x)
@@ -110,9 +110,8 @@ cdef class SparseDesign(Design):
             self.every_row = <int*>self.grow(NULL, self.n * sizeof(int))
             for i in range(self.n):
                 self.every_row[i] = i
-        expand(column, self.n, shift, x)
         for i in range(self.n):
-            x[i] -= mean
+            x[i] -= self.mean[j]
         column[0] = Column(self.n, self.every_row, x, 0, 0)
         return 0
 

@@ -16,12 +16,12 @@ from proxfast.regression._engine import solve_each
 from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Batch
 from proxfast.regression._setup import (
+    Work,
     affords_gram,
     new_design,
     new_engine,
     new_penalty,
     warn_unconverged,
-    working,
     workspace_budget,
 )
 from proxfast.regression._solutions import Arrays, sparse_rows
@@ -69,7 +69,7 @@ def fit_batch(
     count = len(problems.alphas)
     budget = workspace_budget(X if stacked else data.matrix)
 
-    with working(data, checked, count, max(data.matrix.size, 10_000)) as team:
+    with Work(data, checked, count, max(data.matrix.size, 10_000)) as team:
         if stacked or problems.weights is not None:
             data.require_finite()
             matrices = X if stacked else [data.matrix] * count

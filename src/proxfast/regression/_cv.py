@@ -22,11 +22,11 @@ from proxfast.regression._options import OptionArguments, Options
 from proxfast.regression._predict import predictions_by_chunk
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._setup import (
+    Work,
     new_design,
     start_engine,
     wants_gram,
     warn_unconverged,
-    working,
     workspace_budget,
 )
 
@@ -95,7 +95,7 @@ def fit_cv(
     gammas = np.array(GAMMAS if relax else [1.0])
 
     fits = (len(folds) + 1) * grid.size * (2 if relax else 1)
-    with working(data, checked, fits, data.matrix.size) as team:
+    with Work(data, checked, fits, data.matrix.size) as team:
         run = _Run(data, target, weights, checked, folds, gammas, LOSSES[scoring], team)
         paths, errors, gaps = run.solve(grid)
     warn_unconverged(gaps, checked, "fits, over all folds and alphas,")
@@ -144,7 +144,12 @@ class _Run:
             others = blocks and blocks[: index - 1] + blocks[index:]
             training = self.design(fold.training_weights(self.weights))
             paths = self.paths(self.engine(training, grid.size, others), alphas)
-            return self.errors(paths, fold.test), [path.gap for path in paths]
+            errors = None
+            if blocks and self.loss is np.square:
+                errors = self.errors_from_moments(paths, blocks[index - 1])
+            if errors is None:
+                errors = self.errors(paths, fold.test)
+            return errors, [path.gap for path in paths]
 
         paths, *scored = self.team.map(task, len(self.folds) + 1)
         errors, gaps = zip(*scored, strict=True)
@@ -182,6 +187,17 @@ class _Run:
             _, features, ends, _, _ = solutions[0]
             solutions.append(engine.refit(features, ends))
         return [as_path(alphas, each, self.data, self.options) for each in solutions]
+
+    def errors_from_moments(self, paths: list[Path], held_out: Moments) -> Array | None:
+        """Return squared `errors` without reading X, unless rounding forbids it."""
+        gammas = self.gammas[:, None]
+        intercepts = gammas * paths[0].intercept + (1 - gammas) * paths[-1].intercept
+        penalised, refitted = paths[0].coef.toarray(), paths[-1].coef.toarray()
+        errors = [
+            held_out.mean_squares(gamma * penalised + (1 - gamma) * refitted, intercept)
+            for gamma, intercept in zip(self.gammas, intercepts, strict=True)
+        ]
+        return None if any(row is None for row in errors) else np.array(errors)
 
     def errors(self, paths: list[Path], rows: Array) -> Array:
         """Return the weighted mean error on some rows, as gammas × alphas."""

@@ -7,7 +7,7 @@ refinement. A single fit is a path of one alpha, and a batch is many of those.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._team cimport Team
@@ -27,10 +27,13 @@ from libc.stdio cimport printf
 cdef double tun(char* name, double default):
     return default if getenv(name) == NULL else atof(getenv(name))
 cdef int BLOCK = <int>tun("BLOCK", 8)
+cdef double LONE = tun("LONE", 0.9)
+cdef double WIDTH = tun("WIDTH", 3)
 cdef int TRACE = <int>tun("TRACE", 0)
 
 # Refinements of one alpha, after which rounding is taken to have had the last word.
 cdef int MAX_REFINEMENTS = 12
+cdef int MAX_ROUGH_ROUNDS = 16
 
 
 cdef inline const double* data(cnp.ndarray array) noexcept:
@@ -219,6 +222,7 @@ cdef class Engine(Workspace):
         self, const double* alphas, Py_ssize_t count, Solutions out
     ) except -1 nogil:
         cdef Py_ssize_t m, accepted = 1, width = self.max_block
+        cdef bint approached = False
         self.steps = self.refinements = 0
         while count:
             m = min(width, count)
@@ -231,13 +235,40 @@ cdef class Engine(Workspace):
                 )
                 if m == 1:
                     self.screening.remember(self.n_rows - 1, self.anchor_alpha)
+            if not (accepted or self.closed or approached):
+                approached = self.approach(alphas[0])
             self.solve_block(alphas, m)
             accepted = self.review(alphas, out)
             if TRACE:
                 printf("left %ld m %ld accepted %ld W %ld->%ld k %ld steps %ld ref %ld descent %d\n", count, m, accepted, self.row_size, self.ws.size, self.ws.support_size(), self.steps, self.refinements, self.inner.slack > 1e-8)
+            approached &= accepted == 0
             alphas, count = alphas + accepted, count - accepted
-            width = min(4 * width, self.max_block) if accepted else 1
+            width = min(4 * width, self.best_width()) if accepted else 1
         return 0
+
+    cdef Py_ssize_t best_width(self) noexcept nogil:
+        """Weigh the pass that a block shares against the solves that a refusal wastes."""
+        cdef double width = WIDTH * sqrt(self.ws.design.screen_cost / (self.inner.work + 1))
+        return <Py_ssize_t>clip(width + 0.5, 1, self.max_block)
+
+    cdef int approach(self, double alpha) except -1 nogil:
+        """Find roughly which features a distant alpha needs, if that is worth it.
+
+        While features pour in, exact solves are wasted on sets that soon change.
+        """
+        cdef Py_ssize_t kept, rounds = 0
+        while rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter and (
+            self.inner.gains_by_rough_solve(self.screening.n_admitted, rounds > 0)
+        ):
+            self.extend_anchor()
+            self.ws.set_alpha(alpha)
+            self.steps += self.inner.solve_roughly(self.max_iter - self.steps)
+            self.anchor_here()
+            self.screening.anticipate(0, alpha, alpha)
+            if TRACE:
+                printf("rough W %ld k %ld admitted %ld\n", self.ws.size, self.ws.support_size(), self.screening.n_admitted)
+            rounds += 1
+        return rounds > 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t m) except -1 nogil:
         """Solve and evaluate m alphas, or up to the first that runs out of steps."""
@@ -330,7 +361,7 @@ cdef class Engine(Workspace):
             else:
                 # A lone alpha looks a little further, to save rounds.
                 self.screening.admit_violators(
-                    row, alphas[row] * (0.9 if self.n_rows == 1 else 1)
+                    row, alphas[row] * (LONE if self.n_rows == 1 else 1)
                 )
         return complete
 

@@ -13,10 +13,10 @@ from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Model, Path
 from proxfast.regression._setup import (
+    Work,
     new_design,
     start_engine,
     warn_unconverged,
-    working,
     workspace_budget,
 )
 from proxfast.regression._solutions import Arrays, sparse_rows
@@ -83,11 +83,11 @@ def fit(X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]) 
     data, target, weights, checked = check_problem(X, y, options)
     n, p = data.matrix.shape
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
-    with working(data, checked, 1, 10 * n * p) as team:
+    with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
         values, support, _, intercept, gaps = engine.path(np.array([alpha]), checked.start)
     coef = np.zeros(p)
-    coef[support] = values
+    coef.put(support, values)
     gap = gaps.item()
     if not gap <= checked.tol:
         warn_unconverged(gaps, checked, "fits")
@@ -131,7 +131,7 @@ def fit_path(
     grid = Grid(alphas, alpha_min_ratio)
     data, target, weights, checked = check_problem(X, y, options)
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
-    with working(data, checked, grid.size, data.matrix.size) as team:
+    with Work(data, checked, grid.size, data.matrix.size) as team:
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
         path = as_path(values, engine.path(values, checked.start), data, checked)

@@ -8,8 +8,14 @@ cdef class InnerSolver:
     cdef ActiveSet active_set
     cdef Descent descent
     cdef double tol, slack, descent_slack, descent_steps, overspent
+    cdef double work  # of the last solve, in multiply-adds
+    cdef double descent_step
     cdef bint finished, insist_on_exact
 
     cdef void reset(self) noexcept nogil
     cdef void try_harder(self) noexcept nogil
+    cdef bint gains_by_rough_solve(
+        self, Py_ssize_t n_admitted, bint under_way
+    ) noexcept nogil
+    cdef Py_ssize_t solve_roughly(self, Py_ssize_t max_steps) except -1 nogil
     cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil

@@ -1,5 +1,8 @@
 """Choose, by counted work, between the exact inner solver and the iterative one."""
 
+from libc.string cimport memset
+from libc.stdlib cimport atof, getenv
+cdef Py_ssize_t ROUGH_STEPS = 10 if getenv("ROUGH") == NULL else <int>atof(getenv("ROUGH"))
 # Up to this many slots, factoring is always cheap.
 cdef Py_ssize_t SMALL = 256
 
@@ -22,12 +25,29 @@ cdef class InnerSolver:
         self.insist_on_exact = self.descent_slack < 1e-2 * self.tol
         self.descent_slack /= 8
 
+    cdef bint gains_by_rough_solve(
+        self, Py_ssize_t n_admitted, bint under_way
+    ) noexcept nogil:
+        """Return whether so many newcomers call for `solve_roughly` first."""
+        return (
+            self.ws.design.gram == NULL
+            and n_admitted > (50 if under_way else 100)
+            and 12 * n_admitted > self.ws.size
+        )
+
+    cdef Py_ssize_t solve_roughly(self, Py_ssize_t max_steps) except -1 nogil:
+        """Take a few steps of descent, and return how many."""
+        memset(self.ws.trend, 0, self.ws.size * sizeof(double))
+        return self.descent.solve(1e-2, 0, min(ROUGH_STEPS, max_steps))
+
     cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil:
         """Minimise the working set's model, and return the steps taken."""
         cdef Py_ssize_t steps = 0, allowed = steps_for_descent(self, max_steps)
+        self.work = 0
         if allowed:
             steps = self.descent.solve(self.descent_slack, noise, allowed)
             self.slack, self.finished = self.descent_slack, self.descent.finished
+            self.work = steps * self.descent_step
             if steps > 2:
                 self.descent_steps = (
                     0.5 * (steps + self.descent_steps) if self.finished
@@ -37,11 +57,12 @@ cdef class InnerSolver:
                 return steps
         self.slack = 1e-3 * min(self.tol, 1e-6)
         # The cap ends cycling on rounding, and lets the engine refine from the data.
-        steps += self.active_set.solve(
+        allowed = self.active_set.solve(
             self.slack, noise, min(max_steps - steps, 200 + 20 * self.ws.size)
         )
+        self.work += 4.0 * (allowed + 1) * self.ws.size * (self.active_set.factor.size + 50)
         self.finished = self.active_set.finished
-        return steps
+        return steps + allowed
 
 
 cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept nogil:
@@ -56,6 +77,7 @@ cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept 
         step += 2 * s.ws.design.cost(s.ws.columns(), False)
     else:
         step += 4 * k * size
+    s.descent_step = step
     cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
     cdef double factoring = 0.3 * reach ** 3
     cdef double per_alpha = changes * (2 * reach * reach + 1.5 * gram_row)

@@ -10,6 +10,9 @@ from proxfast import _input
 from proxfast._input import FLOAT64, Array
 from proxfast.regression._results import Model
 
+SWITCHES = frozenset({"fit_intercept", "standardize", "progress"})
+BOOLEANS = (bool, np.bool_)
+
 
 class OptionArguments(TypedDict, total=False):
     """The keyword arguments, as users pass them. `fit` documents them."""
@@ -63,12 +66,12 @@ def check_options(given: Mapping[str, Any], p: int, names: list[str] | None) -> 
 
 
 def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
+    if name in SWITCHES and isinstance(value, BOOLEANS):
+        return bool(value)
     match name, value:
-        case "fit_intercept" | "standardize" | "progress", bool() | np.bool_():
-            return bool(value)
         case "progress" | "n_threads" | "penalty_factor" | "start", None:
             return None
-        case "fit_intercept" | "standardize" | "progress", _:
+        case _ if name in SWITCHES:
             raise TypeError(f"{name} must be True or False, not {value!r}")
         case "family", "gaussian":
             return value

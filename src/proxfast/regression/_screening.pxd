@@ -13,6 +13,7 @@ cdef class Screening(Workspace):
     cdef double* predicted
     cdef double* earlier
     cdef double earlier_alpha
+    cdef Py_ssize_t n_admitted  # by the last guess
 
     cdef int admit_doubtful(
         self, Py_ssize_t row, double alpha, double allowance, double slack, bint force

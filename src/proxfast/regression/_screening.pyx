@@ -13,11 +13,11 @@ from proxfast.regression._ranking cimport keep_best
 from libc.stdlib cimport atof, getenv
 cdef double tun(char* name, double default):
     return default if getenv(name) == NULL else atof(getenv(name))
-cdef double KAPPA = tun("KAPPA", 0.3)
+cdef double KAPPA = tun("KAPPA", 0.12)
 cdef double NEAR = tun("NEAR", 0.9)
-cdef double KEEP = tun("KEEP", 0.9)
+cdef double KEEP = tun("KEEP", 0.98)
 cdef double LEAST = tun("LEAST", 0.99)
-cdef double INTAKE = tun("INTAKE", 24)
+cdef double INTAKE = tun("INTAKE", 16)
 
 
 cdef class Screening(Workspace):
@@ -145,6 +145,7 @@ cdef Py_ssize_t find(
 cdef int admit_best(Screening s, Py_ssize_t count) except -1 nogil:
     """Admit the best outsiders: few enough that the set follows the support's growth."""
     cdef Py_ssize_t i
-    for i in range(keep_best(s.outsiders, count, <Py_ssize_t>INTAKE + s.ws.support_size())):
+    s.n_admitted = keep_best(s.outsiders, count, <Py_ssize_t>INTAKE + s.ws.support_size())
+    for i in range(s.n_admitted):
         s.ws.admit(s.outsiders[i].item)
     return 0

@@ -1,8 +1,7 @@
 """From checked data to a running engine: budgets, threads, and the choice of design."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,8 @@ from proxfast.regression._penalty import Penalty
 LEAST_BUDGET = 256_000_000
 # Entries of X times fits, below which starting threads costs more than it saves.
 THREADED_WORK = 2_000_000
+# Below this, BLAS starts none either, and holding it would cost as much as the fit.
+SMALL_WORK = 200_000
 
 
 def workspace_budget(X: Any) -> int:
@@ -33,23 +34,27 @@ def workspace_budget(X: Any) -> int:
     return max(LEAST_BUDGET, int(0.6 * size))
 
 
-@contextmanager
-def working(X: Features, options: Options, fits: int, size: int) -> Iterator[Team]:
-    """Yield the team for some fits of a given size, and show their progress."""
-    with ExitStack() as stack:
-        team = Team(1)
-        if fits * size > THREADED_WORK / 10:
-            threads = options.n_threads if fits * size > THREADED_WORK else 1
-            team = stack.enter_context(team_of(threads))
-        team.report = progress = Progress(fits, options.progress)
-        finished = False
-        try:
-            yield team
-            finished = True
-        except NonFiniteColumn as error:
-            raise X.not_finite(error.args[0]) from None
-        finally:
-            progress.close(finished)
+class Work:
+    """The team for some fits of a given size, with their progress bar, as a context."""
+
+    def __init__(self, X: Features, options: Options, fits: int, size: int) -> None:
+        self.X, self.options, self.fits, self.work = X, options, fits, fits * size
+        self.stack: ExitStack | None = None
+
+    def __enter__(self) -> Team:
+        if self.work < SMALL_WORK and not self.options.progress:
+            return Team(1)
+        self.stack = ExitStack()
+        threads = self.options.n_threads if self.work > THREADED_WORK else 1
+        team = self.stack.enter_context(team_of(threads))
+        team.report = self.stack.enter_context(Progress(self.fits, self.options.progress))
+        return team
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if self.stack is not None:
+            self.stack.__exit__(kind, error, traceback)
+        if isinstance(error, NonFiniteColumn):
+            raise self.X.not_finite(error.args[0]) from None
 
 
 def new_design(X: Any, weights: Array | None, options: Options, budget: int) -> Design:
@@ -67,9 +72,10 @@ def affords_gram(design: Design) -> bool:
 
 def wants_gram(design: Design, n_alphas: int) -> bool:
     """Return whether one syrk over all of X beats reading it round by round."""
-    return (
-        design.n >= design.p and (design.p <= 128 or n_alphas >= 10)
-    ) and affords_gram(design)
+    n, p = design.n, design.p
+    # A lone alpha needs few columns, so there it only saves passes over a large X.
+    pays = n_alphas >= 10 or p <= 16 or (p <= 128 and n * p > 100_000)
+    return pays and n >= p and affords_gram(design)
 
 
 def new_penalty(design: Design, options: Options) -> Penalty:
