@@ -99,7 +99,7 @@ cdef int prepare(ActiveSet s) except -1 nogil:
 
 
 cdef int enlist_support(ActiveSet s) except -1 nogil:
-    """Make members of non-zeros from elsewhere. Weak ones wait until they pull."""
+    """Make members of non-zeros from elsewhere. Dependent ones wait for a pull."""
     cdef Py_ssize_t index, count, key, slot = 0
     cdef double pivot
     while slot < s.ws.size:
@@ -115,7 +115,9 @@ cdef int enlist_support(ActiveSet s) except -1 nogil:
         for index in range(count):
             key = s.factor.staged_keys[index]
             pivot = s.factor.squared_pivot(index, s.ws.terms[key].ridge)
-            if pivot > 1e-3 * WEAK_PIVOT:
+            if pivot > WEAK_PIVOT or (
+                pivot > 4 * DBL_EPSILON * s.factor.amplification(index) ** 2
+            ):
                 s.factor.append(index, pivot, 0)
                 s.role[key] = MEMBER
     return 0

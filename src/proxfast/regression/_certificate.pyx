@@ -146,7 +146,7 @@ cdef double gap_at(Certificate c, double s, double shift) noexcept nogil:
 cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
     """List the slots whose correlation is at a limit, those on a smooth piece first."""
     cdef Py_ssize_t slot, count = 0, size = c.ws.size
-    cdef double t, margin = c.allowance + c.evidence.error
+    cdef double t, margin = c.allowance + c.evidence.error + 100 * c.evidence.noise
     cdef Interval slopes
     cdef Term* h
     cdef int smooth
@@ -200,12 +200,12 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
 cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nogil:
     """Put a staged slot on target if that can be done. Return its squared pivot, or 1.
 
-    A column within rounding of the others' span counts as on target if its correlation
-    is then within rounding of it too.
+    A column within rounding of the others' span gets the correlation that theirs
+    imply, and counts as on target if that is within rounding of a slope.
     """
     cdef Interval slopes = subdifferential(c.ws.terms + slot, c.coef[slot])
     cdef double target = clip(c.correlation[slot], slopes.low, slopes.high)
-    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1
+    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1, implied
     cdef double miss = c.factor.unexplained(index, c.correlation[slot] - target)
     if pivot < 1e-6:
         amplification = c.factor.amplification(index)
@@ -213,9 +213,12 @@ cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nog
         amplification * amplification
     ):
         c.factor.append(index, pivot, miss)
-    elif c.evidence.from_rows and fabs(miss) <= c.evidence.error * amplification:
-        pivot = 1
     else:
-        return 1
+        implied = target + miss
+        target, pivot = clip(implied, slopes.low, slopes.high), 1
+        if not c.evidence.from_rows or (
+            fabs(implied - target) > c.evidence.error * amplification
+        ):
+            return 1
     c.centre[slot], c.radius[slot] = target, 0
     return pivot

@@ -124,11 +124,13 @@ cdef class Engine(Workspace):
         self.family.respond(y, products)
         self.ws.clear(self.family.unit)
         self.inner.reset()
-        self.certificate.reset(self.family.null_loss)
         self.closed = False
         for i in range(self.ws.penalty.n_residents):
             self.ws.admit(self.ws.penalty.residents[i])
-        return self.anchor_here()
+        self.anchor_here()
+        # Bounds that exclude zero can make the null model worse than no model.
+        self.certificate.reset(max(self.family.null_loss, self.family.evidence[0].loss))
+        return 0
 
     cdef int start_from(self, const double* coef) except -1 nogil:
         cdef Py_ssize_t j, slot
@@ -214,7 +216,7 @@ cdef class Engine(Workspace):
         self.extend_anchor()
         for slot in range(self.ws.size):
             j, c = self.ws.features[slot], self.ws.anchor_correlation[slot]
-            if not self.ws.penalty.is_free(j) and fabs(c) > self.family.evidence[0].noise:
+            if not self.ws.penalty.is_free(j) and fabs(c) > 100 * self.family.evidence[0].noise:
                 level = max(level, c / self.ws.penalty.up[j], -c / self.ws.penalty.down[j])
         return level
 
