@@ -360,7 +360,8 @@ cdef void sketch_dots(
     """out[v·stride + c] = scales[v]·(column c of the panel @ vector v)."""
     while m >= 4:
         tile_sketch_dots(<Four*>NULL, pairs, panel, vectors, scales, out, stride)
-        m, vectors, scales, out = m - 4, vectors + 8 * pairs, scales + 4, out + 4 * stride
+        m, vectors = m - 4, vectors + 8 * pairs
+        scales, out = scales + 4, out + 4 * stride
     if m == 3:
         tile_sketch_dots(<Three*>NULL, pairs, panel, vectors, scales, out, stride)
     elif m == 2:

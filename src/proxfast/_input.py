@@ -76,6 +76,16 @@ def real_array(values: Any, name: str) -> Array:
     return array
 
 
+def is_sparse(X: Any) -> bool:
+    """Return whether X is a SciPy sparse matrix, and leave its static type open."""
+    return sp.issparse(X)
+
+
+def dense(X: Any) -> Array:
+    """Return a small dense or sparse matrix as an array."""
+    return np.asarray(X.toarray() if is_sparse(X) else X)
+
+
 def contiguous(array: Array, dtype: DType, *, any_order: bool = False) -> Array:
     """Return an aligned array of `dtype`, in C order unless either order will do."""
     flags = array.flags

@@ -8,7 +8,7 @@ PATIENCE_SECONDS = 2.0
 
 
 class Progress:
-    """Call it with the number of fits done. `shown` is True, False, or None to judge."""
+    """Call it with the number of fits done. If `shown` is None, it judges."""
 
     def __init__(self, total: int, shown: bool | None) -> None:
         self.total, self.shown = total, shown

@@ -40,9 +40,8 @@ cdef class DenseDesign(Design):
     def __init__(self, cnp.ndarray X not None, weights, rows, centred, budget):
         Design.__init__(self, (X.shape[0], X.shape[1]), weights, rows, centred, budget)
         self.array, self.data = X, X.data
-        self.layout = Layout(
-            X.strides[0], X.strides[1], self.rows, abs(X.strides[0]) <= abs(X.strides[1])
-        )
+        cdef bint by_columns = abs(X.strides[0]) <= abs(X.strides[1])
+        self.layout = Layout(X.strides[0], X.strides[1], self.rows, by_columns)
         self.reader = reader_for(X.dtype)
         self.worth_loading = True
         self.screen_error = self.n * DBL_EPSILON
@@ -83,8 +82,9 @@ cdef class DenseDesign(Design):
         return 0
 
     cdef int load(self, Team team, Columns columns) except -1 nogil:
-        cdef double cost = (8.0 if self.layout.by_columns else 60.0) * self.n * columns.count
-        cdef Job job = Job(<void*>self, tasks_for(team, cost), columns, 0, NULL, NULL, 0)
+        cdef double per_entry = 8 if self.layout.by_columns else 60
+        cdef Py_ssize_t parts = tasks_for(team, per_entry * self.n * columns.count)
+        cdef Job job = Job(<void*>self, parts, columns, 0, NULL, NULL, 0)
         return team.run(load_part, &job, job.parts)
 
     cdef int correlate(
@@ -142,8 +142,10 @@ cdef int measure_range(
 ) except -1 nogil:
     cdef Py_ssize_t start, stop, c, j, n = Z.n, length = n + n % 2
     # Across rows, read as many columns at once as stay in the cache.
-    cdef Py_ssize_t width = 1 if Z.layout.by_columns else min(max(2 * TILE // n, 8), 128)
-    width = max(1, min(width, Z.budget // (32 * n * min(parts, 8))))
+    cdef Py_ssize_t width = min(max(2 * TILE // n, 8), TILE_COLUMNS)
+    width = min(width, Z.budget // (32 * n * min(parts, 8)))
+    if Z.layout.by_columns or width == 0:
+        width = 1
     cdef double* loaded[TILE_COLUMNS]
     cdef double shift
     cdef Columns group

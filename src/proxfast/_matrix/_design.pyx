@@ -160,7 +160,9 @@ cdef class Design(Workspace):
             for v in range(m):
                 vectors[v] = <double*>viewed.data + v * self.n
                 self.view_response(<double*>responses.data + v * length, vectors[v])
-            self.correlate(team, self.every_column, m, vectors, <double*>out.data, self.p)
+            self.correlate(
+                team, self.every_column, m, vectors, <double*>out.data, self.p
+            )
         return out
 
     cdef int record(

@@ -99,7 +99,8 @@ cdef class Moments(Workspace):
             squares += (centre @ weights - intercept) ** 2
             reach = (np.sqrt(variances) @ np.abs(weights)) ** 2
         rounding = (self.additions + size) * DBL_EPSILON * reach
-        return squares if self.in_range() and (rounding < 1e-8 * squares).all() else None
+        trusted = self.in_range() and (rounding < 1e-8 * squares).all()
+        return squares if trusted else None
 
     cdef bint in_range(self) noexcept:
         cdef Py_ssize_t j
@@ -124,7 +125,8 @@ cdef class Moments(Workspace):
         cdef double* row
         with nogil:
             for j in range(p):
-                Z.record(j, self.shift[j], self.mean[j], sqrt(self.scatter[j * size + j]))
+                row = self.scatter + j * size
+                Z.record(j, self.shift[j], self.mean[j], sqrt(row[j]))
             for j in range(size):
                 scale[j] = Z.inverse_norm(j) if j < p else 1
                 level[j] = 0 if Z.centred else (self.shift[j] + self.mean[j]) * scale[j]

@@ -60,11 +60,12 @@ cdef void read(
         column = <char*>data + columns.features[c] * X.column_stride
         out, origin = columns.loaded[c], shift[columns.features[c]]
         # A stretch of a column is too short for the processor to see the pattern.
-        ahead = <char*>data + X.column_stride * (
-            columns.features[c + 1] if c + 1 < columns.count else columns.features[c] + 1
-        )
+        ahead = column + X.column_stride
+        if c + 1 < columns.count:
+            ahead = <char*>data + columns.features[c + 1] * X.column_stride
         if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):
-            column, ahead = column + start * sizeof(stored), ahead + start * sizeof(stored)
+            column += start * sizeof(stored)
+            ahead += start * sizeof(stored)
             for i from done <= i <= size - BAND by BAND:
                 prefetch(<stored*>ahead + i)
                 for k in range(BAND):

@@ -1,4 +1,4 @@
-"""A design over a CSC matrix. Weights and centring act on the dense side of a product."""
+"""A design over a CSC matrix. Weights and centring act on the vectors."""
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON

@@ -14,7 +14,7 @@ from proxfast.regression import _data
 from proxfast.regression._data import Features
 from proxfast.regression._engine import solve_each
 from proxfast.regression._options import OptionArguments, Options, check_options
-from proxfast.regression._results import Batch
+from proxfast.regression._results import Batch, Solved
 from proxfast.regression._setup import (
     Work,
     affords_gram,
@@ -24,7 +24,6 @@ from proxfast.regression._setup import (
     warn_unconverged,
     workspace_budget,
 )
-from proxfast.regression._solutions import Arrays, sparse_rows
 
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64
@@ -60,8 +59,9 @@ def fit_batch(
         X = _data.readable(_input.real_array(X, "X"))
         if len(X) == 0:
             raise ValueError("X must hold at least one problem")
-        for index in range(len(X)) if not np.isfinite(X.min() + X.max()) else ():
-            Features(X[index], None, f"X[{index}]").require_finite()
+        if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():
+            for index, matrix in enumerate(X):
+                Features(matrix, None, f"X[{index}]").require_finite()
     data = _data.features(X[0] if stacked else X)
     n, p = data.matrix.shape
     checked = check_options(options, p, data.names)
@@ -77,17 +77,12 @@ def fit_batch(
         else:
             size, solve = _together(data, problems, checked, team, budget)
         size = max(1, min(size, LARGEST_CHUNK, count // (4 * team.size)))
-        values, features, ends, intercepts, gaps = _collect(solve, count, size, team)
-    warn_unconverged(gaps, checked, "problems")
-    return Batch(
-        problems.alphas,
-        sparse_rows(values, features, ends, p),
-        intercepts,
-        gaps,
-        gaps <= checked.tol,
-        data.names,
-        checked.offset is not None,
+        solved = _collect(solve, count, size, team)
+    batch = Batch._from_engine(
+        problems.alphas, solved, data, checked.tol, checked.offset
     )
+    warn_unconverged(batch.gap, checked, "problems")
+    return batch
 
 
 class _Problems:
@@ -133,7 +128,11 @@ class _Problems:
     def targets(self, part: slice) -> Array:
         """Return y − offset for some problems."""
         targets = _dense_rows(self.responses, part)
-        return targets if self.offsets is None else targets - _dense_rows(self.offsets, part)
+        return (
+            targets
+            if self.offsets is None
+            else targets - _dense_rows(self.offsets, part)
+        )
 
     def weights_of(self, index: int) -> Array | None:
         """Return one problem's sample weights."""
@@ -144,12 +143,10 @@ class _Problems:
 
 
 def _dense_rows(matrix: Any, part: slice) -> Array:
-    rows = matrix[part]
-    dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
-    return _input.contiguous(dense, FLOAT64)
+    return _input.contiguous(_input.dense(matrix[part]), FLOAT64)
 
 
-Solve = Callable[[slice, int], Arrays]
+Solve = Callable[[slice, int], Solved]
 
 
 def _together(
@@ -168,11 +165,13 @@ def _together(
     penalty.prepare(team)
     engines = [new_engine(penalty, options, team, team.size) for _ in range(team.size)]
 
-    def solve(part: slice, worker: int) -> Arrays:
+    def solve(part: slice, worker: int) -> Solved:
         targets = problems.targets(part)
         products = design.products(targets, team) if has_gram else None
         engine_of = [engines[worker]] * len(targets)
-        return solve_each(engine_of, targets, products, problems.alphas[part], options.start)
+        return solve_each(
+            engine_of, targets, products, problems.alphas[part], options.start
+        )
 
     return budget // (100 * team.size * sum(data.matrix.shape)), solve
 
@@ -183,7 +182,7 @@ def _separately(
     """Return a chunk size and a solver, where each problem has a design of its own."""
     n, p = matrices[0].shape
 
-    def solve(part: slice, worker: int) -> Arrays:
+    def solve(part: slice, worker: int) -> Solved:
         engines = []
         for index in range(part.start, part.stop):
             weights = problems.weights_of(index)
@@ -197,22 +196,31 @@ def _separately(
     return budget // (100 * team.size * (n + 8) * (p + 8)), solve
 
 
-def _collect(solve: Solve, count: int, size: int, team: Team) -> Arrays:
+def _collect(solve: Solve, count: int, size: int, team: Team) -> Solved:
     """Solve all problems in chunks of `size`, and join their solutions."""
     values, features = np.empty(0), np.empty(0, np.intc)
     ends, intercepts, gaps = np.empty(count, np.intp), np.empty(count), np.empty(count)
+    parts: list[slice] = []
     wave = size * WAVE * team.size
     for first in range(0, count, wave):
         starts = range(first, min(first + wave, count), size)
-        parts = [slice(start, min(start + size, count)) for start in starts]
-        chunks = team.map(lambda i, worker, parts=parts: solve(parts[i], worker), len(parts))
+        parts[:] = (slice(start, min(start + size, count)) for start in starts)
+        chunks = team.map(lambda index, worker: solve(parts[index], worker), len(parts))
         filled = len(values)
         # Growing in place never holds the result twice.
         for array in (values, features):
-            array.resize(filled + sum(len(chunk[0]) for chunk in chunks), refcheck=False)
+            array.resize(
+                filled + sum(len(chunk[0]) for chunk in chunks), refcheck=False
+            )
         for part, chunk in zip(parts, chunks, strict=True):
             entries = slice(filled, filled + len(chunk[0]))
-            values[entries], features[entries], ends[part], intercepts[part], gaps[part] = chunk
+            (
+                values[entries],
+                features[entries],
+                ends[part],
+                intercepts[part],
+                gaps[part],
+            ) = chunk
             ends[part] += filled
             filled = entries.stop
     return values, features, ends, intercepts, gaps

@@ -15,7 +15,7 @@ from proxfast._matrix._moments import Moments
 from proxfast._team import Team
 from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
-from proxfast.regression._fit import as_path, check_problem
+from proxfast.regression._fit import check_problem
 from proxfast.regression._folds import Fold, is_partition, make_folds
 from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options
@@ -162,7 +162,7 @@ class _Run:
         """Return each fold's held-out moments, if they add up to the training sets."""
         n, p = self.data.matrix.shape
         K = len(self.folds)
-        affordable = 8 * K * (p + 1) ** 2 <= self.budget and 20 * K <= n
+        affordable = 8 * K * (p + 1) ** 2 <= self.budget and n >= 20 * K
         if not (affordable and is_partition(self.folds, self.weights)):
             return None
 
@@ -172,7 +172,9 @@ class _Run:
 
         return self.team.map(task, K)
 
-    def engine(self, design: Design, n_alphas: int, blocks: list[Moments] | None) -> Engine:
+    def engine(
+        self, design: Design, n_alphas: int, blocks: list[Moments] | None
+    ) -> Engine:
         moments = None
         if blocks:
             moments = Moments(design.p)
@@ -186,7 +188,11 @@ class _Run:
         if len(self.gammas) > 1:
             _, features, ends, _, _ = solutions[0]
             solutions.append(engine.refit(features, ends))
-        return [as_path(alphas, each, self.data, self.options) for each in solutions]
+        tol, offset = self.options.tol, self.options.offset
+        return [
+            Path._from_engine(alphas, each, self.data, tol, offset)
+            for each in solutions
+        ]
 
     def errors_from_moments(self, paths: list[Path], held_out: Moments) -> Array | None:
         """Return squared `errors` without reading X, unless rounding forbids it."""

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from proxfast import _frames, _input
 from proxfast._input import FLOAT32, FLOAT64, Array
@@ -21,21 +20,21 @@ class Features(NamedTuple):
 
     def not_finite(self, column: int) -> ValueError:
         """Return the error for a column whose statistics are not finite."""
-        values = self.matrix[:, [column]]
-        values = (values.toarray() if sp.issparse(values) else values).ravel()
+        values = _input.dense(self.matrix[:, [column]]).ravel()
         name = column if self.names is None else repr(self.names[column])
         rows = np.flatnonzero(~np.isfinite(values))
         if len(rows) == 0:
             return ValueError(f"column {name} of {self.label} is too large for float64")
         what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "inf"
         return ValueError(
-            f"{self.label} must be finite, but column {name} has {what} in row {rows[0]}"
+            f"{self.label} must be finite, but column {name} has {what} "
+            f"in row {rows[0]}"
         )
 
     def require_finite(self, rows: Array | None = None) -> None:
         """Check all rows of a dense matrix, or the given ones."""
         X = self.matrix
-        if sp.issparse(X) or X.dtype.kind != "f":
+        if _input.is_sparse(X) or X.dtype.kind != "f":
             return
         step = max(CHUNK // X.shape[1], 64)
         for start in range(0, len(X if rows is None else rows), step):
@@ -61,13 +60,15 @@ def features(X: Any, label: str = "X") -> Features:
     if type(X) is not np.ndarray:
         if _frames.is_frame(X):
             names, X = _frames.column_names(X), _frames.to_matrix(X, label)
-        if sp.issparse(X):
+        if _input.is_sparse(X):
             _input.require_matrix_shape(X.shape, label)
             checked = Features(_input.sparse_columns(X, label, FLOAT64), names, label)
             finite = np.isfinite(checked.matrix.data)
             if not finite.all():
                 ends = checked.matrix.indptr[1:]
-                raise checked.not_finite(int(ends.searchsorted(finite.argmin(), "right")))
+                raise checked.not_finite(
+                    int(ends.searchsorted(finite.argmin(), "right"))
+                )
             return checked
     X = _input.real_array(X, label)
     _input.require_matrix_shape(X.shape, label)

@@ -174,7 +174,7 @@ cdef int advance(Descent s) except -1 nogil:
             s.trial_image[i] = length * s.image[i]
         if clipped:
             add_image(s, s.scratch, s.trial_image)
-        if blocks.dot(size, s.force, s.move) > 0.5 * curvature(s, s.move, s.trial_image):
+        if 2 * blocks.dot(size, s.force, s.move) > curvature(s, s.move, s.trial_image):
             for slot in range(size):
                 ends = piece(s.ws.terms + slot, coef[slot], s.force[slot])
                 target = coef[slot] + length * s.direction[slot]

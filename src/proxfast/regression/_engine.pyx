@@ -22,15 +22,6 @@ from proxfast.regression._working_set cimport WorkingSet
 
 cnp.import_array()
 
-from libc.stdlib cimport atof, getenv
-from libc.stdio cimport printf
-cdef double tun(char* name, double default):
-    return default if getenv(name) == NULL else atof(getenv(name))
-cdef int BLOCK = <int>tun("BLOCK", 8)
-cdef double LONE = tun("LONE", 0.9)
-cdef double WIDTH = tun("WIDTH", 3)
-cdef int TRACE = <int>tun("TRACE", 0)
-
 # Refinements of one alpha, after which rounding is taken to have had the last word.
 cdef int MAX_REFINEMENTS = 12
 cdef int MAX_ROUGH_ROUNDS = 16
@@ -44,7 +35,7 @@ cdef class Engine(Workspace):
     """Solves problems on one design and penalty, in one thread and its team.
 
     `max_iter` bounds the inner steps for one alpha, and `sharers` engines split what
-    the design leaves of its budget. Each alpha solved advances the team's progress by one.
+    the design leaves of its budget. Each solution is one unit of the team's progress.
     """
 
     cdef WorkingSet ws
@@ -120,7 +111,7 @@ cdef class Engine(Workspace):
         self.ws.penalty.bind(self.ws.team)
         self.ws.budget = self.ws.design.budget // self.sharers
         cdef Py_ssize_t row_bytes = 8 * (self.ws.design.n + self.ws.design.p)
-        self.max_block = min(max(self.ws.budget // (4 * row_bytes), 1), BLOCK)
+        self.max_block = min(max(self.ws.budget // (4 * row_bytes), 1), MAX_BLOCK)
         self.family.respond(y, products)
         self.ws.clear(self.family.unit)
         self.inner.reset()
@@ -197,7 +188,7 @@ cdef class Engine(Workspace):
 
     cdef double entry_level(self) except -1 nogil:
         cdef Py_ssize_t slot, j
-        cdef double c, alpha = 0, level = 0
+        cdef double c, limit, alpha = 0, level = 0
         cdef bint any_free = False
         for slot in range(self.ws.size):
             any_free |= self.ws.penalty.is_free(self.ws.features[slot])
@@ -216,8 +207,9 @@ cdef class Engine(Workspace):
         self.extend_anchor()
         for slot in range(self.ws.size):
             j, c = self.ws.features[slot], self.ws.anchor_correlation[slot]
-            if not self.ws.penalty.is_free(j) and fabs(c) > 100 * self.family.evidence[0].noise:
-                level = max(level, c / self.ws.penalty.up[j], -c / self.ws.penalty.down[j])
+            limit = self.ws.penalty.limit(j, c)
+            if limit > 0 and fabs(c) > 100 * self.family.evidence[0].noise:
+                level = max(level, fabs(c) / limit)
         return level
 
     cdef int follow(
@@ -228,7 +220,7 @@ cdef class Engine(Workspace):
         self.steps = self.refinements = 0
         while count:
             m = min(width, count)
-            # Past half of the first alpha, a guess at the working set is not worth much.
+            # Past half of the first alpha, a guessed working set is worth little.
             while alphas[m - 1] < 0.5 * alphas[0]:
                 m -= 1
             if accepted and not self.closed:
@@ -241,24 +233,22 @@ cdef class Engine(Workspace):
                 approached = self.approach(alphas[0])
             self.solve_block(alphas, m)
             accepted = self.review(alphas, out)
-            if TRACE:
-                printf("left %ld m %ld accepted %ld W %ld->%ld k %ld steps %ld ref %ld descent %d\n", count, m, accepted, self.row_size, self.ws.size, self.ws.support_size(), self.steps, self.refinements, self.inner.slack > 1e-8)
             approached &= accepted == 0
             alphas, count = alphas + accepted, count - accepted
             width = min(4 * width, self.best_width()) if accepted else 1
         return 0
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
-        """Weigh the pass that a block shares against the solves that a refusal wastes."""
-        cdef double width = WIDTH * sqrt(self.ws.design.screen_cost / (self.inner.work + 1))
-        return <Py_ssize_t>clip(width + 0.5, 1, self.max_block)
+        """Weigh the pass that a block shares against the solves a refusal wastes."""
+        cdef double ratio = self.ws.design.screen_cost / (self.inner.work + 1)
+        return <Py_ssize_t>clip(3 * sqrt(ratio) + 0.5, 1, self.max_block)
 
     cdef int approach(self, double alpha) except -1 nogil:
         """Find roughly which features a distant alpha needs, if that is worth it.
 
         While features pour in, exact solves are wasted on sets that soon change.
         """
-        cdef Py_ssize_t kept, rounds = 0
+        cdef Py_ssize_t rounds = 0
         while rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter and (
             self.inner.gains_by_rough_solve(self.screening.n_admitted, rounds > 0)
         ):
@@ -267,8 +257,6 @@ cdef class Engine(Workspace):
             self.steps += self.inner.solve_roughly(self.max_iter - self.steps)
             self.anchor_here()
             self.screening.anticipate(0, alpha, alpha)
-            if TRACE:
-                printf("rough W %ld k %ld admitted %ld\n", self.ws.size, self.ws.support_size(), self.screening.n_admitted)
             rounds += 1
         return rounds > 0
 
@@ -363,7 +351,7 @@ cdef class Engine(Workspace):
             else:
                 # A lone alpha looks a little further, to save rounds.
                 self.screening.admit_violators(
-                    row, alphas[row] * (LONE if self.n_rows == 1 else 1)
+                    row, alphas[row] * (0.9 if self.n_rows == 1 else 1)
                 )
         return complete
 

@@ -19,10 +19,11 @@ from proxfast.regression._setup import (
     warn_unconverged,
     workspace_budget,
 )
-from proxfast.regression._solutions import Arrays, sparse_rows
 
 
-def fit(X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]) -> Model:
+def fit(
+    X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]
+) -> Model:
     """Fit a lasso, elastic net or ridge regression, and certify it.
 
     With sample weights w and penalty factors v, this minimises::
@@ -85,7 +86,9 @@ def fit(X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]) 
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
     with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
-        values, support, _, intercept, gaps = engine.path(np.array([alpha]), checked.start)
+        values, support, _, intercept, gaps = engine.path(
+            np.array([alpha]), checked.start
+        )
     coef = np.zeros(p)
     coef.put(support, values)
     gap = gaps.item()
@@ -134,7 +137,8 @@ def fit_path(
     with Work(data, checked, grid.size, data.matrix.size) as team:
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
-        path = as_path(values, engine.path(values, checked.start), data, checked)
+        solved = engine.path(values, checked.start)
+    path = Path._from_engine(values, solved, data, checked.tol, checked.offset)
     warn_unconverged(path.gap, checked, "alphas")
     return path
 
@@ -151,17 +155,3 @@ def check_problem(
     if weights is not None:
         data.require_finite(np.flatnonzero(weights == 0))
     return data, target, weights, checked
-
-
-def as_path(alphas: Array, solutions: Arrays, X: Features, options: Options) -> Path:
-    """Wrap what an engine returned."""
-    values, features, ends, intercepts, gaps = solutions
-    return Path(
-        alphas,
-        sparse_rows(values, features, ends, X.matrix.shape[1]),
-        intercepts,
-        gaps,
-        gaps <= options.tol,
-        X.names,
-        options.offset is not None,
-    )

@@ -23,7 +23,9 @@ class Fold(NamedTuple):
         return kept
 
 
-def make_folds(cv: Any, X: Any, y: Any, weights: Array, random_state: Any) -> list[Fold]:
+def make_folds(
+    cv: Any, X: Any, y: Any, weights: Array, random_state: Any
+) -> list[Fold]:
     """Return the folds that have weight to score."""
     n = len(weights)
     if hasattr(cv, "split") and not isinstance(cv, str | bytes):
@@ -32,16 +34,16 @@ def make_folds(cv: Any, X: Any, y: Any, weights: Array, random_state: Any) -> li
         count = _input.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
         rows = np.flatnonzero(weights)
         if count > len(rows):
-            raise ValueError(f"cv={count} asks for more folds than the {len(rows)} rows")
+            raise ValueError(
+                f"cv={count} asks for more folds than the {len(rows)} rows"
+            )
         shuffled = np.random.default_rng(random_state).permutation(rows)
         folds = [Fold(np.sort(part)) for part in np.array_split(shuffled, count)]
     else:
-        items = cv if hasattr(cv, "shape") else list(cv)
-        is_pairs = isinstance(items, list) and items and np.iterable(items[0])
-        if is_pairs and not isinstance(items[0], str | bytes):
-            folds = _from_pairs(items, n)
-        else:
-            folds = _from_labels(items, n)
+        items: Any = cv if hasattr(cv, "shape") else list(cv)
+        first = items[0] if isinstance(items, list) and items else None
+        is_pair = isinstance(first, tuple | list)
+        folds = _from_pairs(items, n) if is_pair else _from_labels(items, n)
     folds = [fold for fold in folds if weights[fold.test].any()]
     if not folds:
         raise ValueError("cv gives no fold with a row of positive weight to score")
@@ -54,7 +56,9 @@ def is_partition(folds: list[Fold], weights: Array) -> bool:
     """Return whether each fold is fitted to just the rows that the others score."""
     if any(fold.train is not None for fold in folds):
         return False
-    scored = np.bincount(np.concatenate([f.test for f in folds]), minlength=len(weights))
+    scored = np.bincount(
+        np.concatenate([f.test for f in folds]), minlength=len(weights)
+    )
     return bool((scored[weights > 0] == 1).all())
 
 
@@ -70,7 +74,9 @@ def _from_labels(labels: Any, n: int) -> list[Fold]:
             raise TypeError
         distinct, codes = np.unique(labels, return_inverse=True)
     except TypeError:
-        raise ValueError("cv has missing fold labels, or labels of mixed types") from None
+        raise ValueError(
+            "cv has missing fold labels, or labels of mixed types"
+        ) from None
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")
     ends = np.cumsum(np.bincount(codes))[:-1]
@@ -83,7 +89,9 @@ def _from_pairs(pairs: Any, n: int) -> list[Fold]:
         try:
             train, test = (rows[np.asarray(part)] for part in pair)
         except (IndexError, ValueError) as error:
-            raise ValueError(f"cv must give (train, test) pairs of rows: {error}") from None
+            raise ValueError(
+                f"cv must give (train, test) pairs of rows: {error}"
+            ) from None
         uses = np.bincount(np.concatenate([train, test]), minlength=n)
         folds.append(Fold(test, None if (uses == 1).all() else train))
     return folds

@@ -7,7 +7,7 @@ rest of the path uses true residuals.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from proxfast._matrix._design cimport part_of
 from proxfast._simd cimport blocks, norm_of
@@ -58,7 +58,8 @@ cdef class Gaussian(Family):
         self.screened = self.doubles(self.screened, m * padded_p)
         self.weights = self.doubles(self.weights, m * size)
         for row in range(m):
-            memset(self.screened + row * padded_p + p, 0, (padded_p - p) * sizeof(double))
+            for i in range(p, padded_p):
+                self.screened[row * padded_p + i] = 0
             mass = 1
             for i in range(row * size, row * size + size):
                 self.weights[i] = -coefs[i]
@@ -100,7 +101,8 @@ cdef class Gaussian(Family):
             memcpy(self.residuals[row], self.target, n * sizeof(double))
         self.ws.load_columns()
         self.ws.design.accumulate(
-            self.ws.team, self.ws.columns(), m, self.weights, self.ws.size, self.residuals
+            self.ws.team, self.ws.columns(), m, self.weights, self.ws.size,
+            self.residuals,
         )
         for row in range(m):
             evidence, norm = self.evidence + row, norm_of(n, self.residuals[row])

@@ -1,8 +1,8 @@
 """Choose, by counted work, between the exact inner solver and the iterative one."""
 
 from libc.string cimport memset
-from libc.stdlib cimport atof, getenv
-cdef Py_ssize_t ROUGH_STEPS = 10 if getenv("ROUGH") == NULL else <int>atof(getenv("ROUGH"))
+
+cdef Py_ssize_t ROUGH_STEPS = 8
 # Up to this many slots, factoring is always cheap.
 cdef Py_ssize_t SMALL = 256
 
@@ -60,7 +60,8 @@ cdef class InnerSolver:
         allowed = self.active_set.solve(
             self.slack, noise, min(max_steps - steps, 200 + 20 * self.ws.size)
         )
-        self.work += 4.0 * (allowed + 1) * self.ws.size * (self.active_set.factor.size + 50)
+        cdef double step = 4.0 * self.ws.size * (self.active_set.factor.size + 50)
+        self.work += (allowed + 1) * step
         self.finished = self.active_set.finished
         return steps + allowed
 

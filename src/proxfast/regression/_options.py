@@ -124,7 +124,9 @@ def _bounds(value: Any, p: int, names: list[str] | None) -> Any:
     try:
         lower, upper = value
     except (TypeError, ValueError):
-        raise TypeError(f"bounds must be a pair (lower, upper), not {value!r}") from None
+        raise TypeError(
+            f"bounds must be a pair (lower, upper), not {value!r}"
+        ) from None
     lower = _per_feature(-np.inf if lower is None else lower, "bounds", p, names)
     upper = _per_feature(np.inf if upper is None else upper, "bounds", p, names)
     empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)

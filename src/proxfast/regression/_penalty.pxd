@@ -33,8 +33,11 @@ cdef class Penalty(Workspace):
     cdef bint is_resident(self, Py_ssize_t j) noexcept nogil
     cdef Interval bounds(self, Py_ssize_t j) noexcept nogil
     cdef Term term(self, Py_ssize_t j, double unit) noexcept nogil
-    cdef double to_internal(self, Py_ssize_t j, double coef, double unit) noexcept nogil
-    cdef double to_original(self, Py_ssize_t j, double coef, double unit) noexcept nogil
+    cdef double to_internal(self, Py_ssize_t j, double b, double unit) noexcept nogil
+    cdef double to_original(self, Py_ssize_t j, double b, double unit) noexcept nogil
+
+    cdef inline double limit(self, Py_ssize_t j, double correlation) noexcept nogil:
+        return self.up[j] if correlation > 0 else self.down[j]
 
 
 cdef inline double clip(double x, double low, double high) noexcept nogil:
@@ -67,7 +70,7 @@ cdef inline bint is_smooth_at(const Term* h, double b) noexcept nogil:
 
 
 cdef inline Interval piece(const Term* h, double b, double heading) noexcept nogil:
-    """Return the stretch on which h is smooth, at b or, from zero, towards `heading`."""
+    """Return the stretch on which h is smooth: around b, or towards `heading`."""
     if h.lam == 0:
         return Interval(h.lower, h.upper)
     if b > 0 or (b == 0 and heading > 0):

@@ -94,15 +94,15 @@ cdef class Penalty(Workspace):
             h.l2 = min((1 - self.l1_ratio) * weight * stretch, 1e300)
         return h
 
-    cdef double to_internal(self, Py_ssize_t j, double coef, double unit) noexcept nogil:
-        return coef * (self.design.norm[j] if self.design.norm[j] > 0 else 1) / unit
+    cdef double to_internal(self, Py_ssize_t j, double b, double unit) noexcept nogil:
+        return b * (self.design.norm[j] if self.design.norm[j] > 0 else 1) / unit
 
-    cdef double to_original(self, Py_ssize_t j, double coef, double unit) noexcept nogil:
+    cdef double to_original(self, Py_ssize_t j, double b, double unit) noexcept nogil:
         """Return β, which is exactly on a bound if b is."""
         cdef Interval bounds = self.bounds(j)
         if self.lower != NULL:
-            if coef <= self.to_internal(j, bounds.low, unit):
+            if b <= self.to_internal(j, bounds.low, unit):
                 return bounds.low
-            if coef >= self.to_internal(j, bounds.high, unit):
+            if b >= self.to_internal(j, bounds.high, unit):
                 return bounds.high
-        return clip(coef * unit / self.design.norm[j], bounds.low, bounds.high)
+        return clip(b * unit / self.design.norm[j], bounds.low, bounds.high)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from proxfast import _input
 from proxfast._input import FLOAT64, Array
@@ -19,7 +18,7 @@ def predictions_by_chunk(
     in_use[coef.indices] = True
     used = np.flatnonzero(in_use)
     weights = coef[:, used].T
-    if sp.issparse(X):
+    if _input.is_sparse(X):
         X = X[:, used].tocsr()
     # A wide batch of sparse models would be huge as a dense matrix.
     if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, _data.CHUNK):
@@ -28,9 +27,9 @@ def predictions_by_chunk(
     step = max(_data.CHUNK // max(coef.shape), 64)
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        block = X[part] if sp.issparse(X) else X[np.ix_(part, used)]
+        block = X[part] if _input.is_sparse(X) else X[np.ix_(part, used)]
         product = block.astype(FLOAT64, copy=False) @ weights
-        yield part, (product.toarray() if sp.issparse(product) else product) + intercept
+        yield part, _input.dense(product) + intercept
 
 
 def predict(
@@ -52,7 +51,9 @@ def predict(
         raise ValueError("the fit had an offset, so predict needs one too")
     data.require_finite()
     out = np.empty((n, coef.shape[0]))
-    for rows, values in predictions_by_chunk(data.matrix, coef, intercept, np.arange(n)):
+    for rows, values in predictions_by_chunk(
+        data.matrix, coef, intercept, np.arange(n)
+    ):
         out[rows] = values
     if offset is not None and np.shape(offset) == out.shape:
         out += _input.float_array(offset, "offset")

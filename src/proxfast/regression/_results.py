@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,8 +12,13 @@ from numpy.typing import ArrayLike
 from proxfast import _input
 from proxfast._input import Array
 from proxfast.regression import _storage
+from proxfast.regression._data import Features
 from proxfast.regression._predict import predict
 from proxfast.regression._storage import File
+
+# What an engine returns: the values, their features, and each solution's end among
+# them, intercept and gap.
+Solved: TypeAlias = tuple[Array, Array, Array, Array, Array]
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +52,8 @@ class Model:
     def __repr__(self) -> str:
         return (
             f"Model(alpha={self.alpha:.4g}, {np.count_nonzero(self.coef)} of "
-            f"{self.coef.size} features, gap={self.gap:.1e}, converged={self.converged})"
+            f"{self.coef.size} features, gap={self.gap:.1e}, "
+            f"converged={self.converged})"
         )
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
@@ -94,6 +100,21 @@ class _Fits:
     feature_names: list[str] | None
     needs_offset: bool
 
+    @classmethod
+    def _from_engine(
+        cls, alphas: Array, solved: Solved, X: Features, tol: float, offset: Any
+    ) -> Self:
+        values, features, ends, intercepts, gaps = solved
+        # Row starts as narrow as the indices, or SciPy would widen those.
+        starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2**31 else np.intp)
+        starts[1:] = ends
+        shape = len(ends), X.matrix.shape[1]
+        arrays: Any = values, features, starts
+        coef = sp.csr_array(arrays, shape=shape)
+        return cls(
+            alphas, coef, intercepts, gaps, gaps <= tol, X.names, offset is not None
+        )
+
     def __len__(self) -> int:
         return len(self.alphas)
 
@@ -116,7 +137,7 @@ class _Fits:
         return (self[row] for row in range(len(self)))
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
-        """Return every model's predictions, as in `Model.predict`, a column for each."""
+        """Return a column of predictions for each model. See `Model.predict`."""
         return predict(
             X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
         )
@@ -225,7 +246,8 @@ class CrossValidation:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
         return (
             f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}, "
-            f"alpha_1se={self.alpha_1se:.4g}, {self.scoring}={self.mean_error.min():.4g})"
+            f"alpha_1se={self.alpha_1se:.4g}, "
+            f"{self.scoring}={self.mean_error.min():.4g})"
         )
 
     @property

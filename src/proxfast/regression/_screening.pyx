@@ -8,16 +8,11 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from proxfast._simd cimport blocks, vector_ops
+from proxfast.regression._penalty cimport clip
 from proxfast.regression._ranking cimport keep_best
 
-from libc.stdlib cimport atof, getenv
-cdef double tun(char* name, double default):
-    return default if getenv(name) == NULL else atof(getenv(name))
-cdef double KAPPA = tun("KAPPA", 0.12)
-cdef double NEAR = tun("NEAR", 0.9)
-cdef double KEEP = tun("KEEP", 0.98)
-cdef double LEAST = tun("LEAST", 0.99)
-cdef double INTAKE = tun("INTAKE", 16)
+# A guess admits this many features beyond the size of the support.
+cdef Py_ssize_t INTAKE = 16
 
 
 cdef class Screening(Workspace):
@@ -52,14 +47,14 @@ cdef class Screening(Workspace):
     cdef int admit_strongest(self, Py_ssize_t row) except -1 nogil:
         """Admit every feature that may be the first to enter as alpha falls."""
         cdef const double* correlations = screened(self, row)
-        cdef double limit, level = 0, error = self.family.evidence[row].screen_error
+        cdef double error = self.family.evidence[row].screen_error
+        cdef double limit, least, level = 0
         cdef Py_ssize_t j, count
         for j in range(self.ws.design.p):
-            limit = (
-                self.ws.penalty.up[j] if correlations[j] > 0 else self.ws.penalty.down[j]
-            )
-            if fabs(correlations[j]) - error > level * limit and self.ws.slot_of[j] < 0:
-                level = (fabs(correlations[j]) - error) / limit
+            limit = self.ws.penalty.limit(j, correlations[j])
+            least = fabs(correlations[j]) - error
+            if least > level * limit and self.ws.slot_of[j] < 0:
+                level = least / limit
         count = scan(self, correlations, level, error)
         for j in range(count):
             self.ws.admit(self.flagged[j])
@@ -67,8 +62,9 @@ cdef class Screening(Workspace):
 
     cdef int remember(self, Py_ssize_t row, double alpha) except -1 nogil:
         """Keep a row as the earlier of the two that `anticipate` extrapolates from."""
-        self.earlier = self.doubles(self.earlier, self.ws.design.padded_p)
-        memcpy(self.earlier, screened(self, row), self.ws.design.padded_p * sizeof(double))
+        cdef Py_ssize_t padded_p = self.ws.design.padded_p
+        self.earlier = self.doubles(self.earlier, padded_p)
+        memcpy(self.earlier, screened(self, row), padded_p * sizeof(double))
         self.earlier_alpha = alpha
         return 0
 
@@ -78,7 +74,8 @@ cdef class Screening(Workspace):
         """Fit the working set to a `target` alpha, from the row solved at `alpha`."""
         cdef const double* correlations = screened(self, row)
         cdef Py_ssize_t slot, j, padded_p = self.ws.design.padded_p
-        cdef double c, level, reach = NEAR * target
+        # Aiming a little below the target covers the error of the guess.
+        cdef double level, reach = 0.9 * target
         if alpha < self.earlier_alpha < INFINITY:
             # Between changes of the support, correlations are linear in alpha.
             self.predicted = self.doubles(self.predicted, padded_p)
@@ -88,17 +85,16 @@ cdef class Screening(Workspace):
                 self.predicted,
             )
             correlations = self.predicted
-            reach = min(max(target - KAPPA * (alpha - target), 0.8 * target), LEAST * target)
+            reach = clip(target - 0.12 * (alpha - target), 0.8 * target, 0.99 * target)
         self.wanted = self.indices(self.wanted, self.ws.size)
-        level = KEEP * level_at(self, reach)
+        level = 0.98 * level_at(self, reach)
         for slot in range(self.ws.size):
             j = self.ws.features[slot]
-            c = correlations[j]
             self.wanted[slot] = (
                 self.ws.coef[slot] != 0
                 or self.ws.anchor[slot] != 0
-                or c > level * self.ws.penalty.up[j]
-                or -c > level * self.ws.penalty.down[j]
+                or fabs(correlations[j])
+                > level * self.ws.penalty.limit(j, correlations[j])
                 or self.ws.penalty.is_resident(j)
             )
         self.ws.keep_only(self.wanted)
@@ -143,9 +139,9 @@ cdef Py_ssize_t find(
 
 
 cdef int admit_best(Screening s, Py_ssize_t count) except -1 nogil:
-    """Admit the best outsiders: few enough that the set follows the support's growth."""
+    """Admit the best outsiders: few enough to follow the support's growth."""
     cdef Py_ssize_t i
-    s.n_admitted = keep_best(s.outsiders, count, <Py_ssize_t>INTAKE + s.ws.support_size())
+    s.n_admitted = keep_best(s.outsiders, count, INTAKE + s.ws.support_size())
     for i in range(s.n_admitted):
         s.ws.admit(s.outsiders[i].item)
     return 0

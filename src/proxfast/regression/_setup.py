@@ -47,7 +47,9 @@ class Work:
         self.stack = ExitStack()
         threads = self.options.n_threads if self.work > THREADED_WORK else 1
         team = self.stack.enter_context(team_of(threads))
-        team.report = self.stack.enter_context(Progress(self.fits, self.options.progress))
+        team.report = self.stack.enter_context(
+            Progress(self.fits, self.options.progress)
+        )
         return team
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
@@ -82,12 +84,19 @@ def new_penalty(design: Design, options: Options) -> Penalty:
     """Return the penalty that the options describe."""
     lower, upper = options.bounds
     return Penalty(
-        design, options.l1_ratio, options.standardize, options.penalty_factor, lower, upper
+        design,
+        options.l1_ratio,
+        options.standardize,
+        options.penalty_factor,
+        lower,
+        upper,
     )
 
 
-def new_engine(penalty: Penalty, options: Options, team: Team, sharers: int = 1) -> Engine:
-    """Return one of `sharers` engines, which split what the design left of its budget."""
+def new_engine(
+    penalty: Penalty, options: Options, team: Team, sharers: int = 1
+) -> Engine:
+    """Return one of `sharers` engines, which split the design's budget."""
     return Engine(Gaussian, penalty, team, options.tol, options.max_iter, sharers)
 
 

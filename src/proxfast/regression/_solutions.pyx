@@ -3,19 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memcpy
 
-import numpy as np
-import scipy.sparse as sp
-
 cnp.import_array()
-
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
-
-def sparse_rows(values, features, ends, p):
-    """Return the coefficients of `Solutions.arrays` as a CSR array, sharing memory."""
-    starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2 ** 31 else np.intp)
-    starts[1:] = ends
-    return sp.csr_array((values, features, starts), shape=(len(ends), p))
 
 
 cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):

@@ -59,7 +59,8 @@ cdef class WorkingSet(Workspace):
                 self.release(self.loaded[slot])
                 continue
             self.kept[size], self.slot_of[self.features[slot]] = slot, size
-            self.features[size], self.terms[size] = self.features[slot], self.terms[slot]
+            self.features[size] = self.features[slot]
+            self.terms[size] = self.terms[slot]
             self.coef[size], self.anchor[size] = self.coef[slot], self.anchor[slot]
             self.anchor_correlation[size] = self.anchor_correlation[slot]
             self.trend[size], self.loaded[size] = self.trend[slot], self.loaded[slot]

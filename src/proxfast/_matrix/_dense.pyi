@@ -1,0 +1,12 @@
+from proxfast._input import Array
+from proxfast._matrix._design import Design
+
+class DenseDesign(Design):
+    def __init__(
+        self,
+        X: Array,
+        weights: Array | None,
+        rows: Array | None,
+        centred: bool,
+        budget: int,
+    ) -> None: ...

@@ -1,0 +1,12 @@
+from proxfast._input import Array
+from proxfast._team import Team
+
+class NonFiniteColumn(ValueError): ...
+
+class Design:
+    n: int
+    p: int
+    n_weighted: int
+    budget: int
+    prepared: bool
+    def products(self, responses: Array, team: Team) -> Array: ...

@@ -1,0 +1,3 @@
+from proxfast.regression._family import Family
+
+class Gaussian(Family): ...

@@ -1,0 +1,15 @@
+from proxfast._input import Array
+from proxfast._matrix._design import Design
+from proxfast._team import Team
+
+class Penalty:
+    def __init__(
+        self,
+        design: Design,
+        l1_ratio: float,
+        standardize: bool,
+        factor: Array | None,
+        lower: Array | None,
+        upper: Array | None,
+    ) -> None: ...
+    def prepare(self, team: Team) -> None: ...
