@@ -7,11 +7,11 @@ so stretches of rows go to threads, and folds add up to training sets.
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from proxfast._blas cimport add_gram, mirror_lower
 from proxfast._matrix._dense cimport DenseDesign
-from proxfast._matrix._design cimport Columns, share
+from proxfast._matrix._design cimport Columns, part_of, share
 from proxfast._simd cimport blocks
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
@@ -43,19 +43,30 @@ cdef class Moments(Workspace):
         memset(self.scatter, 0, self.size * self.size * sizeof(double))
 
     @staticmethod
-    def of(DenseDesign Z not None, cnp.ndarray y, Team team not None):
-        """Return the moments of a design that is not yet prepared. y may be None."""
-        cdef Py_ssize_t parts = min(
-            Z.n // (4 * chunk_rows(Z.p)), 4 * team.width(), Z.budget // (16 * Z.p * Z.p)
+    def of(list designs not None, cnp.ndarray y, Team team not None):
+        """Return the moments of designs that are not yet prepared. y may be None.
+
+        Designs on interleaved rows of one array, as folds are, share a pass over it.
+        """
+        cdef DenseDesign Z
+        cdef Py_ssize_t parts, rows = 0, count = len(designs)
+        for Z in designs:
+            Z.read_shifts(Z.every_column)
+            rows += Z.n
+        # With several parts each, a thread that shares its core can take fewer.
+        parts = min(
+            team.width() * (4 if count == 1 else 1),
+            max(rows // (4 * chunk_rows(Z.p)), min(rows // 256, 2)),
+            Z.budget // (8 * count * (Z.p + 1) * (Z.p + chunk_rows(Z.p))),
         )
-        if parts < 2 and Z.n >= 512 and 24 * Z.p * Z.p <= Z.budget:
-            parts = 2
-        Z.read_shifts(Z.every_column)
+        if parts < team.width() and count > 1:
+            return team.map(lambda i, _: Moments.of([designs[i]], y, team)[0], count)
         if parts < 2 or team.width() == 1:
-            return of_stretch(Z, y, team, 1, 0, 0)
-        first, *rest = team.map(partial(of_stretch, Z, y, team, parts), parts)
-        for other in rest:
-            first.add(other)
+            return of_part(designs, y, team, 1, 0, 0)
+        first, *rest = team.map(partial(of_part, designs, y, team, parts), parts)
+        for others in rest:
+            for moments, other in zip(first, others):
+                moments.add(other)
         return first
 
     def add(self, Moments other not None):
@@ -155,55 +166,100 @@ cdef inline Py_ssize_t chunk_rows(Py_ssize_t p) noexcept nogil:
     return min(max(65536 // p // 8 * 8, 256), 1024) - 1
 
 
-def of_stretch(DenseDesign Z, cnp.ndarray y, Team team, parts, part, worker):
-    cdef Moments moments = Moments(Z.p)
+# Some rows of one design, on their way into its moments.
+cdef struct Chunk:
+    void* design
+    void* moments
+    Py_ssize_t start, rows
+    double weight
+    double** columns
+
+
+def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
+    """Return the moments of one part of each design's rows."""
+    cdef DenseDesign Z = designs[0]
+    cdef Moments moments
     cdef const double* response = NULL if y is None else <double*>y.data
-    cdef Py_ssize_t start, stop
-    start, stop = share(Z.n, 1, part, parts)
+    cdef Py_ssize_t k, j, index, count = len(designs), p = Z.p
+    cdef Py_ssize_t longest = max([design.n for design in designs]) // parts + 1
+    cdef Py_ssize_t height = min(chunk_rows(p), longest)
+    cdef Py_ssize_t rounds = (longest + height - 1) // height
+    cdef Py_ssize_t first = part * rounds, total = parts * rounds
+    cdef Py_ssize_t stride = (height + 8) // 8 * 8 | 8
+    cdef Workspace scratch = Workspace()
+    cdef Chunk* chunks = <Chunk*>scratch.grow(NULL, count * sizeof(Chunk))
+    cdef double* buffer = scratch.doubles(NULL, count * (p + 1) * stride)
+    results = [Moments(p) for _ in designs]
+    for k in range(count):
+        Z, moments = designs[k], results[k]
+        memcpy(moments.shift, Z.shift, p * sizeof(double))
+        if response != NULL:
+            moments.shift[p] = response[Z.source_row(Z.heaviest)]
+        chunks[k].design, chunks[k].moments = <void*>Z, <void*>moments
+        chunks[k].columns = scratch.pointers(NULL, p + 1)
+        for j in range(p + 1):
+            chunks[k].columns[j] = buffer + (k * (p + 1) + j) * stride
+    # By columns, each stretch of X is read for all designs while it is in the cache.
+    cdef Py_ssize_t width = 2 if Z.layout.by_columns and count > 1 else p + 1
     with nogil:
-        gather(moments, Z, response, team, start, stop)
-    return moments
+        for index in range(first, first + rounds):
+            for k in range(count):
+                locate(chunks + k, index, total)
+            for j from 0 <= j <= p by width:
+                for k in range(count):
+                    fill(chunks + k, response, j, min(j + width, p + 1))
+            for k in range(count):
+                team.poll()
+                absorb(chunks + k, stride)
+    for Z, moments in zip(designs, results):
+        for j in range((p + 1) * (p + 1) if moments.weight > 0 else 0):
+            moments.scatter[j] *= 1 / moments.weight
+        moments.weight *= Z.total_weight
+        moments.additions = height + 4 * rounds
+    return results
 
 
-cdef int gather(
-    Moments moments, DenseDesign Z, const double* y, Team team, Py_ssize_t start,
-    Py_ssize_t stop,
-) except -1 nogil:
-    cdef Py_ssize_t p = Z.p, size = p + 1, height = min(chunk_rows(p), stop - start)
-    cdef Py_ssize_t i, j, rows, stride = (height + 8) // 8 * 8 | 8
-    cdef double* chunk = moments.doubles(NULL, size * stride)
-    cdef double** columns = moments.pointers(NULL, size)
-    cdef double seen = 0, weight, mean, link
-    for j in range(size):
-        columns[j] = chunk + j * stride
-        if j < p:
-            moments.shift[j] = Z.shift[j]
-        elif y != NULL:
-            moments.shift[j] = y[Z.source_row(Z.heaviest)]
-    moments.additions = height
-    while start < stop:
-        team.poll()
-        rows = min(height, stop - start)
-        Z.read(Columns(p, Z.every_column.features, columns), start, rows)
-        for i in range(rows):
-            columns[p][i] = (
-                0 if y == NULL else y[Z.source_row(start + i)] - moments.shift[p]
-            )
-        weight = blocks.dot(rows, Z.roots + start, Z.roots + start)
-        link = sqrt(seen * weight / (seen + weight))
-        seen += weight
-        for j in range(size):
-            mean = blocks.dot(rows, Z.weights + start, columns[j]) / weight
-            blocks.standardise(rows, columns[j], mean, Z.roots + start, 1)
-            # One more row carries the distance from the rows before.
-            columns[j][rows] = link * (mean - moments.mean[j])
-            moments.mean[j] += weight / seen * (mean - moments.mean[j])
-        add_gram(False, size, rows + 1, chunk, stride, moments.scatter)
-        moments.additions += 4
-        start += rows
-    for i in range(size):
-        for j in range(i + 1):
-            moments.scatter[i * size + j] *= 1 / seen
-    moments.weight = seen * Z.total_weight
-    moments.release(chunk)
-    return 0
+cdef void locate(Chunk* chunk, Py_ssize_t index, Py_ssize_t total) noexcept nogil:
+    cdef Py_ssize_t stop
+    chunk.start, stop = share((<DenseDesign>chunk.design).n, 1, index, total)
+    chunk.rows = stop - chunk.start
+    cdef const double* roots = (<DenseDesign>chunk.design).roots + chunk.start
+    chunk.weight = blocks.dot(chunk.rows, roots, roots)
+
+
+cdef void fill(
+    Chunk* chunk, const double* y, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Read some columns, of which the last of all is y, and centre them."""
+    cdef Py_ssize_t i, j, row, p = (<DenseDesign>chunk.design).p
+    cdef const double* weights = (<DenseDesign>chunk.design).weights + chunk.start
+    cdef const double* roots = (<DenseDesign>chunk.design).roots + chunk.start
+    cdef double* means = (<Moments>chunk.moments).mean
+    cdef double seen = (<Moments>chunk.moments).weight, mean
+    cdef double gain = chunk.weight / (seen + chunk.weight)
+    cdef Columns group = part_of((<DenseDesign>chunk.design).every_column, first, stop)
+    if chunk.rows == 0:
+        return
+    group.loaded = chunk.columns + first
+    (<DenseDesign>chunk.design).read(group, chunk.start, chunk.rows)
+    for i in range(chunk.rows if stop > p else 0):
+        row = (<DenseDesign>chunk.design).source_row(chunk.start + i)
+        chunk.columns[p][i] = (
+            0 if y == NULL else y[row] - (<Moments>chunk.moments).shift[p]
+        )
+    for j in range(first, stop):
+        mean = blocks.dot(chunk.rows, weights, chunk.columns[j]) / chunk.weight
+        blocks.standardise(chunk.rows, chunk.columns[j], mean, roots, 1)
+        # One more row carries the distance from the rows before.
+        chunk.columns[j][chunk.rows] = sqrt(seen * gain) * (mean - means[j])
+        means[j] += gain * (mean - means[j])
+
+
+cdef void absorb(Chunk* chunk, Py_ssize_t stride) noexcept nogil:
+    """Add the chunk to a scatter that is not yet divided by its weight."""
+    if chunk.rows:
+        add_gram(
+            False, (<Moments>chunk.moments).size, chunk.rows + 1, chunk.columns[0],
+            stride, (<Moments>chunk.moments).scatter,
+        )
+        (<Moments>chunk.moments).weight = (<Moments>chunk.moments).weight + chunk.weight

@@ -159,7 +159,7 @@ def _together(
     design = new_design(data.matrix, weights, options, budget)
     # The Gram matrix costs about as much as p/20 problems do without it.
     if 20 * len(problems.alphas) >= design.p and affords_gram(design):
-        Moments.of(design, None, team).install(design)
+        Moments.of([design], None, team)[0].install(design)
     has_gram = design.prepared
     penalty = new_penalty(design, options)
     penalty.prepare(team)

@@ -165,12 +165,11 @@ class _Run:
         affordable = 8 * K * (p + 1) ** 2 <= self.budget and n >= 20 * K
         if not (affordable and is_partition(self.folds, self.weights)):
             return None
-
-        def task(index: int, worker: int) -> Moments:
-            held_out = self.weights - self.folds[index].training_weights(self.weights)
-            return Moments.of(self.design(held_out), self.y, self.team)
-
-        return self.team.map(task, K)
+        designs = [
+            self.design(self.weights - fold.training_weights(self.weights))
+            for fold in self.folds
+        ]
+        return Moments.of(designs, self.y, self.team)
 
     def engine(
         self, design: Design, n_alphas: int, blocks: list[Moments] | None
@@ -198,9 +197,9 @@ class _Run:
         """Return squared `errors` without reading X, unless rounding forbids it."""
         gammas = self.gammas[:, None]
         intercepts = gammas * paths[0].intercept + (1 - gammas) * paths[-1].intercept
-        penalised, refitted = paths[0].coef.toarray(), paths[-1].coef.toarray()
+        coefs = [path.coef.toarray() for path in paths]
         errors = [
-            held_out.mean_squares(gamma * penalised + (1 - gamma) * refitted, intercept)
+            held_out.mean_squares(gamma * coefs[0] + (1 - gamma) * coefs[-1], intercept)
             for gamma, intercept in zip(self.gammas, intercepts, strict=True)
         ]
         return None if any(row is None for row in errors) else np.array(errors)

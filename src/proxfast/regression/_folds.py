@@ -14,6 +14,12 @@ class Fold(NamedTuple):
     test: Array
     train: Array | None = None
 
+    def can_train(self, weights: Array, n_weighted: int) -> bool:
+        """Return whether any of the `n_weighted` rows with weight is left to fit."""
+        if self.train is not None:
+            return bool(weights[self.train].any())
+        return bool(np.count_nonzero(weights[self.test]) < n_weighted)
+
     def training_weights(self, weights: Array) -> Array:
         """Return the weights with which this fold is fitted."""
         if self.train is not None:
@@ -47,7 +53,8 @@ def make_folds(
     folds = [fold for fold in folds if weights[fold.test].any()]
     if not folds:
         raise ValueError("cv gives no fold with a row of positive weight to score")
-    if not all(fold.training_weights(weights).any() for fold in folds):
+    weighted = np.count_nonzero(weights)
+    if not all(fold.can_train(weights, weighted) for fold in folds):
         raise ValueError("cv leaves a fold with no row of positive weight to fit")
     return folds
 
@@ -80,7 +87,9 @@ def _from_labels(labels: Any, n: int) -> list[Fold]:
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")
     ends = np.cumsum(np.bincount(codes))[:-1]
-    return [Fold(rows) for rows in np.split(np.argsort(codes, kind="stable"), ends)]
+    # NumPy sorts narrow integers by radix.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")
+    return [Fold(rows) for rows in np.split(order, ends)]
 
 
 def _from_pairs(pairs: Any, n: int) -> list[Fold]:

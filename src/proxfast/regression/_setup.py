@@ -110,7 +110,7 @@ def start_engine(
 ) -> Engine:
     """Return an engine that is ready to solve for y. The moments may be known."""
     if moments is None and wants_gram(design, n_alphas):
-        moments = Moments.of(design, y, team)
+        (moments,) = Moments.of([design], y, team)
     products = None if moments is None else moments.install(design)
     engine = new_engine(new_penalty(design, options), options, team)
     engine.respond(y, products)
