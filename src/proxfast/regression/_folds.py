@@ -53,7 +53,7 @@ def make_folds(
     folds = [fold for fold in folds if weights[fold.test].any()]
     if not folds:
         raise ValueError("cv gives no fold with a row of positive weight to score")
-    weighted = np.count_nonzero(weights)
+    weighted = int(np.count_nonzero(weights))
     if not all(fold.can_train(weights, weighted) for fold in folds):
         raise ValueError("cv leaves a fold with no row of positive weight to fit")
     return folds
