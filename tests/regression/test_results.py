@@ -1,0 +1,64 @@
+"""Prediction, indexing and reprs."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import proxfast as pf
+from reference import assert_close
+from regression_reference import problem
+
+X, y = problem()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.coo_array, np.ndarray.tolist])
+def test_predict(form):
+    path, new = pf.fit_path(X, y, 5), problem(7)[0]
+    expected = new @ path.coef.toarray().T + path.intercept
+    assert_close(path.predict(form(new)), expected, 1e-14)
+    for model, column in zip(path, expected.T, strict=True):
+        assert_close(model.predict(form(new)), column, 1e-14)
+
+
+def test_predict_in_several_chunks():
+    path, new = pf.fit_path(X, y, 1000), problem(1200)[0]
+    assert_close(path.predict(new), new @ path.coef.T + path.intercept, 1e-14)
+
+
+def test_predict_needs_the_offset():
+    offset = np.arange(60) / 60
+    model = pf.fit(X, y, 0.1, offset=offset)
+    expected = X @ model.coef + model.intercept + offset
+    assert_close(model.predict(X, offset), expected, 1e-14)
+    with pytest.raises(ValueError, match="offset"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize(("new", "message"), [(X[:, 1:], "11"), (X * np.nan, "finite")])
+def test_predict_refuses_bad_data(new, message):
+    with pytest.raises(ValueError, match=message):
+        pf.fit(X, y, 0.1).predict(new)
+
+
+def test_path_lookup():
+    path = pf.fit_path(X, y, [0.1, 1, 0.5])
+    assert isinstance(path.coef, sp.csr_array)
+    assert [model.alpha for model in path] == [1, 0.5, 0.1]
+    assert_close(path.at(0.1).coef, path[-1].coef, 0)
+    with pytest.raises(ValueError, match=r"start=path\[1\]"):
+        path.at(0.45)
+    with pytest.raises(IndexError):
+        path[3]
+
+
+def test_reprs_are_one_line():
+    cv = pf.fit_cv(X, y)
+    for result, start in [
+        (pf.fit(X, y, 100), "Model(alpha=100, 0 of 12 features"),
+        (cv.path, "Path(100 alphas"),
+        (cv, f"CrossValidation(alpha_min={cv.alpha_min:.4g}"),
+        (pf.fit_batch(X, X, 0.1), "Batch(12 problems"),
+    ]:
+        assert repr(result).startswith(start)
+        assert len(repr(result)) < 100
+        assert "\n" not in repr(result)
