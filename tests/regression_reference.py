@@ -94,7 +94,9 @@ class Objective:
         constraints = [] if self.fit_intercept else [intercept == 0]
         constraints += [coef[low] >= self.lower[low]] if low.any() else []
         constraints += [coef[high] <= self.upper[high]] if high.any() else []
-        total = self.weights @ cp.square(r) / 2 + alpha * self.factor @ penalty
+        total = self.weights @ cp.square(r) / 2
+        if alpha:
+            total += alpha * self.factor @ penalty
         cp.Problem(cp.Minimize(total), constraints).solve(
             "CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11
         )

@@ -14,6 +14,8 @@ import proxfast as pf
 KERNEL_TESTS = [
     "tests/package/test_simd.py::test_the_best_allowed_build_is_loaded",
     "tests/functions/test_norms.py",
+    "tests/regression/test_glmnet.py",
+    "tests/regression/test_routes.py",
     "tests/solvers/test_iterates.py",
     "tests/solvers/test_three_ways.py",
 ]

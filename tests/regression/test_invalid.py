@@ -21,12 +21,13 @@ def call(request):
     return CALLS[request.param]
 
 
-@pytest.mark.parametrize("weight", [1, 0])
+@pytest.mark.parametrize("weight", [None, 1, 0])
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_array])
 @pytest.mark.parametrize("value", [np.nan, -np.inf])
 def test_non_finite_cell_is_located(call, form, value, weight):
-    bad, weights = X.copy(), np.ones(60)
-    bad[3, 7], weights[3] = value, weight
+    bad = X.copy()
+    bad[3, 7] = value
+    weights = None if weight is None else np.where(np.arange(60) == 3, weight, 1)
     with pytest.raises(ValueError, match=r"column 7 .* row 3"):
         call(form(bad), y, sample_weight=weights)
 

@@ -102,6 +102,17 @@ def test_a_flipped_byte_is_refused_or_harmless():
     assert all("damaged" in message for message in messages)
 
 
+@pytest.mark.parametrize("method", [0, 12, 14, 93], ids=["none", "bz2", "lzma", "zstd"])
+def test_a_damaged_compression_method(method):
+    # LZMA reads a long header from the member before it finds any fault.
+    whole = saved(pf.fit_path(X, y, 5000))
+    damaged = bytearray(whole)
+    directory_entry = whole.rindex(b"data.npy") - 46
+    damaged[directory_entry + 10] = method
+    with pytest.raises(ValueError, match="damaged"):
+        pf.load(io.BytesIO(damaged))
+
+
 @pytest.mark.parametrize(
     "changes",
     [{"gap": [0.0]}, {"indices": [99]}, {"header": "{}"}, {"gap": [None] * 5}],
