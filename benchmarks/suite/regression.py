@@ -1,45 +1,27 @@
-"""Regression at the defaults, on the synthetic problems of the races."""
+"""Regression at the defaults, input checks included."""
 
-import warnings
+import numpy as np
 
 import proxfast as pf
 
-from ..races.problems import PROBLEMS
+from .problems import SHAPES, lasso
 
 
 class Regression:
-    params = (
-        "small",
-        "single",
-        "wide",
-        "correlated",
-        "tall",
-        "sparse",
-        "cv-wide",
-        "cv-tall",
-        "batch",
-    )
-    param_names = ("problem",)
+    params = (list(SHAPES), ["fit", "fit_path", "fit_cv", "fit_batch"])
+    param_names = ("problem", "function")
     timeout = 300
 
-    def setup(self, name):
-        warnings.simplefilter("ignore", pf.GridEdgeWarning)
-        self.problem = PROBLEMS[name]()
+    def setup(self, problem, function):
+        X, y, lam = lasso(problem)
+        n = len(y)
+        if function == "fit_batch":
+            y = y[:, None] + 0.1 * np.random.default_rng(1).standard_normal((n, 200))
+        has_grid = function in ("fit_path", "fit_cv")
+        self.arguments = (X, y) if has_grid else (X, y, lam / n)
 
-    def solve(self):
-        X, y, alphas = self.problem.X, self.problem.y, self.problem.alphas
-        match self.problem.task:
-            case "fit":
-                return pf.fit(X, y, alphas[0])
-            case "path":
-                return pf.fit_path(X, y, alphas)
-            case "cv":
-                return pf.fit_cv(X, y, alphas, cv=self.problem.folds)
-            case "batch":
-                return pf.fit_batch(X, y, alphas[0])
+    def time_defaults(self, problem, function):
+        getattr(pf, function)(*self.arguments)
 
-    def time_defaults(self, name):
-        self.solve()
-
-    def peakmem_defaults(self, name):
-        self.solve()
+    def peakmem_defaults(self, problem, function):
+        getattr(pf, function)(*self.arguments)
