@@ -34,9 +34,10 @@ def _from_pandas(frame: Any, name: str) -> Any:
     dtypes = frame.dtypes.tolist()
     kinds = set(dtypes)
     if kinds and all(getattr(dtype, "fill_value", None) == 0 for dtype in kinds):
-        return frame.sparse.to_coo()
-    if len(kinds) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "fiub":
-        return frame.to_numpy()
+        sparse_floats = type(dtypes[0])(np.float64, 0.0)
+        return frame.astype(sparse_floats).sparse.to_coo()
+    if kinds and all(isinstance(k, np.dtype) and k.kind in "fiub" for k in kinds):
+        return frame.to_numpy(np.result_type(*kinds))
     matrix = np.empty(frame.shape, order="F")
     for j, (column, series) in enumerate(frame.items()):
         if series.dtype.kind in "fiub":
@@ -53,4 +54,6 @@ def _from_polars(frame: Any, name: str) -> Any:
     for column, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype.to_python() is bool):
             raise _not_numeric(name, column, dtype)
-    return (frame if len(set(frame.dtypes)) == 1 else frame.cast(float)).to_numpy()
+    kinds = {str(dtype) for dtype in frame.dtypes}
+    as_is = len(kinds) == 1 and not kinds & {"Int128", "UInt128"}
+    return (frame if as_is else frame.cast(float)).to_numpy()

@@ -22,7 +22,7 @@ cnp.import_array()
 
 
 class NonFiniteColumn(ValueError):
-    """The column, whose index is the argument, has no finite norm."""
+    """The column, whose index is the argument, is not finite, or is out of range."""
 
 
 cdef class Design(Workspace):
@@ -182,6 +182,7 @@ cdef class Design(Workspace):
                 sqrt(deviation * deviation + mean * mean)
                 if 1e-140 < deviation + fabs(mean) < 1e140 else hypot(deviation, mean)
             )
-        if self.norm[j] < 1e-300:
-            self.norm[j] = 0
+        if 0 < self.norm[j] < 1e-300:
+            with gil:
+                raise NonFiniteColumn(j)
         return 0

@@ -81,7 +81,9 @@ cdef class SparseDesign(Design):
             covered += weight
             mean += weight * column.values[entry]
             size += weight * fabs(column.values[entry])
-        if size > 1e-300:
+        if 0 < size <= 1e-300:
+            return self.measure_densely(j, column)
+        if size > 0:
             # In units of the column's size, so that squares stay in range.
             spread = max(0, 1 - covered) * (mean / size) ** 2
             for entry in range(column.size):
@@ -237,6 +239,7 @@ cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 n
                 for i in range(column.size):
                     total[column.rows[i]] += weight * column.values[i]
         for i in range(n):
-            job.vectors[v][i] += roots[i] * (total[i] - centre)
+            # An outlier in a row of no weight may have overflowed.
+            job.vectors[v][i] += roots[i] * (total[i] - centre) if roots[i] else 0
     free_scratch(total)
     return 0

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _frames, _input
 from proxfast._input import FLOAT64, Array
 from proxfast._matrix._moments import Moments
 from proxfast._team import Team
@@ -52,7 +52,11 @@ def fit_batch(
     Batch
         A problem that misses `tol` is flagged in `converged`, and spoils no other.
     """
+    frames = []
     if isinstance(X, list | tuple):
+        frames = [_frames.column_names(x) for x in X if _frames.is_frame(x)]
+        if any(names != frames[0] for names in frames):
+            raise ValueError("the frames in X must have the same columns, in one order")
         X = _input.real_array(X, "X")
     stacked = len(getattr(X, "shape", ())) == 3
     if stacked:
@@ -63,6 +67,8 @@ def fit_batch(
             for index, matrix in enumerate(X):
                 Features(matrix, None, f"X[{index}]").require_finite()
     data = _data.features(X[0] if stacked else X)
+    if frames:
+        data = data._replace(names=frames[0])
     n, p = data.matrix.shape
     checked = check_options(options, p, data.names)
     problems = _Problems(Y, alpha, checked, n, len(X) if stacked else None)
@@ -95,9 +101,15 @@ class _Problems:
             raise ValueError(f"Y must be a matrix, but has shape {np.shape(Y)}")
         responses = _data.features(Y, "Y")
         shape = responses.matrix.shape
-        expected = (n, shape[1]) if stack_size is None else (stack_size, n)
-        if shape != expected:
-            raise ValueError(f"Y must have shape {expected} to match X, not {shape}")
+        if stack_size is None and shape[0] != n:
+            raise ValueError(
+                f"Y must have the {n} rows of X and a column for each problem, but has "
+                f"shape {shape}; it may need transposing"
+            )
+        if stack_size is not None and shape != (stack_size, n):
+            raise ValueError(
+                f"Y must have shape {stack_size, n} to match X, not {shape}"
+            )
         responses.require_finite()
 
         def by_problem(values: Any, name: str) -> Any:
@@ -139,7 +151,7 @@ class _Problems:
         if self.weights is None:
             return self.shared_weights
         row = _dense_rows(self.weights, slice(index, index + 1))[0]
-        return _data.weights(row, len(row))
+        return _data.weights(row, len(row), f"sample_weight of problem {index}")
 
 
 def _dense_rows(matrix: Any, part: slice) -> Array:

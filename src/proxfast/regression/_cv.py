@@ -91,6 +91,11 @@ def fit_cv(
         raise TypeError(f"relax must be True or False, not {relax!r}")
     data, target, given_weights, checked = check_problem(X, y, options)
     weights = np.ones(len(target)) if given_weights is None else given_weights
+    size = np.abs(target[weights > 0]).max()
+    if size > 1e150 or 0 < size < 1e-140:
+        raise ValueError(
+            f"squared errors of a y of size {size:g} leave float64; rescale y"
+        )
     folds = make_folds(cv, X, y, weights, random_state)
     gammas = np.array(GAMMAS if relax else [1.0])
 
@@ -101,13 +106,12 @@ def fit_cv(
     warn_unconverged(gaps, checked, "fits, over all folds and alphas,")
 
     shares = np.array([weights[fold.test].sum() for fold in folds])
-    mean = np.average(errors, axis=0, weights=shares)
-    variance = np.average((errors - mean) ** 2, axis=0, weights=shares)
+    mean, standard_error = _summarise(errors, shares)
     result = CrossValidation(
         paths[0],
         gammas,
         mean,
-        np.sqrt(variance / max(len(folds) - 1, 1)),
+        standard_error,
         scoring,
         paths[1] if relax else None,
     )
@@ -221,6 +225,16 @@ class _Run:
                 total += self.weights[part] @ self.loss(self.y[part, None] - fitted)
             self.team.check()
         return np.asarray(totals / self.weights[rows].sum())
+
+
+def _summarise(errors: Array, shares: Array) -> tuple[Array, Array]:
+    """Return the mean over the folds, and its standard error, or NaN for one fold."""
+    mean = np.average(errors, axis=0, weights=shares)
+    if len(errors) == 1:
+        return mean, np.full_like(mean, np.nan)
+    unit = errors.max() or 1.0
+    variance = np.average(((errors - mean) / unit) ** 2, axis=0, weights=shares)
+    return mean, unit * np.sqrt(variance / (len(errors) - 1))
 
 
 def _warn_at_edge(result: CrossValidation) -> None:

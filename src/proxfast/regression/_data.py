@@ -24,7 +24,9 @@ class Features(NamedTuple):
         name = column if self.names is None else repr(self.names[column])
         rows = np.flatnonzero(~np.isfinite(values))
         if len(rows) == 0:
-            return ValueError(f"column {name} of {self.label} is too large for float64")
+            return ValueError(
+                f"column {name} of {self.label} is too large or too small; rescale it"
+            )
         what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "inf"
         return ValueError(
             f"{self.label} must be finite, but column {name} has {what} "
@@ -58,6 +60,8 @@ def features(X: Any, label: str = "X") -> Features:
     """Check X but for dense finiteness, which a design sees as it reads."""
     names = None
     if type(X) is not np.ndarray:
+        if hasattr(X, "collect"):
+            raise TypeError(f"{label} is a lazy frame; call its collect() first")
         if _frames.is_frame(X):
             names, X = _frames.column_names(X), _frames.to_matrix(X, label)
         if _input.is_sparse(X):
@@ -102,14 +106,14 @@ def response(y: Any, offset: Any, n: int) -> Array:
     return vector if offset is None else vector - per_row(offset, "offset", n)
 
 
-def weights(values: Any, n: int) -> Array | None:
+def weights(values: Any, n: int, name: str = "sample_weight") -> Array | None:
     """Return sample weights, scaled so that the largest is one."""
     if values is None:
         return None
-    vector = per_row(values, "sample_weight", n)
-    _input.non_negative_array(vector, "sample_weight")
+    vector = per_row(values, name, n)
+    _input.non_negative_array(vector, name)
     if not vector.any():
-        raise ValueError("sample_weight must have a positive entry")
+        raise ValueError(f"{name} must have a positive entry")
     scaled: Array = vector / vector.max()
     # A row this light cannot be seen in float64, and its square root would underflow.
     scaled[scaled < 1e-200] = 0

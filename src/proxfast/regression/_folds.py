@@ -35,7 +35,14 @@ def make_folds(
     """Return the folds that have weight to score."""
     n = len(weights)
     if hasattr(cv, "split") and not isinstance(cv, str | bytes):
-        folds = _from_pairs(cv.split(X, y), n)
+        try:
+            pairs = list(cv.split(X, y))
+        except ValueError as error:
+            raise ValueError(
+                f"cv could not split the data: {error} A splitter that needs groups "
+                "can be given as cv=splitter.split(X, y, groups)."
+            ) from None
+        folds = _from_pairs(pairs, n)
     elif isinstance(cv, str | bytes) or not np.iterable(cv):
         count = _input.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
         rows = np.flatnonzero(weights)

@@ -29,10 +29,10 @@ cdef class Gaussian(Family):
         self.target = self.doubles(self.target, n)
         self.mean = self.ws.design.view_response(y, self.target)
         self.unit, self.null_loss = norm_of(n, self.target), 0.5
-        if not isfinite(self.unit):
+        if not isfinite(self.unit) or 0 < self.unit < 1e-300:
             with gil:
-                raise ValueError("y is too large to be centred in float64")
-        if self.unit < 1e-300:
+                raise ValueError("y is too large or too small for float64; rescale it")
+        if self.unit == 0:
             self.unit, self.null_loss = 1, 0
         for i in range(n):
             self.target[i] *= 1 / self.unit

@@ -11,6 +11,7 @@ from proxfast._input import FLOAT64, Array
 from proxfast.regression._results import Model
 
 SWITCHES = frozenset({"fit_intercept", "standardize", "progress"})
+MAX_THREADS = 1024
 BOOLEANS = (bool, np.bool_)
 
 
@@ -83,7 +84,9 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
             return float(value)
         case "tol", _:
             return _input.number(value, name, positive=True)
-        case "max_iter" | "n_threads", _:
+        case "n_threads", _:
+            return min(_input.count(value, name, minimum=1), MAX_THREADS)
+        case "max_iter", _:
             return min(_input.count(value, name, minimum=1), 2**62)
         case "sample_weight" | "offset", _:
             return value
@@ -113,6 +116,8 @@ def _per_feature(value: Any, name: str, p: int, names: list[str] | None) -> Arra
         positions = {str(label): i for i, label in enumerate(value.index)}
         if len(positions) == p and positions.keys() == set(names):
             array = array[[positions[label] for label in names]]
+        elif list(value.index) != list(range(p)):
+            raise ValueError(f"the labels of {name} are not the columns of X")
     if np.isnan(array).any():
         raise ValueError(f"{name} must not hold NaN")
     return _input.contiguous(np.broadcast_to(array, p), FLOAT64)

@@ -34,7 +34,9 @@ cdef class Penalty(Workspace):
     cdef Interval bounds(self, Py_ssize_t j) noexcept nogil
     cdef Term term(self, Py_ssize_t j, double unit) noexcept nogil
     cdef double to_internal(self, Py_ssize_t j, double b, double unit) noexcept nogil
-    cdef double to_original(self, Py_ssize_t j, double b, double unit) noexcept nogil
+    cdef double to_original(
+        self, Py_ssize_t j, double b, double unit
+    ) except? -1 nogil
 
     cdef inline double limit(self, Py_ssize_t j, double correlation) noexcept nogil:
         return self.up[j] if correlation > 0 else self.down[j]

@@ -97,7 +97,9 @@ cdef class Penalty(Workspace):
     cdef double to_internal(self, Py_ssize_t j, double b, double unit) noexcept nogil:
         return b * (self.design.norm[j] if self.design.norm[j] > 0 else 1) / unit
 
-    cdef double to_original(self, Py_ssize_t j, double b, double unit) noexcept nogil:
+    cdef double to_original(
+        self, Py_ssize_t j, double b, double unit
+    ) except? -1 nogil:
         """Return β, which is exactly on a bound if b is."""
         cdef Interval bounds = self.bounds(j)
         if self.lower != NULL:
@@ -105,4 +107,8 @@ cdef class Penalty(Workspace):
                 return bounds.low
             if b >= self.to_internal(j, bounds.high, unit):
                 return bounds.high
-        return clip(b * unit / self.design.norm[j], bounds.low, bounds.high)
+        cdef double coef = b * unit / self.design.norm[j]
+        if fabs(b) > 1e-8 and not 1e-305 < fabs(coef) < INFINITY:
+            with gil:
+                raise ValueError("the coefficients leave float64; rescale X or y")
+        return clip(coef, bounds.low, bounds.high)

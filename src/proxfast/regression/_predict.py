@@ -41,6 +41,11 @@ def predict(
     needs_offset: bool,
 ) -> Array:
     """Check new data against a fit, and return its predictions as rows × models."""
+    if len(getattr(X, "shape", (0, 0))) != 2:
+        raise ValueError(
+            f"X must be a matrix with one row per sample, but has shape {X.shape}; "
+            "reshape a single sample to (1, -1)"
+        )
     data = _data.features(X)
     n, p = data.matrix.shape
     if names is not None and data.names is not None and data.names != names:
@@ -72,5 +77,5 @@ def _difference(fitted: list[str], given: list[str]) -> str:
         if names
     ]
     return "the columns of X differ from those of the fit: " + (
-        ", ".join(faults) or "they are in another order; select X[model.feature_names]"
+        ", ".join(faults) or "they are in another order than feature_names"
     )

@@ -119,6 +119,8 @@ class _Fits:
         return len(self.alphas)
 
     def __getitem__(self, index: int) -> Model:
+        if isinstance(index, slice):
+            raise TypeError("take one model at a time, or slice the rows of coef")
         row = range(len(self))[operator.index(index)]
         entries = slice(*self.coef.indptr[row : row + 2])
         coef = np.zeros(self.coef.shape[1])
@@ -314,9 +316,11 @@ class CrossValidation:
         """Return the indices of gamma and alpha: of those good enough, the largest."""
         if rule not in ("min", "1se"):
             raise ValueError(f'rule must be "min" or "1se", not {rule!r}')
-        limit = self.mean_errors.min()
+        # Errors that differ by rounding alone are ties, as least squares on one
+        # support gives at several alphas.
+        limit = self.mean_errors.min() * (1 + 1e-8)
         if rule == "1se":
-            limit += self.standard_errors[self._choose("min")]
+            limit += np.nan_to_num(self.standard_errors[self._choose("min")])
         good = self.mean_errors <= limit
         column = int(good.any(axis=0).argmax())
         return len(good) - 1 - int(good[::-1, column].argmax()), column

@@ -40,6 +40,7 @@ def write(file: File, header: dict[str, Any], arrays: dict[str, Any]) -> None:
         )
         return
     path = os.path.realpath(file)
+    os.stat(os.path.dirname(path))  # so that a missing folder is reported by its name
     temporary = os.path.join(os.path.dirname(path), f".{secrets.token_hex(8)}.partial")
     try:
         with open(temporary, "xb") as stream:
@@ -62,6 +63,9 @@ def read(file: File, build: Callable[[dict[str, Any], dict[str, Array]], T]) -> 
     name = getattr(file, "name", "the stream")
     try:
         with zipfile.ZipFile(file) as archive:
+            methods = {member.compress_type for member in archive.infolist()}
+            if not methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+                raise ValueError("unknown compression")
             # NumPy stops at the end of an array, short of where the checksum is tested.
             if archive.testzip() is not None:
                 raise ValueError("a checksum does not match")
