@@ -97,7 +97,7 @@ foreach build : builds
 endforeach
 
 bytecode = []
-foreach package : ['.', '_matrix', 'functions', 'regression', 'solvers']
+foreach package : ['.', '_matrix', 'explore', 'functions', 'plot', 'regression', 'solvers']
   bytecode += package / '__pycache__'
 endforeach
 install_subdir(

@@ -205,6 +205,12 @@ class Path(_Fits):
             )
         return self[nearest]
 
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Plot the coefficients, and return the axes. See `proxfast.plot.path`."""
+        from proxfast import plot
+
+        return plot.path(self, ax, **options)
+
 
 class Batch(_Fits):
     """Models of separate problems. ``batch[i]`` is a `Model`.
@@ -304,6 +310,12 @@ class CrossValidation:
             model.gap = max(model.gap, refit.gap)
             model.converged &= refit.converged
         return model
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the errors, and return the axes. See `plot.cross_validation`."""
+        from proxfast import plot
+
+        return plot.cross_validation(self, ax)
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""

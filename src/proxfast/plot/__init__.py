@@ -1,0 +1,14 @@
+"""Plots of paths, cross-validation and convergence. They need the extra ``plot``."""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'drawing needs matplotlib: pip install "proxfast[plot]"', name=error.name
+    ) from error
+
+from proxfast.plot._convergence import convergence
+from proxfast.plot._cv import cross_validation
+from proxfast.plot._path import path
+
+__all__ = ["convergence", "cross_validation", "path"]
