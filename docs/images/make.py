@@ -1,0 +1,49 @@
+"""Make the manual's images: ``python docs/images/make.py``, with the extra ``test``."""
+
+from io import BytesIO
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+from sklearn.datasets import load_diabetes
+
+import proxfast as pf
+from proxfast import explore, plot
+
+HERE = Path(__file__).parent
+
+
+def shrink(source, name):
+    """Write an image with a palette, which makes it a third of the size."""
+    image = Image.open(source).convert("RGB")
+    image.quantize(255, Image.Quantize.MAXCOVERAGE).save(HERE / name, optimize=True)
+
+
+def draw(function, result, name):
+    """Write one plot."""
+    figure, stream = Figure(figsize=(6, 4), layout="constrained"), BytesIO()
+    function(result, figure.subplots())
+    figure.savefig(stream, dpi=130)
+    shrink(stream, name)
+
+
+def main():
+    """Draw the diabetes data's lasso, and the explorer as it opens."""
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    cv = pf.fit_cv(X, y)
+    draw(plot.path, cv.path, "path.png")
+    draw(plot.cross_validation, cv, "cv.png")
+
+    f, g = pf.LeastSquaresLoss(X.to_numpy(), (y - y.mean()).to_numpy()), pf.NormL1(10)
+    solvers = {"ISTA": pf.ista, "FISTA": pf.fista, "ADMM": pf.admm}
+    runs = {
+        name: solve(f, g, tol=1e-8, history=True) for name, solve in solvers.items()
+    }
+    draw(plot.convergence, runs, "convergence.png")
+
+    explore.save(HERE / "explorer.png")
+    shrink(HERE / "explorer.png", "explorer.png")
+
+
+if __name__ == "__main__":
+    main()
