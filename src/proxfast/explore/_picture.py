@@ -15,8 +15,8 @@ from proxfast.plot._axes import BLUE, GREEN, RED
 COLOURS = {"l1": BLUE, "l2": GREEN}
 FORMULAS = {"l1": "λ‖x‖₁", "l2": "(λ/2)‖x‖²"}
 N_LEVELS = 8
-# Of a monospace font, as a share of its size.
-CHARACTER_WIDTH = 0.62
+# Of a monospace font, as a share of its size, with room for rounding to pixels.
+CHARACTER_WIDTH = 0.68
 LEGEND: dict[str, Any] = {"loc": "upper left", "fontsize": 9, "edgecolor": "0.85"}
 
 
