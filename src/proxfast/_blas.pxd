@@ -9,11 +9,13 @@ from scipy.linalg.cython_blas cimport (
     ddot,
     dgemm,
     dgemv,
+    dsymv,
     dsyrk,
     saxpy,
     sdot,
     sgemm,
     sgemv,
+    ssymv,
     ssyrk,
 )
 from scipy.linalg.cython_lapack cimport dstevx
@@ -78,6 +80,19 @@ cdef inline void add_gram(
         ssyrk("U", trans, &size, &inner, &one, <float*>A, &stride, &one, out, &size)
     else:
         dsyrk("U", trans, &size, &inner, &one, <double*>A, &stride, &one, out, &size)
+
+
+cdef inline void add_symmetric_product(
+    int size, real factor, const real* A, const real* x, real* out
+) noexcept nogil:
+    """out += factor * A @ x, reading only the lower triangle of A."""
+    cdef int unit = 1
+    cdef real one = 1
+    if real is float:
+        symv = ssymv
+    else:
+        symv = dsymv
+    symv("U", &size, &factor, <real*>A, &size, <real*>x, &unit, &one, out, &unit)
 
 
 cdef inline void mirror_lower(Py_ssize_t size, real* A) noexcept nogil:

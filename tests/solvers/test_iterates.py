@@ -92,3 +92,18 @@ def test_admm_shortcut_over_a_long_run(rng, rank):
     assert np.count_nonzero(seen[100]) < 400 / 24
     expected = islice(admm_iterates(X, y, lam, np.zeros(400), 1000.0), len(seen))
     assert_close(seen, np.array(list(expected)), 1e-11)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-12), (np.float32, 1e-4)])
+def test_admm_keeps_its_iterates_once_a_step_has_earned_its_matrix(dtype, atol):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((400, 300)), rng.standard_normal(400)
+    lam, rho, iterates = 10.0, 20.0, []
+    f = pf.LeastSquaresLoss(X.astype(dtype), y.astype(dtype))
+    pf.admm(f, pf.NormL1(lam), rho=rho, tol=0, max_iter=80, callback=iterates.append)
+    inverse, z, u = np.linalg.inv(X.T @ X + rho * np.eye(300)), 0, 0
+    for iterate in iterates:
+        v = inverse @ (X.T @ y + rho * (z - u)) + u
+        z = np.sign(v) * np.maximum(np.abs(v) - lam / rho, 0)
+        u = v - z
+        np.testing.assert_allclose(iterate, z, atol=atol)

@@ -1,19 +1,24 @@
 """The kernel of ½‖y − Xx‖², where x and y have k columns."""
 
 cimport numpy as cnp
-from libc.math cimport isfinite
-from libc.string cimport memcpy
+from libc.math cimport isfinite, sqrt
+from libc.string cimport memcpy, memset
 
+from proxfast._blas cimport add_gram, add_symmetric_product, matmul
 from proxfast._interrupt cimport poll_signals
-from proxfast._matrix._maps cimport LinearMap
+from proxfast._matrix._maps cimport DenseMap, LinearMap
 from proxfast._tables cimport VectorOps, real
 from proxfast.functions._kernel cimport Kernel
+
+import numpy as np
 
 cnp.import_array()
 
 # A first defect this many times the solution's size calls for refinement.
 cdef double REFINE_ABOVE = 1e4
 cdef int MAX_SOLVES = 6
+# Below these V stays in the cache, and above them the matrix takes too long to form.
+AFFINE_SIZES = range(256, 2001)
 
 
 cdef void spectral_move(
@@ -29,6 +34,24 @@ cdef void spectral_move(
             coordinates[c] = <real>(gain * (pull[c] - squares[i] * coordinates[c]))
 
 
+cdef void form_affine_map(
+    Py_ssize_t p, double step, const real* V, const double* squares, const double* pull,
+    real* scaled, real* matrix, real* offset,
+) noexcept nogil:
+    """Multiply the factors out, so that prox(v) − v = offset − matrix @ v."""
+    cdef Py_ssize_t i, j
+    for j in range(p):
+        scaled[j] = <real>(pull[j] / (1 / step + squares[j]))
+    matmul(False, p, p, V, 1, scaled, offset)
+    for j in range(p):
+        matrix[j] = <real>sqrt(squares[j] / (1 / step + squares[j]))
+    for i in range(p):
+        for j in range(p):
+            scaled[i * p + j] = V[i * p + j] * matrix[j]
+    memset(matrix, 0, p * p * sizeof(real))
+    add_gram(False, p, p, scaled, p, matrix)
+
+
 cdef class LeastSquaresKernel(Kernel):
     """Takes gradients from the Gram matrix XᵀX and from Xᵀy, if it is given them.
 
@@ -36,7 +59,8 @@ cdef class LeastSquaresKernel(Kernel):
     SVD of X, or None to have the prox solved by conjugate gradients.
     """
 
-    cdef LinearMap X, gram, V
+    cdef LinearMap X, gram
+    cdef DenseMap V
     cdef object spectrum
     cdef Py_ssize_t k
     cdef const void* y
@@ -46,6 +70,11 @@ cdef class LeastSquaresKernel(Kernel):
     cdef void* residual
     cdef void* image
     cdef void* coordinates
+    # A step that keeps coming back earns an explicit symmetric matrix, of which a
+    # product reads half as much as of V. The room holds it, V scaled, and an offset.
+    cdef char* room
+    cdef double last_step
+    cdef Py_ssize_t repeats
     # Conjugate gradients: the last solution starts the next solve.
     cdef void* solution
     cdef void* defect
@@ -90,7 +119,7 @@ cdef class LeastSquaresKernel(Kernel):
                 self.prepare_prox()
         if self.V is None:
             self.iterative_prox(v, step, out)
-        else:
+        elif not self.repeated_prox(v, step, out):
             self.V.apply(True, self.k, v, self.coordinates)
             self.spectral_prox(v, step, out)
         if value != NULL:
@@ -102,6 +131,8 @@ cdef class LeastSquaresKernel(Kernel):
     ) except -1 nogil:
         if self.V is None:
             return self.prox(v, step, out, NULL)
+        if self.repeated_prox(v, step, out):
+            return 0
         # Vᵀv = Vᵀshift − the last move, and a sparse shift reads few rows of V.
         self.V.apply(True, self.k, shift, self.image)
         self.ops.gradient_step(
@@ -122,6 +153,40 @@ cdef class LeastSquaresKernel(Kernel):
         self.squares = <double*>cnp.PyArray_DATA(squares)
         self.pull = <double*>cnp.PyArray_DATA(pull)
         self.coordinates = self.allocate(self.V.columns * self.k)
+        if self.k == 1 and self.V.rows == self.V.columns and self.size in AFFINE_SIZES:
+            self.owned.append(np.empty(self.size * (2 * self.size + 1), self.dtype))
+            self.room = <char*>cnp.PyArray_DATA(self.owned[len(self.owned) - 1])
+
+    cdef bint repeated_prox(self, const void* v, double step, void* out) noexcept nogil:
+        """Write the prox, and return True, if the step has earned its matrix."""
+        cdef Py_ssize_t p = self.size, due = p // 8
+        self.repeats = self.repeats + 1 if step == self.last_step else 0
+        self.last_step = step
+        if self.room == NULL or self.repeats < due:
+            return False
+        cdef void* scaled = self.room + p * p * self.ops.itemsize
+        cdef void* offset = self.room + 2 * p * p * self.ops.itemsize
+        if self.repeats == due and self.ops.single:
+            form_affine_map(
+                p, step, <float*>self.V.data, self.squares, self.pull, <float*>scaled,
+                <float*>self.room, <float*>offset,
+            )
+        elif self.repeats == due:
+            form_affine_map(
+                p, step, <double*>self.V.data, self.squares, self.pull, <double*>scaled,
+                <double*>self.room, <double*>offset,
+            )
+        memcpy(self.image, offset, p * self.ops.itemsize)
+        if self.ops.single:
+            add_symmetric_product(
+                p, <float>-1, <float*>self.room, <float*>v, <float*>self.image
+            )
+        else:
+            add_symmetric_product(
+                p, -1.0, <double*>self.room, <double*>v, <double*>self.image
+            )
+        self.ops.gradient_step(p, v, -1, self.image, out)
+        return True
 
     cdef int spectral_prox(self, const void* v, double step, void* out) except -1 nogil:
         # out = v + V @ ((s·Uᵀy − s²·Vᵀv) / (1/step + s²)), so the part of v outside
