@@ -39,11 +39,16 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 # Leaf kernels, which are built a second time for AVX2. _simd.pyx picks at import.
-leaves = ['_blocks', '_core']
+leaves = ['_blocks', '_core', '_elementary']
 modules = [
   '_simd',
   '_team',
   '_workspace',
+  '_losses/_cox',
+  '_losses/_logistic',
+  '_losses/_loss',
+  '_losses/_multinomial',
+  '_losses/_poisson',
   '_matrix/_dense',
   '_matrix/_design',
   '_matrix/_gram_columns',
@@ -52,17 +57,22 @@ modules = [
   '_matrix/_moments',
   '_matrix/_readers',
   '_matrix/_sparse',
+  '_matrix/_stacked',
   'functions/_kernel',
   'functions/_least_squares_kernel',
   'functions/_norm_kernels',
   'regression/_active_set',
   'regression/_certificate',
+  'regression/_concordance',
+  'regression/_curvature',
   'regression/_descent',
   'regression/_engine',
   'regression/_factor',
   'regression/_family',
   'regression/_gaussian',
+  'regression/_group_descent',
   'regression/_inner',
+  'regression/_newton',
   'regression/_penalty',
   'regression/_screening',
   'regression/_solutions',
@@ -97,7 +107,7 @@ foreach build : builds
 endforeach
 
 bytecode = []
-foreach package : ['.', '_matrix', 'explore', 'functions', 'plot', 'regression', 'solvers']
+foreach package : ['.', '_losses', '_matrix', 'explore', 'functions', 'plot', 'regression', 'solvers']
   bytecode += package / '__pycache__'
 endforeach
 install_subdir(

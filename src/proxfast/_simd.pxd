@@ -1,7 +1,8 @@
-from proxfast._tables cimport BlockOps, VectorOps
+from proxfast._tables cimport BlockOps, ElementaryOps, VectorOps
 
 cdef const VectorOps* by_precision
 cdef const BlockOps* blocks
+cdef const ElementaryOps* elementary
 
 
 cdef inline const VectorOps* vector_ops(bint single) noexcept nogil:

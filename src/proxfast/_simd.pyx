@@ -22,6 +22,7 @@ cdef void* load_table(str module) except NULL:
 
 by_precision = <VectorOps*>load_table("proxfast._core")
 blocks = <BlockOps*>load_table("proxfast._blocks")
+elementary = <ElementaryOps*>load_table("proxfast._elementary")
 
 
 def euclidean_norm(cnp.ndarray x not None):

@@ -88,3 +88,8 @@ cdef struct BlockOps:
         Py_ssize_t n, const double* x, double margin, const double* up,
         const double* down, double level, Py_ssize_t* out,
     ) noexcept nogil
+
+# The formulas stand beside the kernels, in _elementary.pyx.
+cdef struct ElementaryOps:
+    void (*exp)(Py_ssize_t n, double* x) noexcept nogil
+    void (*log1p)(Py_ssize_t n, double* x) noexcept nogil

@@ -32,6 +32,7 @@ cdef struct Screen:
     int16_t* rounded
     double* scales
     double* out
+    Py_ssize_t stride
 
 
 cdef class DenseDesign(Design):
@@ -108,17 +109,17 @@ cdef class DenseDesign(Design):
         return team.run(accumulate_part, &job, parts)
 
     cdef int screen(
-        self, Team team, Py_ssize_t m, double** vectors, double* out
+        self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil:
         if self.sketch == NULL:
-            return Design.screen(self, team, m, vectors, out)
+            return Design.screen(self, team, m, vectors, out, stride)
         cdef Py_ssize_t v, length = self.n + self.n % 2
         cdef double[MAX_VECTORS] storage
         cdef double* scales = storage
         cdef double norm
         cdef Py_ssize_t parts = tasks_for(team, (m + 2) / 4.0 * self.n * self.p)
         cdef int16_t* rounded = <int16_t*>allocate_scratch(2 * m * length)
-        cdef Screen job = Screen(<void*>self, parts, m, rounded, scales, out)
+        cdef Screen job = Screen(<void*>self, parts, m, rounded, scales, out, stride)
         try:
             for v in range(m):
                 norm = norm_of(self.n, vectors[v])
@@ -289,6 +290,6 @@ cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil
     for j from start <= j < stop by PANEL:
         blocks.sketch_dots(
             pairs, (<DenseDesign>job.design).sketch + 2 * j * pairs, job.m,
-            job.rounded, job.scales, job.out + j, padded_p,
+            job.rounded, job.scales, job.out + j, job.stride,
         )
     return 0

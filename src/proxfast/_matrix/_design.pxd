@@ -25,6 +25,9 @@ cdef struct Job:
 
 cdef class Design(Workspace):
     cdef readonly Py_ssize_t n, p, n_weighted
+    # With several outputs, n is `outputs` times `height`, and column k·block + j is
+    # output k's copy of one of the `features`. The data have `source_height` rows.
+    cdef readonly Py_ssize_t outputs, block, features, height, source_height
     cdef readonly bint centred, prepared
     cdef readonly double total_weight
     cdef object owned
@@ -44,6 +47,8 @@ cdef class Design(Workspace):
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
+    cdef bint keeps(self, Py_ssize_t j) noexcept nogil
+    cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil
     cdef int correlate(
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
         Py_ssize_t stride,
@@ -53,14 +58,14 @@ cdef class Design(Workspace):
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil
     cdef int screen(
-        self, Team team, Py_ssize_t m, double** vectors, double* out
+        self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
 
     cdef void weigh_equally(self) noexcept
     cdef void weigh(self, const double* given) noexcept
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil
-    cdef double view_response(self, const double* y, double* out) noexcept nogil
+    cdef void view_response(self, const double* y, double* out, double* means) noexcept nogil
     cdef int record(
         self, Py_ssize_t j, double shift, double mean, double deviation
     ) except -1 nogil

@@ -6,6 +6,10 @@ class NonFiniteColumn(ValueError): ...
 class Design:
     n: int
     p: int
+    outputs: int
+    block: int
+    features: int
+    height: int
     n_weighted: int
     budget: int
     prepared: bool

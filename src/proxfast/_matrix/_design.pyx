@@ -12,6 +12,7 @@ design is only read, and threads may share it.
 
 cimport numpy as cnp
 from libc.math cimport fabs, hypot, isfinite, sqrt
+from libc.string cimport memcpy
 
 from proxfast._simd cimport blocks
 from proxfast._tables cimport PANEL
@@ -40,8 +41,11 @@ cdef class Design(Workspace):
         self.n, self.p = shape
         self.padded_p = (self.p + PANEL - 1) // PANEL * PANEL
         self.centred, self.budget, self.owned = centred, budget, rows
+        self.outputs, self.block, self.features = 1, self.padded_p, self.p
+        self.source_height = self.n
         if rows is not None:
             self.rows, self.n = <Py_ssize_t*>cnp.PyArray_DATA(rows), len(rows)
+        self.height = self.n
         if weights is not None:
             given = <double*>cnp.PyArray_DATA(weights)
 
@@ -91,9 +95,23 @@ cdef class Design(Workspace):
             raise NotImplementedError
 
     cdef int load(self, Team team, Columns columns) except -1 nogil:
-        """Write the columns of Z to `columns.loaded`."""
+        """Write the columns to `columns.loaded`, `height` entries each."""
         with gil:
             raise NotImplementedError
+
+    cdef bint keeps(self, Py_ssize_t j) noexcept nogil:
+        """Return whether operations on a column gain from its being loaded."""
+        return self.worth_loading
+
+    cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil:
+        """Write the columns of Z, loaded or not, to vectors of n entries."""
+        cdef Py_ssize_t c
+        for c in range(columns.count):
+            if columns.loaded[c] == NULL:
+                return self.load(team, Columns(columns.count, columns.features, vectors))
+        for c in range(columns.count):
+            memcpy(vectors[c], columns.loaded[c], self.n * sizeof(double))
+        return 0
 
     cdef int correlate(
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
@@ -112,13 +130,13 @@ cdef class Design(Workspace):
             raise NotImplementedError
 
     cdef int screen(
-        self, Team team, Py_ssize_t m, double** vectors, double* out
+        self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil:
-        """Correlate every column, to within `screen_error`·‖vector‖.
+        """`correlate` every column, to within `screen_error`·‖vector‖.
 
-        The rows of `out` are `padded_p` apart.
+        It may write up to `padded_p` entries of each row.
         """
-        return self.correlate(team, self.every_column, m, vectors, out, self.padded_p)
+        return self.correlate(team, self.every_column, m, vectors, out, stride)
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
         """Return the time to multiply the columns by a vector, in gemm multiply-adds.
@@ -141,25 +159,26 @@ cdef class Design(Workspace):
             spread += ((x[i] - mean) * self.roots[i] / largest) ** 2
         return self.record(j, shift, mean, largest * sqrt(spread))
 
-    cdef double view_response(self, const double* y, double* out) noexcept nogil:
-        """Write y centred and weighted as the columns are, and return its mean."""
+    cdef void view_response(self, const double* y, double* out, double* means) noexcept nogil:
+        """Write y centred and weighted as the columns are, and store its mean."""
         cdef double shift = y[self.source_row(self.heaviest)] if self.centred else 0
         cdef Py_ssize_t i
         for i in range(self.n):
             out[i] = y[self.source_row(i)] - shift
         cdef double mean = blocks.dot(self.n, self.weights, out) if self.centred else 0
         blocks.standardise(self.n, out, mean, self.roots, 1)
-        return shift + mean
+        means[0] = shift + mean
 
     def products(self, cnp.ndarray responses not None, Team team not None):
         """Return Zᵀy for each row y, of at most MAX_VECTORS, in one pass."""
         cdef Py_ssize_t v, m = responses.shape[0], length = responses.shape[1]
         cdef cnp.ndarray viewed = np.empty((m, self.n)), out = np.empty((m, self.p))
         cdef double* vectors[MAX_VECTORS]
+        cdef double mean
         with nogil:
             for v in range(m):
                 vectors[v] = <double*>viewed.data + v * self.n
-                self.view_response(<double*>responses.data + v * length, vectors[v])
+                self.view_response(<double*>responses.data + v * length, vectors[v], &mean)
             self.correlate(
                 team, self.every_column, m, vectors, <double*>out.data, self.p
             )

@@ -115,8 +115,8 @@ cdef int enlist_support(ActiveSet s) except -1 nogil:
         for index in range(count):
             key = s.factor.staged_keys[index]
             pivot = s.factor.squared_pivot(index, s.ws.terms[key].ridge)
-            if pivot > WEAK_PIVOT or (
-                pivot > 4 * DBL_EPSILON * s.factor.amplification(index) ** 2
+            if pivot > WEAK_PIVOT * s.factor.diagonal or pivot > (
+                4 * DBL_EPSILON * s.factor.diagonal * s.factor.amplification(index) ** 2
             ):
                 s.factor.append(index, pivot, 0)
                 s.role[key] = MEMBER
@@ -149,10 +149,11 @@ cdef int take_in(ActiveSet s) except -1 nogil:
     """Let the features that pull hardest join, and return whether any pulled."""
     cdef Py_ssize_t slot, index, count = 0, joined = 0
     cdef double force, pivot, remaining, amplification, noise = 0
+    cdef bint weak
     cdef Term* h
     for slot in range(s.ws.size):
         noise += fabs(s.moved[slot])
-    noise = s.noise + 4 * DBL_EPSILON * noise
+    noise = s.noise + 4 * DBL_EPSILON * noise * s.ws.typical_curvature()
     for slot in range(s.ws.size):
         if s.role[slot] == OUTSIDE:
             h = s.ws.terms + slot
@@ -172,19 +173,22 @@ cdef int take_in(ActiveSet s) except -1 nogil:
         h = s.ws.terms + slot
         force = pull(h, s.ws.coef[slot], s.correlation[slot])
         pivot = s.factor.squared_pivot(index, h.ridge)
+        weak = not pivot > WEAK_PIVOT * s.factor.diagonal
         remaining = s.factor.unexplained(index, force)
-        if joined and (pivot < WEAK_PIVOT or (remaining > 0) != (force > 0)):
+        if joined and (weak or (remaining > 0) != (force > 0)):
             continue
-        if pivot < WEAK_PIVOT:
+        if weak:
             amplification = s.factor.amplification(index)
             if fabs(force) <= noise * amplification:
                 s.role[slot] = REDUNDANT
                 continue
-            pivot = max(fabs(pivot), DBL_EPSILON * amplification)
+            pivot = max(
+                fabs(pivot), DBL_EPSILON * s.factor.diagonal * amplification, 1e-300
+            )
         s.factor.append(index, pivot, remaining)
         s.role[slot], s.pieces[slot] = MEMBER, piece(h, s.ws.coef[slot], force)
         joined += 1
-        if pivot < WEAK_PIVOT:
+        if weak:
             break
     # Among near copies most of a large intake is wasted, so it follows the yield.
     if count == s.intake:

@@ -9,7 +9,9 @@ cdef struct Evidence:
     double error  # in an exact correlation
     double screen_error  # in a screened one
     double noise  # the least pull that a solver can make sense of
+    double reach  # ‖r‖, or its like for another loss; see _certificate.pyx
     bint from_rows
+    void* curvature  # the Curvature at this point, or None
 
 
 cdef class Certificate(Workspace):
@@ -25,6 +27,9 @@ cdef class Certificate(Workspace):
     cdef Py_ssize_t* features
     cdef double** loaded
     cdef double* gram
+    cdef double* image
+    cdef double* pulls
+    cdef double energy
 
     cdef void reset(self, double null_loss) noexcept nogil
     cdef bint is_exact_fit(

@@ -1,13 +1,19 @@
-"""The duality gap of penalised least squares.
+"""The duality gap.
 
-For any vector θ, with r the residual and h each coefficient's penalty,
+For any vector θ, with F the loss, r its negated gradient and h the penalty,
 
-    primal − dual = ‖r − θ‖²/2 + Σ [h(b) + h*(z·θ) − b·(z·θ)],
+    primal − dual = [F(η) + F*(−θ) + θ·η] + Σ [h(b) + h*(z·θ) − b·(z·θ)],
 
-a sum of terms that are not negative, so nothing cancels. Here θ = s·(r − Z_T·d).
+a sum of terms that are not negative, so nothing cancels. Here θ = s·(r − H·Z_T·d).
 Scaling by s ≤ 1 brings correlations within their limits. It cannot bring them to a
 limit of zero, or of less than rounding. For those features, T, the Newton step d puts
-z·θ exactly on a slope of h, and moves any other correlation by at most ‖Z_T·d‖.
+z·θ exactly on a slope of h, and moves any other correlation by at most ‖H·Z_T·d‖.
+
+The first term is at most ((1 − s)·reach + s·energy)²/2. For least squares, `reach` is
+‖r‖ and `energy` is ‖Z_T·d‖. For the other losses the term is a Kullback–Leibler
+divergence, which χ² bounds as long as d moves no predictor by more than ½: the squares
+of the two are then twice Pearson's statistic and twice dᵀZᵀHZd. By convexity, it is also
+at most (1 − s)·F + s·energy²/2, which needs no Pearson statistic.
 
 Features outside the working set add nothing: the engine has shown that they are within
 their limits by more than `allowance`.
@@ -15,18 +21,20 @@ their limits by more than `allowance`.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memset
 
 from proxfast._matrix._design cimport Columns
 from proxfast._simd cimport norm_of
+from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._factor cimport MAX_STAGED
 from proxfast.regression._penalty cimport (
     Interval,
     Term,
     clip,
     fenchel_gap,
+    group_norm,
     is_smooth_at,
     subdifferential,
-    value,
 )
 
 # The gap is relative to the primal objective, or to this share of the null objective.
@@ -47,7 +55,8 @@ cdef class Certificate(Workspace):
     ) noexcept nogil:
         """Return whether θ = 0 is proof enough, whatever other features might do."""
         cdef double limit = self.tol * self.floor - evidence.loss - evidence.loss_error
-        return limit >= 0 and penalty_of(self.ws.terms, size, coef) <= limit
+        # Other losses fall that low only on their way to separation.
+        return self.ws.curvature is None and limit >= 0 and self.ws.penalty_at(size, coef) <= limit
 
     cdef double gap(
         self, const double* coef, const double* correlation, Evidence evidence
@@ -57,15 +66,15 @@ cdef class Certificate(Workspace):
         If only a larger `allowance` would have met `tol`, that is raised for next time.
         """
         cdef Py_ssize_t size = self.ws.size
-        cdef double primal = evidence.loss + penalty_of(self.ws.terms, size, coef)
+        cdef double primal = evidence.loss + self.ws.penalty_at(size, coef)
         cdef double scale = max(primal - evidence.loss_error, self.floor)
         cdef double best = primal + evidence.loss_error, shift, projected
         cdef int attempt
         if not primal < INFINITY:
             return INFINITY
         self.coef, self.correlation, self.evidence = coef, correlation, evidence
-        self.centre = self.doubles(self.centre, 2 * size)
-        self.radius = self.centre + size
+        self.centre = self.doubles(self.centre, 3 * size)
+        self.radius, self.pulls = self.centre + size, self.centre + 2 * size
         forget_projection(self)
         best = min(best, bound(self, 0))
         for attempt in range(2):
@@ -83,64 +92,96 @@ cdef class Certificate(Workspace):
         return 0 if best <= 0 else best / scale
 
 
-cdef double penalty_of(const Term* h, Py_ssize_t size, const double* b) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t slot
-    for slot in range(size):
-        total += value(h + slot, b[slot])
-    return total
-
-
 cdef void forget_projection(Certificate c) noexcept nogil:
     cdef Py_ssize_t slot
+    c.energy = 0
     for slot in range(c.ws.size):
         c.centre[slot], c.radius[slot] = c.correlation[slot], 1
 
 
+# A coefficient or a group, as one number with a range of correlations. For a group
+# these are norms, and `askew` is what the angle between the two vectors adds.
+cdef struct Summary:
+    Term h
+    double b, low, high, askew
+
+
+cdef inline Py_ssize_t summarise(
+    Certificate c, Py_ssize_t slot, double error, Summary* out
+) noexcept nogil:
+    """Describe what starts at a slot, and return where it ends."""
+    cdef Py_ssize_t j, stop = c.ws.shared_end(slot)
+    cdef const Term* h = c.ws.terms
+    cdef double doubt = error * c.radius[slot], norm = 0, aligned = 0
+    if stop == slot + 1:
+        out[0] = Summary(
+            h[slot], c.coef[slot], c.centre[slot] - doubt, c.centre[slot] + doubt, 0
+        )
+        return stop
+    doubt = 0
+    for j in range(slot, stop):
+        norm += (c.centre[j] / h[j].lam) ** 2
+        doubt += (error * c.radius[j] / h[j].lam) ** 2
+        aligned += c.coef[j] * c.centre[j] - fabs(c.coef[j]) * error * c.radius[j]
+    out.h = Term(1, h[slot].ridge / h[slot].lam ** 2, -INFINITY, INFINITY, 0, 0, False)
+    out.b = group_norm(stop - slot, h + slot, c.coef + slot)
+    out.low = out.high = sqrt(norm) + sqrt(doubt)
+    out.askew = max(0, out.b * out.high - aligned)
+    return stop
+
+
 cdef double bound(Certificate c, double shift) noexcept nogil:
-    """Return the better gap of two scalings, where ‖Z_T·d‖ is at most `shift`.
+    """Return the better gap of two scalings, where correlations moved by `shift`.
 
     One keeps every conjugate finite. The other also brings each correlation within
     the slope at its coefficient, which is better under a faint ridge or a far bound.
     """
-    cdef double error = c.evidence.error + shift, finite = 1, inside = 1
-    cdef double b, high, low, up, down
-    cdef Py_ssize_t slot
-    cdef Term* h
-    for slot in range(c.ws.size):
-        h, b = c.ws.terms + slot, c.coef[slot]
-        high = c.centre[slot] + error * c.radius[slot]
-        low = c.centre[slot] - error * c.radius[slot]
-        up, down = h.lam + h.ridge * max(b, 0), h.lam - h.ridge * min(b, 0)
-        if high > up and b < h.upper:
-            inside = min(inside, up / high)
-            if h.ridge == 0 and h.upper == INFINITY:
-                finite = min(finite, up / high)
-        if -low > down and b > h.lower:
-            inside = min(inside, down / -low)
-            if h.ridge == 0 and h.lower == -INFINITY:
-                finite = min(finite, down / -low)
+    cdef double error = c.evidence.error + shift, finite = 1, inside = 1, up, down
+    cdef Py_ssize_t slot = 0
+    cdef Summary x
+    while slot < c.ws.size:
+        slot = summarise(c, slot, error, &x)
+        up, down = x.h.lam + x.h.ridge * max(x.b, 0), x.h.lam - x.h.ridge * min(x.b, 0)
+        if x.high > up and x.b < x.h.upper:
+            inside = min(inside, up / x.high)
+            if x.h.ridge == 0 and x.h.upper == INFINITY:
+                finite = min(finite, up / x.high)
+        if -x.low > down and x.b > x.h.lower:
+            inside = min(inside, down / -x.low)
+            if x.h.ridge == 0 and x.h.lower == -INFINITY:
+                finite = min(finite, down / -x.low)
+    if finite == 0:
+        return INFINITY
     if inside == finite:
-        return gap_at(c, finite, shift)
-    return min(gap_at(c, finite, shift), gap_at(c, inside, shift))
+        return gap_at(c, finite, error)
+    return min(gap_at(c, finite, error), gap_at(c, inside, error))
 
 
-cdef double gap_at(Certificate c, double s, double shift) noexcept nogil:
-    cdef double residual = sqrt(2 * (c.evidence.loss + c.evidence.loss_error))
-    cdef double total, b, t, error
-    cdef Py_ssize_t slot
-    cdef Term* h
+cdef double gap_at(Certificate c, double s, double error) noexcept nogil:
+    cdef double total, energy = c.energy + c.evidence.noise
+    cdef Py_ssize_t slot = 0
+    cdef Summary x
     if s < 1:
         s *= 1 - 2 * DBL_EPSILON
-    total = 0.5 * ((1 - s) * residual + s * shift + c.evidence.noise) ** 2
-    for slot in range(c.ws.size):
-        h, b, t = c.ws.terms + slot, c.coef[slot], c.centre[slot]
-        error = (c.evidence.error + shift) * c.radius[slot]
-        if b != 0 or fabs(t) + error > h.lam:
-            total += max(
-                fenchel_gap(h, b, s * (t - error)), fenchel_gap(h, b, s * (t + error))
+    total = (1 - s) * (c.evidence.loss + c.evidence.loss_error) + 0.5 * energy ** 2
+    if c.evidence.reach < INFINITY:
+        total = min(total, 0.5 * ((1 - s) * c.evidence.reach + energy) ** 2)
+    while slot < c.ws.size:
+        slot = summarise(c, slot, error, &x)
+        if x.b != 0 or max(x.high, -x.low) > x.h.lam:
+            total += s * x.askew + max(
+                fenchel_gap(&x.h, x.b, s * x.low), fenchel_gap(&x.h, x.b, s * x.high)
             )
     return total
+
+
+cdef Interval slopes_at(Certificate c, Py_ssize_t slot) noexcept nogil:
+    """Return the subdifferential, or for a group at zero everything."""
+    cdef double slope = c.correlation[slot] - c.pulls[slot]
+    cdef Term* h = c.ws.terms + slot
+    if c.ws.shared_end(slot) == slot + 1 and not (h.follows and h.lam):
+        return subdifferential(h, c.coef[slot])
+    return Interval(slope, slope) if c.coef[slot] else Interval(-INFINITY, INFINITY)
 
 
 cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
@@ -152,6 +193,7 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
     cdef int smooth
     c.slots = c.indices(c.slots, 2 * size)
     c.features, c.loaded = c.slots + size, c.pointers(c.loaded, size)
+    c.ws.find_pulls(c.coef, c.correlation, c.pulls)
     for smooth in range(1, -1, -1):
         for slot in range(size):
             h, t = c.ws.terms + slot, c.correlation[slot]
@@ -159,7 +201,7 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
                 free_only and h.lam + h.ridge > 0
             ):
                 continue
-            slopes = subdifferential(h, c.coef[slot])
+            slopes = slopes_at(c, slot)
             if t + margin >= slopes.high or t - margin <= slopes.low:
                 c.slots[count], c.features[count] = slot, c.ws.features[slot]
                 c.loaded[count] = c.ws.loaded[slot]
@@ -168,33 +210,54 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
 
 
 cdef double project(Certificate c, bint free_only) except -1 nogil:
-    """Choose T and put its correlations on target. Return ‖Z_T·d‖, or infinity."""
+    """Choose T and put its correlations on target. Return the shift, or infinity."""
     cdef Py_ssize_t count = choose_tight(c, free_only), first, staged, index
     cdef double least_pivot = 1
+    cdef bint reuse = c.ws.n_gram == c.ws.size and c.ws.curvature is None
     if count == 0 or 12.0 * count * count > 2 * c.ws.budget:
         return INFINITY
     forget_projection(c)
     c.factor.clear()
-    if c.ws.n_gram == c.ws.size:
+    if reuse:
         c.factor.attach(c.ws.gram, c.ws.gram_stride, count)
     else:
         c.gram = c.doubles(c.gram, count * count)
-        c.ws.gram_rows(Columns(count, c.features, c.loaded), 0, c.gram, count)
+        c.ws.gram_rows(
+            Columns(count, c.features, c.loaded), <Curvature>c.evidence.curvature, 0,
+            c.gram, count,
+        )
         c.factor.attach(c.gram, count, count)
     for first from 0 <= first < count by MAX_STAGED:
         c.ws.team.poll()
         staged = min(count - first, MAX_STAGED)
         for index in range(staged):
             c.factor.staged_keys[index] = (
-                c.slots[first + index] if c.ws.n_gram == c.ws.size else first + index
+                c.slots[first + index] if reuse else first + index
             )
         c.factor.stage(staged)
         for index in range(staged):
             least_pivot = min(least_pivot, hold(c, index, c.slots[first + index]))
     # Twice the computed length covers the rounding of pivots that passed `hold`.
-    return 2 * norm_of(c.factor.size, c.factor.u) + c.evidence.error * sqrt(
-        count / least_pivot
+    c.energy = 2 * norm_of(c.factor.size, c.factor.u)
+    c.energy += c.evidence.error * sqrt(count / least_pivot)
+    return c.energy if c.ws.curvature is None else curved_shift(c, count)
+
+
+cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
+    """Return a bound on ‖H·Z_T·d‖, or infinity if θ might leave the loss's domain."""
+    cdef Py_ssize_t i, n = c.ws.design.n
+    cdef const double* solution = c.factor.solution()
+    c.image = c.doubles(c.image, n + count)
+    memset(c.image, 0, (n + count) * sizeof(double))
+    for i in range(c.factor.size):
+        c.image[n + c.factor.keys[i]] = solution[i]
+    c.ws.design.accumulate(
+        c.ws.team, Columns(count, c.features, c.loaded), 1, c.image + n, 0, &c.image
     )
+    if not (<Curvature>c.evidence.curvature).largest_change(c.image) <= 0.25:
+        return INFINITY
+    (<Curvature>c.evidence.curvature).apply(c.image)
+    return 2 * norm_of(n, c.image) + c.evidence.error * sqrt(count)
 
 
 cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nogil:
@@ -203,14 +266,14 @@ cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nog
     A column within rounding of the others' span gets the correlation that theirs
     imply, and counts as on target if that is within rounding of a slope.
     """
-    cdef Interval slopes = subdifferential(c.ws.terms + slot, c.coef[slot])
+    cdef Interval slopes = slopes_at(c, slot)
     cdef double target = clip(c.correlation[slot], slopes.low, slopes.high)
     cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1, implied
     cdef double miss = c.factor.unexplained(index, c.correlation[slot] - target)
-    if pivot < 1e-6:
+    if pivot < 1e-6 * c.factor.diagonal:
         amplification = c.factor.amplification(index)
     if pivot > max(4 * DBL_EPSILON, 0 if c.evidence.from_rows else 1e-10) * (
-        amplification * amplification
+        c.factor.diagonal * amplification * amplification
     ):
         c.factor.append(index, pivot, miss)
     else:

@@ -1,7 +1,6 @@
 """Cross-validation of a path, relaxed or not."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -19,23 +18,21 @@ from proxfast.regression._fit import check_problem
 from proxfast.regression._folds import Fold, is_partition, make_folds
 from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options
-from proxfast.regression._predict import predictions_by_chunk
+from proxfast.regression._predict import linear_predictors
 from proxfast.regression._results import CrossValidation, Path
+from proxfast.regression._scoring import mean_errors
 from proxfast.regression._setup import (
     Work,
     new_design,
+    solve_path,
     start_engine,
     wants_gram,
     warn_unconverged,
     workspace_budget,
 )
 
-# What each scoring averages over the residuals.
-LOSSES: dict[str, Callable[[Array], Array]] = {
-    "deviance": np.square,
-    "mse": np.square,
-    "mae": np.abs,
-}
+# Entries of the held-out predictors that are scored at once.
+SCORED_ENTRIES = 1 << 21
 GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
@@ -64,13 +61,15 @@ def fit_cv(
     cv : int, array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
         pairs of (train, test) row indices.
-    scoring : {"deviance", "mse", "mae"}, default "deviance"
-        The error: mean squared, which is the deviance, or mean absolute.
+    scoring : str, default "deviance"
+        The mean deviance, which for least squares is the mean squared error, or
+        "mse", "mae", "error_rate" for classes, "auc" for two, or "concordance" for
+        Cox. The last two are reported as one minus the score, so less is better.
     relax : bool, default False
         Also choose gamma from 0, 0.25, 0.5, 0.75 and 1, for the model
-        gamma·(penalised fit) + (1 − gamma)·(least squares on its support).
+        gamma·(penalised fit) + (1 − gamma)·(unpenalised fit on its support).
     random_state : int or numpy.random.Generator, default 0
-        Shuffles the rows when `cv` is a number.
+        Shuffles the rows when `cv` is a number. Classes and events are stratified.
     **options
         As in `fit`.
 
@@ -84,24 +83,27 @@ def fit_cv(
         If the least error is at the first or the last alpha.
     """
     grid = Grid(alphas, alpha_min_ratio)
-    scoring = "deviance" if scoring is None else scoring
-    if not isinstance(scoring, str) or scoring not in LOSSES:
-        raise ValueError(f"scoring must be one of {', '.join(LOSSES)}, not {scoring!r}")
     if not isinstance(relax, bool | np.bool_):
         raise TypeError(f"relax must be True or False, not {relax!r}")
     data, target, given_weights, checked = check_problem(X, y, options)
-    weights = np.ones(len(target)) if given_weights is None else given_weights
-    size = np.abs(target[weights > 0]).max()
+    family, scoring = checked.family, "deviance" if scoring is None else scoring
+    if not isinstance(scoring, str) or scoring not in family.scorings:
+        raise ValueError(
+            f"scoring must be one of {', '.join(family.scorings)} for "
+            f'family="{family.name}", not {scoring!r}'
+        )
+    weights = np.ones(target.shape[1]) if given_weights is None else given_weights
+    size = np.abs(target[:, weights > 0]).max() if family.name == "gaussian" else 1
     if size > 1e150 or 0 < size < 1e-140:
         raise ValueError(
             f"squared errors of a y of size {size:g} leave float64; rescale y"
         )
-    folds = make_folds(cv, X, y, weights, random_state)
+    folds = make_folds(cv, X, y, weights, family.strata(target), random_state)
     gammas = np.array(GAMMAS if relax else [1.0])
 
     fits = (len(folds) + 1) * grid.size * (2 if relax else 1)
     with Work(data, checked, fits, data.matrix.size) as team:
-        run = _Run(data, target, weights, checked, folds, gammas, LOSSES[scoring], team)
+        run = _Run(data, target, weights, checked, folds, gammas, scoring, team)
         paths, errors, gaps = run.solve(grid)
     warn_unconverged(gaps, checked, "fits, over all folds and alphas,")
 
@@ -129,7 +131,7 @@ class _Run:
     options: Options
     folds: list[Fold]
     gammas: Array
-    loss: Callable[[Array], Array]
+    scoring: str
     team: Team
 
     def solve(self, grid: Grid) -> tuple[list[Path], Array, Array]:
@@ -143,21 +145,28 @@ class _Run:
 
         def task(index: int, worker: int) -> Any:
             if index == 0:
-                return self.paths(engine, alphas)
+                return self.paths(engine, alphas, "y")
             fold = self.folds[index - 1]
             others = blocks and blocks[: index - 1] + blocks[index:]
-            training = self.design(fold.training_weights(self.weights))
-            paths = self.paths(self.engine(training, grid.size, others), alphas)
+            weights, who = fold.training_weights(self.weights), "a fold's training set"
+            self.options.family.require_fit(self.y, weights, who)
+            training = self.engine(self.design(weights), grid.size, others)
+            paths = self.paths(training, alphas, who)
             errors = None
-            if blocks and self.loss is np.square:
+            if blocks and self.scoring != "mae":
                 errors = self.errors_from_moments(paths, blocks[index - 1])
             if errors is None:
-                errors = self.errors(paths, fold.test)
+                errors = self.errors(paths, fold)
             return errors, [path.gap for path in paths]
 
         paths, *scored = self.team.map(task, len(self.folds) + 1)
-        errors, gaps = zip(*scored, strict=True)
-        return paths, np.array(errors), np.array([[path.gap for path in paths], *gaps])
+        errors, fold_gaps = (np.array(each) for each in zip(*scored, strict=True))
+        gaps = np.array([[path.gap for path in paths], *fold_gaps])
+        if len(paths) > 1:
+            # A support that separates the data has no unpenalised fit to blend with.
+            absent = np.isinf(gaps[:, 1]).any(axis=0)
+            errors[:, :-1, absent], gaps[:, 1, absent] = np.inf, 0
+        return paths, errors, gaps
 
     def design(self, weights: Array) -> Design:
         return new_design(self.data.matrix, weights, self.options, self.budget)
@@ -185,16 +194,14 @@ class _Run:
                 moments.add(block)
         return start_engine(design, self.y, self.options, self.team, n_alphas, moments)
 
-    def paths(self, engine: Engine, alphas: Array) -> list[Path]:
-        """Return the penalised path and, if relaxing, least squares on its supports."""
-        solutions = [engine.path(alphas, self.options.start)]
+    def paths(self, engine: Engine, alphas: Array, who: str) -> list[Path]:
+        """Return the penalised path and, if relaxing, unpenalised fits on its supports."""
+        solutions = [solve_path(engine, alphas, self.options, who)]
         if len(self.gammas) > 1:
             _, features, ends, _, _ = solutions[0]
             solutions.append(engine.refit(features, ends))
-        tol, offset = self.options.tol, self.options.offset
         return [
-            Path._from_engine(alphas, each, self.data, tol, offset)
-            for each in solutions
+            Path._from_engine(alphas, s, self.data, self.options) for s in solutions
         ]
 
     def errors_from_moments(self, paths: list[Path], held_out: Moments) -> Array | None:
@@ -208,23 +215,37 @@ class _Run:
         ]
         return None if any(row is None for row in errors) else np.array(errors)
 
-    def errors(self, paths: list[Path], rows: Array) -> Array:
-        """Return the weighted mean error on some rows, as gammas × alphas."""
-        rows = rows[self.weights[rows] > 0]
-        totals = np.zeros((len(self.gammas), len(paths[0])))
-        streams = [
-            predictions_by_chunk(self.data.matrix, path.coef, path.intercept, rows)
-            for path in paths
-        ]
-        for chunks in zip(*streams, strict=True):
-            (part, penalised), (_, refitted) = chunks[0], chunks[-1]
-            for total, gamma in zip(totals, self.gammas, strict=True):
-                fitted = penalised
-                if gamma < 1:
-                    fitted = gamma * penalised + (1 - gamma) * refitted
-                total += self.weights[part] @ self.loss(self.y[part, None] - fitted)
-            self.team.check()
-        return np.asarray(totals / self.weights[rows].sum())
+    def errors(self, paths: list[Path], fold: Fold) -> Array:
+        """Return the fold's error, as gammas × alphas."""
+        held_out = np.bincount(fold.test, minlength=len(self.weights)) * self.weights
+        if self.options.family.name != "cox" or self.scoring != "deviance":
+            return self.errors_on(paths, held_out)
+        # A few rows have too few risk sets of their own, so they are scored by what
+        # they add to the training set's deviance (Verweij and van Houwelingen, 1993).
+        training = fold.training_weights(self.weights)
+        both = training + held_out
+        added = both.sum() * self.errors_on(paths, both)
+        added -= training.sum() * self.errors_on(paths, training)
+        return np.asarray(added / held_out.sum())
+
+    def errors_on(self, paths: list[Path], weights: Array) -> Array:
+        rows, family = np.flatnonzero(weights), self.options.family
+        y, weights = self.y[:, rows], weights[rows]
+        errors = np.empty((len(self.gammas), len(paths[0])))
+        step = max(SCORED_ENTRIES // (len(rows) * family.outputs), 1)
+        for start in range(0, len(paths[0]), step):
+            part = slice(start, start + step)
+            etas = [
+                linear_predictors(
+                    self.data.matrix, path.coef[part], path.intercept[part], rows
+                )
+                for path in paths
+            ]
+            for row, gamma in zip(errors, self.gammas, strict=True):
+                self.team.check()
+                eta = etas[0] if gamma == 1 else gamma * etas[0] + (1 - gamma) * etas[1]
+                row[part] = mean_errors(self.scoring, family, y, weights, eta)
+        return errors
 
 
 def _summarise(errors: Array, shares: Array) -> tuple[Array, Array]:
@@ -232,8 +253,10 @@ def _summarise(errors: Array, shares: Array) -> tuple[Array, Array]:
     mean = np.average(errors, axis=0, weights=shares)
     if len(errors) == 1:
         return mean, np.full_like(mean, np.nan)
-    unit = errors.max() or 1.0
-    variance = np.average(((errors - mean) / unit) ** 2, axis=0, weights=shares)
+    finite = np.isfinite(mean)
+    apart = np.where(finite, errors, 0) - np.where(finite, mean, 0)
+    unit = np.abs(apart).max() or 1.0
+    variance = np.average((apart / unit) ** 2, axis=0, weights=shares)
     return mean, unit * np.sqrt(variance / (len(errors) - 1))
 
 

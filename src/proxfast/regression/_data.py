@@ -94,16 +94,34 @@ def per_row(values: Any, name: str, n: int) -> Array:
     return vector
 
 
-def response(y: Any, offset: Any, n: int) -> Array:
-    """Return y − offset, which is what least squares fits."""
-    y = _input.real_array(y, "y")
-    if y.ndim == 2 and len(y) == n and y.shape[1] > 1:
+def offsets(values: Any, n: int, output_shape: tuple[int, ...]) -> Array:
+    """Return offsets as outputs × n, or 1 × n if all outputs share them."""
+    if not output_shape or np.ndim(values) < 2:
+        return per_row(values, "offset", n)[None]
+    table = _input.float_array(values, "offset", FLOAT64)
+    if table.shape != (n, *output_shape):
         raise ValueError(
-            f"y has {y.shape[1]} columns: use fit_batch for one model per column "
-            "(multitask fits, with one shared support, are not available)"
+            f"offset must have shape {n, *output_shape}, not {table.shape}"
         )
-    vector = per_row(y, "y", n)
-    return vector if offset is None else vector - per_row(offset, "offset", n)
+    return table.T
+
+
+def distinct_labels(values: Any, name: str) -> Array:
+    """Return the distinct values of any kind, sorted."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    labels = np.asarray(values)
+    try:
+        distinct = np.unique(labels)
+        if any(label is None or label != label for label in distinct):
+            raise TypeError
+    except TypeError:
+        raise ValueError(
+            f"{name} has missing labels, or labels of mixed types"
+        ) from None
+    if distinct.dtype.kind == "f":
+        _input.float_array(distinct, name)
+    return distinct
 
 
 def weights(values: Any, n: int, name: str = "sample_weight") -> Array | None:

@@ -5,17 +5,18 @@ coefficients join or leave. A step that would take some past the ends of their p
 leaves them there, and is halved until the objective falls. It takes about as many
 passes as coordinate descent with Anderson extrapolation, but needs only block products.
 
-The *image* of a move d is Z·d, or G·d where the design has its Gram matrix.
+The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._simd cimport blocks
-from proxfast.regression._penalty cimport Term, clip, is_smooth_at, piece, pull
+from proxfast.regression._penalty cimport Interval, clip, is_smooth_at, piece
 
 
 cdef class Descent(Workspace):
+    """The methods after `solve` are all that depends on the penalty."""
+
     def __init__(self, WorkingSet ws):
         self.ws = ws
 
@@ -24,38 +25,82 @@ cdef class Descent(Workspace):
     ) except -1 nogil:
         """Minimise the working set's model, and return the steps taken.
 
-        It is `finished` when no pull exceeds slack·(the penalty's slope) + noise.
+        It is `finished` when the working set finds no excess pull.
         """
         cdef Py_ssize_t slot, steps = 0, size = self.ws.size
         cdef double energy = 0
+        cdef bint follows_trend
         prepare(self)
-        # The first step follows the last solve's whole move, as a path is smooth.
-        for slot in range(size):
-            self.direction[slot] = self.ws.trend[slot] * is_smooth_at(
-                self.ws.terms + slot, self.ws.coef[slot]
-            )
-            self.ws.trend[slot] = 0
         while True:
             self.ws.team.poll()
-            energy = aim(self, energy, steps == 0)
-            self.finished = is_settled(self, slack, noise)
+            self.force, self.last_force = self.last_force, self.force
+            self.ws.find_pulls(self.ws.coef, self.correlation, self.force)
+            self.finished = self.ws.excess(self.force, slack, noise) <= 1
             if self.finished or steps == max_steps:
                 return steps
+            self.mark_smooth()
+            follows_trend = False
+            if steps == 0:
+                # The first step follows the last solve's move, as a path is smooth.
+                for slot in range(size):
+                    self.direction[slot] = self.ws.trend[slot] * self.smooth[slot]
+                    self.ws.trend[slot] = 0
+                follows_trend = blocks.dot(size, self.force, self.direction) > 0
+            if not follows_trend:
+                energy = aim(self, energy)
             steps += 1
-            if not advance(self) and steps > 1:
+            if not (advance(self) or follows_trend):
                 self.finished = True  # as far as rounding allows
                 return steps
+
+    cdef void mark_smooth(self) noexcept nogil:
+        """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
+        cdef Py_ssize_t slot
+        for slot in range(self.ws.size):
+            self.smooth[slot] = is_smooth_at(self.ws.terms + slot, self.ws.coef[slot])
+
+    cdef int precondition(self) except -1 nogil:
+        """Write to `scratch` a rough Newton step for the `force`."""
+        cdef double typical = self.ws.typical_curvature()
+        cdef Py_ssize_t slot
+        for slot in range(self.ws.size):
+            self.scratch[slot] = self.force[slot] / (typical + self.ws.terms[slot].ridge)
+        return 0
+
+    cdef double bend(self) noexcept nogil:
+        """Return the penalty's curvature along the direction, the ridge aside."""
+        return 0
+
+    cdef double propose(self, double length, double* retreat) noexcept nogil:
+        """Write the `proposal` and `move` of a step, and to `scratch` what was cut.
+
+        Return the fall in the objective but for its quadratic terms, and store the
+        length to try next.
+        """
+        cdef Py_ssize_t slot
+        cdef double move, b
+        cdef Interval ends
+        for slot in range(self.ws.size):
+            b, move = self.ws.coef[slot], length * self.direction[slot]
+            ends = piece(self.ws.terms + slot, b, self.force[slot])
+            self.proposal[slot] = clip(b + move, ends.low, ends.high)
+            self.scratch[slot] = self.proposal[slot] - (b + move)
+            self.move[slot] = move + self.scratch[slot]
+        retreat[0] = length / 2
+        return blocks.dot(self.ws.size, self.force, self.move)
 
 
 cdef int prepare(Descent s) except -1 nogil:
     cdef Py_ssize_t slot, size = s.ws.size
-    s.by_gram = s.ws.design.gram != NULL
+    s.by_gram = s.by_factor or s.ws.design.gram != NULL
     s.image_size = size if s.by_gram else s.ws.design.n
-    s.image = s.doubles(s.image, 2 * s.image_size)
-    s.trial_image = s.image + s.image_size
-    s.correlation = s.doubles(s.correlation, 5 * size)
-    s.force, s.direction = s.correlation + size, s.correlation + 2 * size
-    s.move, s.scratch = s.correlation + 3 * size, s.correlation + 4 * size
+    s.image = s.doubles(s.image, 3 * s.image_size)
+    s.trial_image, s.curved = s.image + s.image_size, s.image + 2 * s.image_size
+    s.correlation = s.doubles(s.correlation, 8 * size)
+    s.force, s.last_force = s.correlation + size, s.correlation + 2 * size
+    s.smooth, s.direction = s.correlation + 3 * size, s.correlation + 4 * size
+    s.move, s.proposal = s.correlation + 5 * size, s.correlation + 6 * size
+    s.scratch = s.correlation + 7 * size
     if s.by_gram:
         s.ws.complete_gram()
         s.rows = s.pointers(s.rows, size)
@@ -65,11 +110,11 @@ cdef int prepare(Descent s) except -1 nogil:
         s.ws.load_columns()
     for slot in range(size):
         s.move[slot] = s.ws.coef[slot] - s.ws.anchor[slot]
-        s.correlation[slot], s.force[slot] = s.ws.anchor_correlation[slot], 0
+        s.correlation[slot] = s.ws.anchor_correlation[slot]
     if blocks.dot(size, s.move, s.move) > 0:
         memset(s.image, 0, s.image_size * sizeof(double))
         add_image(s, s.move, s.image)
-        lower_correlations(s, s.image)
+        lower_correlations(s, curve(s, s.image))
     return 0
 
 
@@ -80,19 +125,30 @@ cdef int add_image(Descent s, const double* move, double* image) except -1 nogil
     return s.ws.design.accumulate(s.ws.team, s.ws.columns(), 1, move, 0, &image)
 
 
-cdef int lower_correlations(Descent s, double* image) except -1 nogil:
+cdef double* curve(Descent s, double* image) noexcept nogil:
+    """Return the image times the loss's Hessian, which a Gram matrix already holds."""
+    if s.by_gram or s.ws.curvature is None:
+        return image
+    memcpy(s.curved, image, s.image_size * sizeof(double))
+    s.ws.curvature.apply(s.curved)
+    return s.curved
+
+
+cdef int lower_correlations(Descent s, double* curved) except -1 nogil:
     cdef Py_ssize_t slot
-    cdef double* change = image
+    cdef double* change = curved
     if not s.by_gram:
         change = s.scratch
-        s.ws.design.correlate(s.ws.team, s.ws.columns(), 1, &image, change, 0)
+        s.ws.design.correlate(s.ws.team, s.ws.columns(), 1, &curved, change, 0)
     for slot in range(s.ws.size):
         s.correlation[slot] -= change[slot]
     return 0
 
 
-cdef double curvature(Descent s, const double* move, double* image) noexcept nogil:
-    cdef double total = blocks.dot(s.image_size, move if s.by_gram else image, image)
+cdef double quadratic(
+    Descent s, const double* move, const double* image, const double* curved
+) noexcept nogil:
+    cdef double total = blocks.dot(s.image_size, move if s.by_gram else image, curved)
     cdef Py_ssize_t slot
     if s.ws.penalty.l1_ratio < 1:
         for slot in range(s.ws.size):
@@ -100,87 +156,51 @@ cdef double curvature(Descent s, const double* move, double* image) noexcept nog
     return total
 
 
-cdef double aim(Descent s, double last_energy, bint keep_direction) noexcept nogil:
-    """Update the pulls and the direction. Return the pulls' preconditioned square.
+cdef double aim(Descent s, double last_energy) except? -1 nogil:
+    """Update the direction, and return the pulls' preconditioned square.
 
     A `last_energy` of zero forgets the old direction.
     """
     cdef Py_ssize_t slot, size = s.ws.size
-    cdef double force, energy = 0, overlap = 0, memory = 0
-    cdef Term* h
-    for slot in range(size):
-        h = s.ws.terms + slot
-        force = pull(h, s.ws.coef[slot], s.correlation[slot])
-        s.scratch[slot] = force / (1 + h.ridge)
-        energy += s.scratch[slot] * force
-        overlap += s.scratch[slot] * s.force[slot]
-        s.force[slot] = force
-    if keep_direction and blocks.dot(size, s.force, s.direction) > 0:
-        return 0
-    if last_energy > 0:
-        memory = max(0, (energy - overlap) / last_energy)
-    for slot in range(size):
-        s.direction[slot] = s.scratch[slot] + memory * s.direction[slot] * is_smooth_at(
-            s.ws.terms + slot, s.ws.coef[slot]
-        )
-    if not blocks.dot(size, s.force, s.direction) > 0:
-        memcpy(s.direction, s.scratch, size * sizeof(double))
+    s.precondition()
+    cdef double memory, energy = blocks.dot(size, s.scratch, s.force)
+    if last_energy > 0 and not s.by_factor:
+        memory = max(0, energy - blocks.dot(size, s.scratch, s.last_force)) / last_energy
+        for slot in range(size):
+            s.direction[slot] = (
+                s.scratch[slot] + memory * s.direction[slot] * s.smooth[slot]
+            )
+        if blocks.dot(size, s.force, s.direction) > 0:
+            return energy
+    memcpy(s.direction, s.scratch, size * sizeof(double))
     return energy
-
-
-cdef bint is_settled(Descent s, double slack, double noise) noexcept nogil:
-    cdef Py_ssize_t slot, size = s.ws.size
-    cdef double ridge_slope = 0, least_lam = INFINITY
-    cdef Term* h
-    for slot in range(size):
-        h = s.ws.terms + slot
-        ridge_slope += (h.ridge * s.ws.coef[slot]) ** 2
-        if h.lam > 0:
-            least_lam = min(least_lam, h.lam)
-    ridge_slope = sqrt(ridge_slope / max(size, 1))
-    # What a free feature still pulls, the certificate charges to all the others.
-    least_lam = 0.01 * least_lam if least_lam < INFINITY else 0
-    for slot in range(size):
-        h = s.ws.terms + slot
-        if fabs(s.force[slot]) > slack * (max(h.lam, least_lam) + ridge_slope) + noise:
-            return False
-    return True
 
 
 cdef int advance(Descent s) except -1 nogil:
     """Step along the direction, and return whether the objective fell."""
-    cdef Py_ssize_t slot, i, clipped, size = s.ws.size
-    cdef double* coef = s.ws.coef
+    cdef Py_ssize_t slot, i, size = s.ws.size
     cdef double* trend = s.ws.trend
-    cdef double length, target
-    cdef Interval ends
+    cdef double* curved
+    cdef double length, gain, retreat
     memset(s.image, 0, s.image_size * sizeof(double))
     add_image(s, s.direction, s.image)
     # Along a null direction only the ends of the pieces stop the step.
     length = blocks.dot(size, s.force, s.direction) / max(
-        curvature(s, s.direction, s.image),
-        1e-16 * blocks.dot(size, s.direction, s.direction),
+        quadratic(s, s.direction, s.image, curve(s, s.image)) + s.bend(),
+        1e-16 * s.ws.typical_curvature() * blocks.dot(size, s.direction, s.direction),
     )
     for _ in range(100):
-        clipped = 0
-        for slot in range(size):
-            ends = piece(s.ws.terms + slot, coef[slot], s.force[slot])
-            target = coef[slot] + length * s.direction[slot]
-            s.move[slot] = length * s.direction[slot]
-            s.scratch[slot] = clip(target, ends.low, ends.high) - target
-            clipped += s.scratch[slot] != 0
-            s.move[slot] += s.scratch[slot]
+        gain = s.propose(length, &retreat)
         for i in range(s.image_size):
             s.trial_image[i] = length * s.image[i]
-        if clipped:
+        if blocks.dot(size, s.scratch, s.scratch) > 0:
             add_image(s, s.scratch, s.trial_image)
-        if 2 * blocks.dot(size, s.force, s.move) > curvature(s, s.move, s.trial_image):
+        curved = curve(s, s.trial_image)
+        if 2 * gain > quadratic(s, s.move, s.trial_image, curved):
+            memcpy(s.ws.coef, s.proposal, size * sizeof(double))
             for slot in range(size):
-                ends = piece(s.ws.terms + slot, coef[slot], s.force[slot])
-                target = coef[slot] + length * s.direction[slot]
-                coef[slot] = clip(target, ends.low, ends.high)
                 trend[slot] += s.move[slot]
-            lower_correlations(s, s.trial_image)
+            lower_correlations(s, curved)
             return True
-        length /= 2
+        length = retreat
     return False

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from proxfast._input import Array
 from proxfast._team import Team
 from proxfast.regression._family import Family
@@ -5,9 +7,10 @@ from proxfast.regression._penalty import Penalty
 from proxfast.regression._results import Solved
 
 class Engine:
+    met_separation: bool
     def __init__(
         self,
-        family: type[Family],
+        family: Callable[..., Family],
         penalty: Penalty,
         team: Team,
         tol: float,

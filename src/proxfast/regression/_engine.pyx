@@ -7,7 +7,7 @@ refinement. A single fit is a path of one alpha, and a batch is many of those.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._team cimport Team
@@ -15,7 +15,7 @@ from proxfast._workspace cimport Workspace
 from proxfast.regression._certificate cimport Certificate
 from proxfast.regression._family cimport MAX_BLOCK, Family
 from proxfast.regression._inner cimport InnerSolver
-from proxfast.regression._penalty cimport Penalty, Term, clip, pull
+from proxfast.regression._penalty cimport Penalty, Term, clip
 from proxfast.regression._screening cimport Screening
 from proxfast.regression._solutions cimport Solutions
 from proxfast.regression._working_set cimport WorkingSet
@@ -56,6 +56,8 @@ cdef class Engine(Workspace):
     cdef bint closed
     # The work on the first alpha that is not yet accepted.
     cdef Py_ssize_t steps, refinements
+    # Whether some problem had no finite solution. Its gap is infinite.
+    cdef readonly bint met_separation
 
     def __init__(
         self, family, Penalty penalty not None, Team team not None, double tol,
@@ -79,11 +81,11 @@ cdef class Engine(Workspace):
         cdef double level
         with nogil:
             level = self.entry_level()
-        return level * self.ws.unit / l1_ratio
+        return level * self.ws.unit * self.ws.stiffness / l1_ratio
 
     def path(self, cnp.ndarray alphas not None, cnp.ndarray start):
         """Return the solutions at descending alphas, from coefficients or None."""
-        cdef Solutions solutions = Solutions()
+        cdef Solutions solutions = Solutions(self.ws.design.outputs)
         cdef const double* coef = data(start)
         with nogil:
             self.start_from(coef)
@@ -92,8 +94,8 @@ cdef class Engine(Workspace):
 
     def refit(self, cnp.ndarray features not None, cnp.ndarray ends not None):
         """Return the unpenalised fit on each support, given as by `path`."""
-        cdef Solutions solutions = Solutions()
-        cdef Py_ssize_t i, j, start = 0, stop
+        cdef Solutions solutions = Solutions(self.ws.design.outputs)
+        cdef Py_ssize_t i, j, feature, start = 0, stop
         cdef double alpha = 0
         with nogil:
             self.closed = True
@@ -101,7 +103,10 @@ cdef class Engine(Workspace):
                 self.pin_all()
                 stop = (<Py_ssize_t*>ends.data)[i]
                 for j in range(start, stop):
-                    self.unpin((<int*>features.data)[j])
+                    feature = (<int*>features.data)[j]
+                    self.unpin(self.column_of(feature))
+                self.unpin_intercepts()
+                self.anchor_here()
                 self.follow(&alpha, 1, solutions)
                 start = stop
         return solutions.arrays()
@@ -113,36 +118,67 @@ cdef class Engine(Workspace):
         cdef Py_ssize_t row_bytes = 8 * (self.ws.design.n + self.ws.design.p)
         self.max_block = min(max(self.ws.budget // (4 * row_bytes), 1), MAX_BLOCK)
         self.family.respond(y, products)
-        self.ws.clear(self.family.unit)
+        self.ws.clear(self.family.unit, self.family.stiffness)
         self.inner.reset()
         self.closed = False
         for i in range(self.ws.penalty.n_residents):
             self.ws.admit(self.ws.penalty.residents[i])
-        self.anchor_here()
+        self.rest()
         # Bounds that exclude zero can make the null model worse than no model.
         self.certificate.reset(max(self.family.null_loss, self.family.evidence[0].loss))
         return 0
 
+    cdef int rest(self) except -1 nogil:
+        """Go to the null model."""
+        cdef Py_ssize_t slot, j, block = self.ws.design.block
+        cdef Term* h
+        for slot in range(self.ws.size):
+            h, j = self.ws.terms + slot, self.ws.features[slot]
+            self.ws.coef[slot] = clip(0, h.lower, h.upper)
+            if j % block == self.ws.design.features:
+                self.ws.coef[slot] = self.family.guess_intercept(j // block)
+        return self.anchor_here()
+
+    cdef Py_ssize_t column_of(self, Py_ssize_t position) noexcept nogil:
+        """Return the design's column for a position in the user's coefficients."""
+        cdef Py_ssize_t p = self.ws.design.features
+        return position // p * self.ws.design.block + position % p
+
+    cdef Py_ssize_t intercept_slot(self, Py_ssize_t output) noexcept nogil:
+        """Return −1 if the intercept is not among the coefficients."""
+        cdef Py_ssize_t j = output * self.ws.design.block + self.ws.design.features
+        return self.ws.slot_of[j] if j < self.ws.design.p else -1
+
     cdef int start_from(self, const double* coef) except -1 nogil:
-        cdef Py_ssize_t j, slot
+        """Go to some coefficients, which are followed by the intercepts, or stay."""
+        cdef Py_ssize_t i, j, k, slot, p = self.ws.design.features
+        cdef double intercept, null_loss = self.family.evidence[0].loss
         cdef Term* h
         if coef == NULL:
             return 0
-        for j in range(self.ws.design.p):
-            if coef[j] != 0:
-                slot = self.ws.admit(j)
-                h = self.ws.terms + slot
-                self.ws.coef[slot] = clip(
-                    self.ws.penalty.to_internal(j, coef[j], self.ws.unit),
-                    h.lower, h.upper,
-                )
-        return self.anchor_here()
+        for k in range(self.ws.design.outputs):
+            intercept = coef[self.ws.design.outputs * p + k]
+            for i in range(k * p, k * p + p):
+                j = self.column_of(i)
+                if coef[i] != 0 and self.ws.penalty.limit(j, coef[i]) < INFINITY:
+                    slot = self.ws.admit(j)
+                    h = self.ws.terms + slot
+                    self.ws.coef[slot] = clip(
+                        self.ws.penalty.to_internal(j, coef[i], self.ws.unit),
+                        h.lower, h.upper,
+                    )
+                    intercept += coef[i] * (self.ws.design.shift[j] + self.ws.design.mean[j])
+            if self.intercept_slot(k) >= 0:
+                self.ws.coef[self.intercept_slot(k)] = intercept
+        self.anchor_here()
+        # A start far worse than none would only cost digits and steps.
+        return 0 if self.family.evidence[0].loss <= 10 * null_loss else self.rest()
 
     cdef int anchor_here(self) except -1 nogil:
         """Evaluate coefficients that solve no known alpha."""
         self.n_rows = 0
         self.add_row()
-        self.family.evaluate(1, self.coefs, True)
+        self.family.evaluate(1, self.coefs, not self.closed)
         memcpy(self.ws.anchor, self.ws.coef, self.ws.size * sizeof(double))
         self.ws.n_anchored = 0
         self.anchor_alpha = self.screening.earlier_alpha = INFINITY
@@ -182,13 +218,21 @@ cdef class Engine(Workspace):
         """Free a feature, which goes on from where it was at the anchor."""
         cdef Py_ssize_t slot = self.ws.admit(feature)
         cdef Term* h = self.ws.terms + slot
-        h[0] = self.ws.penalty.term(feature, self.ws.unit)
+        cdef Term free = self.ws.penalty.term(feature, self.ws.unit)
+        h.lower, h.upper = free.lower, free.upper
         self.ws.coef[slot] = clip(self.ws.anchor[slot], h.lower, h.upper)
         return 0
 
+    cdef int unpin_intercepts(self) except -1 nogil:
+        cdef Py_ssize_t output
+        for output in range(self.ws.design.outputs):
+            if self.intercept_slot(output) >= 0:
+                self.unpin(self.ws.features[self.intercept_slot(output)])
+        return 0
+
     cdef double entry_level(self) except -1 nogil:
-        cdef Py_ssize_t slot, j
-        cdef double c, limit, alpha = 0, level = 0
+        cdef Py_ssize_t slot, stop
+        cdef double c, limit, norm, alpha = 0, level = 0
         cdef bint any_free = False
         for slot in range(self.ws.size):
             any_free |= self.ws.penalty.is_free(self.ws.features[slot])
@@ -198,6 +242,7 @@ cdef class Engine(Workspace):
                 if self.ws.penalty.is_free(self.ws.features[slot]):
                     self.unpin(self.ws.features[slot])
             self.closed = True
+            self.anchor_here()
             self.follow(&alpha, 1, None)
             self.closed = False
             for slot in range(self.ws.size):
@@ -205,11 +250,15 @@ cdef class Engine(Workspace):
             self.anchor_here()
         self.screening.admit_strongest(0)
         self.extend_anchor()
-        for slot in range(self.ws.size):
-            j, c = self.ws.features[slot], self.ws.anchor_correlation[slot]
-            limit = self.ws.penalty.limit(j, c)
-            if limit > 0 and fabs(c) > 100 * self.family.evidence[0].noise:
-                level = max(level, fabs(c) / limit)
+        slot = 0
+        while slot < self.ws.size:
+            stop, norm = self.ws.run_end(slot), 0
+            for slot in range(slot, stop):
+                c = self.ws.anchor_correlation[slot]
+                limit = self.ws.penalty.limit(self.ws.features[slot], c)
+                if limit > 0 and fabs(c) > 100 * self.family.evidence[0].noise:
+                    norm = hypot(norm, c / limit)
+            level, slot = max(level, norm), stop
         return level
 
     cdef int follow(
@@ -232,11 +281,23 @@ cdef class Engine(Workspace):
             if not (accepted or self.closed or approached):
                 approached = self.approach(alphas[0])
             self.solve_block(alphas, m)
+            if self.family.separated:
+                return self.abandon(count, out)
             accepted = self.review(alphas, out)
             approached &= accepted == 0
             alphas, count = alphas + accepted, count - accepted
             width = min(4 * width, self.best_width()) if accepted else 1
         return 0
+
+    cdef int abandon(self, Py_ssize_t count, Solutions out) except -1 nogil:
+        """Record that the remaining alphas have no solution, and start afresh."""
+        cdef Py_ssize_t i
+        self.met_separation = True
+        self.candidate = self.doubles(self.candidate, self.ws.size)
+        memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
+        for i in range(0 if out is None else count):
+            self.record(INFINITY, True, out)
+        return self.rest()
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Weigh the pass that a block shares against the solves a refusal wastes."""
@@ -268,7 +329,9 @@ cdef class Engine(Workspace):
         self.n_rows = 0
         for row in range(m):
             self.ws.set_alpha(alphas[row])
-            steps = self.inner.solve(noise, self.max_iter - (0 if row else self.steps))
+            steps = self.family.minimise(
+                self.inner, row, noise, self.max_iter - (0 if row else self.steps)
+            )
             if row == 0:
                 self.steps += steps
             self.add_row()
@@ -300,7 +363,7 @@ cdef class Engine(Workspace):
         )
         self.ws.n_anchored = size
 
-        self.candidate = self.doubles(self.candidate, size)
+        self.candidate = self.doubles(self.candidate, 2 * size)
         memset(self.candidate, 0, size * sizeof(double))
         for row in range(complete):
             correlation = self.correlations + row * size
@@ -363,35 +426,45 @@ cdef class Engine(Workspace):
         The gap alone could pass without it, and give the wrong features.
         """
         cdef Py_ssize_t slot
-        cdef Term* h
+        cdef double* pulls = self.candidate + self.ws.size
+        if self.row_size < self.ws.size:
+            self.ws.find_pulls(self.candidate, correlation, pulls)
         for slot in range(self.row_size, self.ws.size):
-            h = self.ws.terms + slot
-            if fabs(pull(h, 0, correlation[slot])) > (
-                self.inner.slack * h.lam + self.family.evidence[row].noise
+            if fabs(pulls[slot]) > self.family.evidence[row].noise + (
+                self.inner.slack * self.ws.terms[slot].lam
             ):
                 return True
         return False
 
     cdef int record(self, double gap, bint is_first, Solutions out) except -1 nogil:
         """Append the candidate in the user's units, in the order of the features."""
-        cdef Py_ssize_t i, j, count = 0
-        cdef double coef, centre = 0
+        cdef Py_ssize_t i, j, k, count = 0
+        cdef Py_ssize_t block = self.ws.design.block, p = self.ws.design.features
+        cdef double coef
         if is_first:
             self.order = self.indices(self.order, self.ws.size + 1)
             for j in range(self.ws.design.p):
                 self.order[count] = self.ws.slot_of[j]
                 count += self.ws.slot_of[j] >= 0
         out.reserve(self.ws.size)
+        cdef double* intercepts = out.intercepts + out.count * out.outputs
+        for k in range(out.outputs):
+            intercepts[k] = self.family.intercept(k)
+        k = 0
         for i in range(self.ws.size):
-            if self.candidate[self.order[i]] != 0:
-                j = self.ws.features[self.order[i]]
-                coef = self.ws.penalty.to_original(
-                    j, self.candidate[self.order[i]], self.ws.unit
-                )
-                out.values[out.entries], out.features[out.entries] = coef, j
+            j, coef = self.ws.features[self.order[i]], self.candidate[self.order[i]]
+            while j >= (k + 1) * block:
+                k += 1
+            if j == k * block + p:
+                intercepts[k] += coef
+            elif coef != 0:
+                coef = self.ws.penalty.to_original(j, coef, self.ws.unit)
+                out.values[out.entries] = coef
+                out.features[out.entries] = j - k * (block - p)
                 out.entries += 1
-                centre += coef * (self.ws.design.shift[j] + self.ws.design.mean[j])
-        out.finish(self.family.intercept(centre), gap)
+                intercepts[k] -= coef * (self.ws.design.shift[j] + self.ws.design.mean[j])
+        self.family.settle_intercepts(intercepts)
+        out.finish(gap)
         self.ws.team.advance(1)
         return 0
 
@@ -404,7 +477,7 @@ def solve_each(
 
     `products` has the row's Zᵀy, or is None. The GIL is released once for them all.
     """
-    cdef Solutions solutions = Solutions()
+    cdef Solutions solutions = Solutions((<Engine?>engines[0]).ws.design.outputs)
     cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
     cdef void** solvers = <void**>solutions.pointers(NULL, count)
     cdef const double* known = data(products)

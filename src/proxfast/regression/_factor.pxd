@@ -13,6 +13,7 @@ cdef class Factor(Workspace):
     cdef double* scratch
     cdef const double* matrix
     cdef Py_ssize_t stride
+    cdef double diagonal  # the Gram entry behind the last `squared_pivot`
     cdef double* staging
     cdef double* staged[MAX_STAGED]
     cdef Py_ssize_t staged_keys[MAX_STAGED]

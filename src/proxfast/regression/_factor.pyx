@@ -51,10 +51,8 @@ cdef class Factor(Workspace):
         blocks.forward_solve(
             self.rows, self.inverse_diagonal, self.staged_at, self.size, 1, &row
         )
-        return (
-            self.matrix[key * self.stride + key] + ridge
-            - blocks.dot(self.size, row, row)
-        )
+        self.diagonal = self.matrix[key * (self.stride + 1)]
+        return self.diagonal + ridge - blocks.dot(self.size, row, row)
 
     cdef double unexplained(self, Py_ssize_t index, double entry) noexcept nogil:
         """Return what is left of the staged key's entry of g after a full solve."""
@@ -63,14 +61,17 @@ cdef class Factor(Workspace):
     cdef double amplification(self, Py_ssize_t index) noexcept nogil:
         """Return 1 + ‖w‖₁, where w best expresses the staged column by the others.
 
-        Rounding in what is `unexplained` grows by this, and in the pivot by its square.
+        All are taken at unit norm. Rounding in what is `unexplained` grows by this, and in
+        the pivot by its square.
         """
         cdef double total = 1
         cdef Py_ssize_t i
         memcpy(self.scratch, self.staged[index], self.size * sizeof(double))
         blocks.backward_solve(self.rows, self.inverse_diagonal, self.size, self.scratch)
         for i in range(self.size):
-            total += fabs(self.scratch[i])
+            total += fabs(self.scratch[i]) * sqrt(
+                self.matrix[self.keys[i] * (self.stride + 1)] / (self.diagonal + 1e-300)
+            )
         return total
 
     cdef int append(

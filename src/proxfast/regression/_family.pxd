@@ -1,5 +1,6 @@
 from proxfast._workspace cimport Workspace
 from proxfast.regression._certificate cimport Evidence
+from proxfast.regression._inner cimport InnerSolver
 from proxfast.regression._working_set cimport WorkingSet
 
 cdef enum:
@@ -8,11 +9,16 @@ cdef enum:
 
 cdef class Family(Workspace):
     cdef WorkingSet ws
-    cdef double unit, null_loss
+    cdef double unit, stiffness, null_loss
+    cdef bint separated
     cdef Evidence evidence[MAX_BLOCK]
     cdef double* screened
 
     cdef int respond(self, const double* y, const double* products) except -1 nogil
+    cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil
+    cdef Py_ssize_t minimise(
+        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
+    ) except -1 nogil
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil
@@ -20,5 +26,6 @@ cdef class Family(Workspace):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil
+    cdef void settle_intercepts(self, double* intercepts) noexcept nogil
     cdef void try_harder(self) noexcept nogil
-    cdef double intercept(self, double centre_of_fit) noexcept nogil
+    cdef double intercept(self, Py_ssize_t output) noexcept nogil

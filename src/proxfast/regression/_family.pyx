@@ -2,18 +2,31 @@
 
 
 cdef class Family(Workspace):
-    """A response and its loss, divided by `unit` and its square."""
+    """Coefficients are divided by `unit`, and the objective by stiffness·unit²."""
 
     def __init__(self, WorkingSet ws):
         self.ws = ws
 
     cdef int respond(self, const double* y, const double* products) except -1 nogil:
-        """Take a response, one entry per row of the data. Set `unit` and `null_loss`.
+        """Take a response, one entry per row of the data. Set the scales.
 
         `products` is Zᵀy, if it is known already.
         """
         with gil:
             raise NotImplementedError
+
+    cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
+        """Return where an intercept that is solved for should start."""
+        return 0
+
+    cdef Py_ssize_t minimise(
+        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
+    ) except -1 nogil:
+        """Solve the working set at its alpha, for a row of the next block.
+
+        Return the steps taken. Set `separated` if there is no finite solution.
+        """
+        return inner.solve(noise, max_steps)
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
@@ -34,9 +47,12 @@ cdef class Family(Workspace):
         with gil:
             raise NotImplementedError
 
+    cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
+        """Choose among intercepts that fit equally well."""
+
     cdef void try_harder(self) noexcept nogil:
         """Give up any shortcut that costs accuracy."""
 
-    cdef double intercept(self, double centre_of_fit) noexcept nogil:
-        """Return the intercept, given the weighted mean of Xβ."""
+    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
+        """Return the part of an intercept that centring the response removed."""
         return 0

@@ -15,6 +15,7 @@ from proxfast.regression._results import Model, Path
 from proxfast.regression._setup import (
     Work,
     new_design,
+    solve_path,
     start_engine,
     warn_unconverged,
     workspace_budget,
@@ -24,23 +25,26 @@ from proxfast.regression._setup import (
 def fit(
     X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]
 ) -> Model:
-    """Fit a lasso, elastic net or ridge regression, and certify it.
+    """Fit a penalised regression, and certify it.
 
     With sample weights w and penalty factors v, this minimises::
 
-        Σ wᵢ·(yᵢ − b₀ − xᵢ·β − offsetᵢ)² / (2·Σ wᵢ)
+        Σ wᵢ·loss(yᵢ, b₀ + xᵢ·β + offsetᵢ) / Σ wᵢ
             + alpha · Σ vⱼ·(l1_ratio·|βⱼ| + (1 − l1_ratio)·βⱼ²/2)
+
+    The loss is half the family's deviance: ½(y − η)² for least squares.
 
     Parameters
     ----------
     X : array_like, sparse matrix or data frame, shape (n, p)
         The features, of any real dtype.
     y : array_like, shape (n,)
-        The response.
+        The response: numbers, class labels of any kind, or counts. For Cox it is
+        n × 2, with time and event, and under `multitask` n × tasks.
     alpha : float
-        The strength of the penalty. Zero gives least squares.
-    family : {"gaussian"}, default "gaussian"
-        The loss.
+        The strength of the penalty. Zero gives the unpenalised fit.
+    family : {"gaussian", "logistic", "poisson", "multinomial", "cox"}
+        The loss, by default "gaussian".
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
@@ -49,11 +53,20 @@ def fit(
         Penalise βⱼ times the weighted 1/n deviation of its column. Coefficients and
         bounds stay in the original units.
     sample_weight, offset : array_like, shape (n,), optional
-        An integer weight is the same as a repeated row.
+        An integer weight is the same as a repeated row, except under Efron's ties.
+        With k classes or tasks, `offset` may be n × k.
     penalty_factor : array_like, shape (p,), optional
-        Taken as given: 0 leaves a feature free, and inf excludes it.
+        Taken as given: 0 leaves a feature free, and inf excludes it. With
+        `feature_groups` it has an entry per group, by sorted label or in a mapping.
     bounds : (lower, upper), optional
         Each a number, one per feature, or None. (0, None) is the non-negative lasso.
+    feature_groups : array_like, shape (p,), optional
+        A label per feature. Each group's Σ|βⱼ| becomes √size·‖β_group‖₂.
+    multitask : bool, default False
+        Give all columns of y, or all classes, one support: |βⱼ| becomes the norm of
+        feature j's coefficients.
+    ties : {"efron", "breslow"}, default "efron"
+        How Cox's partial likelihood treats tied events.
     start : Model, optional
         Coefficients to start from.
     tol : float, default 1e-6
@@ -68,6 +81,11 @@ def fit(
     Returns
     -------
     Model
+
+    Raises
+    ------
+    ValueError
+        If unpenalised features separate the data, so that no solution exists.
 
     Warns
     -----
@@ -86,22 +104,24 @@ def fit(
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
     with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
-        values, support, _, intercept, gaps = engine.path(
-            np.array([alpha]), checked.start
+        values, support, _, intercept, gaps = solve_path(
+            engine, np.array([alpha]), checked
         )
-    coef = np.zeros(p)
+    family, gap = checked.family, gaps.item()
+    coef = np.zeros((*family.output_shape, p))
     coef.put(support, values)
-    gap = gaps.item()
     if not gap <= checked.tol:
         warn_unconverged(gaps, checked, "fits")
     return Model(
         coef,
-        intercept.item(),
+        intercept if family.output_shape else intercept.item(),
         alpha,
         gap,
         gap <= checked.tol,
         data.names,
         checked.offset is not None,
+        family.name,
+        family.classes,
     )
 
 
@@ -137,8 +157,8 @@ def fit_path(
     with Work(data, checked, grid.size, data.matrix.size) as team:
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
-        solved = engine.path(values, checked.start)
-    path = Path._from_engine(values, solved, data, checked.tol, checked.offset)
+        solved = solve_path(engine, values, checked)
+    path = Path._from_engine(values, solved, data, checked)
     warn_unconverged(path.gap, checked, "alphas")
     return path
 
@@ -146,12 +166,13 @@ def fit_path(
 def check_problem(
     X: Any, y: ArrayLike, options: OptionArguments
 ) -> tuple[Features, Array, Array | None, Options]:
-    """Return X, y − offset, the weights and the options, all checked."""
+    """Return X, the response, the weights and the options, all checked."""
     data = _data.features(X)
     n, p = data.matrix.shape
-    checked = check_options(options, p, data.names)
-    target = _data.response(y, checked.offset, n)
+    checked = check_options(options, y, p, data.names)
+    target = checked.family.response(y, checked.offset, n)
     weights = _data.weights(checked.sample_weight, n)
     if weights is not None:
         data.require_finite(np.flatnonzero(weights == 0))
+    checked.family.require_fit(target, weights, "y")
     return data, target, weights, checked

@@ -6,6 +6,7 @@ import numpy as np
 
 from proxfast import _input
 from proxfast._input import Array
+from proxfast.regression import _data
 
 
 class Fold(NamedTuple):
@@ -30,7 +31,7 @@ class Fold(NamedTuple):
 
 
 def make_folds(
-    cv: Any, X: Any, y: Any, weights: Array, random_state: Any
+    cv: Any, X: Any, y: Any, weights: Array, strata: Array | None, random_state: Any
 ) -> list[Fold]:
     """Return the folds that have weight to score."""
     n = len(weights)
@@ -51,7 +52,11 @@ def make_folds(
                 f"cv={count} asks for more folds than the {len(rows)} rows"
             )
         shuffled = np.random.default_rng(random_state).permutation(rows)
-        folds = [Fold(np.sort(part)) for part in np.array_split(shuffled, count)]
+        parts = np.array_split(shuffled, count)
+        if strata is not None:
+            dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+            parts = [dealt[start::count] for start in range(count)]
+        folds = [Fold(np.sort(part)) for part in parts]
     else:
         items: Any = cv if hasattr(cv, "shape") else list(cv)
         first = items[0] if isinstance(items, list) and items else None
@@ -83,14 +88,8 @@ def _from_labels(labels: Any, n: int) -> list[Fold]:
             f"cv must have one fold label for each of the {n} rows of X, but has shape "
             f"{labels.shape}"
         )
-    try:
-        if (labels != labels).any():
-            raise TypeError
-        distinct, codes = np.unique(labels, return_inverse=True)
-    except TypeError:
-        raise ValueError(
-            "cv has missing fold labels, or labels of mixed types"
-        ) from None
+    distinct = _data.distinct_labels(labels, "cv")
+    codes = np.searchsorted(distinct, labels)
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")
     ends = np.cumsum(np.bincount(codes))[:-1]

@@ -6,7 +6,7 @@ rest of the path uses true residuals.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite
+from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from proxfast._matrix._design cimport part_of
@@ -16,7 +16,7 @@ from proxfast.regression._family cimport MAX_BLOCK, Family
 
 
 cdef class Gaussian(Family):
-    cdef double mean
+    cdef double* means
     cdef bint by_gram
     cdef double* target
     cdef double* products
@@ -27,7 +27,9 @@ cdef class Gaussian(Family):
     cdef int respond(self, const double* y, const double* products) except -1 nogil:
         cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
         self.target = self.doubles(self.target, n)
-        self.mean = self.ws.design.view_response(y, self.target)
+        self.means = self.doubles(self.means, self.ws.design.outputs)
+        self.ws.design.view_response(y, self.target, self.means)
+        self.stiffness = 1
         self.unit, self.null_loss = norm_of(n, self.target), 0.5
         if not isfinite(self.unit) or 0 < self.unit < 1e-300:
             with gil:
@@ -65,6 +67,7 @@ cdef class Gaussian(Family):
                 self.weights[i] = -coefs[i]
                 mass += fabs(coefs[i])
             self.evidence[row].noise = 4 * DBL_EPSILON * mass
+            self.evidence[row].curvature = <void*>self.ws.curvature
             if self.by_gram:
                 self.evaluate_by_gram(row, mass)
         if not self.by_gram:
@@ -89,6 +92,7 @@ cdef class Gaussian(Family):
         evidence.error = (self.ws.design.gram_error + size * DBL_EPSILON) * mass
         evidence.screen_error = evidence.error
         evidence.loss_error = evidence.error * mass
+        evidence.reach = sqrt(2 * (evidence.loss + evidence.loss_error))
         evidence.from_rows = False
         return 0
 
@@ -109,9 +113,11 @@ cdef class Gaussian(Family):
             evidence.loss, evidence.loss_error = 0.5 * norm * norm, 0
             evidence.error = 8 * DBL_EPSILON * norm
             evidence.screen_error = self.ws.design.screen_error * norm
-            evidence.from_rows = True
+            evidence.reach, evidence.from_rows = norm, True
         if screen:
-            self.ws.design.screen(self.ws.team, m, self.residuals, self.screened)
+            self.ws.design.screen(
+                self.ws.team, m, self.residuals, self.screened, self.ws.design.padded_p
+            )
         return 0
 
     cdef int correlate(
@@ -135,5 +141,5 @@ cdef class Gaussian(Family):
     cdef void try_harder(self) noexcept nogil:
         self.by_gram = False
 
-    cdef double intercept(self, double centre_of_fit) noexcept nogil:
-        return self.mean - centre_of_fit
+    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
+        return self.means[output]

@@ -41,5 +41,7 @@ class Grid:
         largest = engine.largest_alpha(max(l1_ratio, LEAST_L1_RATIO)) or 1.0
         if not 1e-300 < largest < np.inf:
             raise ValueError("the alphas of these data leave float64; rescale X or y")
-        ratio = self.min_ratio or (1e-2 if design.n_weighted < design.p else 1e-4)
+        ratio = self.min_ratio or (
+            1e-2 if design.n_weighted < design.features else 1e-4
+        )
         return largest * ratio ** np.linspace(0, 1, self.size)

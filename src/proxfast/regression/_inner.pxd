@@ -1,5 +1,6 @@
 from proxfast.regression._active_set cimport ActiveSet
 from proxfast.regression._descent cimport Descent
+from proxfast.regression._group_descent cimport GroupDescent
 from proxfast.regression._working_set cimport WorkingSet
 
 
@@ -7,12 +8,15 @@ cdef class InnerSolver:
     cdef WorkingSet ws
     cdef ActiveSet active_set
     cdef Descent descent
-    cdef double tol, slack, descent_slack, descent_steps, overspent
+    cdef GroupDescent group_descent
+    cdef double looseness, tol, slack, descent_slack, descent_steps, overspent
     cdef double work  # of the last solve, in multiply-adds
     cdef double descent_step
     cdef bint finished, insist_on_exact
 
     cdef void reset(self) noexcept nogil
+    cdef void forget_factor(self) noexcept nogil
+    cdef double cost_of_hessian(self) noexcept nogil
     cdef void try_harder(self) noexcept nogil
     cdef bint gains_by_rough_solve(
         self, Py_ssize_t n_admitted, bint under_way

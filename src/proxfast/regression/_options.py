@@ -8,9 +8,23 @@ from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import FLOAT64, Array
+from proxfast.regression._families import GAUSSIAN, NAMES, Family, family_for
+from proxfast.regression._groups import Groups
 from proxfast.regression._results import Model
 
-SWITCHES = frozenset({"fit_intercept", "standardize", "progress"})
+SWITCHES = frozenset({"fit_intercept", "standardize", "multitask", "progress"})
+# Options whose meaning depends on other options, or on y.
+ENTANGLED = frozenset(
+    {
+        "family",
+        "ties",
+        "multitask",
+        "feature_groups",
+        "bounds",
+        "penalty_factor",
+        "start",
+    }
+)
 MAX_THREADS = 1024
 BOOLEANS = (bool, np.bool_)
 
@@ -24,8 +38,11 @@ class OptionArguments(TypedDict, total=False):
     standardize: bool
     sample_weight: ArrayLike | None
     offset: ArrayLike | None
-    penalty_factor: ArrayLike | None
+    penalty_factor: ArrayLike | Mapping[Any, float] | None
     bounds: tuple[ArrayLike | None, ArrayLike | None] | None
+    feature_groups: ArrayLike | None
+    multitask: bool
+    ties: str
     start: Model | None
     tol: float
     max_iter: int
@@ -36,7 +53,7 @@ class OptionArguments(TypedDict, total=False):
 class Options(NamedTuple):
     """The same, checked. Weights and offsets wait for the data that they go with."""
 
-    family: str = "gaussian"
+    family: Family = GAUSSIAN
     l1_ratio: float = 1.0
     fit_intercept: bool = True
     standardize: bool = False
@@ -44,17 +61,33 @@ class Options(NamedTuple):
     offset: Any = None
     penalty_factor: Array | None = None
     bounds: tuple[Array, Array] | tuple[None, None] = (None, None)
-    start: Array | None = None
+    feature_groups: Groups | None = None
+    multitask: bool = False
+    start: Array | None = None  # the coefficients, then the intercepts
     tol: float = 1e-6
     max_iter: int = 100_000
     n_threads: int | None = None
     progress: bool | None = None
 
 
-def check_options(given: Mapping[str, Any], p: int, names: list[str] | None) -> Options:
-    """Return the options for p features, whose names may be known."""
+def check_options(
+    given: Mapping[str, Any], y: Any, p: int, names: list[str] | None
+) -> Options:
+    """Return the options for y and p features, whose names may be known."""
     checked = {name: _check(name, value, p, names) for name, value in given.items()}
+    if checked.keys().isdisjoint(ENTANGLED):
+        return Options(**checked)
+    multitask, groups = checked.get("multitask", False), checked.get("feature_groups")
+    name, ties = checked.get("family", "gaussian"), checked.pop("ties", "efron")
+    family = checked["family"] = family_for(name, y, ties, multitask)
+    if checked.get("penalty_factor") is not None:
+        checked["penalty_factor"] = _factor(checked["penalty_factor"], p, names, groups)
+    if checked.get("start") is not None:
+        checked["start"] = _start(checked["start"], family, p, names)
     options = Options(**checked)
+    if options.bounds[0] is not None and (multitask or groups is not None):
+        other = "multitask" if multitask else "feature_groups"
+        raise ValueError(f"bounds cannot be combined with {other}")
     lower, upper = options.bounds
     if options.penalty_factor is not None and lower is not None and upper is not None:
         stuck = np.isinf(options.penalty_factor) & ((lower > 0) | (upper < 0))
@@ -70,14 +103,16 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
     if name in SWITCHES and isinstance(value, BOOLEANS):
         return bool(value)
     match name, value:
-        case "progress" | "n_threads" | "penalty_factor" | "start", None:
+        case "progress" | "n_threads" | "feature_groups", None:
             return None
         case _ if name in SWITCHES:
             raise TypeError(f"{name} must be True or False, not {value!r}")
-        case "family", "gaussian":
-            return value
         case "family", _:
-            raise ValueError(f'family must be "gaussian", not {value!r}')
+            return _one_of(name, value, NAMES)
+        case "ties", _:
+            return _one_of(name, value, ("efron", "breslow"))
+        case "feature_groups", _:
+            return Groups.of(value, p)
         case "l1_ratio", _:
             if _input.number(value, name) > 1:
                 raise ValueError(f"l1_ratio must be between 0 and 1, not {value}")
@@ -88,27 +123,42 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
             return min(_input.count(value, name, minimum=1), MAX_THREADS)
         case "max_iter", _:
             return min(_input.count(value, name, minimum=1), 2**62)
-        case "sample_weight" | "offset", _:
+        case "sample_weight" | "offset" | "penalty_factor" | "start", _:
             return value
-        case "penalty_factor", _:
-            factor = _per_feature(value, name, p, names)
-            if factor.min() < 0:
-                raise ValueError("penalty_factor must be non-negative")
-            return factor
         case "bounds", _:
             return _bounds(value, p, names)
-        case "start", _:
-            return _start(value, p, names)
-    raise TypeError(
-        f"unknown option {name!r}; the options are {', '.join(Options._fields)}"
-    )
+    known = ", ".join(OptionArguments.__annotations__)
+    raise TypeError(f"unknown option {name!r}; the options are {known}")
 
 
-def _per_feature(value: Any, name: str, p: int, names: list[str] | None) -> Array:
+def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _factor(
+    value: Any, p: int, names: list[str] | None, groups: Groups | None
+) -> Array:
+    """Return a penalty factor for each feature."""
+    if groups is None:
+        factor = _per_feature(value, "penalty_factor", p, names)
+    else:
+        ordered, count = groups.in_order(value), len(groups.labels)
+        factor = _per_feature(ordered, "penalty_factor", count, None, "groups")
+        factor = factor[groups.codes]
+    if factor.min() < 0:
+        raise ValueError("penalty_factor must be non-negative")
+    return factor
+
+
+def _per_feature(
+    value: Any, name: str, p: int, names: list[str] | None, of: str = "features"
+) -> Array:
     array = _input.real_array(value, name)
     if array.shape not in ((), (p,)):
         raise ValueError(
-            f"{name} must be a number or have one entry for each of the {p} features, "
+            f"{name} must be a number or have one entry for each of the {p} {of}, "
             f"but has shape {array.shape}"
         )
     if names is not None and hasattr(value, "iloc"):
@@ -141,11 +191,13 @@ def _bounds(value: Any, p: int, names: list[str] | None) -> Any:
     return lower, upper
 
 
-def _start(model: Any, p: int, names: list[str] | None) -> Array:
+def _start(model: Any, family: Family, p: int, names: list[str] | None) -> Array:
     if not isinstance(model, Model):
         raise TypeError(f"start must be a Model, not {type(model).__name__}")
-    if model.coef.shape != (p,):
-        raise ValueError(f"start has {model.coef.size} features, but X has {p}")
+    if model.coef.shape[-1] != p:
+        raise ValueError(f"start has {model.coef.shape[-1]} features, but X has {p}")
+    if model.coef.shape[:-1] != family.output_shape:
+        raise ValueError("start has other classes or tasks than this fit")
     if None not in (names, model.feature_names) and names != model.feature_names:
         raise ValueError("start was fitted to other columns than those of X")
-    return _input.float_array(model.coef, "start", FLOAT64)
+    return _input.float_array(np.append(model.coef, model.intercept), "start", FLOAT64)

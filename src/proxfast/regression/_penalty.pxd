@@ -1,14 +1,16 @@
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
 from proxfast._matrix._design cimport Design
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
 
 
-# One coefficient's penalty, h(b) = lam·|b| + ridge·b²/2 on [lower, upper].
+# One coefficient's penalty, h(b) = lam·|b| + ridge·b²/2 on [lower, upper]. The
+# coefficients of a group lie side by side, and share ‖lam∘b‖₂ in place of each lam·|b|.
 cdef struct Term:
     double lam, ridge, lower, upper
     double l1, l2  # lam and ridge at alpha = 1
+    bint follows  # whether it shares a group with the one before
 
 cdef struct Interval:
     double low, high
@@ -26,8 +28,12 @@ cdef class Penalty(Workspace):
     cdef double* down
     cdef Py_ssize_t* residents
     cdef Py_ssize_t n_residents
+    cdef const Py_ssize_t* next_in_group
+    cdef const double* group_weight
+    cdef double group_spread
 
     cdef int bind(self, Team team) except -1 nogil
+    cdef const double* as_single(self, const double* c, double* out) noexcept nogil
     cdef double stretch(self, Py_ssize_t j) noexcept nogil
     cdef bint is_free(self, Py_ssize_t j) noexcept nogil
     cdef bint is_resident(self, Py_ssize_t j) noexcept nogil
@@ -48,6 +54,17 @@ cdef inline double clip(double x, double low, double high) noexcept nogil:
 
 cdef inline double value(const Term* h, double b) noexcept nogil:
     return fabs(b) * (h.lam + 0.5 * h.ridge * fabs(b))
+
+
+cdef inline double group_norm(
+    Py_ssize_t size, const Term* h, const double* b
+) noexcept nogil:
+    """Return ‖lam∘b‖₂."""
+    cdef double total = 0
+    cdef Py_ssize_t j
+    for j in range(size):
+        total += (h[j].lam * b[j]) ** 2
+    return sqrt(total)
 
 
 cdef inline Interval subdifferential(const Term* h, double b) noexcept nogil:

@@ -11,5 +11,6 @@ class Penalty:
         factor: Array | None,
         lower: Array | None,
         upper: Array | None,
+        groups: tuple[Array, Array] | None,
     ) -> None: ...
     def prepare(self, team: Team) -> None: ...

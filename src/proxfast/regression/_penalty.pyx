@@ -19,11 +19,21 @@ cdef class Penalty(Workspace):
     After `bind`, a feature at zero stays there while its correlation c has
     −level·down ≤ c ≤ level·up, where level = alpha·l1_ratio/unit. *Residents* are the
     features that this test cannot keep out, which every working set therefore holds.
+
+    `groups` is None, or two arrays: each feature's next in its group, in a cycle, and
+    the group's weight. No bounds go with it.
     """
 
-    def __init__(self, Design design, l1_ratio, standardize, factor, lower, upper):
+    def __init__(
+        self, Design design, l1_ratio, standardize, factor, lower, upper, groups
+    ):
         self.design, self.l1_ratio, self.standardize = design, l1_ratio, standardize
-        self.arrays = factor, lower, upper
+        self.arrays = factor, lower, upper, groups
+        self.group_spread = 1
+        if groups is not None:
+            self.next_in_group = <Py_ssize_t*>cnp.PyArray_DATA(groups[0])
+            self.group_weight = data_or_null(groups[1])
+            self.group_spread = sqrt(design.outputs) * groups[1].max()
         self.factor = data_or_null(factor)
         self.lower, self.upper = data_or_null(lower), data_or_null(upper)
 
@@ -48,6 +58,16 @@ cdef class Penalty(Workspace):
         for j in range(self.design.p):
             bounds = self.bounds(j)
             weight = self.stretch(j) * (1 if self.factor == NULL else self.factor[j])
+            if self.group_weight != NULL:
+                weight *= self.group_weight[j]
+                if self.stretch(j) == 0 < bounds.high and self.factor[j] > 0 and (
+                    self.next_in_group[j] != j
+                ):
+                    with gil:
+                        raise ValueError(
+                            f"column {j % self.design.block} is constant, so it cannot "
+                            "be standardized within a group; drop it, or fit an intercept"
+                        )
             self.up[j] = weight if bounds.high > 0 else INFINITY
             self.down[j] = weight if bounds.low < 0 else INFINITY
             if self.is_resident(j):
@@ -55,6 +75,32 @@ cdef class Penalty(Workspace):
                 self.residents[self.n_residents] = j
                 self.n_residents += 1
         return 0
+
+    cdef const double* as_single(self, const double* c, double* out) noexcept nogil:
+        """Return correlations that pass the test above just when their groups do.
+
+        A group stays at zero while ‖c / up‖₂ ≤ level. For the member with the least
+        `up`, an error in c grows by at most `group_spread`.
+        """
+        cdef Py_ssize_t first, j
+        cdef double total
+        if self.next_in_group == NULL:
+            return c
+        for j in range(self.design.padded_p):
+            out[j] = -1 if j < self.design.p else 0
+        for first in range(self.design.p):
+            if out[first] != -1:
+                continue
+            total, j = 0, first
+            while out[j] == -1:
+                if self.up[j] > 0:
+                    total += (c[j] / self.up[j]) ** 2
+                out[j], j = -2, self.next_in_group[j]
+            total = sqrt(total)
+            while out[j] == -2:
+                out[j] = total * self.up[j] if self.up[j] < INFINITY else 0
+                j = self.next_in_group[j]
+        return out
 
     cdef double stretch(self, Py_ssize_t j) noexcept nogil:
         """Return the penalised coefficient over the one of the unit column."""
@@ -86,11 +132,13 @@ cdef class Penalty(Workspace):
         cdef Interval bounds = self.bounds(j)
         cdef double stretch = self.stretch(j)
         cdef double weight = stretch * (1 if self.factor == NULL else self.factor[j])
-        cdef Term h = Term(0, 0, 0, 0, 0, 0)
+        cdef Term h = Term(0, 0, 0, 0, 0, 0, False)
         h.lower = self.to_internal(j, bounds.low, unit)
         h.upper = self.to_internal(j, bounds.high, unit)
         if weight < INFINITY:
             h.l1 = self.l1_ratio * weight / unit
+            if self.group_weight != NULL:
+                h.l1 *= self.group_weight[j]
             h.l2 = min((1 - self.l1_ratio) * weight * stretch, 1e300)
         return h
 

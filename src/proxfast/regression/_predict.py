@@ -1,6 +1,5 @@
 """Linear predictors, computed a chunk of rows at a time from the features in use."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ from proxfast._input import FLOAT64, Array
 from proxfast.regression import _data
 
 
-def predictions_by_chunk(
-    X: Any, coef: Any, intercept: Array, rows: Array
-) -> Iterator[tuple[Array, Array]]:
-    """Yield some of the rows at a time, with their predictions as rows × models."""
+def linear_predictors(X: Any, coef: Any, intercept: Array, rows: Array) -> Array:
+    """Return intercept + X[rows]·coef, as rows × models × outputs."""
+    coef = coef.reshape(intercept.size, X.shape[1]).tocsr()
     in_use = np.zeros(X.shape[1], bool)
     in_use[coef.indices] = True
     used = np.flatnonzero(in_use)
@@ -23,13 +21,14 @@ def predictions_by_chunk(
     # A wide batch of sparse models would be huge as a dense matrix.
     if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, _data.CHUNK):
         weights = weights.toarray()
-    # The chunks must not depend on the support, so that those of two paths line up.
-    step = max(_data.CHUNK // max(coef.shape), 64)
+    out = np.empty((len(rows), intercept.size))
+    step = max(_data.CHUNK // max(weights.shape), 64)
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
         block = X[part] if _input.is_sparse(X) else X[np.ix_(part, used)]
         product = block.astype(FLOAT64, copy=False) @ weights
-        yield part, _input.dense(product) + intercept
+        out[start : start + step] = _input.dense(product) + intercept.ravel()
+    return out.reshape(len(rows), len(intercept), -1)
 
 
 def predict(
@@ -40,7 +39,7 @@ def predict(
     names: list[str] | None,
     needs_offset: bool,
 ) -> Array:
-    """Check new data against a fit, and return its predictions as rows × models."""
+    """Check new data against a fit, and return predictors as (rows, *intercept.shape)."""
     if len(getattr(X, "shape", (0, 0))) != 2:
         raise ValueError(
             f"X must be a matrix with one row per sample, but has shape {X.shape}; "
@@ -48,23 +47,20 @@ def predict(
         )
     data = _data.features(X)
     n, p = data.matrix.shape
+    fitted = coef.shape[1] // intercept[0].size
     if names is not None and data.names is not None and data.names != names:
         raise ValueError(_difference(names, data.names))
-    if p != coef.shape[1]:
-        raise ValueError(f"X has {p} columns, but the fit had {coef.shape[1]}")
+    if p != fitted:
+        raise ValueError(f"X has {p} columns, but the fit had {fitted}")
     if needs_offset and offset is None:
         raise ValueError("the fit had an offset, so predict needs one too")
     data.require_finite()
-    out = np.empty((n, coef.shape[0]))
-    for rows, values in predictions_by_chunk(
-        data.matrix, coef, intercept, np.arange(n)
-    ):
-        out[rows] = values
-    if offset is not None and np.shape(offset) == out.shape:
-        out += _input.float_array(offset, "offset")
+    out = linear_predictors(data.matrix, coef, intercept, np.arange(n))
+    if offset is not None and np.shape(offset) == (n, *intercept.shape):
+        out += _input.float_array(offset, "offset").reshape(out.shape)
     elif offset is not None:
-        out += _data.per_row(offset, "offset", n)[:, None]
-    return out
+        out += _data.offsets(offset, n, intercept.shape[1:]).T[:, None]
+    return out.reshape(n, *intercept.shape)
 
 
 def _difference(fitted: list[str], given: list[str]) -> str:

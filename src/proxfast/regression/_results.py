@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,10 +11,14 @@ from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast.regression import _storage
+from proxfast.regression import _links, _storage
 from proxfast.regression._data import Features
+from proxfast.regression._families import NAMES
 from proxfast.regression._predict import predict
 from proxfast.regression._storage import File
+
+if TYPE_CHECKING:
+    from proxfast.regression._options import Options
 
 # What an engine returns: the values, their features, and each solution's end among
 # them, intercept and gap.
@@ -27,9 +31,10 @@ class Model:
 
     Attributes
     ----------
-    coef : ndarray, shape (p,)
+    coef : ndarray, shape (p,), or (k, p) for k classes or tasks
         The coefficients, in the units of X.
-    intercept, alpha : float
+    intercept : float, or ndarray of shape (k,)
+    alpha : float
     gap : float
         (primal − dual) / max(primal, floor), a bound on the relative distance from
         the optimal objective. The floor is 1e6·eps times the null objective.
@@ -39,25 +44,31 @@ class Model:
         The column names, if X was a frame.
     needs_offset : bool
         Whether the fit had an offset.
+    family : str
+    classes : ndarray or None
+        The sorted labels, for "logistic" and "multinomial".
     """
 
     coef: Array
-    intercept: float
+    intercept: Any
     alpha: float
     gap: float
     converged: bool
     feature_names: list[str] | None
     needs_offset: bool
+    family: str = "gaussian"
+    classes: Array | None = None
 
     def __repr__(self) -> str:
+        used = np.atleast_2d(self.coef).any(axis=0)
         return (
-            f"Model(alpha={self.alpha:.4g}, {np.count_nonzero(self.coef)} of "
-            f"{self.coef.size} features, gap={self.gap:.1e}, "
+            f"Model({_prefix(self.family)}alpha={self.alpha:.4g}, {used.sum()} of "
+            f"{used.size} features, gap={self.gap:.1e}, "
             f"converged={self.converged})"
         )
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
-        """Return intercept + X·coef + offset.
+        """Return the mean: for classes the label, and for Cox the relative risk.
 
         Parameters
         ----------
@@ -68,9 +79,17 @@ class Model:
 
         Returns
         -------
-        ndarray, shape (n,)
+        ndarray, shape (n,), or (n, k) for k tasks
         """
         return self._as_fits().predict(X, offset)[:, 0]
+
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return the probabilities of `classes`, a column for each. See `predict`."""
+        return self._as_fits().predict_proba(X, offset)[:, 0]
+
+    def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return intercept + X·coef + offset, as (n,) or (n, k). See `predict`."""
+        return self._as_fits().linear_predictor(X, offset)[:, 0]
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
@@ -79,12 +98,14 @@ class Model:
     def _as_fits(self) -> "_Fits":
         return _Fits(
             np.array([self.alpha], float),
-            sp.csr_array(self.coef[None]),
+            sp.csr_array(self.coef.reshape(1, -1)),
             np.array([self.intercept], float),
             np.array([self.gap], float),
             np.array([self.converged]),
             self.feature_names,
             self.needs_offset,
+            self.family,
+            self.classes,
         )
 
 
@@ -99,20 +120,30 @@ class _Fits:
     converged: Array
     feature_names: list[str] | None
     needs_offset: bool
+    family: str = "gaussian"
+    classes: Array | None = None
 
     @classmethod
     def _from_engine(
-        cls, alphas: Array, solved: Solved, X: Features, tol: float, offset: Any
+        cls, alphas: Array, solved: Solved, X: Features, options: "Options"
     ) -> Self:
         values, features, ends, intercepts, gaps = solved
+        family = options.family
         # Row starts as narrow as the indices, or SciPy would widen those.
         starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2**31 else np.intp)
         starts[1:] = ends
-        shape = len(ends), X.matrix.shape[1]
         arrays: Any = values, features, starts
-        coef = sp.csr_array(arrays, shape=shape)
+        shape = len(ends), family.outputs * X.matrix.shape[1]
         return cls(
-            alphas, coef, intercepts, gaps, gaps <= tol, X.names, offset is not None
+            alphas,
+            sp.csr_array(arrays, shape=shape),
+            intercepts.reshape(len(ends), *family.output_shape),
+            gaps,
+            gaps <= options.tol,
+            X.names,
+            options.offset is not None,
+            family.name,
+            family.classes,
         )
 
     def __len__(self) -> int:
@@ -123,16 +154,18 @@ class _Fits:
             raise TypeError("take one model at a time, or slice the rows of coef")
         row = range(len(self))[operator.index(index)]
         entries = slice(*self.coef.indptr[row : row + 2])
-        coef = np.zeros(self.coef.shape[1])
+        coef, intercept = np.zeros(self.coef.shape[1]), self.intercept[row]
         coef[self.coef.indices[entries]] = self.coef.data[entries]
         return Model(
-            coef,
-            float(self.intercept[row]),
+            coef.reshape(*intercept.shape, -1),
+            intercept.copy() if intercept.ndim else float(intercept),
             float(self.alphas[row]),
             float(self.gap[row]),
             bool(self.converged[row]),
             self.feature_names,
             self.needs_offset,
+            self.family,
+            self.classes,
         )
 
     def __iter__(self) -> Iterator[Model]:
@@ -140,6 +173,17 @@ class _Fits:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
+        eta = self.linear_predictor(X, offset)
+        return _links.prediction(self.family, self.classes, eta)
+
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return probabilities as rows × models × classes."""
+        if self.classes is None:
+            raise TypeError(f'family="{self.family}" has no classes; use predict')
+        return _links.probabilities(self.family, self.linear_predictor(X, offset))
+
+    def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """Return intercept + X·coef + offset, as rows × models (× k)."""
         return predict(
             X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
         )
@@ -152,7 +196,8 @@ class _Fits:
         sizes = np.diff(self.coef.indptr)
         missed = np.count_nonzero(~self.converged)
         return (
-            f"{sizes.min()} to {sizes.max()} of {self.coef.shape[1]} features, "
+            f"{sizes.min()} to {sizes.max()} of {self.coef.shape[1]} "
+            f"{'coefficients' if self.intercept.ndim > 1 else 'features'}, "
             f"gap ≤ {self.gap.max():.1e}, "
             + (f"{missed} not converged" if missed else "all converged")
         )
@@ -165,12 +210,30 @@ class _Fits:
     def _save(self, file: File, kind: str, more: Any = (), **header: Any) -> None:
         header |= {
             "kind": kind,
-            "family": "gaussian",
-            "n_features": int(self.coef.shape[1]),
+            "family": self.family,
+            "n_features": self.coef.shape[1] // self.intercept[0].size,
             "feature_names": self.feature_names,
             "needs_offset": self.needs_offset,
         }
-        _storage.write(file, header, self._arrays() | dict(more))
+        arrays = self._arrays() | dict(more)
+        if self.classes is not None and self.classes.dtype.kind in "OT":
+            header["classes"] = [_plain_label(label) for label in self.classes]
+        elif self.classes is not None:
+            arrays["classes"] = self.classes
+        _storage.write(file, header, arrays)
+
+
+def _prefix(family: str) -> str:
+    return "" if family == "gaussian" else f"{family}, "
+
+
+def _plain_label(label: Any) -> str | int | float:
+    label = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(label, str | int | float):
+        raise TypeError(
+            f"the class {label!r} is no text or number, so it cannot be saved"
+        )
+    return label
 
 
 _PER_MODEL = ("alphas", "intercept", "gap", "converged")
@@ -184,13 +247,13 @@ class Path(_Fits):
     ----------
     alphas, intercept, gap, converged : ndarray
         One entry per alpha, as in `Model`.
-    coef : scipy.sparse.csr_array, shape (alphas, p)
+    coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
     feature_names : list of str or None
     """
 
     def __repr__(self) -> str:
         return (
-            f"Path({len(self)} alphas from {self.alphas[0]:.4g} to "
+            f"Path({_prefix(self.family)}{len(self)} alphas from {self.alphas[0]:.4g} to "
             f"{self.alphas[-1]:.4g}, {self._summary()})"
         )
 
@@ -219,12 +282,12 @@ class Batch(_Fits):
     ----------
     alphas, intercept, gap, converged : ndarray
         One entry per problem, as in `Model`.
-    coef : scipy.sparse.csr_array, shape (problems, p)
+    coef : scipy.sparse.csr_array, shape (problems, p), or (problems, k·p)
     feature_names : list of str or None
     """
 
     def __repr__(self) -> str:
-        return f"Batch({len(self)} problems, {self._summary()})"
+        return f"Batch({_prefix(self.family)}{len(self)} problems, {self._summary()})"
 
 
 @dataclass(eq=False, repr=False)
@@ -240,7 +303,7 @@ class CrossValidation:
     mean_errors, standard_errors : ndarray, shape (gammas, alphas)
     scoring : str
     refits : Path or None
-        If relaxed, least squares on each support of `path`.
+        If relaxed, the unpenalised fit on each support of `path`.
     """
 
     path: Path
@@ -366,18 +429,25 @@ def _build(
     header: dict[str, Any], arrays: dict[str, Array]
 ) -> Model | Path | Batch | CrossValidation:
     def fields(prefix: str = "") -> Any:
-        alphas, *others = (arrays[prefix + name] for name in _PER_MODEL)
-        names, shape = header["feature_names"], (len(alphas), header["n_features"])
-        coef = sp.csr_array(tuple(arrays[prefix + name] for name in _CSR), shape=shape)
+        alphas, intercept, *others = (arrays[prefix + name] for name in _PER_MODEL)
+        names, p = header["feature_names"], header["n_features"]
+        coef = sp.csr_array(
+            tuple(arrays[prefix + name] for name in _CSR),
+            shape=(len(alphas), p * intercept[0].size),
+        )
         coef.check_format(full_check=True)
-        if any(array.shape != alphas.shape for array in others) or (
-            names is not None and len(names) != shape[1]
+        if any(len(array) != len(alphas) for array in (intercept, *others)) or (
+            names is not None and len(names) != p
         ):
             raise ValueError("its arrays differ in length")
-        return alphas, coef, *others, names, header["needs_offset"]
+        shared = names, header["needs_offset"], header["family"], classes
+        return alphas, coef, intercept, *others, *shared
 
-    if header["family"] != "gaussian":
+    if header["family"] not in NAMES:
         raise ValueError(f"unknown family {header['family']!r}")
+    classes = arrays.get("classes")
+    if "classes" in header:
+        classes = np.array(header["classes"], object)
     match header["kind"]:
         case "Model":
             return _Fits(*fields())[0]

@@ -12,6 +12,7 @@ cdef class Screening(Workspace):
     cdef Py_ssize_t* wanted
     cdef double* predicted
     cdef double* earlier
+    cdef double* singles
     cdef double earlier_alpha
     cdef Py_ssize_t n_admitted  # by the last guess
 

@@ -19,6 +19,8 @@ cdef class Screening(Workspace):
     def __init__(self, Family family):
         self.ws, self.family = family.ws, family
         self.flagged = self.indices(NULL, self.ws.design.padded_p + 1)
+        if self.ws.penalty.next_in_group != NULL:
+            self.singles = self.doubles(NULL, self.ws.design.padded_p)
 
     cdef int admit_doubtful(
         self, Py_ssize_t row, double alpha, double allowance, double slack, bint force
@@ -28,8 +30,9 @@ cdef class Screening(Workspace):
         Unless forced, admit none and return False if one is surely beyond its limit.
         """
         cdef double error = self.family.evidence[row].screen_error
-        cdef const double* correlations = screened(self, row)
-        cdef Py_ssize_t i, count = find(self, correlations, alpha, error + allowance)
+        cdef const double* correlations = singles(self, screened(self, row))
+        cdef double margin = (error + allowance) * self.ws.penalty.group_spread
+        cdef Py_ssize_t i, count = find(self, correlations, alpha, margin)
         error += self.family.evidence[row].noise
         for i in range(0 if force else count):
             if self.outsiders[i].score > error + slack * fabs(
@@ -42,12 +45,15 @@ cdef class Screening(Workspace):
 
     cdef int admit_violators(self, Py_ssize_t row, double alpha) except -1 nogil:
         """Admit the features furthest beyond their limits at alpha."""
-        return admit_best(self, find(self, screened(self, row), alpha, 0))
+        cdef const double* correlations = singles(self, screened(self, row))
+        return admit_best(self, find(self, correlations, alpha, 0))
 
     cdef int admit_strongest(self, Py_ssize_t row) except -1 nogil:
         """Admit every feature that may be the first to enter as alpha falls."""
-        cdef const double* correlations = screened(self, row)
-        cdef double error = self.family.evidence[row].screen_error
+        cdef const double* correlations = singles(self, screened(self, row))
+        cdef double error = (
+            self.family.evidence[row].screen_error * self.ws.penalty.group_spread
+        )
         cdef double limit, least, level = 0
         cdef Py_ssize_t j, count
         for j in range(self.ws.design.p):
@@ -86,6 +92,7 @@ cdef class Screening(Workspace):
             )
             correlations = self.predicted
             reach = clip(target - 0.12 * (alpha - target), 0.8 * target, 0.99 * target)
+        correlations = singles(self, correlations)
         self.wanted = self.indices(self.wanted, self.ws.size)
         level = 0.98 * level_at(self, reach)
         for slot in range(self.ws.size):
@@ -97,6 +104,7 @@ cdef class Screening(Workspace):
                 > level * self.ws.penalty.limit(j, correlations[j])
                 or self.ws.penalty.is_resident(j)
             )
+        keep_groups_whole(self)
         self.ws.keep_only(self.wanted)
         return admit_best(self, find(self, correlations, reach, 0))
 
@@ -105,8 +113,22 @@ cdef inline const double* screened(Screening s, Py_ssize_t row) noexcept nogil:
     return s.family.screened + row * s.ws.design.padded_p
 
 
+cdef inline const double* singles(Screening s, const double* c) noexcept nogil:
+    return s.ws.penalty.as_single(c, s.singles)
+
+
+cdef void keep_groups_whole(Screening s) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(s.ws.size - 1, 0, -1):
+        if s.ws.terms[slot].follows:
+            s.wanted[slot - 1] |= s.wanted[slot]
+    for slot in range(1, s.ws.size):
+        if s.ws.terms[slot].follows:
+            s.wanted[slot] = s.wanted[slot - 1]
+
+
 cdef inline double level_at(Screening s, double alpha) noexcept nogil:
-    return alpha * s.ws.penalty.l1_ratio / s.ws.unit
+    return alpha * s.ws.penalty.l1_ratio / (s.ws.unit * s.ws.stiffness)
 
 
 cdef inline Py_ssize_t scan(
@@ -140,8 +162,9 @@ cdef Py_ssize_t find(
 
 cdef int admit_best(Screening s, Py_ssize_t count) except -1 nogil:
     """Admit the best outsiders: few enough to follow the support's growth."""
-    cdef Py_ssize_t i
-    s.n_admitted = keep_best(s.outsiders, count, INTAKE + s.ws.support_size())
-    for i in range(s.n_admitted):
+    cdef Py_ssize_t i, size = s.ws.size, limit = s.ws.support_size()
+    limit += <Py_ssize_t>(INTAKE * s.ws.penalty.group_spread ** 2)
+    for i in range(keep_best(s.outsiders, count, limit)):
         s.ws.admit(s.outsiders[i].item)
+    s.n_admitted = s.ws.size - size
     return 0

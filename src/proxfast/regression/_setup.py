@@ -12,14 +12,16 @@ from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design, NonFiniteColumn
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._sparse import SparseDesign
+from proxfast._matrix._stacked import StackedDesign
 from proxfast._progress import Progress
 from proxfast._team import Team
 from proxfast._threads import team_of
 from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
-from proxfast.regression._gaussian import Gaussian
+from proxfast.regression._groups import cycles
 from proxfast.regression._options import Options
 from proxfast.regression._penalty import Penalty
+from proxfast.regression._results import Solved
 
 LEAST_BUDGET = 256_000_000
 # Entries of X times fits, below which starting threads costs more than it saves.
@@ -61,10 +63,19 @@ class Work:
 
 def new_design(X: Any, weights: Array | None, options: Options, budget: int) -> Design:
     """Return the design of a dense or sparse matrix, which has yet to read it."""
-    if not isinstance(X, np.ndarray):
-        return SparseDesign(X, weights, options.fit_intercept, budget)
-    rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-    return DenseDesign(X, weights, rows, options.fit_intercept, budget)
+    family = options.family
+    # Cox's loss ignores a shift, so centring is free there.
+    centred = options.fit_intercept or family.name == "cox"
+    design: Design
+    if isinstance(X, np.ndarray):
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        design = DenseDesign(X, weights, rows, centred, budget)
+    else:
+        design = SparseDesign(X, weights, centred, budget)
+    if family.is_least_squares:
+        return design
+    has_intercept = options.fit_intercept and family.solves_for_intercept
+    return StackedDesign(design, family.outputs, has_intercept, options.multitask)
 
 
 def affords_gram(design: Design) -> bool:
@@ -82,22 +93,34 @@ def wants_gram(design: Design, n_alphas: int) -> bool:
 
 def new_penalty(design: Design, options: Options) -> Penalty:
     """Return the penalty that the options describe."""
-    lower, upper = options.bounds
+    factor, (lower, upper), groups = options.penalty_factor, options.bounds, None
+    if not options.family.is_least_squares:
+        factor = _per_column(design, 1.0 if factor is None else factor, 0.0)
+        if lower is not None:
+            lower = _per_column(design, lower, -np.inf)
+            upper = _per_column(design, upper, np.inf)
+    if options.feature_groups is not None:
+        groups = cycles(design, options.feature_groups.codes, options.multitask)
+    elif options.multitask:
+        groups = cycles(design, np.arange(design.features), True)
     return Penalty(
-        design,
-        options.l1_ratio,
-        options.standardize,
-        options.penalty_factor,
-        lower,
-        upper,
+        design, options.l1_ratio, options.standardize, factor, lower, upper, groups
     )
+
+
+def _per_column(design: Design, per_feature: Any, for_intercept: float) -> Array:
+    values = np.full((design.outputs, design.block), for_intercept)
+    values[:, : design.features] = per_feature
+    return values.ravel()
 
 
 def new_engine(
     penalty: Penalty, options: Options, team: Team, sharers: int = 1
 ) -> Engine:
     """Return one of `sharers` engines, which split the design's budget."""
-    return Engine(Gaussian, penalty, team, options.tol, options.max_iter, sharers)
+    return Engine(
+        options.family.compiled(), penalty, team, options.tol, options.max_iter, sharers
+    )
 
 
 def start_engine(
@@ -117,6 +140,20 @@ def start_engine(
     return engine
 
 
+def solve_path(
+    engine: Engine, alphas: Array, options: Options, who: str = "y"
+) -> Solved:
+    """Return the solutions at descending alphas, which must all exist."""
+    solved = engine.path(alphas, options.start)
+    if engine.met_separation:
+        raise ValueError(
+            f"there is no finite solution, because unpenalised features separate {who}: "
+            "the likelihood keeps rising as they grow. Penalise them, with alpha and "
+            "penalty_factor above zero, or bound them"
+        )
+    return solved
+
+
 def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
     """Warn the caller's caller if any gap is above the tolerance."""
     missed = np.count_nonzero(~(gaps <= options.tol))
@@ -125,7 +162,8 @@ def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
             f"{missed} of {gaps.size} {what} stopped with a duality gap of up to "
             f"{gaps.max():.2g}, above tol={options.tol:g}. Either max_iter="
             f"{options.max_iter} is too small, or the columns are too nearly dependent "
-            "for float64 at this alpha and tol",
+            "for float64 at this alpha and tol"
+            + (", or unpenalised features separate y" if gaps.max() == np.inf else ""),
             ConvergenceWarning,
             stacklevel=3,
         )

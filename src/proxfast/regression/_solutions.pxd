@@ -2,7 +2,7 @@ from proxfast._workspace cimport Workspace
 
 
 cdef class Solutions(Workspace):
-    cdef Py_ssize_t count, entries
+    cdef Py_ssize_t count, entries, outputs
     cdef double* values
     cdef int* features
     cdef Py_ssize_t* ends
@@ -10,4 +10,4 @@ cdef class Solutions(Workspace):
     cdef double* gaps
 
     cdef int reserve(self, Py_ssize_t entries) except -1 nogil
-    cdef void finish(self, double intercept, double gap) noexcept nogil
+    cdef void finish(self, double gap) noexcept nogil

@@ -14,20 +14,23 @@ cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):
 
 
 cdef class Solutions(Workspace):
-    """To add one: `reserve`, append to `values` and `features`, then `finish`."""
+    """To add one: `reserve`, write its entries and intercepts, then `finish`."""
+
+    def __init__(self, Py_ssize_t outputs):
+        self.outputs = outputs
 
     cdef int reserve(self, Py_ssize_t entries) except -1 nogil:
         entries += self.entries
         self.values = self.doubles(self.values, entries)
         self.features = <int*>self.grow(self.features, entries * sizeof(int))
         self.ends = self.indices(self.ends, self.count + 1)
-        self.intercepts = self.doubles(self.intercepts, self.count + 1)
+        self.intercepts = self.doubles(self.intercepts, (self.count + 1) * self.outputs)
         self.gaps = self.doubles(self.gaps, self.count + 1)
         return 0
 
-    cdef void finish(self, double intercept, double gap) noexcept nogil:
+    cdef void finish(self, double gap) noexcept nogil:
         self.ends[self.count] = self.entries
-        self.intercepts[self.count], self.gaps[self.count] = intercept, gap
+        self.gaps[self.count] = gap
         self.count += 1
 
     def arrays(self):
@@ -36,6 +39,6 @@ cdef class Solutions(Workspace):
             copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
             copy_of(self.features, self.entries, cnp.NPY_INT),
             copy_of(self.ends, self.count, cnp.NPY_INTP),
-            copy_of(self.intercepts, self.count, cnp.NPY_DOUBLE),
+            copy_of(self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE),
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
         )

@@ -1,6 +1,7 @@
 from proxfast._matrix._design cimport Columns, Design
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
+from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._penalty cimport Penalty, Term
 
 
@@ -8,7 +9,9 @@ cdef class WorkingSet(Workspace):
     cdef Design design
     cdef Penalty penalty
     cdef Team team
-    cdef double unit, alpha
+    cdef Curvature curvature
+    cdef double unit, stiffness, alpha
+    cdef bint grouped
     cdef Py_ssize_t budget, size, capacity
     cdef int* slot_of
     # Per slot.
@@ -26,16 +29,38 @@ cdef class WorkingSet(Workspace):
     cdef double* gram
     cdef Py_ssize_t* kept
 
-    cdef void clear(self, double unit) noexcept nogil
+    cdef void clear(self, double unit, double stiffness) noexcept nogil
     cdef Py_ssize_t admit(self, Py_ssize_t feature) except -1 nogil
     cdef void keep_only(self, const Py_ssize_t* wanted) noexcept nogil
     cdef void set_alpha(self, double alpha) noexcept nogil
     cdef Py_ssize_t support_size(self) noexcept nogil
+    cdef double penalty_at(self, Py_ssize_t size, const double* coef) noexcept nogil
+    cdef void find_pulls(
+        self, const double* coef, const double* correlation, double* out
+    ) noexcept nogil
+    cdef double excess(
+        self, const double* pulls, double slack, double noise
+    ) noexcept nogil
     cdef int load_columns(self) except -1 nogil
     cdef int complete_gram(self) except -1 nogil
     cdef int gram_rows(
-        self, Columns columns, Py_ssize_t start, double* out, Py_ssize_t stride
+        self, Columns columns, Curvature curvature, Py_ssize_t start, double* out,
+        Py_ssize_t stride,
     ) except -1 nogil
 
     cdef inline Columns columns(self) noexcept nogil:
         return Columns(self.size, self.features, self.loaded)
+
+    cdef inline double typical_curvature(self) noexcept nogil:
+        return 1 if self.curvature is None else self.curvature.typical
+
+    cdef inline Py_ssize_t run_end(self, Py_ssize_t slot) noexcept nogil:
+        """Return where the group ends that starts at a slot."""
+        slot += 1
+        while slot < self.size and self.terms[slot].follows:
+            slot += 1
+        return slot
+
+    cdef inline Py_ssize_t shared_end(self, Py_ssize_t slot) noexcept nogil:
+        """Return the same, but as if a group without an L1 term were none."""
+        return self.run_end(slot) if self.grouped and self.terms[slot].lam else slot + 1

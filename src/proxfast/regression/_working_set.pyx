@@ -3,20 +3,24 @@
 Each such feature has a *slot*. The model is exact at an *anchor*, the last point whose
 residual was computed from the data:
 
-    correlation(b) = anchor_correlation − G·(b − anchor),    G = ZᵀZ on the slots.
+    correlation(b) = anchor_correlation − G·(b − anchor),    G = ZᵀHZ on the slots,
+
+where H is the `curvature`, if there is one.
 
 Solving from a new anchor is therefore a step of iterative refinement, and the rounding
 in G, which squares the condition number, slows convergence but does not limit it.
 """
 
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memmove, memset
 
 from proxfast._matrix._design cimport part_of
 from proxfast._workspace cimport allocate_scratch, free_scratch
-from proxfast.regression._penalty cimport clip
+from proxfast.regression._penalty cimport clip, group_norm, pull, value
 
 cdef enum:
     GRAM_GROUP = 48  # new columns that are multiplied at once
+    LOAD_GROUP = 256
 
 
 cdef class WorkingSet(Workspace):
@@ -27,24 +31,32 @@ cdef class WorkingSet(Workspace):
         self.slot_of = <int*>self.grow(NULL, self.design.p * sizeof(int))
         memset(self.slot_of, -1, self.design.p * sizeof(int))
 
-    cdef void clear(self, double unit) noexcept nogil:
+    cdef void clear(self, double unit, double stiffness) noexcept nogil:
         self.keep_only(NULL)
-        self.unit = unit
+        self.unit, self.stiffness = unit, stiffness
 
     cdef Py_ssize_t admit(self, Py_ssize_t feature) except -1 nogil:
         """Return the feature's slot. In a new one it rests as near zero as it may."""
         if self.slot_of[feature] >= 0:
             return self.slot_of[feature]
-        cdef Py_ssize_t slot = self.size
-        if slot == self.capacity:
-            reserve(self, max(64, 2 * slot))
-        self.size += 1
-        self.slot_of[feature], self.features[slot] = slot, feature
-        self.terms[slot] = self.penalty.term(feature, self.unit)
-        self.coef[slot] = clip(0, self.terms[slot].lower, self.terms[slot].upper)
-        self.anchor[slot] = self.trend[slot] = 0
-        self.loaded[slot] = NULL
-        return slot
+        cdef Py_ssize_t first = self.size, j, lowest = feature
+        cdef const Py_ssize_t* next_in_group = self.penalty.next_in_group
+        if next_in_group == NULL:
+            return add_slot(self, feature, False)
+        # The rest of its group comes too, in the cycle's order from the lowest.
+        j = next_in_group[feature]
+        while j != feature:
+            lowest, j = min(lowest, j), next_in_group[j]
+        j = lowest
+        while True:
+            if self.slot_of[j] < 0 and self.penalty.up[j] < INFINITY:
+                add_slot(self, j, self.size > first)
+            j = next_in_group[j]
+            if j == lowest:
+                break
+        if self.slot_of[feature] < 0:
+            add_slot(self, feature, False)
+        return self.slot_of[feature]
 
     cdef void keep_only(self, const Py_ssize_t* wanted) noexcept nogil:
         """Drop the slots not flagged, or all for NULL. The rest keep their order."""
@@ -82,6 +94,10 @@ cdef class WorkingSet(Workspace):
     cdef void set_alpha(self, double alpha) noexcept nogil:
         cdef Py_ssize_t slot
         self.alpha = alpha
+        self.grouped = self.penalty.next_in_group != NULL and (
+            alpha * self.penalty.l1_ratio > 0
+        )
+        alpha /= self.stiffness
         for slot in range(self.size):
             self.terms[slot].lam = min(alpha * self.terms[slot].l1, 1e200)
             self.terms[slot].ridge = min(alpha * self.terms[slot].l2, 1e200)
@@ -92,19 +108,82 @@ cdef class WorkingSet(Workspace):
             count += self.coef[slot] != 0
         return count
 
+    cdef double penalty_at(self, Py_ssize_t size, const double* coef) noexcept nogil:
+        """Return the penalty of the leading slots."""
+        cdef double total = 0
+        cdef Py_ssize_t j, stop, slot = 0
+        while slot < size:
+            stop = self.shared_end(slot)
+            if stop == slot + 1:
+                total += value(self.terms + slot, coef[slot])
+            else:
+                total += group_norm(stop - slot, self.terms + slot, coef + slot)
+                for j in range(slot, stop):
+                    total += 0.5 * self.terms[j].ridge * coef[j] * coef[j]
+            slot = stop
+        return total
+
+    cdef void find_pulls(
+        self, const double* coef, const double* correlation, double* out
+    ) noexcept nogil:
+        """Write the objective's steepest descent, which is zero at the optimum."""
+        cdef Py_ssize_t stop, slot = 0
+        while slot < self.size:
+            stop = self.shared_end(slot)
+            if stop == slot + 1:
+                out[slot] = pull(self.terms + slot, coef[slot], correlation[slot])
+            else:
+                pull_on_group(
+                    stop - slot, self.terms + slot, coef + slot, correlation + slot,
+                    out + slot,
+                )
+            slot = stop
+
+    cdef double excess(
+        self, const double* pulls, double slack, double noise
+    ) noexcept nogil:
+        """Return the largest ratio of a pull to slack·(the penalty's slope) + noise."""
+        cdef double ridge_slope = 0, least_lam = INFINITY, worst = 0, allowed
+        cdef Py_ssize_t j, stop, slot
+        for slot in range(self.size):
+            ridge_slope += (self.terms[slot].ridge * self.coef[slot]) ** 2
+            if self.terms[slot].lam > 0:
+                least_lam = min(least_lam, self.terms[slot].lam)
+        noise += slack * sqrt(ridge_slope / max(self.size, 1))
+        # What a free feature still pulls, the certificate charges to all the others.
+        least_lam = 0.03 * least_lam if least_lam < INFINITY else 0
+        slot = 0
+        while slot < self.size:
+            stop = self.shared_end(slot)
+            allowed = slack if stop == slot + 1 else slack / sqrt(stop - slot)
+            for j in range(slot, stop):
+                if fabs(pulls[j]) > worst * (
+                    allowed * max(self.terms[j].lam, least_lam) + noise
+                ):
+                    worst = fabs(pulls[j]) / (
+                        allowed * max(self.terms[j].lam, least_lam) + noise
+                    )
+            slot = stop
+        return worst
+
     cdef int load_columns(self) except -1 nogil:
         """Keep float64 copies of the new slots' columns, as far as the budget goes."""
-        cdef Py_ssize_t slot, n = self.design.n, start = self.n_offered
-        cdef Py_ssize_t stop = min(
-            self.size, start + self.budget // (16 * n) - self.n_loaded
-        )
-        self.n_offered = self.size
-        if stop <= start or not self.design.worth_loading:
-            return 0
-        for slot in range(start, stop):
-            self.loaded[slot] = self.doubles(NULL, n)
-        self.n_loaded += stop - start
-        return self.design.load(self.team, part_of(self.columns(), start, stop))
+        cdef Py_ssize_t[LOAD_GROUP] features
+        cdef double* targets[LOAD_GROUP]
+        cdef Py_ssize_t slot, count, room = self.budget // (16 * self.design.height)
+        while self.n_offered < self.size:
+            count = 0
+            while self.n_offered < self.size and count < LOAD_GROUP:
+                slot = self.n_offered
+                if self.n_loaded < room and self.design.keeps(self.features[slot]):
+                    self.loaded[slot] = self.doubles(NULL, self.design.height)
+                    features[count] = self.features[slot]
+                    targets[count] = self.loaded[slot]
+                    self.n_loaded, count = self.n_loaded + 1, count + 1
+                self.n_offered += 1
+            if count:
+                self.design.load(self.team, Columns(count, &features[0], &targets[0]))
+        return 0
 
     cdef int complete_gram(self) except -1 nogil:
         cdef Py_ssize_t row, stride = self.gram_stride
@@ -122,12 +201,13 @@ cdef class WorkingSet(Workspace):
             self.gram, self.gram_stride = gram, stride
         if self.n_gram < self.size and self.design.gram == NULL:
             self.load_columns()
-        self.gram_rows(self.columns(), self.n_gram, self.gram, stride)
+        self.gram_rows(self.columns(), self.curvature, self.n_gram, self.gram, stride)
         self.n_gram = self.size
         return 0
 
     cdef int gram_rows(
-        self, Columns columns, Py_ssize_t start, double* out, Py_ssize_t stride
+        self, Columns columns, Curvature curvature, Py_ssize_t start, double* out,
+        Py_ssize_t stride,
     ) except -1 nogil:
         """Fill the rows and columns from `start` on of the columns' Gram matrix."""
         cdef Py_ssize_t row, column, stop, n = self.design.n
@@ -138,7 +218,9 @@ cdef class WorkingSet(Workspace):
         while start < columns.count:
             stop = min(start + group, columns.count)
             if self.design.gram == NULL:
-                multiply_group(self, columns, start, stop, out + start * stride, stride)
+                multiply_group(
+                    self, columns, curvature, start, stop, out + start * stride, stride
+                )
             else:
                 for row in range(start, stop):
                     source = self.design.gram + columns.features[row] * self.design.p
@@ -149,6 +231,37 @@ cdef class WorkingSet(Workspace):
                     out[column * stride + row] = out[row * stride + column]
             start = stop
         return 0
+
+
+cdef Py_ssize_t add_slot(WorkingSet ws, Py_ssize_t feature, bint follows) except -1 nogil:
+    cdef Py_ssize_t slot = ws.size
+    if slot == ws.capacity:
+        reserve(ws, max(64, 2 * slot))
+    ws.size += 1
+    ws.slot_of[feature], ws.features[slot] = slot, feature
+    ws.terms[slot] = ws.penalty.term(feature, ws.unit)
+    ws.terms[slot].follows = follows
+    ws.coef[slot] = clip(0, ws.terms[slot].lower, ws.terms[slot].upper)
+    ws.anchor[slot] = ws.trend[slot] = 0
+    ws.loaded[slot] = NULL
+    return slot
+
+
+cdef void pull_on_group(
+    Py_ssize_t size, const Term* h, const double* b, const double* c, double* out
+) noexcept nogil:
+    cdef double norm = group_norm(size, h, b), beyond = 0
+    cdef Py_ssize_t j
+    if norm > 0:
+        norm = 1 / norm
+        for j in range(size):
+            out[j] = c[j] - b[j] * (h[j].ridge + h[j].lam * h[j].lam * norm)
+        return
+    for j in range(size):
+        beyond += (c[j] / h[j].lam) ** 2
+    beyond = 1 - 1 / sqrt(beyond) if beyond > 1 else 0
+    for j in range(size):
+        out[j] = c[j] * beyond
 
 
 cdef int reserve(WorkingSet ws, Py_ssize_t capacity) except -1 nogil:
@@ -165,22 +278,24 @@ cdef int reserve(WorkingSet ws, Py_ssize_t capacity) except -1 nogil:
 
 
 cdef int multiply_group(
-    WorkingSet ws, Columns columns, Py_ssize_t start, Py_ssize_t stop, double* out,
-    Py_ssize_t stride,
+    WorkingSet ws, Columns columns, Curvature curvature, Py_ssize_t start,
+    Py_ssize_t stop, double* out, Py_ssize_t stride,
 ) except -1 nogil:
     cdef double* vectors[GRAM_GROUP]
     cdef double* scratch = NULL
     cdef Py_ssize_t c, m = stop - start, n = ws.design.n
-    cdef bint all_loaded = True
+    cdef bint as_loaded = curvature is None and n == ws.design.height
     for c in range(m):
         vectors[c] = columns.loaded[start + c]
-        all_loaded &= vectors[c] != NULL
+        as_loaded &= vectors[c] != NULL
     try:
-        if not all_loaded:
+        if not as_loaded:
             scratch = <double*>allocate_scratch(m * n * sizeof(double))
             for c in range(m):
                 vectors[c] = scratch + c * n
-            ws.design.load(ws.team, Columns(m, columns.features + start, &vectors[0]))
+            ws.design.expand(ws.team, part_of(columns, start, stop), vectors)
+            for c in range(0 if curvature is None else m):
+                curvature.apply(vectors[c])
         ws.design.correlate(ws.team, part_of(columns, 0, stop), m, vectors, out, stride)
     finally:
         free_scratch(scratch)

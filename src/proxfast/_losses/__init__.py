@@ -1,0 +1,1 @@
+"""The formulas of each loss, as a function of the linear predictor."""

@@ -1,0 +1,42 @@
+"""The logistic loss, log(1 + exp(η)) − y·η, for y in {0, 1}."""
+
+from libc.math cimport fabs, log, sqrt
+
+from proxfast._losses._loss cimport Loss
+from proxfast._simd cimport blocks, elementary
+
+
+cdef class LogisticLoss(Loss):
+    cdef double share
+
+    cdef int study(self) except -1 nogil:
+        self.share = min(max(blocks.dot(self.n, self.weights, self.y), 1e-12), 1 - 1e-12)
+        self.stiffness = self.share * (1 - self.share)
+        self.magnitude = 1 / sqrt(self.stiffness)
+        return 0
+
+    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+        return log(self.share / (1 - self.share)) - blocks.dot(
+            self.n, self.weights, offset
+        )
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        cdef double* odds = self.scratch  # of the less likely class
+        cdef const double* y = self.y
+        cdef double sign, likelier, against
+        cdef Py_ssize_t i, n = self.n
+        for i in range(n):
+            odds[i] = -fabs(eta[i])
+        elementary.exp(n, odds)
+        for i in range(n):
+            sign, likelier = 2 * y[i] - 1, 1 / (1 + odds[i])
+            against = odds[i]
+            against = against if sign * eta[i] > 0 else 1
+            residual[i] = sign * likelier * against
+            state[i] = odds[i] * likelier * likelier
+        elementary.log1p(n, odds)
+        for i in range(n):
+            odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
+        return blocks.dot(n, self.weights, odds)

@@ -1,0 +1,23 @@
+from proxfast._workspace cimport Workspace
+
+
+cdef class Loss(Workspace):
+    cdef Py_ssize_t n, outputs, response_rows, state_size
+    cdef const double* y
+    cdef const double* weights
+    cdef const double* roots
+    cdef double* scratch
+    cdef bint ignores_shift  # adding one number to every η changes nothing
+    cdef double stiffness, magnitude
+
+    cdef int bind(
+        self, Py_ssize_t n, const double* y, const double* weights, const double* roots
+    ) except -1 nogil
+    cdef int study(self) except -1 nogil
+    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil
+    cdef void curve(self, const double* state, double* v) noexcept nogil
+    cdef double pearson(self, const double* residual, const double* state) noexcept nogil
+    cdef double typical_curvature(self, const double* state) noexcept nogil

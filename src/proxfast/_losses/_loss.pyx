@@ -1,0 +1,81 @@
+"""The interface of a loss: half the weighted mean deviance, so never negative.
+
+Arrays run over n rows, one output after another. The defaults suit a loss whose rows
+are independent and have one output: its `state` is then each row's second derivative.
+"""
+
+cimport numpy as cnp
+
+from proxfast._simd cimport blocks
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef class Loss(Workspace):
+    def __init__(self):
+        self.outputs = self.response_rows = self.state_size = 1
+
+    def values(self, y, weights, eta):
+        """Return the loss of each of several linear predictors, along the first axis."""
+        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
+        cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
+        cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
+        cdef cnp.ndarray values = np.empty(len(eta))
+        cdef Py_ssize_t i, n = len(weights), size = n * self.outputs
+        cdef cnp.ndarray work = np.empty(size + n * self.state_size)
+        with nogil:
+            self.bind(
+                n, <double*>response.data, <double*>shares.data, <double*>roots.data
+            )
+            for i in range(values.shape[0]):
+                (<double*>values.data)[i] = self.evaluate(
+                    <double*>predictors.data + i * size, <double*>work.data,
+                    <double*>work.data + size,
+                )
+        return values
+
+    cdef int bind(
+        self, Py_ssize_t n, const double* y, const double* weights, const double* roots
+    ) except -1 nogil:
+        """Take `response_rows` rows of y, weights that sum to one, and their roots."""
+        self.n, self.y, self.weights, self.roots = n, y, weights, roots
+        self.scratch = self.doubles(self.scratch, 2 * n)
+        return self.study()
+
+    cdef int study(self) except -1 nogil:
+        """Set `stiffness` and `magnitude` from y.
+
+        The first is the null model's typical second derivative. The second bounds the
+        norm of √w times the second derivatives, as a multiple of the first.
+        """
+        with gil:
+            raise NotImplementedError
+
+    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+        return 0
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        """Return the loss, and write the negated derivative, per unit of weight.
+
+        `state`, of `state_size` rows, is what the methods below need to know.
+        """
+        return 0
+
+    cdef void curve(self, const double* state, double* v) noexcept nogil:
+        """v = W^(−1/2)·H·W^(−1/2)·v / stiffness, with H the Hessian and W the weights."""
+        blocks.standardise(self.n, v, 0, state, 1 / self.stiffness)
+
+    cdef double pearson(self, const double* residual, const double* state) noexcept nogil:
+        """Return Pearson's χ² per unit of weight, or infinity if there is none."""
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            self.scratch[i] = self.weights[i] * residual[i] / state[i]
+        return blocks.dot(self.n, self.scratch, residual)
+
+    cdef double typical_curvature(self, const double* state) noexcept nogil:
+        """Return the mean diagonal entry of what `curve` applies."""
+        return blocks.dot(self.n, self.weights, state) / self.stiffness

@@ -1,0 +1,47 @@
+"""The Poisson loss, exp(η) − y − y·(η − log y), for y ≥ 0."""
+
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.string cimport memcpy
+
+from proxfast._losses._loss cimport Loss
+from proxfast._simd cimport blocks, elementary
+
+
+cdef class PoissonLoss(Loss):
+    cdef double* log_y
+
+    cdef int study(self) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double spread = 1
+        self.log_y = self.doubles(self.log_y, self.n)
+        self.stiffness = blocks.dot(self.n, self.weights, self.y) or 1
+        for i in range(self.n):
+            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
+            spread += (self.roots[i] * self.y[i] / self.stiffness) ** 2
+        self.magnitude = sqrt(spread)
+        return 0
+
+    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+        cdef double largest = -INFINITY, exposure = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            if self.weights[i] > 0:
+                largest = max(largest, offset[i])
+        for i in range(self.n):
+            exposure += self.weights[i] * exp(min(offset[i] - largest, 0))
+        return log(self.stiffness / exposure) - largest
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        cdef double* loss = self.scratch
+        cdef const double* y = self.y
+        cdef const double* log_y = self.log_y
+        cdef Py_ssize_t i, n = self.n
+        memcpy(state, eta, n * sizeof(double))
+        elementary.exp(n, state)
+        for i in range(n):
+            residual[i] = y[i] - state[i]
+        for i in range(n):
+            loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
+        return max(0, blocks.dot(n, self.weights, loss))

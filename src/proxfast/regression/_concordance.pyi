@@ -1,0 +1,3 @@
+from proxfast._input import Array
+
+def concordance(times: Array, events: Array, weights: Array, risks: Array) -> float: ...

@@ -1,0 +1,244 @@
+"""The families as users meet them: what y may be, and what a prediction means.
+
+The engine takes a *response*: the rows that `encode` makes of y, then a row of offsets
+for each output. For least squares it is just their difference.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from proxfast import _input
+from proxfast._input import FLOAT64, Array
+from proxfast._losses._cox import CoxLoss
+from proxfast._losses._logistic import LogisticLoss
+from proxfast._losses._loss import Loss
+from proxfast._losses._multinomial import MultinomialLoss
+from proxfast._losses._poisson import PoissonLoss
+from proxfast.regression import _data
+from proxfast.regression._gaussian import Gaussian
+from proxfast.regression._newton import Newton
+
+
+class Family:
+    """A loss, bound to the classes or tasks of one y."""
+
+    name: ClassVar[str]
+    scorings: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")
+    outputs = 1
+    # The shape of one row's y, and of one model's intercept.
+    y_shape: tuple[int, ...] = ()
+    output_shape: tuple[int, ...] = ()
+    classes: Array | None = None
+    # Whether Gram matrices and moments say all there is to say.
+    is_least_squares = False
+    solves_for_intercept = True
+
+    def loss(self) -> Loss:
+        """Return a new compiled loss."""
+        raise NotImplementedError
+
+    def compiled(self) -> Callable[..., Any]:
+        """Return what makes the engine's side of this family."""
+        return partial(Newton, self.loss)
+
+    def encode(self, y: Array) -> Array:
+        """Turn y, of shape (..., n, *y_shape), into float64 (..., rows, n)."""
+        values = _input.float_array(y, "y", FLOAT64)
+        return values.swapaxes(-1, -2) if self.y_shape else values[..., None, :]
+
+    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
+        """Refuse rows on which the null model has no finite solution."""
+
+    def strata(self, response: Array) -> Array | None:
+        """Return the labels that folds should hold in equal shares, if any."""
+        return None
+
+    def response(self, y: Any, offset: Any, n: int) -> Array:
+        """Check y and the offset of one problem, and return its response."""
+        y = np.asarray(y) if self.classes is not None else _input.real_array(y, "y")
+        if not self.y_shape and y.shape == (n, 1):
+            y = y[:, 0]
+        if y.shape != (n, *self.y_shape):
+            raise ValueError(self.wrong_shape(y.shape, n))
+        return self.join(self.encode(y), self.offsets(offset, n))
+
+    def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
+        """Say what is wrong with a y of this shape."""
+        if len(shape) == 2 and shape[0] == n and not self.y_shape:
+            return (
+                f"y has {shape[1]} columns: use fit_batch for one model per column, or "
+                "multitask=True for least squares with one shared support"
+            )
+        return f"y must have one entry for each of the {n} rows of X, but has shape {shape}"
+
+    def offsets(self, offset: Any, n: int) -> Array | None:
+        """Return a checked offset as outputs × n."""
+        return None if offset is None else _data.offsets(offset, n, self.output_shape)
+
+    def join(self, encoded: Array, offsets: Array | None) -> Array:
+        """Return the response of one problem, or of several along the first axis."""
+        *problems, rows, n = encoded.shape
+        response = np.empty((*problems, rows + self.outputs, n))
+        response[..., :rows, :] = encoded
+        response[..., rows:, :] = 0 if offsets is None else offsets
+        return response
+
+
+class LeastSquares(Family):
+    """One response, or several tasks."""
+
+    name = "gaussian"
+    solves_for_intercept = False
+
+    def __init__(self, tasks: int | None = None) -> None:
+        self.is_least_squares = tasks is None
+        if tasks is not None:
+            self.outputs = tasks
+            self.y_shape = self.output_shape = (tasks,)
+
+    def compiled(self) -> Callable[..., Any]:
+        return Gaussian
+
+    def join(self, encoded: Array, offsets: Array | None) -> Array:
+        return np.ascontiguousarray(encoded if offsets is None else encoded - offsets)
+
+
+class _Classes(Family):
+    """y holds labels, which become their indices among the sorted `classes`."""
+
+    classes: Array
+
+    def __init__(self, y: Any) -> None:
+        self.classes = _data.distinct_labels(y, "y")
+        count = len(self.classes)
+        if count < 2:
+            raise ValueError(
+                f"y must hold two classes or more, but has only {count} class"
+            )
+        if count > 2 and self.classes.dtype.kind == "f" and (self.classes % 1).any():
+            raise ValueError(f"y holds {count} continuous values, not class labels")
+
+    def encode(self, y: Array) -> Array:
+        return np.searchsorted(self.classes, y)[..., None, :].astype(FLOAT64)
+
+    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
+        totals = np.bincount(self.strata(response), weights, len(self.classes))
+        if not totals.all():
+            label = self.classes.tolist()[totals.argmin()]
+            raise ValueError(f"{who} has no row of class {label!r} with any weight")
+
+    def strata(self, response: Array) -> Array:
+        return np.asarray(response[0], np.intp)
+
+
+class Logistic(_Classes):
+    """The linear predictor is the log odds of the second class."""
+
+    name = "logistic"
+    scorings = (*Family.scorings, "error_rate", "auc")
+
+    def __init__(self, y: Any) -> None:
+        super().__init__(y)
+        if len(self.classes) > 2:
+            raise ValueError(
+                f'y holds {len(self.classes)} classes; use family="multinomial"'
+            )
+
+    def loss(self) -> Loss:
+        return LogisticLoss()
+
+
+class Multinomial(_Classes):
+    """One linear predictor for each class."""
+
+    name = "multinomial"
+    scorings = (*Family.scorings, "error_rate")
+
+    def __init__(self, y: Any) -> None:
+        super().__init__(y)
+        self.outputs = len(self.classes)
+        self.output_shape = (self.outputs,)
+
+    def loss(self) -> Loss:
+        return MultinomialLoss(self.outputs)
+
+
+class Poisson(Family):
+    """The linear predictor is the log of the mean."""
+
+    name = "poisson"
+
+    def loss(self) -> Loss:
+        return PoissonLoss()
+
+    def encode(self, y: Array) -> Array:
+        return super().encode(_input.non_negative_array(y, "y", FLOAT64))
+
+    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
+        if not (response[0] if weights is None else response[0] * weights).any():
+            raise ValueError(
+                f"{who} has only zero counts, so the mean has no logarithm"
+            )
+
+
+class Cox(Family):
+    """y holds a time and an event indicator."""
+
+    name = "cox"
+    scorings = ("deviance", "concordance")
+    y_shape = (2,)
+    solves_for_intercept = False
+
+    def __init__(self, ties: str) -> None:
+        self.ties = ties
+
+    def loss(self) -> Loss:
+        return CoxLoss(self.ties == "efron")
+
+    def encode(self, y: Array) -> Array:
+        encoded = super().encode(y)
+        if not np.isin(encoded[..., 1, :], (0, 1)).all():
+            raise ValueError("the second column of y must be 1 for an event, or else 0")
+        return encoded
+
+    def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
+        return f"y must have shape {n, 2}, with time and event, but has shape {shape}"
+
+    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
+        if not (response[1] if weights is None else response[1] * weights).any():
+            raise ValueError(f"{who} has no event with any weight")
+
+    def strata(self, response: Array) -> Array:
+        return np.asarray(response[1], np.intp)
+
+
+GAUSSIAN = LeastSquares()
+NAMES = ("gaussian", "logistic", "poisson", "multinomial", "cox")
+
+
+def family_for(name: str, y: Any, ties: str, multitask: bool) -> Family:
+    """Return the named family, bound to y."""
+    if ties != "efron" and name != "cox":
+        raise ValueError(f'ties has no meaning for family="{name}"')
+    if multitask and name not in ("gaussian", "multinomial"):
+        raise ValueError(f'multitask has no meaning for family="{name}"')
+    match name:
+        case "logistic":
+            return Logistic(y)
+        case "multinomial":
+            return Multinomial(y)
+        case "poisson":
+            return Poisson()
+        case "cox":
+            return Cox(ties)
+    if not multitask:
+        return GAUSSIAN
+    shape = np.shape(y)
+    if len(shape) < 2 or shape[-1] == 0:
+        raise ValueError(
+            f"multitask needs a column of y for each task, not shape {shape}"
+        )
+    return LeastSquares(shape[-1])

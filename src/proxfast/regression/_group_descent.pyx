@@ -1,0 +1,198 @@
+"""The inner solver for group penalties, ‖lam∘b‖₂ on each run of slots.
+
+It is `Descent` with a group's penalty in place of a coefficient's. The penalty is
+smooth away from zero, and its curvature joins the preconditioner. A step that would
+turn a group around leaves it at zero. With `by_factor`, the directions are Newton's,
+from a Cholesky factor, so that conditioning does not matter.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from proxfast._simd cimport blocks
+from proxfast.regression._factor cimport MAX_STAGED
+from proxfast.regression._penalty cimport Term, group_norm
+from proxfast.regression._working_set cimport WorkingSet
+
+
+cdef class GroupDescent(Descent):
+    def __init__(self, WorkingSet ws):
+        super().__init__(ws)
+        self.factor = Factor()
+
+    cdef void mark_smooth(self) noexcept nogil:
+        cdef Py_ssize_t slot, stop, start = 0
+        cdef bint smooth
+        while start < self.ws.size:
+            stop = self.ws.run_end(start)
+            smooth = self.ws.terms[start].lam == 0 or 0 < group_norm(
+                stop - start, self.ws.terms + start, self.ws.coef + start
+            )
+            for slot in range(start, stop):
+                self.smooth[slot] = smooth
+            start = stop
+
+    cdef int precondition(self) except -1 nogil:
+        cdef Py_ssize_t stop, start = 0
+        cdef double typical = self.ws.typical_curvature()
+        while start < self.ws.size:
+            stop = self.ws.run_end(start)
+            precondition_group(
+                stop - start, self.ws.terms + start, self.ws.coef + start,
+                self.force + start, typical, self.scratch + start,
+            )
+            start = stop
+        return self.newton_direction() if self.by_factor else 0
+
+    cdef int newton_direction(self) except -1 nogil:
+        """Move the non-zero groups or, once others pull harder, only those."""
+        cdef Py_ssize_t slot, i, index, staged, count = 0, size = self.ws.size
+        cdef double inside = 0, outside = 0, pivot
+        self.members = self.indices(self.members, size)
+        for slot in range(size):
+            if self.smooth[slot]:
+                inside += self.force[slot] * self.scratch[slot]
+                self.members[count] = slot
+                count += 1
+            else:
+                outside += self.force[slot] * self.scratch[slot]
+        cdef bint entering = outside > 100 * inside
+        for slot in range(size):
+            if entering == <bint>self.smooth[slot]:
+                self.scratch[slot] = 0
+        if entering or count == 0:
+            return 0
+        self.hessian = self.doubles(self.hessian, count * count)
+        fill_hessian(self, count)
+        self.factor.clear()
+        self.factor.attach(self.hessian, count, count)
+        for i from 0 <= i < count by MAX_STAGED:
+            self.ws.team.poll()
+            staged = min(count - i, MAX_STAGED)
+            for index in range(staged):
+                self.factor.staged_keys[index] = i + index
+            self.factor.stage(staged)
+            for index in range(staged):
+                pivot = self.factor.squared_pivot(index, 0)
+                self.factor.append(
+                    index, max(fabs(pivot), 1e-13 * self.factor.diagonal, 1e-300),
+                    self.factor.unexplained(index, self.force[self.members[i + index]]),
+                )
+        cdef const double* solution = self.factor.solution()
+        for i in range(count):
+            self.scratch[self.members[i]] = solution[i]
+        return 0
+
+    cdef double bend(self) noexcept nogil:
+        cdef Py_ssize_t stop, start = 0
+        cdef double total = 0
+        cdef Line line
+        while start < self.ws.size:
+            stop = self.ws.run_end(start)
+            line = line_of(self, start, stop, self.direction)
+            if line.here > 0:
+                total += max(0, line.ahead - line.across ** 2 / line.here) / sqrt(line.here)
+            start = stop
+        return total
+
+    cdef double propose(self, double length, double* retreat) noexcept nogil:
+        cdef Py_ssize_t slot, stop, start = 0
+        cdef double gain = 0, first_stop = INFINITY, b, move, there
+        cdef bint stops
+        cdef Line line
+        while start < self.ws.size:
+            stop = self.ws.run_end(start)
+            line = line_of(self, start, stop, self.direction)
+            stops = line.here > 0 and line.here + length * line.across <= 0
+            if stops:
+                first_stop = min(first_stop, line.here / -line.across)
+                gain += sqrt(line.here)
+            elif line.ahead > 0:
+                # The change in the norm, without subtracting one norm from another.
+                there = length * (2 * line.across + length * line.ahead)
+                gain -= there / (sqrt(line.here) + sqrt(max(0, line.here + there)))
+            for slot in range(start, stop):
+                b, move = self.ws.coef[slot], length * self.direction[slot]
+                self.move[slot] = -b if stops else move
+                self.proposal[slot] = b + self.move[slot]
+                self.scratch[slot] = self.move[slot] - move
+                gain += self.move[slot] * (
+                    self.correlation[slot] - self.ws.terms[slot].ridge * b
+                )
+            start = stop
+        first_stop *= 1 + 1e-12
+        retreat[0] = max(first_stop, length / 2) if first_stop < length else length / 2
+        return gain
+
+
+# With x = lam∘b and d = lam∘direction over a group: x·x, x·d and d·d.
+cdef struct Line:
+    double here, across, ahead
+
+
+cdef inline Line line_of(
+    GroupDescent s, Py_ssize_t start, Py_ssize_t stop, const double* direction
+) noexcept nogil:
+    cdef Line line = Line(0, 0, 0)
+    cdef double x, d
+    cdef Py_ssize_t slot
+    for slot in range(start, stop):
+        x = s.ws.terms[slot].lam * s.ws.coef[slot]
+        d = s.ws.terms[slot].lam * direction[slot]
+        line.here += x * x
+        line.across += x * d
+        line.ahead += d * d
+    return line
+
+
+cdef void precondition_group(
+    Py_ssize_t size, const Term* h, const double* b, const double* force, double typical,
+    double* out,
+) noexcept nogil:
+    """Write the group's own Newton step, as if the loss's Hessian were `typical`·I."""
+    cdef double norm = group_norm(size, h, b), top = 0, bottom = 0
+    cdef double stiff, bent, slope, inverse = 1 / norm
+    cdef Py_ssize_t j
+    if h.lam == 0:
+        for j in range(size):
+            out[j] = force[j] / (typical + h[j].ridge)
+    elif norm == 0:
+        # From zero, the penalty rises least for its gain along force / lam².
+        for j in range(size):
+            out[j] = force[j] * (h.lam / h[j].lam) ** 2 if force[j] else 0
+            top += out[j] * force[j]
+            bottom += out[j] * out[j] * (typical + h[j].ridge)
+        for j in range(size if top > 0 else 0):
+            out[j] *= top / bottom
+    else:
+        # The Hessian is diag(stiff + bent) − slope·slopeᵀ/norm (Sherman and Morrison).
+        for j in range(size):
+            stiff, bent = typical + h[j].ridge, h[j].lam * h[j].lam * inverse
+            out[j] = 1 / (stiff + bent)
+            top += bent * b[j] * out[j] * force[j]
+            bottom += bent * b[j] * b[j] * stiff * out[j]
+        slope = top / bottom
+        for j in range(size):
+            out[j] *= force[j] + h[j].lam * h[j].lam * inverse * b[j] * slope
+
+
+cdef void fill_hessian(GroupDescent s, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, j, slot, size, start = 0
+    cdef const double* b
+    cdef const Term* h
+    cdef double* corner
+    cdef double norm
+    for i in range(count):
+        for j in range(i + 1):
+            s.hessian[i * count + j] = s.rows[s.members[i]][s.members[j]]
+    while start < count:
+        slot = s.members[start]
+        size, h, b = s.ws.run_end(slot) - slot, s.ws.terms + slot, s.ws.coef + slot
+        norm, corner = group_norm(size, h, b), s.hessian + start * (count + 1)
+        for i in range(size):
+            corner[i * count + i] += h[i].ridge
+            for j in range(i + 1 if norm > 0 else 0):
+                corner[i * count + j] += h[i].lam * h[j].lam / norm * (
+                    (i == j) - (h[i].lam * b[i] / norm) * (h[j].lam * b[j] / norm)
+                )
+        start += size

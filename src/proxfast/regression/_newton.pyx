@@ -1,0 +1,304 @@
+"""Every family but least squares: proximal Newton around the same inner solvers.
+
+The model's Hessian is that of some earlier point. It is kept, with its factor, until
+the iterations that it wastes have cost as much as a new one.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from proxfast._losses._loss cimport Loss
+from proxfast._matrix._design cimport part_of
+from proxfast._simd cimport blocks, norm_of
+from proxfast.regression._certificate cimport Evidence
+from proxfast.regression._curvature cimport Curvature
+from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._inner cimport InnerSolver
+from proxfast.regression._working_set cimport WorkingSet
+
+# Beyond the rows of a block: the iterate, a trial, and the point of the model's Hessian.
+cdef enum:
+    MODEL = MAX_BLOCK + 2
+    N_POINTS = MAX_BLOCK + 3
+    MAX_ITERATIONS = 200  # in one round, after which the engine looks at the gap
+
+
+cdef class Point(Curvature):
+    """The loss at one set of coefficients."""
+
+    cdef Loss loss
+    cdef const double* inverse_roots
+    cdef double value
+    cdef double* residual
+    cdef double* state
+
+    def __init__(self, Loss loss):
+        self.loss = loss
+
+    cdef int reserve(self, const double* inverse_roots) except -1 nogil:
+        cdef Py_ssize_t size = self.loss.n * self.loss.outputs
+        self.inverse_roots = inverse_roots
+        self.residual = self.doubles(
+            self.residual, size + self.loss.n * self.loss.state_size
+        )
+        self.state = self.residual + size
+        return 0
+
+    cdef int copy(self, Point other) except -1 nogil:
+        cdef Py_ssize_t rows = self.loss.outputs + self.loss.state_size
+        self.reserve(other.inverse_roots)
+        memcpy(self.residual, other.residual, rows * self.loss.n * sizeof(double))
+        self.value = other.value
+        return 0
+
+    cdef void apply(self, double* v) noexcept nogil:
+        self.loss.curve(self.state, v)
+
+    cdef double largest_change(self, const double* v) noexcept nogil:
+        cdef double largest = 0
+        cdef Py_ssize_t i, k, n = self.loss.n
+        for k in range(self.loss.outputs):
+            for i in range(n):
+                largest = max(largest, fabs(v[k * n + i] * self.inverse_roots[i]))
+        return largest
+
+
+cdef class Newton(Family):
+    """The response is the loss's rows of y, then a row of offsets for each output."""
+
+    cdef Loss loss
+    cdef list owned
+    cdef void* points[N_POINTS]
+    cdef int current, trial
+    cdef double* y
+    cdef double* offset
+    cdef double* inverse_roots
+    cdef double* eta
+    cdef double* last_eta
+    cdef double* pulls
+    cdef double* step
+    cdef double largest_offset, slack, wasted
+    cdef bint rows_ready, stale
+
+    def __init__(self, make_loss, WorkingSet ws):
+        super().__init__(ws)
+        self.loss = make_loss()
+        self.owned = [Point(self.loss) for _ in range(N_POINTS)]
+        for index in range(N_POINTS):
+            self.points[index] = <void*>self.owned[index]
+        self.current, self.trial = MAX_BLOCK, MAX_BLOCK + 1
+        ws.curvature = self.owned[MODEL]
+
+    cdef int respond(self, const double* y, const double* products) except -1 nogil:
+        cdef Py_ssize_t i, row, n = self.ws.design.height
+        cdef Py_ssize_t rows = self.loss.response_rows + self.loss.outputs
+        cdef const double* roots = self.ws.design.roots
+        self.y = self.doubles(self.y, (rows + 1 + 2 * self.loss.outputs) * n)
+        self.offset = self.y + self.loss.response_rows * n
+        self.inverse_roots = self.y + rows * n
+        self.eta = self.inverse_roots + n
+        self.last_eta = self.eta + self.ws.design.n
+        for row in range(rows):
+            for i in range(n):
+                self.y[row * n + i] = y[self.ws.design.source_row(i)] if roots[i] else 0
+            y += self.ws.design.source_height
+        for i in range(n):
+            self.inverse_roots[i] = 1 / roots[i] if roots[i] else 0
+        self.largest_offset = 0
+        for i in range(self.ws.design.n):
+            self.largest_offset = max(self.largest_offset, fabs(self.offset[i]))
+        self.loss.bind(n, self.y, self.ws.design.weights, roots)
+        (<Point>self.points[self.current]).reserve(self.inverse_roots)
+        (<Point>self.points[self.trial]).reserve(self.inverse_roots)
+        self.unit, self.stiffness, self.null_loss = 1, self.loss.stiffness, 0
+        self.slack, self.rows_ready = 0.25, False
+        return 0
+
+    cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
+        return self.loss.guess_intercept(output, self.offset)
+
+    cdef int visit(self, int index, const double* coef) except -1 nogil:
+        """Evaluate the loss into a point, and leave the predictor in `eta`."""
+        cdef Py_ssize_t i, k, n = self.loss.n
+        cdef double* eta = self.eta
+        cdef double* residual = (<Point>self.points[index]).residual
+        cdef double* state = (<Point>self.points[index]).state
+        cdef const double* offset = self.offset
+        cdef const double* inverse_roots = self.inverse_roots
+        memset(eta, 0, self.ws.design.n * sizeof(double))
+        self.ws.load_columns()
+        self.ws.design.accumulate(self.ws.team, self.ws.columns(), 1, coef, 0, &eta)
+        for k in range(self.loss.outputs):
+            for i in range(n):
+                eta[k * n + i] = eta[k * n + i] * inverse_roots[i] + offset[k * n + i]
+        (<Point>self.points[index]).value = (
+            self.loss.evaluate(eta, residual, state) / self.stiffness
+        )
+        for k in range(self.loss.outputs):
+            blocks.standardise(
+                n, residual + k * n, 0, self.ws.design.roots, 1 / self.stiffness
+            )
+        return 0
+
+    cdef double noise_at(self, const double* coef) noexcept nogil:
+        cdef double mass = 1 + self.largest_offset
+        cdef Py_ssize_t slot
+        for slot in range(self.ws.size):
+            mass += fabs(coef[slot])
+        return DBL_EPSILON * mass * self.loss.magnitude
+
+    cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
+        (<Point>self.points[MODEL]).copy(<Point>self.points[self.current])
+        self.ws.curvature.typical = self.loss.typical_curvature(
+            (<Point>self.points[MODEL]).state
+        )
+        self.ws.n_gram = 0
+        inner.forget_factor()
+        self.stale, self.wasted = False, 0
+        return 0
+
+    cdef Py_ssize_t minimise(
+        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
+    ) except -1 nogil:
+        cdef Py_ssize_t iteration, steps = 0, size = self.ws.size
+        cdef double slack = self.slack * min(inner.tol, 1e-4)
+        cdef double excess, last_excess = INFINITY, change = 0
+        cdef bint fresh
+        self.pulls = self.doubles(self.pulls, 2 * size)
+        self.step = self.pulls + size
+        for iteration in range(MAX_ITERATIONS):
+            noise = self.noise_at(self.ws.coef)
+            self.ws.find_pulls(self.ws.coef, self.ws.anchor_correlation, self.pulls)
+            excess = self.ws.excess(self.pulls, slack, noise)
+            if (excess <= 1 and change < 0.1) or steps >= max_steps:
+                break
+            if iteration > 1:
+                self.wasted += inner.work + 3 * self.ws.design.cost(self.ws.columns(), False)
+            fresh = self.stale or change > 0.5 or (
+                iteration > 0
+                and (excess > 0.3 * last_excess or self.wasted >= inner.cost_of_hessian())
+            )
+            if fresh:
+                self.renew_hessian(inner)
+            inner.looseness = min(0.01 * excess * slack, 0.01)
+            steps += max(1, inner.solve(noise, max_steps - steps))
+            change = self.advance(noise)
+            if change < 0 and fresh:
+                break
+            if self.separated:
+                break
+            last_excess = excess
+        inner.finished = steps < max_steps and not self.separated
+        inner.slack = slack
+        (<Point>self.points[row]).copy(<Point>self.points[self.current])
+        self.rows_ready = True
+        return steps
+
+    cdef double advance(self, double noise) except? -2 nogil:
+        """Move the anchor towards the model's minimum, as far as the objective falls.
+
+        Return the largest change in the predictor, or −1 if there was no such move.
+        """
+        cdef Py_ssize_t i, slot, size = self.ws.size
+        cdef double* coef = self.ws.coef
+        cdef double* anchor = self.ws.anchor
+        cdef double before = (
+            (<Point>self.points[self.current]).value + self.ws.penalty_at(size, anchor)
+        )
+        cdef double rounding = 1000 * (noise + DBL_EPSILON * before)
+        cdef double after, change = 0, length = 1, penalised = 0, free = 0
+        for slot in range(size):
+            self.step[slot] = coef[slot] - anchor[slot]
+            if self.ws.terms[slot].lam + self.ws.terms[slot].ridge > 0:
+                penalised += fabs(self.step[slot])
+            else:
+                free += fabs(self.step[slot])
+        self.eta, self.last_eta = self.last_eta, self.eta
+        while True:
+            self.visit(self.trial, coef)
+            after = (<Point>self.points[self.trial]).value + self.ws.penalty_at(size, coef)
+            if after <= before + rounding and free + penalised > 0:
+                break
+            self.stale = True
+            length *= 0.3
+            if not length * (free + penalised) > DBL_EPSILON:
+                memcpy(coef, anchor, size * sizeof(double))
+                self.eta, self.last_eta = self.last_eta, self.eta
+                return -1
+            for slot in range(size):
+                coef[slot] = anchor[slot] + length * self.step[slot]
+        self.current, self.trial = self.trial, self.current
+        memcpy(anchor, coef, size * sizeof(double))
+        self.ws.design.correlate(
+            self.ws.team, self.ws.columns(), 1,
+            &(<Point>self.points[self.current]).residual, self.ws.anchor_correlation, 0,
+        )
+        for i in range(self.ws.design.n):
+            change = max(change, fabs(self.eta[i] - self.last_eta[i]))
+        # Where free features separate the data, full steps never shrink, though they
+        # gain ever less.
+        self.separated = (
+            length == 1 and change > 0.5 and penalised < 1e-3 * free
+            and before - after < 1e-9
+        )
+        return change
+
+    cdef int evaluate(
+        self, Py_ssize_t m, const double* coefs, bint screen
+    ) except -1 nogil:
+        cdef double* residuals[MAX_BLOCK]
+        cdef Py_ssize_t row
+        if not self.rows_ready:
+            self.visit(self.current, coefs)
+            (<Point>self.points[0]).copy(<Point>self.points[self.current])
+            self.stale, self.separated = True, False
+        self.rows_ready = False
+        for row in range(m):
+            residuals[row] = (<Point>self.points[row]).residual
+            self.weigh(<Point>self.points[row], coefs + row * self.ws.size, self.evidence + row)
+        self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
+        if screen:
+            self.ws.design.screen(
+                self.ws.team, m, residuals, self.screened, self.ws.design.padded_p
+            )
+        return 0
+
+    cdef void weigh(self, Point point, const double* coef, Evidence* evidence) noexcept nogil:
+        cdef Py_ssize_t k, n = self.loss.n
+        cdef double norm = norm_of(self.ws.design.n, point.residual)
+        evidence.loss, evidence.loss_error = point.value, 0
+        evidence.error = 8 * DBL_EPSILON * norm
+        evidence.screen_error = self.ws.design.screen_error * norm
+        evidence.noise = self.noise_at(coef)
+        evidence.from_rows, evidence.curvature = True, <void*>point
+        memcpy(self.last_eta, point.residual, self.ws.design.n * sizeof(double))
+        for k in range(self.loss.outputs):
+            blocks.standardise(n, self.last_eta + k * n, 0, self.inverse_roots, self.stiffness)
+        evidence.reach = sqrt(2 * self.loss.pearson(self.last_eta, point.state) / self.stiffness)
+
+    cdef int correlate(
+        self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        cdef double* residuals[MAX_BLOCK]
+        cdef Py_ssize_t row
+        for row in range(m):
+            residuals[row] = (<Point>self.points[first + row]).residual
+        self.ws.load_columns()
+        return self.ws.design.correlate(
+            self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
+            residuals, out + first_slot, stride,
+        )
+
+    cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
+        cdef Py_ssize_t k, outputs = self.loss.outputs
+        cdef double mean = 0
+        for k in range(outputs if self.loss.ignores_shift else 0):
+            mean += intercepts[k] / outputs
+        for k in range(outputs):
+            intercepts[k] -= mean
+
+    cdef void try_harder(self) noexcept nogil:
+        self.slack /= 10
+        self.stale = True
