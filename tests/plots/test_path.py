@@ -24,7 +24,9 @@ def path(diabetes):
 def made_up(coef):
     n = coef.shape[0]
     zeros, alphas = np.zeros(n), np.geomspace(1, 0.01, n)
-    return pf.Path(alphas, sp.csr_array(coef), zeros, zeros, zeros == 0, None, False)
+    return pf.Path(
+        alphas, sp.csr_array(coef), zeros, zeros, zeros == 0, zeros, None, False
+    )
 
 
 def labels(ax):

@@ -150,7 +150,7 @@ def _collect(solve: Solve, count: int, size: int, outputs: int, team: Team) -> S
     """Solve all problems in chunks of `size`, and join their solutions."""
     values, features = np.empty(0), np.empty(0, np.intc)
     ends, gaps = np.empty(count, np.intp), np.empty(count)
-    intercepts = np.empty((count, outputs))
+    intercepts, steps = np.empty((count, outputs)), np.empty_like(ends)
     parts: list[slice] = []
     wave = size * WAVE * team.size
     for first in range(0, count, wave):
@@ -165,8 +165,9 @@ def _collect(solve: Solve, count: int, size: int, outputs: int, team: Team) -> S
             )
         for part, chunk in zip(parts, chunks, strict=True):
             entries = slice(filled, filled + len(chunk[0]))
-            values[entries], features[entries], ends[part], own, gaps[part] = chunk
+            values[entries], features[entries], ends[part], own = chunk[:4]
+            gaps[part], steps[part] = chunk[4:]
             intercepts[part] = own.reshape(-1, outputs)
             ends[part] += filled
             filled = entries.stop
-    return values, features, ends, intercepts, gaps
+    return values, features, ends, intercepts, gaps, steps

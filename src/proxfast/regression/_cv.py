@@ -116,6 +116,7 @@ def fit_cv(
         standard_error,
         scoring,
         paths[1] if relax else None,
+        errors,
     )
     _warn_at_edge(result)
     return result
@@ -198,7 +199,7 @@ class _Run:
         """Return the penalised path and, if relaxing, unpenalised fits on its supports."""
         solutions = [solve_path(engine, alphas, self.options, who)]
         if len(self.gammas) > 1:
-            _, features, ends, _, _ = solutions[0]
+            _, features, ends, *_ = solutions[0]
             solutions.append(engine.refit(features, ends))
         return [
             Path._from_engine(alphas, s, self.data, self.options) for s in solutions

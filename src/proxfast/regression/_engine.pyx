@@ -47,6 +47,7 @@ cdef class Engine(Workspace):
     cdef Py_ssize_t max_iter, sharers, max_block
     # The rows that were last evaluated. The last of them is the anchor.
     cdef Py_ssize_t n_rows, row_size
+    cdef Py_ssize_t row_steps[MAX_BLOCK]
     cdef double anchor_alpha
     cdef double* coefs
     cdef double* correlations
@@ -296,7 +297,7 @@ cdef class Engine(Workspace):
         self.candidate = self.doubles(self.candidate, self.ws.size)
         memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
         for i in range(0 if out is None else count):
-            self.record(INFINITY, True, out)
+            self.record(INFINITY, 0, out)
         return self.rest()
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
@@ -333,7 +334,8 @@ cdef class Engine(Workspace):
                 self.inner, row, noise, self.max_iter - (0 if row else self.steps)
             )
             if row == 0:
-                self.steps += steps
+                steps = self.steps = self.steps + steps
+            self.row_steps[row] = steps
             self.add_row()
             if not self.inner.finished:
                 break
@@ -384,7 +386,7 @@ cdef class Engine(Workspace):
                     self.inner.try_harder()
                 return row
             if out is not None:
-                self.record(gap, row == 0, out)
+                self.record(gap, row, out)
             self.steps = self.refinements = 0
             if self.certificate.allowance != allowance:
                 return row + 1
@@ -436,12 +438,12 @@ cdef class Engine(Workspace):
                 return True
         return False
 
-    cdef int record(self, double gap, bint is_first, Solutions out) except -1 nogil:
+    cdef int record(self, double gap, Py_ssize_t row, Solutions out) except -1 nogil:
         """Append the candidate in the user's units, in the order of the features."""
         cdef Py_ssize_t i, j, k, count = 0
         cdef Py_ssize_t block = self.ws.design.block, p = self.ws.design.features
         cdef double coef
-        if is_first:
+        if row == 0:
             self.order = self.indices(self.order, self.ws.size + 1)
             for j in range(self.ws.design.p):
                 self.order[count] = self.ws.slot_of[j]
@@ -464,7 +466,7 @@ cdef class Engine(Workspace):
                 out.entries += 1
                 intercepts[k] -= coef * (self.ws.design.shift[j] + self.ws.design.mean[j])
         self.family.settle_intercepts(intercepts)
-        out.finish(gap)
+        out.finish(gap, self.row_steps[row])
         self.ws.team.advance(1)
         return 0
 

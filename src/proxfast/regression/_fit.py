@@ -104,7 +104,7 @@ def fit(
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
     with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
-        values, support, _, intercept, gaps = solve_path(
+        values, support, _, intercept, gaps, steps = solve_path(
             engine, np.array([alpha]), checked
         )
     family, gap = checked.family, gaps.item()
@@ -118,6 +118,7 @@ def fit(
         alpha,
         gap,
         gap <= checked.tol,
+        steps.item(),
         data.names,
         checked.offset is not None,
         family.name,

@@ -74,13 +74,19 @@ cdef class GroupDescent(Descent):
             self.factor.stage(staged)
             for index in range(staged):
                 pivot = self.factor.squared_pivot(index, 0)
+                # Free columns that depend on others would only drift.
+                if self.ws.terms[self.members[i + index]].lam == 0 and (
+                    pivot < 1e-13 * self.factor.diagonal
+                ):
+                    self.scratch[self.members[i + index]] = 0
+                    continue
                 self.factor.append(
                     index, max(fabs(pivot), 1e-13 * self.factor.diagonal, 1e-300),
                     self.factor.unexplained(index, self.force[self.members[i + index]]),
                 )
         cdef const double* solution = self.factor.solution()
-        for i in range(count):
-            self.scratch[self.members[i]] = solution[i]
+        for i in range(self.factor.size):
+            self.scratch[self.members[self.factor.keys[i]]] = solution[i]
         return 0
 
     cdef double bend(self) noexcept nogil:

@@ -200,7 +200,7 @@ cdef class Newton(Family):
 
         Return the largest change in the predictor, or −1 if there was no such move.
         """
-        cdef Py_ssize_t i, slot, size = self.ws.size
+        cdef Py_ssize_t slot, size = self.ws.size
         cdef double* coef = self.ws.coef
         cdef double* anchor = self.ws.anchor
         cdef double before = (
@@ -234,8 +234,7 @@ cdef class Newton(Family):
             self.ws.team, self.ws.columns(), 1,
             &(<Point>self.points[self.current]).residual, self.ws.anchor_correlation, 0,
         )
-        for i in range(self.ws.design.n):
-            change = max(change, fabs(self.eta[i] - self.last_eta[i]))
+        change = self.largest_change()
         # Where free features separate the data, full steps never shrink, though they
         # gain ever less.
         self.separated = (
@@ -243,6 +242,18 @@ cdef class Newton(Family):
             and before - after < 1e-9
         )
         return change
+
+    cdef double largest_change(self) noexcept nogil:
+        """Return how far the last step moved a predictor, or the odds of a class."""
+        cdef Py_ssize_t i, k, n = self.loss.n
+        cdef double* moved = self.last_eta
+        cdef double largest = 0
+        for i in range(self.ws.design.n):
+            moved[i] = self.eta[i] - moved[i]
+        for k in range(self.loss.outputs > 1, self.loss.outputs):
+            for i in range(n):
+                largest = max(largest, fabs(moved[k * n + i] - (moved[i] if k else 0)))
+        return largest
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen

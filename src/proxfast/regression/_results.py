@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from proxfast.regression._options import Options
 
 # What an engine returns: the values, their features, and each solution's end among
-# them, intercept and gap.
-Solved: TypeAlias = tuple[Array, Array, Array, Array, Array]
+# them, intercepts, gap and steps.
+Solved: TypeAlias = tuple[Array, Array, Array, Array, Array, Array]
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +40,8 @@ class Model:
         the optimal objective. The floor is 1e6·eps times the null objective.
     converged : bool
         Whether `gap` is within the tolerance.
+    n_iter : int
+        The inner solver's steps.
     feature_names : list of str or None
         The column names, if X was a frame.
     needs_offset : bool
@@ -54,6 +56,7 @@ class Model:
     alpha: float
     gap: float
     converged: bool
+    n_iter: int
     feature_names: list[str] | None
     needs_offset: bool
     family: str = "gaussian"
@@ -102,6 +105,7 @@ class Model:
             np.array([self.intercept], float),
             np.array([self.gap], float),
             np.array([self.converged]),
+            np.array([self.n_iter]),
             self.feature_names,
             self.needs_offset,
             self.family,
@@ -118,6 +122,7 @@ class _Fits:
     intercept: Array
     gap: Array
     converged: Array
+    n_iter: Array
     feature_names: list[str] | None
     needs_offset: bool
     family: str = "gaussian"
@@ -127,7 +132,7 @@ class _Fits:
     def _from_engine(
         cls, alphas: Array, solved: Solved, X: Features, options: "Options"
     ) -> Self:
-        values, features, ends, intercepts, gaps = solved
+        values, features, ends, intercepts, gaps, steps = solved
         family = options.family
         # Row starts as narrow as the indices, or SciPy would widen those.
         starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2**31 else np.intp)
@@ -140,6 +145,7 @@ class _Fits:
             intercepts.reshape(len(ends), *family.output_shape),
             gaps,
             gaps <= options.tol,
+            steps,
             X.names,
             options.offset is not None,
             family.name,
@@ -162,6 +168,7 @@ class _Fits:
             float(self.alphas[row]),
             float(self.gap[row]),
             bool(self.converged[row]),
+            int(self.n_iter[row]),
             self.feature_names,
             self.needs_offset,
             self.family,
@@ -236,7 +243,7 @@ def _plain_label(label: Any) -> str | int | float:
     return label
 
 
-_PER_MODEL = ("alphas", "intercept", "gap", "converged")
+_PER_MODEL = ("alphas", "intercept", "gap", "converged", "n_iter")
 _CSR = ("data", "indices", "indptr")
 
 
@@ -245,7 +252,7 @@ class Path(_Fits):
 
     Attributes
     ----------
-    alphas, intercept, gap, converged : ndarray
+    alphas, intercept, gap, converged, n_iter : ndarray
         One entry per alpha, as in `Model`.
     coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
     feature_names : list of str or None
@@ -280,7 +287,7 @@ class Batch(_Fits):
 
     Attributes
     ----------
-    alphas, intercept, gap, converged : ndarray
+    alphas, intercept, gap, converged, n_iter : ndarray
         One entry per problem, as in `Model`.
     coef : scipy.sparse.csr_array, shape (problems, p), or (problems, k·p)
     feature_names : list of str or None
@@ -304,6 +311,8 @@ class CrossValidation:
     scoring : str
     refits : Path or None
         If relaxed, the unpenalised fit on each support of `path`.
+    all_fold_errors : ndarray, shape (folds, gammas, alphas)
+        None if loaded from a file that left them out.
     """
 
     path: Path
@@ -312,6 +321,7 @@ class CrossValidation:
     standard_errors: Array
     scoring: str
     refits: Path | None
+    all_fold_errors: Array | None = None
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
@@ -330,6 +340,12 @@ class CrossValidation:
     def standard_error(self) -> Array:
         """The standard error of `mean_error`."""
         return np.asarray(self.standard_errors[self._choose("min")[0]])
+
+    @property
+    def fold_errors(self) -> Array | None:
+        """The errors behind `mean_error`, as folds × alphas."""
+        errors = self.all_fold_errors
+        return None if errors is None else errors[:, self._choose("min")[0]]
 
     @property
     def alpha_min(self) -> float:
@@ -383,6 +399,8 @@ class CrossValidation:
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
         arrays = {name: getattr(self, name) for name in _PER_CV}
+        if self.all_fold_errors is not None:
+            arrays["all_fold_errors"] = self.all_fold_errors
         if self.refits is not None:
             arrays |= self.refits._arrays("refits_")
         self.path._save(file, "CrossValidation", arrays, scoring=self.scoring)
@@ -429,6 +447,8 @@ def _build(
     header: dict[str, Any], arrays: dict[str, Array]
 ) -> Model | Path | Batch | CrossValidation:
     def fields(prefix: str = "") -> Any:
+        # The format lets a file leave out the counts of steps.
+        arrays.setdefault(prefix + "n_iter", np.zeros(len(arrays["alphas"]), int))
         alphas, intercept, *others = (arrays[prefix + name] for name in _PER_MODEL)
         names, p = header["feature_names"], header["n_features"]
         coef = sp.csr_array(
@@ -461,5 +481,13 @@ def _build(
             if not mean.shape == error.shape == (len(gammas), len(path)):
                 raise ValueError("its errors do not match its grid")
             refits = Path(*fields("refits_")) if len(gammas) > 1 else None
-            return CrossValidation(path, gammas, mean, error, header["scoring"], refits)
+            return CrossValidation(
+                path,
+                gammas,
+                mean,
+                error,
+                header["scoring"],
+                refits,
+                arrays.get("all_fold_errors"),
+            )
     raise ValueError(f"unknown kind of result {header['kind']!r}")

@@ -26,19 +26,21 @@ cdef class Solutions(Workspace):
         self.ends = self.indices(self.ends, self.count + 1)
         self.intercepts = self.doubles(self.intercepts, (self.count + 1) * self.outputs)
         self.gaps = self.doubles(self.gaps, self.count + 1)
+        self.steps = self.indices(self.steps, self.count + 1)
         return 0
 
-    cdef void finish(self, double gap) noexcept nogil:
+    cdef void finish(self, double gap, Py_ssize_t steps) noexcept nogil:
         self.ends[self.count] = self.entries
-        self.gaps[self.count] = gap
+        self.gaps[self.count], self.steps[self.count] = gap, max(steps, 1)
         self.count += 1
 
     def arrays(self):
-        """Return the values, their features, each solution's end, intercept and gap."""
+        """Return what `Solved` describes."""
         return (
             copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
             copy_of(self.features, self.entries, cnp.NPY_INT),
             copy_of(self.ends, self.count, cnp.NPY_INTP),
             copy_of(self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE),
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
+            copy_of(self.steps, self.count, cnp.NPY_INTP),
         )
