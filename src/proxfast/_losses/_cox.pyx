@@ -122,14 +122,17 @@ cdef class CoxLoss(Loss):
                 if total < 1e-280:
                     return INFINITY
                 reciprocals[i] = 1 / total
-                loss += tie.term_weight * log(total) - self.weights[row] * (eta[row] - top)
+                loss += tie.term_weight * log(total)
+                loss -= self.weights[row] * (eta[row] - top)
             others, start = others + events, tie.stop
         self.spread_over_risk_sets(reciprocals, hazard)
         for i in range(n):
             residual[i] = self.y[n + i] - risk[i] * hazard[i]
         return max(0, loss)
 
-    cdef void spread_over_risk_sets(self, const double* terms, double* out) noexcept nogil:
+    cdef void spread_over_risk_sets(
+        self, const double* terms, double* out
+    ) noexcept nogil:
         """Give each row the weighted sum of the terms whose denominators hold it."""
         cdef double total = 0, own
         cdef Py_ssize_t i, t
@@ -172,7 +175,9 @@ cdef class CoxLoss(Loss):
         for i in range(n):
             v[i] = state[i] * (state[n + i] * v[i] - roots[i] * moved[i]) * scale
 
-    cdef double pearson(self, const double* residual, const double* state) noexcept nogil:
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil:
         return INFINITY
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:

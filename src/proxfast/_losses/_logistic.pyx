@@ -10,12 +10,15 @@ cdef class LogisticLoss(Loss):
     cdef double share
 
     cdef int study(self) except -1 nogil:
-        self.share = min(max(blocks.dot(self.n, self.weights, self.y), 1e-12), 1 - 1e-12)
+        self.share = blocks.dot(self.n, self.weights, self.y)
+        self.share = min(max(self.share, 1e-12), 1 - 1e-12)
         self.stiffness = self.share * (1 - self.share)
         self.magnitude = 1 / sqrt(self.stiffness)
         return 0
 
-    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
         return log(self.share / (1 - self.share)) - blocks.dot(
             self.n, self.weights, offset
         )

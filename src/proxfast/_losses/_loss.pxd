@@ -19,5 +19,7 @@ cdef class Loss(Workspace):
         self, const double* eta, double* residual, double* state
     ) noexcept nogil
     cdef void curve(self, const double* state, double* v) noexcept nogil
-    cdef double pearson(self, const double* residual, const double* state) noexcept nogil
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil
     cdef double typical_curvature(self, const double* state) noexcept nogil

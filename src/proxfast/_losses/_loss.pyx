@@ -18,7 +18,7 @@ cdef class Loss(Workspace):
         self.outputs = self.response_rows = self.state_size = 1
 
     def values(self, y, weights, eta):
-        """Return the loss of each of several linear predictors, along the first axis."""
+        """Return the loss of each linear predictor along the first axis of eta."""
         cdef cnp.ndarray response = np.ascontiguousarray(y, float)
         cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
         cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
@@ -53,7 +53,9 @@ cdef class Loss(Workspace):
         with gil:
             raise NotImplementedError
 
-    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
         return 0
 
     cdef double evaluate(
@@ -66,10 +68,12 @@ cdef class Loss(Workspace):
         return 0
 
     cdef void curve(self, const double* state, double* v) noexcept nogil:
-        """v = W^(−1/2)·H·W^(−1/2)·v / stiffness, with H the Hessian and W the weights."""
+        """v = W^(−1/2)·H·W^(−1/2)·v / stiffness, for Hessian H and weights W."""
         blocks.standardise(self.n, v, 0, state, 1 / self.stiffness)
 
-    cdef double pearson(self, const double* residual, const double* state) noexcept nogil:
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil:
         """Return Pearson's χ² per unit of weight, or infinity if there is none."""
         cdef Py_ssize_t i
         for i in range(self.n):

@@ -28,7 +28,9 @@ cdef class MultinomialLoss(Loss):
         self.magnitude = 1 / sqrt(self.stiffness)
         return 0
 
-    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
         return log(max(self.shares[k], 1e-12)) - blocks.dot(
             self.n, self.weights, offset + k * self.n
         )
@@ -79,7 +81,9 @@ cdef class MultinomialLoss(Loss):
             for i in range(n):
                 v[k * n + i] = (v[k * n + i] - mean[i]) * state[k * n + i] * scale
 
-    cdef double pearson(self, const double* residual, const double* state) noexcept nogil:
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t i, own
         for i in range(self.n):
@@ -88,10 +92,10 @@ cdef class MultinomialLoss(Loss):
         return total
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
-        cdef double total = 0
+        cdef double p, total = 0
         cdef Py_ssize_t i, k
         for k in range(self.outputs):
             for i in range(self.n):
-                total += self.weights[i] * state[i] * (1 - state[i])
-            state += self.n
+                p = state[k * self.n + i]
+                total += self.weights[i] * p * (1 - p)
         return total / self.outputs / self.stiffness

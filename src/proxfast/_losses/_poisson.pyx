@@ -21,7 +21,9 @@ cdef class PoissonLoss(Loss):
         self.magnitude = sqrt(spread)
         return 0
 
-    cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil:
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
         cdef double largest = -INFINITY, exposure = 0
         cdef Py_ssize_t i
         for i in range(self.n):

@@ -65,13 +65,18 @@ cdef class Design(Workspace):
     cdef void weigh_equally(self) noexcept
     cdef void weigh(self, const double* given) noexcept
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil
-    cdef void view_response(self, const double* y, double* out, double* means) noexcept nogil
+    cdef void view_response(
+        self, const double* y, double* out, double* means
+    ) noexcept nogil
     cdef int record(
         self, Py_ssize_t j, double shift, double mean, double deviation
     ) except -1 nogil
 
     cdef inline double inverse_norm(self, Py_ssize_t j) noexcept nogil:
         return 1 / self.norm[j] if self.norm[j] > 0 else 0
+
+    cdef inline double centre(self, Py_ssize_t j) noexcept nogil:
+        return self.shift[j] + self.mean[j]
 
     cdef inline Py_ssize_t source_row(self, Py_ssize_t i) noexcept nogil:
         return i if self.rows == NULL else self.rows[i]

@@ -108,7 +108,8 @@ cdef class Design(Workspace):
         cdef Py_ssize_t c
         for c in range(columns.count):
             if columns.loaded[c] == NULL:
-                return self.load(team, Columns(columns.count, columns.features, vectors))
+                columns.loaded = vectors
+                return self.load(team, columns)
         for c in range(columns.count):
             memcpy(vectors[c], columns.loaded[c], self.n * sizeof(double))
         return 0
@@ -159,7 +160,9 @@ cdef class Design(Workspace):
             spread += ((x[i] - mean) * self.roots[i] / largest) ** 2
         return self.record(j, shift, mean, largest * sqrt(spread))
 
-    cdef void view_response(self, const double* y, double* out, double* means) noexcept nogil:
+    cdef void view_response(
+        self, const double* y, double* out, double* means
+    ) noexcept nogil:
         """Write y centred and weighted as the columns are, and store its mean."""
         cdef double shift = y[self.source_row(self.heaviest)] if self.centred else 0
         cdef Py_ssize_t i
@@ -178,7 +181,9 @@ cdef class Design(Workspace):
         with nogil:
             for v in range(m):
                 vectors[v] = <double*>viewed.data + v * self.n
-                self.view_response(<double*>responses.data + v * length, vectors[v], &mean)
+                self.view_response(
+                    <double*>responses.data + v * length, vectors[v], &mean
+                )
             self.correlate(
                 team, self.every_column, m, vectors, <double*>out.data, self.p
             )

@@ -61,7 +61,9 @@ cdef class StackedDesign(Design):
             j < self.block or not self.together
         )
 
-    cdef void view_response(self, const double* y, double* out, double* means) noexcept nogil:
+    cdef void view_response(
+        self, const double* y, double* out, double* means
+    ) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(self.outputs):
             self.Z.view_response(
@@ -152,7 +154,9 @@ cdef class StackedDesign(Design):
                     for c in range(count):
                         target[s.positions[c]] = s.numbers[v * count + c]
                     if s.intercept >= 0:
-                        target[s.intercept] = blocks.dot(self.height, self.roots, parts[v])
+                        target[s.intercept] = blocks.dot(
+                            self.height, self.roots, parts[v]
+                        )
         finally:
             free_scratch(s.positions)
         return 0
@@ -189,7 +193,7 @@ cdef class StackedDesign(Design):
     cdef double* part(
         self, double** vectors, Py_ssize_t k, Py_ssize_t v, Py_ssize_t shared
     ) noexcept nogil:
-        """Return output k of vector v or, when sharing, output k + v of the only one."""
+        """Return output k of vector v or, if shared, output k + v of the only one."""
         if shared == 1:
             return vectors[v] + k * self.height
         return vectors[0] + (k + v) * self.height

@@ -12,8 +12,8 @@ z·θ exactly on a slope of h, and moves any other correlation by at most ‖H·
 The first term is at most ((1 − s)·reach + s·energy)²/2. For least squares, `reach` is
 ‖r‖ and `energy` is ‖Z_T·d‖. For the other losses the term is a Kullback–Leibler
 divergence, which χ² bounds as long as d moves no predictor by more than ½: the squares
-of the two are then twice Pearson's statistic and twice dᵀZᵀHZd. By convexity, it is also
-at most (1 − s)·F + s·energy²/2, which needs no Pearson statistic.
+of the two are then twice Pearson's statistic and twice dᵀZᵀHZd. By convexity, it is
+also at most (1 − s)·F + s·energy²/2, which needs no Pearson statistic.
 
 Features outside the working set add nothing: the engine has shown that they are within
 their limits by more than `allowance`.
@@ -56,7 +56,9 @@ cdef class Certificate(Workspace):
         """Return whether θ = 0 is proof enough, whatever other features might do."""
         cdef double limit = self.tol * self.floor - evidence.loss - evidence.loss_error
         # Other losses fall that low only on their way to separation.
-        return self.ws.curvature is None and limit >= 0 and self.ws.penalty_at(size, coef) <= limit
+        if self.ws.curvature is not None or limit < 0:
+            return False
+        return self.ws.penalty_at(size, coef) <= limit
 
     cdef double gap(
         self, const double* coef, const double* correlation, Evidence evidence

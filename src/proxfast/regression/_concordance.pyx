@@ -1,4 +1,4 @@
-"""Harrell's concordance in O(n log n). The area under the ROC curve is a special case."""
+"""Harrell's concordance in O(n log n). The AUC is a special case."""
 
 cimport numpy as cnp
 
@@ -16,14 +16,14 @@ cdef inline double total_below(const double* tree, Py_ssize_t rank) noexcept nog
 
 
 def concordance(times, events, weights, risks):
-    """Return the weighted share of pairs in which the earlier event has the higher risk.
+    """Return the weighted share of pairs whose earlier event has the higher risk.
 
     A row censored at the time of an event outlives it. Equal risks count as half. With
     no pair to compare, the result is NaN.
     """
     order = np.lexsort((events, -times))
-    cdef cnp.ndarray ranks = np.unique(risks, return_inverse=True)[1].astype(np.intp)[order]
-    cdef cnp.ndarray table = np.array([times[order], events[order], weights[order]], float)
+    cdef cnp.ndarray ranks = np.unique(risks[order], return_inverse=True)[1]
+    cdef cnp.ndarray table = np.take([times, events, weights], order, axis=1)
     cdef cnp.ndarray sums = np.zeros(len(order) + 1)
     cdef Py_ssize_t i, node, added = 0, n = len(order)
     cdef const Py_ssize_t* rank = <Py_ssize_t*>ranks.data

@@ -196,7 +196,7 @@ class _Run:
         return start_engine(design, self.y, self.options, self.team, n_alphas, moments)
 
     def paths(self, engine: Engine, alphas: Array, who: str) -> list[Path]:
-        """Return the penalised path and, if relaxing, unpenalised fits on its supports."""
+        """Return the penalised path and, if relaxing, refits of its supports."""
         solutions = [solve_path(engine, alphas, self.options, who)]
         if len(self.gammas) > 1:
             _, features, ends, *_ = solutions[0]

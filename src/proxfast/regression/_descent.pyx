@@ -61,10 +61,11 @@ cdef class Descent(Workspace):
 
     cdef int precondition(self) except -1 nogil:
         """Write to `scratch` a rough Newton step for the `force`."""
-        cdef double typical = self.ws.typical_curvature()
+        cdef double ridge, typical = self.ws.typical_curvature()
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):
-            self.scratch[slot] = self.force[slot] / (typical + self.ws.terms[slot].ridge)
+            ridge = self.ws.terms[slot].ridge
+            self.scratch[slot] = self.force[slot] / (typical + ridge)
         return 0
 
     cdef double bend(self) noexcept nogil:
@@ -165,7 +166,8 @@ cdef double aim(Descent s, double last_energy) except? -1 nogil:
     s.precondition()
     cdef double memory, energy = blocks.dot(size, s.scratch, s.force)
     if last_energy > 0 and not s.by_factor:
-        memory = max(0, energy - blocks.dot(size, s.scratch, s.last_force)) / last_energy
+        memory = energy - blocks.dot(size, s.scratch, s.last_force)
+        memory = max(0, memory) / last_energy
         for slot in range(size):
             s.direction[slot] = (
                 s.scratch[slot] + memory * s.direction[slot] * s.smooth[slot]

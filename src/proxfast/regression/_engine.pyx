@@ -52,7 +52,7 @@ cdef class Engine(Workspace):
     cdef double* coefs
     cdef double* correlations
     cdef double* candidate
-    cdef Py_ssize_t* order
+    cdef Py_ssize_t* wanted
     # Whether the working set is the whole problem, so that nothing is screened.
     cdef bint closed
     # The work on the first alpha that is not yet accepted.
@@ -168,7 +168,7 @@ cdef class Engine(Workspace):
                         self.ws.penalty.to_internal(j, coef[i], self.ws.unit),
                         h.lower, h.upper,
                     )
-                    intercept += coef[i] * (self.ws.design.shift[j] + self.ws.design.mean[j])
+                    intercept += coef[i] * self.ws.design.centre(j)
             if self.intercept_slot(k) >= 0:
                 self.ws.coef[self.intercept_slot(k)] = intercept
         self.anchor_here()
@@ -205,14 +205,14 @@ cdef class Engine(Workspace):
         """Fix every coefficient at rest, and drop the slots that were there already."""
         cdef Py_ssize_t slot
         cdef Term* h
-        self.order = self.indices(self.order, self.ws.size)
+        self.wanted = self.indices(self.wanted, self.ws.size)
         for slot in range(self.ws.size):
             h = self.ws.terms + slot
             h.lower = h.upper = self.ws.coef[slot] = clip(0, h.lower, h.upper)
-            self.order[slot] = self.ws.anchor[slot] != 0 or h.lower != 0 or (
+            self.wanted[slot] = self.ws.anchor[slot] != 0 or h.lower != 0 or (
                 self.ws.penalty.is_resident(self.ws.features[slot])
             )
-        self.ws.keep_only(self.order)
+        self.ws.keep_only(self.wanted)
         return 0
 
     cdef int unpin(self, Py_ssize_t feature) except -1 nogil:
@@ -292,11 +292,10 @@ cdef class Engine(Workspace):
 
     cdef int abandon(self, Py_ssize_t count, Solutions out) except -1 nogil:
         """Record that the remaining alphas have no solution, and start afresh."""
-        cdef Py_ssize_t i
         self.met_separation = True
         self.candidate = self.doubles(self.candidate, self.ws.size)
         memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
-        for i in range(0 if out is None else count):
+        for _ in range(0 if out is None else count):
             self.record(INFINITY, 0, out)
         return self.rest()
 
@@ -439,34 +438,9 @@ cdef class Engine(Workspace):
         return False
 
     cdef int record(self, double gap, Py_ssize_t row, Solutions out) except -1 nogil:
-        """Append the candidate in the user's units, in the order of the features."""
-        cdef Py_ssize_t i, j, k, count = 0
-        cdef Py_ssize_t block = self.ws.design.block, p = self.ws.design.features
-        cdef double coef
         if row == 0:
-            self.order = self.indices(self.order, self.ws.size + 1)
-            for j in range(self.ws.design.p):
-                self.order[count] = self.ws.slot_of[j]
-                count += self.ws.slot_of[j] >= 0
-        out.reserve(self.ws.size)
-        cdef double* intercepts = out.intercepts + out.count * out.outputs
-        for k in range(out.outputs):
-            intercepts[k] = self.family.intercept(k)
-        k = 0
-        for i in range(self.ws.size):
-            j, coef = self.ws.features[self.order[i]], self.candidate[self.order[i]]
-            while j >= (k + 1) * block:
-                k += 1
-            if j == k * block + p:
-                intercepts[k] += coef
-            elif coef != 0:
-                coef = self.ws.penalty.to_original(j, coef, self.ws.unit)
-                out.values[out.entries] = coef
-                out.features[out.entries] = j - k * (block - p)
-                out.entries += 1
-                intercepts[k] -= coef * (self.ws.design.shift[j] + self.ws.design.mean[j])
-        self.family.settle_intercepts(intercepts)
-        out.finish(gap, self.row_steps[row])
+            out.sort_slots(self.ws)
+        out.add(self.family, self.candidate, gap, self.row_steps[row])
         self.ws.team.advance(1)
         return 0
 

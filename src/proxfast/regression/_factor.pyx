@@ -61,8 +61,8 @@ cdef class Factor(Workspace):
     cdef double amplification(self, Py_ssize_t index) noexcept nogil:
         """Return 1 + ‖w‖₁, where w best expresses the staged column by the others.
 
-        All are taken at unit norm. Rounding in what is `unexplained` grows by this, and in
-        the pivot by its square.
+        All are taken at unit norm. Rounding in what is `unexplained` grows by this,
+        and in the pivot by its square.
         """
         cdef double total = 1
         cdef Py_ssize_t i

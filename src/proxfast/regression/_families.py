@@ -72,7 +72,10 @@ class Family:
                 f"y has {shape[1]} columns: use fit_batch for one model per column, or "
                 "multitask=True for least squares with one shared support"
             )
-        return f"y must have one entry for each of the {n} rows of X, but has shape {shape}"
+        return (
+            f"y must have one entry for each of the {n} rows of X, but has shape "
+            f"{shape}"
+        )
 
     def offsets(self, offset: Any, n: int) -> Array | None:
         """Return a checked offset as outputs × n."""

@@ -7,9 +7,7 @@ from a Cholesky factor, so that conditioning does not matter.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.string cimport memcpy, memset
 
-from proxfast._simd cimport blocks
 from proxfast.regression._factor cimport MAX_STAGED
 from proxfast.regression._penalty cimport Term, group_norm
 from proxfast.regression._working_set cimport WorkingSet
@@ -91,13 +89,14 @@ cdef class GroupDescent(Descent):
 
     cdef double bend(self) noexcept nogil:
         cdef Py_ssize_t stop, start = 0
-        cdef double total = 0
+        cdef double sideways, total = 0
         cdef Line line
         while start < self.ws.size:
             stop = self.ws.run_end(start)
             line = line_of(self, start, stop, self.direction)
             if line.here > 0:
-                total += max(0, line.ahead - line.across ** 2 / line.here) / sqrt(line.here)
+                sideways = line.ahead - line.across ** 2 / line.here
+                total += max(0, sideways) / sqrt(line.here)
             start = stop
         return total
 
@@ -152,8 +151,8 @@ cdef inline Line line_of(
 
 
 cdef void precondition_group(
-    Py_ssize_t size, const Term* h, const double* b, const double* force, double typical,
-    double* out,
+    Py_ssize_t size, const Term* h, const double* b, const double* force,
+    double typical, double* out,
 ) noexcept nogil:
     """Write the group's own Newton step, as if the loss's Hessian were `typical`·I."""
     cdef double norm = group_norm(size, h, b), top = 0, bottom = 0

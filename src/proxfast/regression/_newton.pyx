@@ -17,7 +17,7 @@ from proxfast.regression._family cimport MAX_BLOCK, Family
 from proxfast.regression._inner cimport InnerSolver
 from proxfast.regression._working_set cimport WorkingSet
 
-# Beyond the rows of a block: the iterate, a trial, and the point of the model's Hessian.
+# Beyond the rows of a block: the iterate, a trial, and the model's Hessian.
 cdef enum:
     MODEL = MAX_BLOCK + 2
     N_POINTS = MAX_BLOCK + 3
@@ -164,7 +164,7 @@ cdef class Newton(Family):
         cdef Py_ssize_t iteration, steps = 0, size = self.ws.size
         cdef double slack = self.slack * min(inner.tol, 1e-4)
         cdef double excess, last_excess = INFINITY, change = 0
-        cdef bint fresh
+        cdef bint slow, fresh
         self.pulls = self.doubles(self.pulls, 2 * size)
         self.step = self.pulls + size
         for iteration in range(MAX_ITERATIONS):
@@ -174,11 +174,10 @@ cdef class Newton(Family):
             if (excess <= 1 and change < 0.1) or steps >= max_steps:
                 break
             if iteration > 1:
-                self.wasted += inner.work + 3 * self.ws.design.cost(self.ws.columns(), False)
-            fresh = self.stale or change > 0.5 or (
-                iteration > 0
-                and (excess > 0.3 * last_excess or self.wasted >= inner.cost_of_hessian())
-            )
+                self.wasted += inner.work
+                self.wasted += 3 * self.ws.design.cost(self.ws.columns(), False)
+            slow = excess > 0.3 * last_excess or self.wasted >= inner.cost_of_hessian()
+            fresh = self.stale or change > 0.5 or (iteration > 0 and slow)
             if fresh:
                 self.renew_hessian(inner)
             inner.looseness = min(0.01 * excess * slack, 0.01)
@@ -217,7 +216,8 @@ cdef class Newton(Family):
         self.eta, self.last_eta = self.last_eta, self.eta
         while True:
             self.visit(self.trial, coef)
-            after = (<Point>self.points[self.trial]).value + self.ws.penalty_at(size, coef)
+            after = (<Point>self.points[self.trial]).value
+            after += self.ws.penalty_at(size, coef)
             if after <= before + rounding and free + penalised > 0:
                 break
             self.stale = True
@@ -267,7 +267,9 @@ cdef class Newton(Family):
         self.rows_ready = False
         for row in range(m):
             residuals[row] = (<Point>self.points[row]).residual
-            self.weigh(<Point>self.points[row], coefs + row * self.ws.size, self.evidence + row)
+            self.weigh(
+                <Point>self.points[row], coefs + row * self.ws.size, self.evidence + row
+            )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
         if screen:
             self.ws.design.screen(
@@ -275,7 +277,9 @@ cdef class Newton(Family):
             )
         return 0
 
-    cdef void weigh(self, Point point, const double* coef, Evidence* evidence) noexcept nogil:
+    cdef void weigh(
+        self, Point point, const double* coef, Evidence* evidence
+    ) noexcept nogil:
         cdef Py_ssize_t k, n = self.loss.n
         cdef double norm = norm_of(self.ws.design.n, point.residual)
         evidence.loss, evidence.loss_error = point.value, 0
@@ -285,8 +289,12 @@ cdef class Newton(Family):
         evidence.from_rows, evidence.curvature = True, <void*>point
         memcpy(self.last_eta, point.residual, self.ws.design.n * sizeof(double))
         for k in range(self.loss.outputs):
-            blocks.standardise(n, self.last_eta + k * n, 0, self.inverse_roots, self.stiffness)
-        evidence.reach = sqrt(2 * self.loss.pearson(self.last_eta, point.state) / self.stiffness)
+            blocks.standardise(
+                n, self.last_eta + k * n, 0, self.inverse_roots, self.stiffness
+            )
+        evidence.reach = sqrt(
+            2 * self.loss.pearson(self.last_eta, point.state) / self.stiffness
+        )
 
     cdef int correlate(
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,

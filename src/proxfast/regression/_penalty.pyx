@@ -66,7 +66,7 @@ cdef class Penalty(Workspace):
                     with gil:
                         raise ValueError(
                             f"column {j % self.design.block} is constant, so it cannot "
-                            "be standardized within a group; drop it, or fit an intercept"
+                            "be standardized in a group; drop it, or fit an intercept"
                         )
             self.up[j] = weight if bounds.high > 0 else INFINITY
             self.down[j] = weight if bounds.low < 0 else INFINITY

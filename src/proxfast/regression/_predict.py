@@ -39,7 +39,7 @@ def predict(
     names: list[str] | None,
     needs_offset: bool,
 ) -> Array:
-    """Check new data against a fit, and return predictors as (rows, *intercept.shape)."""
+    """Check new data against a fit, and return its linear predictors."""
     if len(getattr(X, "shape", (0, 0))) != 2:
         raise ValueError(
             f"X must be a matrix with one row per sample, but has shape {X.shape}; "

@@ -20,10 +20,10 @@ class Problems:
         self.stacked = stack_size is not None
         shape = np.shape(Y)
         if len(shape) != 2 + len(family.y_shape) or shape[2:] != family.y_shape:
-            layout = f"a matrix of rows of shape {family.y_shape}"
-            raise ValueError(
-                f"Y must be {layout if family.y_shape else 'a matrix'}, but has shape {shape}"
-            )
+            layout = "a matrix"
+            if family.y_shape:
+                layout = f"three-dimensional, with a last axis of {family.y_shape[0]}"
+            raise ValueError(f"Y must be {layout}, but has shape {shape}")
         if stack_size is None and shape[0] != n:
             raise ValueError(
                 f"Y must have the {n} rows of X and a column for each problem, but has "

@@ -260,8 +260,8 @@ class Path(_Fits):
 
     def __repr__(self) -> str:
         return (
-            f"Path({_prefix(self.family)}{len(self)} alphas from {self.alphas[0]:.4g} to "
-            f"{self.alphas[-1]:.4g}, {self._summary()})"
+            f"Path({_prefix(self.family)}{len(self)} alphas from "
+            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._summary()})"
         )
 
     def at(self, alpha: float) -> Model:

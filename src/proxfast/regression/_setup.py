@@ -147,7 +147,7 @@ def solve_path(
     solved = engine.path(alphas, options.start)
     if engine.met_separation:
         raise ValueError(
-            f"there is no finite solution, because unpenalised features separate {who}: "
+            f"there is no finite solution, as unpenalised features separate {who}: "
             "the likelihood keeps rising as they grow. Penalise them, with alpha and "
             "penalty_factor above zero, or bound them"
         )

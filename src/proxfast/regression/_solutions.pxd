@@ -1,4 +1,6 @@
 from proxfast._workspace cimport Workspace
+from proxfast.regression._family cimport Family
+from proxfast.regression._working_set cimport WorkingSet
 
 
 cdef class Solutions(Workspace):
@@ -9,6 +11,9 @@ cdef class Solutions(Workspace):
     cdef double* intercepts
     cdef double* gaps
     cdef Py_ssize_t* steps
+    cdef Py_ssize_t* order
 
-    cdef int reserve(self, Py_ssize_t entries) except -1 nogil
-    cdef void finish(self, double gap, Py_ssize_t steps) noexcept nogil
+    cdef int sort_slots(self, WorkingSet ws) except -1 nogil
+    cdef int add(
+        self, Family family, const double* coefs, double gap, Py_ssize_t steps
+    ) except -1 nogil

@@ -233,7 +233,9 @@ cdef class WorkingSet(Workspace):
         return 0
 
 
-cdef Py_ssize_t add_slot(WorkingSet ws, Py_ssize_t feature, bint follows) except -1 nogil:
+cdef Py_ssize_t add_slot(
+    WorkingSet ws, Py_ssize_t feature, bint follows
+) except -1 nogil:
     cdef Py_ssize_t slot = ws.size
     if slot == ws.capacity:
         reserve(ws, max(64, 2 * slot))
