@@ -107,7 +107,7 @@ foreach build : builds
 endforeach
 
 bytecode = []
-foreach package : ['.', '_losses', '_matrix', 'explore', 'functions', 'plot', 'regression', 'solvers']
+foreach package : ['.', '_losses', '_matrix', 'estimators', 'explore', 'functions', 'plot', 'regression', 'solvers']
   bytecode += package / '__pycache__'
 endforeach
 install_subdir(

@@ -1,0 +1,71 @@
+"""What all the linear estimators share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from proxfast._input import Array
+from proxfast.estimators import _translate
+from proxfast.regression._results import Model
+
+SPARSE = ("csc", "csr")
+# Parameters that mean the same to `proxfast.fit`, where an estimator has them.
+SHARED = ("fit_intercept", "standardize", "feature_groups", "penalty_factor")
+
+
+class LinearEstimator(BaseEstimator):
+    """A model that predicts from `coef_` and `intercept_`."""
+
+    coef_: Array
+    intercept_: Any
+    gap_: Any
+    n_iter_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _problem(
+        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+    ) -> tuple[Any, Array, dict[str, Any]]:
+        """Return X, y and the options of a fit, and record the features."""
+        X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
+        options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
+        options |= _translate.accuracy(self.tol, self.max_iter)
+        options["sample_weight"] = _translate.weights(sample_weight, X.shape[0])
+        if hasattr(self, "positive"):
+            options["bounds"] = _translate.bounds(self.positive)
+        if hasattr(self, "n_jobs"):
+            options["n_threads"] = _translate.threads(self.n_jobs)
+        return X, y, options
+
+    def _start(self, *outputs: int) -> Model | None:
+        """Return the last fit under `warm_start`, if it suits these classes or tasks."""
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        shape = (*outputs, self.n_features_in_)
+        if np.atleast_2d(self.coef_).shape != (1, *shape)[-2:]:
+            return None
+        intercept = getattr(self, "intercept_", 0.0) if self.fit_intercept else 0.0
+        return _translate.start(np.reshape(self.coef_, shape), intercept)
+
+    def _keep(self, model: Model) -> None:
+        self.coef_ = model.coef
+        self.intercept_ = model.intercept if self.fit_intercept else 0.0
+        self.gap_, self.n_iter_ = model.gap, model.n_iter
+
+    def _linear_predictor(self, X: Any) -> Array:
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
+        return np.asarray(X @ self.coef_.T + self.intercept_)
+
+
+class LinearRegressor(RegressorMixin, LinearEstimator):
+    """A least-squares model."""
+
+    def predict(self, X: Any) -> Array:
+        """Return X·coef_ᵀ + intercept_."""
+        return self._linear_predictor(X)

@@ -1,0 +1,91 @@
+"""The `path` methods, which return arrays laid out as scikit-learn's are."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_X_y
+
+from proxfast.estimators import _translate
+from proxfast.estimators._base import SPARSE
+from proxfast.estimators._gap import gap_unit
+from proxfast.regression._fit import fit_path
+
+IGNORED = frozenset(
+    {
+        "precompute",
+        "Xy",
+        "copy_X",
+        "verbose",
+        "check_input",
+        "random_state",
+        "selection",
+        "do_screening",
+    }
+)
+
+
+def enet_path(
+    X: Any,
+    y: ArrayLike,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int = 100,
+    alphas: int | ArrayLike | None = None,
+    coef_init: ArrayLike | None = None,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    sample_weight: ArrayLike | None = None,
+    tol: float = 1e-4,
+    max_iter: int = 1000,
+    **ignored: Any,
+) -> tuple[Any, ...]:
+    """Fit `ElasticNet` without an intercept at many alphas.
+
+    Parameters
+    ----------
+    X : array_like or sparse matrix, shape (n, p)
+    y : array_like, shape (n,) or (n, tasks)
+        Tasks share one support.
+    alphas, eps
+        As in `ElasticNetCV`. Without `alphas`, there are `n_alphas` of them.
+    coef_init : array_like, optional
+        Coefficients to start from.
+    return_n_iter : bool, default False
+        Whether to return the steps at each alpha too.
+    l1_ratio, positive, sample_weight, tol, max_iter
+        As in `ElasticNet`.
+    **ignored
+        What only steers scikit-learn's solver, such as `precompute` and `Xy`.
+
+    Returns
+    -------
+    alphas : ndarray, descending
+    coefs : ndarray, shape (p, alphas) or (tasks, p, alphas)
+    dual_gaps : ndarray
+    n_iters : list of int
+        Only with `return_n_iter`.
+    """
+    if unknown := ignored.keys() - IGNORED:
+        raise ValueError(f"unexpected parameters {sorted(unknown)}")
+    X, target = check_X_y(X, y, SPARSE, multi_output=True, y_numeric=True)
+    options: dict[str, Any] = _translate.accuracy(tol, max_iter) | {
+        "l1_ratio": l1_ratio,
+        "fit_intercept": False,
+        "multitask": target.ndim == 2,
+        "bounds": _translate.bounds(positive),
+        "sample_weight": _translate.weights(sample_weight, len(target)),
+        "start": None if coef_init is None else _translate.start(coef_init),
+    }
+    grid = _translate.grid(n_alphas if alphas is None else alphas, eps)
+    path = fit_path(X, target, **grid, **options)
+    coefs = path.coef.toarray().T.reshape(*target.shape[1:], X.shape[1], len(path))
+    gaps = np.array([each.gap * gap_unit(each, X, target, options) for each in path])
+    result = path.alphas, coefs, gaps
+    return (*result, path.n_iter.tolist()) if return_n_iter else result
+
+
+def lasso_path(X: Any, y: ArrayLike, **parameters: Any) -> tuple[Any, ...]:
+    """Fit `Lasso` without an intercept at many alphas. See `ElasticNet.path`."""
+    return enet_path(X, y, l1_ratio=1.0, **parameters)

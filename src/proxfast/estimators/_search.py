@@ -1,0 +1,76 @@
+"""Choosing alpha and l1_ratio as scikit-learn's cross-validated estimators do."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+
+from proxfast._errors import GridEdgeWarning
+from proxfast._input import Array
+from proxfast.estimators import _translate
+from proxfast.estimators._base import LinearEstimator
+from proxfast.regression._cv import fit_cv
+from proxfast.regression._results import Model
+
+
+class Search(LinearEstimator):
+    """An estimator with `alphas`, `eps`, `l1_ratio` and `cv`."""
+
+    def get_metadata_routing(self) -> Any:
+        """Return the routing by which `fit` passes metadata to the splitter."""
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(
+                splitter=check_cv(self.cv),
+                method_mapping=MethodMapping().add(caller="fit", callee="split"),
+            )
+        )
+
+    def _folds(
+        self, X: Any, y: Array, sample_weight: Any, params: dict[str, Any]
+    ) -> list[Any]:
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
+            params = routed.splitter.split
+        elif params:
+            raise ValueError(
+                f"fit takes {sorted(params)} only after "
+                "sklearn.set_config(enable_metadata_routing=True)"
+            )
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        return list(splitter.split(X, y, **params))
+
+    def _search(
+        self, X: Any, y: Array, folds: list[Any], options: dict[str, Any]
+    ) -> tuple[Model, float, Array]:
+        """Keep the best model, and return it, its l1_ratio and all the errors."""
+        ratios = np.atleast_1d(self.l1_ratio)
+        if ratios.ndim != 1 or ratios.size == 0:
+            raise ValueError("l1_ratio must be a number or a flat, non-empty list")
+        grid = _translate.grid(self.alphas, self.eps)
+        with warnings.catch_warnings(action="ignore", category=GridEdgeWarning):
+            runs = [
+                fit_cv(X, y, cv=folds, l1_ratio=ratio, **grid, **options)
+                for ratio in ratios.tolist()
+            ]
+        errors = np.array([run.fold_errors.T for run in runs])
+        # Unlike in `fit_cv`, a small fold counts as much as a large one.
+        means = errors.mean(axis=-1)
+        row, column = divmod(int(means.argmin()), means.shape[1])
+        model = runs[row].path[column]
+        self._keep(model)
+        self.alpha_ = model.alpha
+        grids = np.array([run.path.alphas for run in runs])
+        self.alphas_ = (
+            grids if len(runs) > 1 and np.ndim(self.alphas) == 0 else grids[0]
+        )
+        return model, float(ratios[row]), errors.squeeze()

@@ -1,0 +1,65 @@
+"""From scikit-learn's arguments to the options of `proxfast.fit`."""
+
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast.regression import _data
+from proxfast.regression._options import Options
+from proxfast.regression._results import Model
+
+DEFAULTS = Options()
+# Users of scikit-learn write tol=0 or 1e-16 for "as exact as can be", and rounding
+# allows no certificate of that.
+LEAST_TOL = 1e-12
+
+
+def accuracy(tol: float, max_iter: int | None) -> dict[str, Any]:
+    """Return `tol` and `max_iter`, neither of them looser than the default."""
+    steps = 0 if max_iter is None else _input.count(max_iter, "max_iter", minimum=0)
+    return {
+        "tol": min(max(_input.number(tol, "tol"), LEAST_TOL), DEFAULTS.tol),
+        "max_iter": max(steps, DEFAULTS.max_iter),
+    }
+
+
+def bounds(positive: bool) -> tuple[float, None] | None:
+    """Return the bounds that `positive` stands for."""
+    if not isinstance(positive, bool | np.bool_):
+        raise TypeError(f"positive must be True or False, not {positive!r}")
+    return (0.0, None) if positive else None
+
+
+def grid(alphas: int | ArrayLike | None, eps: float) -> dict[str, Any]:
+    """Return the arguments for a count of alphas, or for their values."""
+    if np.ndim(alphas) > 0:  # type: ignore[arg-type]
+        return {"alphas": alphas}
+    if _input.number(eps, "eps", positive=True) >= 1:
+        raise ValueError(f"eps must be below 1, not {eps}")
+    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": eps}
+
+
+def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
+    """Return coefficients as a model to start from, which has no certificate."""
+    coef = np.asarray(coef, float)
+    intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
+    return Model(coef, intercept, np.nan, np.inf, False, None, False)
+
+
+def threads(n_jobs: int | None) -> int | None:
+    """Return the number of threads, where −1 is one for each core."""
+    return None if n_jobs is None else int(effective_n_jobs(n_jobs))
+
+
+def weights(sample_weight: Any, n: int) -> Array | None:
+    """Return checked weights, or None for a number, which weighs all rows alike."""
+    if sample_weight is None or np.isscalar(sample_weight):
+        return None
+    vector = _data.per_row(sample_weight, "sample_weight", n)
+    if not vector.any():
+        raise ValueError("sample_weight must not be all zero")
+    return _data.weights(vector, n)
