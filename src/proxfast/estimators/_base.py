@@ -43,7 +43,7 @@ class LinearEstimator(BaseEstimator):
         return X, y, options
 
     def _start(self, *outputs: int) -> Model | None:
-        """Return the last fit under `warm_start`, if it suits these classes or tasks."""
+        """Return the last fit under `warm_start`, if it has these outputs."""
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
         shape = (*outputs, self.n_features_in_)

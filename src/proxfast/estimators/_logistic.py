@@ -148,7 +148,8 @@ class SparseLogisticRegressionCV(_Classifier, Search):
     fit_intercept, standardize, penalty_factor, feature_groups, class_weight
         As in `SparseLogisticRegression`.
     tol, max_iter
-        As in `ElasticNet`.
+        As in `ElasticNet`. The default tol is 1e-9, since the small alphas of a grid
+        leave the objective flat, and its gap says less about the log odds.
 
     Attributes
     ----------
@@ -173,7 +174,7 @@ class SparseLogisticRegressionCV(_Classifier, Search):
         penalty_factor: Any = None,
         feature_groups: ArrayLike | None = None,
         class_weight: Any = None,
-        tol: float = 1e-6,
+        tol: float = 1e-9,
         max_iter: int = 100_000,
         n_jobs: int | None = None,
     ) -> None:

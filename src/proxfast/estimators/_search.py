@@ -62,7 +62,7 @@ class Search(LinearEstimator):
                 fit_cv(X, y, cv=folds, l1_ratio=ratio, **grid, **options)
                 for ratio in ratios.tolist()
             ]
-        errors = np.array([run.fold_errors.T for run in runs])
+        errors = np.array([run.fold_errors for run in runs]).swapaxes(1, 2)
         # Unlike in `fit_cv`, a small fold counts as much as a large one.
         means = errors.mean(axis=-1)
         row, column = divmod(int(means.argmin()), means.shape[1])

@@ -47,7 +47,7 @@ def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
     """Return coefficients as a model to start from, which has no certificate."""
     coef = np.asarray(coef, float)
     intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
-    return Model(coef, intercept, np.nan, np.inf, False, None, False)
+    return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
 
 
 def threads(n_jobs: int | None) -> int | None:
