@@ -41,8 +41,10 @@ cdef int later_first(const void* a, const void* b) noexcept nogil:
 cdef class CoxLoss(Loss):
     """y is the times, then the events.
 
-    The state is, by row, exp(η) and the cumulative hazard, and then, in order of time,
-    the reciprocal of each event's denominator.
+    Sums at a time are relative to the largest exp(η) then at risk, so any range of η
+    can be held. The state is, by row, exp(η) and the cumulative hazard at the scale of
+    the row's last time; by event, the reciprocal of its denominator; and by time, the
+    factor from the scale before.
     """
 
     cdef bint efron
@@ -54,7 +56,7 @@ cdef class CoxLoss(Loss):
 
     def __init__(self, bint efron):
         super().__init__()
-        self.efron, self.response_rows, self.state_size = efron, 2, 3
+        self.efron, self.response_rows, self.state_size = efron, 2, 4
         self.ignores_shift = True
 
     cdef int study(self) except -1 nogil:
@@ -101,37 +103,42 @@ cdef class CoxLoss(Loss):
         cdef double* risk = state
         cdef double* hazard = state + n
         cdef double* reciprocals = state + 2 * n
+        cdef double* decays = state + 3 * n
         cdef double top = -INFINITY, others = 0, loss = -self.infimum, events, total
         cdef Tie* tie
-        for i in range(self.n_at_risk):
-            top = max(top, eta[self.order[i]])
-        # The shift uses both halves of float64's range.
-        top -= 300
         for i in range(n):
-            risk[i], hazard[i] = min(eta[i] - top, 300), 0
-        elementary.exp(n, risk)
+            risk[i] = hazard[i] = 0
         for t in range(self.n_ties):
-            tie, events = self.ties + t, 0
+            decays[t] = top
+            for i in range(start, self.ties[t].stop):
+                top = max(top, eta[self.order[i]])
+            for i in range(start, self.ties[t].stop):
+                row = self.order[i]
+                risk[row] = eta[row] - top
+                if i >= self.ties[t].first_event:
+                    loss -= self.weights[row] * risk[row]
+            decays[t], start = decays[t] - top, self.ties[t].stop
+        elementary.exp(n, risk)
+        elementary.exp(self.n_ties, decays)
+        start = 0
+        for t in range(self.n_ties):
+            tie, events, others = self.ties + t, 0, others * decays[t]
             for i in range(start, tie.first_event):
                 others += self.weights[self.order[i]] * risk[self.order[i]]
             for i in range(tie.first_event, tie.stop):
                 events += self.weights[self.order[i]] * risk[self.order[i]]
             for i in range(tie.first_event, tie.stop):
-                row = self.order[i]
                 total = others + (1 - (i - tie.first_event) * tie.fraction) * events
-                if total < 1e-280:
-                    return INFINITY
                 reciprocals[i] = 1 / total
                 loss += tie.term_weight * log(total)
-                loss -= self.weights[row] * (eta[row] - top)
             others, start = others + events, tie.stop
-        self.spread_over_risk_sets(reciprocals, hazard)
+        self.spread_over_risk_sets(reciprocals, decays, hazard)
         for i in range(n):
             residual[i] = self.y[n + i] - risk[i] * hazard[i]
         return max(0, loss)
 
     cdef void spread_over_risk_sets(
-        self, const double* terms, double* out
+        self, const double* terms, const double* decays, double* out
     ) noexcept nogil:
         """Give each row the weighted sum of the terms whose denominators hold it."""
         cdef double total = 0, own
@@ -148,10 +155,12 @@ cdef class CoxLoss(Loss):
                 out[self.order[i]] = own
             for i in range((tie - 1).stop if t else 0, tie.first_event):
                 out[self.order[i]] = total
+            total *= decays[t]
 
     cdef void curve(self, const double* state, double* v) noexcept nogil:
         cdef Py_ssize_t i, t, start = 0, n = self.n
         cdef const double* reciprocals = state + 2 * n
+        cdef const double* decays = state + 3 * n
         cdef double* terms = self.scratch
         cdef double* moved = self.scratch + n
         cdef const double* roots = self.roots
@@ -160,7 +169,7 @@ cdef class CoxLoss(Loss):
         for i in range(n):
             moved[i] = roots[i] * state[i] * v[i]
         for t in range(self.n_ties):
-            tie, events = self.ties + t, 0
+            tie, events, others = self.ties + t, 0, others * decays[t]
             for i in range(start, tie.first_event):
                 others += moved[self.order[i]]
             for i in range(tie.first_event, tie.stop):
@@ -171,7 +180,7 @@ cdef class CoxLoss(Loss):
             others, start = others + events, tie.stop
         for i in range(n):
             moved[i] = 0
-        self.spread_over_risk_sets(terms, moved)
+        self.spread_over_risk_sets(terms, decays, moved)
         for i in range(n):
             v[i] = state[i] * (state[n + i] * v[i] - roots[i] * moved[i]) * scale
 
@@ -182,3 +191,14 @@ cdef class CoxLoss(Loss):
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1
+
+    cdef double worst_setback(self, const double* move) noexcept nogil:
+        cdef double top = -INFINITY, worst = 0
+        cdef Py_ssize_t i, t, start = 0
+        for t in range(self.n_ties):
+            for i in range(start, self.ties[t].stop):
+                top = max(top, move[self.order[i]])
+            start = self.ties[t].stop
+            for i in range(self.ties[t].first_event, start):
+                worst = max(worst, top - move[self.order[i]])
+        return worst

@@ -19,9 +19,8 @@ cdef class LogisticLoss(Loss):
     cdef double guess_intercept(
         self, Py_ssize_t k, const double* offset
     ) noexcept nogil:
-        return log(self.share / (1 - self.share)) - blocks.dot(
-            self.n, self.weights, offset
-        )
+        cdef double typical = self.typical_offset(offset)
+        return log(self.share / (1 - self.share)) - typical
 
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
@@ -43,3 +42,10 @@ cdef class LogisticLoss(Loss):
         for i in range(n):
             odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
         return blocks.dot(n, self.weights, odds)
+
+    cdef double worst_setback(self, const double* move) noexcept nogil:
+        cdef double worst = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            worst = max(worst, (1 - 2 * self.y[i]) * move[i])
+        return worst

@@ -15,9 +15,11 @@ cdef class Loss(Workspace):
     ) except -1 nogil
     cdef int study(self) except -1 nogil
     cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil
+    cdef double typical_offset(self, const double* offset) noexcept nogil
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil
+    cdef double worst_setback(self, const double* move) noexcept nogil
     cdef void curve(self, const double* state, double* v) noexcept nogil
     cdef double pearson(
         self, const double* residual, const double* state

@@ -58,12 +58,28 @@ cdef class Loss(Workspace):
     ) noexcept nogil:
         return 0
 
+    cdef double typical_offset(self, const double* offset) noexcept nogil:
+        """Return the mean, leaving out offsets so large that they stand for log 0."""
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            if -1e4 < offset[i] < 1e4:
+                total += self.weights[i] * offset[i]
+        return total
+
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:
         """Return the loss, and write the negated derivative, per unit of weight.
 
         `state`, of `state_size` rows, is what the methods below need to know.
+        """
+        return 0
+
+    cdef double worst_setback(self, const double* move) noexcept nogil:
+        """Return the most that a move of η goes against any row.
+
+        If that is zero, the loss falls along the move for ever.
         """
         return 0
 

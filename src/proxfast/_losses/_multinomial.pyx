@@ -31,9 +31,8 @@ cdef class MultinomialLoss(Loss):
     cdef double guess_intercept(
         self, Py_ssize_t k, const double* offset
     ) noexcept nogil:
-        return log(max(self.shares[k], 1e-12)) - blocks.dot(
-            self.n, self.weights, offset + k * self.n
-        )
+        offset += k * self.n
+        return log(max(self.shares[k], 1e-12)) - self.typical_offset(offset)
 
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
@@ -99,3 +98,12 @@ cdef class MultinomialLoss(Loss):
                 p = state[k * self.n + i]
                 total += self.weights[i] * p * (1 - p)
         return total / self.outputs / self.stiffness
+
+    cdef double worst_setback(self, const double* move) noexcept nogil:
+        cdef double worst = 0
+        cdef Py_ssize_t i, k, own, n = self.n
+        for k in range(self.outputs):
+            for i in range(n):
+                own = <Py_ssize_t>self.y[i] * n + i
+                worst = max(worst, move[k * n + i] - move[own])
+        return worst

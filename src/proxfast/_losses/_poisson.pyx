@@ -47,3 +47,10 @@ cdef class PoissonLoss(Loss):
         for i in range(n):
             loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
         return max(0, blocks.dot(n, self.weights, loss))
+
+    cdef double worst_setback(self, const double* move) noexcept nogil:
+        cdef double worst = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            worst = max(worst, move[i], -move[i] * (self.y[i] > 0))
+        return worst

@@ -47,6 +47,7 @@ def fit_batch(
         The strength of the penalty, for all problems or for each.
     **options
         As in `fit`. `sample_weight` and `offset` have shape (n,), or that of `Y`.
+        With k classes or tasks, `offset` is (n, k), or has k on a third axis.
 
     Returns
     -------

@@ -167,6 +167,7 @@ class _Run:
             # A support that separates the data has no unpenalised fit to blend with.
             absent = np.isinf(gaps[:, 1]).any(axis=0)
             errors[:, :-1, absent], gaps[:, 1, absent] = np.inf, 0
+        errors[np.isnan(errors)] = np.inf
         return paths, errors, gaps
 
     def design(self, weights: Array) -> Design:

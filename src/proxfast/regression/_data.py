@@ -110,8 +110,13 @@ def distinct_labels(values: Any, name: str) -> Array:
     """Return the distinct values of any kind, sorted."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries")
+    if _input.is_sparse(values):
+        raise TypeError(f"{name} must hold labels, not be a sparse matrix")
     labels = np.asarray(values)
     try:
+        if labels.dtype.kind == "U" and isinstance(values, list | tuple):
+            # NumPy has turned any NaN or number among the strings into text.
+            np.unique(np.asarray(values, object))
         distinct = np.unique(labels)
         if any(label is None or label != label for label in distinct):
             raise TypeError

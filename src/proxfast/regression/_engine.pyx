@@ -125,8 +125,7 @@ cdef class Engine(Workspace):
         for i in range(self.ws.penalty.n_residents):
             self.ws.admit(self.ws.penalty.residents[i])
         self.rest()
-        # Bounds that exclude zero can make the null model worse than no model.
-        self.certificate.reset(max(self.family.null_loss, self.family.evidence[0].loss))
+        self.certificate.reset(self.family.null_objective())
         return 0
 
     cdef int rest(self) except -1 nogil:

@@ -127,6 +127,12 @@ class _Classes(Family):
     def encode(self, y: Array) -> Array:
         return np.searchsorted(self.classes, y)[..., None, :].astype(FLOAT64)
 
+    def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
+        return (
+            f"y must have one class label for each of the {n} rows of X, but has shape "
+            f"{shape}; for a model per column, use fit_batch"
+        )
+
     def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
         totals = np.bincount(self.strata(response), weights, len(self.classes))
         if not totals.all():

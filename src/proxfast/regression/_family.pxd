@@ -9,13 +9,14 @@ cdef enum:
 
 cdef class Family(Workspace):
     cdef WorkingSet ws
-    cdef double unit, stiffness, null_loss
+    cdef double unit, stiffness
     cdef bint separated
     cdef Evidence evidence[MAX_BLOCK]
     cdef double* screened
 
     cdef int respond(self, const double* y, const double* products) except -1 nogil
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil
+    cdef double null_objective(self) noexcept nogil
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
     ) except -1 nogil

@@ -19,6 +19,10 @@ cdef class Family(Workspace):
         """Return where an intercept that is solved for should start."""
         return 0
 
+    cdef double null_objective(self) noexcept nogil:
+        """Return the scale of the gap's floor, just after evaluating the null model."""
+        return self.evidence[0].loss
+
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
     ) except -1 nogil:

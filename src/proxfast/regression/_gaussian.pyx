@@ -16,6 +16,7 @@ from proxfast.regression._family cimport MAX_BLOCK, Family
 
 
 cdef class Gaussian(Family):
+    cdef double null_loss
     cdef double* means
     cdef bint by_gram
     cdef double* target
@@ -50,6 +51,10 @@ cdef class Gaussian(Family):
         for i in range(p):
             self.products[i] = products[i] * (1 / self.unit)
         return 0
+
+    cdef double null_objective(self) noexcept nogil:
+        # Bounds that exclude zero can make the null model worse than no model.
+        return max(self.null_loss, self.evidence[0].loss)
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen

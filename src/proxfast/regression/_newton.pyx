@@ -5,7 +5,7 @@ the iterations that it wastes have cost as much as a new one.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss
@@ -15,6 +15,7 @@ from proxfast.regression._certificate cimport Evidence
 from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._family cimport MAX_BLOCK, Family
 from proxfast.regression._inner cimport InnerSolver
+from proxfast.regression._penalty cimport Term
 from proxfast.regression._working_set cimport WorkingSet
 
 # Beyond the rows of a block: the iterate, a trial, and the model's Hessian.
@@ -108,15 +109,21 @@ cdef class Newton(Family):
         self.largest_offset = 0
         for i in range(self.ws.design.n):
             self.largest_offset = max(self.largest_offset, fabs(self.offset[i]))
+        # Past this a row is saturated, and its rounding no longer matters.
+        self.largest_offset = min(self.largest_offset, 40)
         self.loss.bind(n, self.y, self.ws.design.weights, roots)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
-        self.unit, self.stiffness, self.null_loss = 1, self.loss.stiffness, 0
+        self.unit, self.stiffness = 1, self.loss.stiffness
         self.slack, self.rows_ready = 0.25, False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
         return self.loss.guess_intercept(output, self.offset)
+
+    cdef double null_objective(self) noexcept nogil:
+        # Without an offset it is below this. With one it can be astronomical.
+        return min(self.evidence[0].loss, 100)
 
     cdef int visit(self, int index, const double* coef) except -1 nogil:
         """Evaluate the loss into a point, and leave the predictor in `eta`."""
@@ -206,11 +213,15 @@ cdef class Newton(Family):
             (<Point>self.points[self.current]).value + self.ws.penalty_at(size, anchor)
         )
         cdef double rounding = 1000 * (noise + DBL_EPSILON * before)
-        cdef double after, change = 0, length = 1, penalised = 0, free = 0
+        cdef Term* h
+        cdef double after, change = 0, length = 1, held = 0, free = 0
         for slot in range(size):
             self.step[slot] = coef[slot] - anchor[slot]
-            if self.ws.terms[slot].lam + self.ws.terms[slot].ridge > 0:
-                penalised += fabs(self.step[slot])
+            h = self.ws.terms + slot
+            if h.lam + h.ridge > 0 or isfinite(
+                h.upper if self.step[slot] > 0 else h.lower
+            ):
+                held += fabs(self.step[slot])
             else:
                 free += fabs(self.step[slot])
         self.eta, self.last_eta = self.last_eta, self.eta
@@ -218,11 +229,11 @@ cdef class Newton(Family):
             self.visit(self.trial, coef)
             after = (<Point>self.points[self.trial]).value
             after += self.ws.penalty_at(size, coef)
-            if after <= before + rounding and free + penalised > 0:
+            if after <= before + rounding and free + held > 0:
                 break
             self.stale = True
             length *= 0.3
-            if not length * (free + penalised) > DBL_EPSILON:
+            if not length * (free + held) > DBL_EPSILON:
                 memcpy(coef, anchor, size * sizeof(double))
                 self.eta, self.last_eta = self.last_eta, self.eta
                 return -1
@@ -238,13 +249,17 @@ cdef class Newton(Family):
         # Where free features separate the data, full steps never shrink, though they
         # gain ever less.
         self.separated = (
-            length == 1 and change > 0.5 and penalised < 1e-3 * free
+            length == 1 and change > 0.5 and held < 1e-3 * free
             and before - after < 1e-9
+            and self.loss.worst_setback(self.last_eta) < 1e-8 * change
         )
         return change
 
     cdef double largest_change(self) noexcept nogil:
-        """Return how far the last step moved a predictor, or the odds of a class."""
+        """Return how far the last step moved a predictor, or the odds of a class.
+
+        The move itself is left in `last_eta`.
+        """
         cdef Py_ssize_t i, k, n = self.loss.n
         cdef double* moved = self.last_eta
         cdef double largest = 0

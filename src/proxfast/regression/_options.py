@@ -112,7 +112,7 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
         case "ties", _:
             return _one_of(name, value, ("efron", "breslow"))
         case "feature_groups", _:
-            return Groups.of(value, p)
+            return Groups.of(_aligned(value, name, names), p)
         case "l1_ratio", _:
             if _input.number(value, name) > 1:
                 raise ValueError(f"l1_ratio must be between 0 and 1, not {value}")
@@ -152,6 +152,18 @@ def _factor(
     return factor
 
 
+def _aligned(value: Any, name: str, names: list[str] | None) -> Any:
+    """Put a pandas Series that is labelled by feature in the order of the columns."""
+    if names is None or not hasattr(value, "iloc"):
+        return value
+    positions = {str(label): i for i, label in enumerate(value.index)}
+    if len(value) == len(positions) == len(names) and positions.keys() == set(names):
+        return value.iloc[[positions[label] for label in names]]
+    if list(value.index) != list(range(len(value))):
+        raise ValueError(f"the labels of {name} are not the columns of X")
+    return value
+
+
 def _per_feature(
     value: Any, name: str, p: int, names: list[str] | None, of: str = "features"
 ) -> Array:
@@ -161,13 +173,7 @@ def _per_feature(
             f"{name} must be a number or have one entry for each of the {p} {of}, "
             f"but has shape {array.shape}"
         )
-    if names is not None and hasattr(value, "iloc"):
-        # A pandas Series labelled by feature means its labels, whatever their order.
-        positions = {str(label): i for i, label in enumerate(value.index)}
-        if len(positions) == p and positions.keys() == set(names):
-            array = array[[positions[label] for label in names]]
-        elif list(value.index) != list(range(p)):
-            raise ValueError(f"the labels of {name} are not the columns of X")
+    array = np.asarray(_aligned(value, name, names), array.dtype)
     if np.isnan(array).any():
         raise ValueError(f"{name} must not hold NaN")
     return _input.contiguous(np.broadcast_to(array, p), FLOAT64)

@@ -27,7 +27,9 @@ def mean_errors(
         shares = np.array([concordance(times, events, weights, risk) for risk in eta.T])
         if np.isnan(shares).any():
             lacks = "one of the classes" if scoring == "auc" else "an event to compare"
-            raise ValueError(f"a fold lacks {lacks}, so it has no {scoring}; use fewer")
+            raise ValueError(
+                f"a fold lacks {lacks}, so it has no {scoring}; use fewer folds"
+            )
         return np.asarray(1 - shares)
     if family.classes is None:
         residuals = (y[0, :, None] - np.exp(np.minimum(eta, 300)))[..., None]
