@@ -1,0 +1,44 @@
+"""The gap bounds the distance from the optimum, converged or not."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from family_reference import KINDS, Objective, problem, row_options
+
+import proxfast as pf
+
+
+@pytest.mark.parametrize("rich", [False, True], ids=["plain", "all options"])
+def test_the_gap_is_a_bound(kind, rich):
+    X, y = problem(kind, 40)
+    options = dict(kind)
+    if rich:
+        factor = [1, 2, 0.5, 0] + [1] * (0 if "feature_groups" in kind else 4)
+        options |= {"l1_ratio": 0.7, "standardize": True, "penalty_factor": factor}
+        options |= row_options(kind, 40)
+    objective = Objective(X, y, 0.02, **options)
+    best = objective.by_cvxpy()
+    models = [pf.fit(X, y, 0.02, tol=tol, **options) for tol in (0.5, 1e-2, 1e-6)]
+    with pytest.warns(pf.ConvergenceWarning):
+        cut = [pf.fit(X, y, 0.02, max_iter=k, tol=1e-13, **options) for k in (1, 3, 9)]
+    assert not cut[0].converged
+    for model in models + cut:
+        assert 1 - best / objective(model) <= model.gap + 1e-13
+    assert objective(models[-1]) == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csc_array])
+@pytest.mark.parametrize(
+    "name",
+    ["logistic", "poisson", "multinomial", "multitask", "group", "group logistic"],
+)
+def test_large_supports(name, store, rng):
+    """Descent is cheaper than factoring for supports of this size."""
+    options = dict(KINDS[name])
+    if "feature_groups" in options:
+        options["feature_groups"] = rng.permutation(600) // 4
+    X, y = problem(options, 1200, 600)
+    X *= rng.random(X.shape) < 0.05
+    model = pf.fit(store(X), y, 1e-3, tol=1e-10, **options)
+    assert np.count_nonzero(model.coef) > 250
+    assert Objective(X, y, 1e-3, **options).kkt_violation(model) < 1e-4
