@@ -69,6 +69,7 @@ modules = [
   'regression/_engine',
   'regression/_factor',
   'regression/_family',
+  'regression/_forecast',
   'regression/_gaussian',
   'regression/_group_descent',
   'regression/_inner',

@@ -264,6 +264,9 @@ cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 n
     cdef Tile tile
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
     open_tile(<DenseDesign>job.design, job.columns, &tile)
+    if job.m > 1:
+        # Each vector reads the tile anew, so it had better stay in the L1 cache.
+        tile.width, tile.height = min(tile.width, 12), min(tile.height, 256)
     while start < stop:
         size = min(tile.height, stop - start)
         for first from 0 <= first < job.columns.count by tile.width:

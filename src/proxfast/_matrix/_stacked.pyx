@@ -218,8 +218,10 @@ cdef class StackedDesign(Design):
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
         cdef Py_ssize_t c, j
+        if self.worth_loading:  # dense, so that only their number matters
+            return self.Z.cost(columns, in_bulk) / (2 if self.together else 1)
         cdef double fixed = self.Z.cost(Columns(0, NULL, NULL), in_bulk), total = 0
         for c in range(columns.count):
             j = min(columns.features[c] % self.block, self.features - 1)
             total += self.Z.cost(Columns(1, &j, NULL), in_bulk) - fixed
-        return total / (2 if self.together else 1) + fixed * self.outputs
+        return total + fixed * self.outputs

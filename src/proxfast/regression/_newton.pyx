@@ -14,6 +14,7 @@ from proxfast._simd cimport blocks, norm_of
 from proxfast.regression._certificate cimport Evidence
 from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._forecast cimport Forecast
 from proxfast.regression._inner cimport InnerSolver
 from proxfast.regression._penalty cimport Term
 from proxfast.regression._working_set cimport WorkingSet
@@ -69,6 +70,7 @@ cdef class Newton(Family):
     """The response is the loss's rows of y, then a row of offsets for each output."""
 
     cdef Loss loss
+    cdef Forecast forecast
     cdef list owned
     cdef void* points[N_POINTS]
     cdef int current, trial
@@ -85,6 +87,7 @@ cdef class Newton(Family):
     def __init__(self, make_loss, WorkingSet ws):
         super().__init__(ws)
         self.loss = make_loss()
+        self.forecast = Forecast(ws)
         self.owned = [Point(self.loss) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
@@ -115,7 +118,7 @@ cdef class Newton(Family):
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
         self.unit, self.stiffness = 1, self.loss.stiffness
-        self.slack, self.rows_ready = 0.25, False
+        self.slack, self.rows_ready = 0.45, False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -165,13 +168,25 @@ cdef class Newton(Family):
         self.stale, self.wasted = False, 0
         return 0
 
+    cdef double leeway(self) noexcept nogil:
+        """Return how much larger than the gap the relative pulls may be.
+
+        Rescaling the dual point costs a share of the penalty, and only without a
+        Pearson statistic a share of the loss too.
+        """
+        cdef double penalty = self.ws.penalty_at(self.ws.size, self.ws.coef)
+        cdef double loss = (<Point>self.points[self.current]).value
+        if self.evidence[0].reach < 100 and penalty > 0:
+            return min(1 + loss / penalty, 20)
+        return 1
+
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
     ) except -1 nogil:
         cdef Py_ssize_t iteration, steps = 0, size = self.ws.size
-        cdef double slack = self.slack * min(inner.tol, 1e-4)
+        cdef double slack = self.slack * min(inner.tol, 1e-4) * self.leeway()
         cdef double excess, last_excess = INFINITY, change = 0
-        cdef bint slow, fresh
+        cdef bint fresh, foreseen
         self.pulls = self.doubles(self.pulls, 2 * size)
         self.step = self.pulls + size
         for iteration in range(MAX_ITERATIONS):
@@ -183,14 +198,21 @@ cdef class Newton(Family):
             if iteration > 1:
                 self.wasted += inner.work
                 self.wasted += 3 * self.ws.design.cost(self.ws.columns(), False)
-            slow = excess > 0.3 * last_excess or self.wasted >= inner.cost_of_hessian()
-            fresh = self.stale or change > 0.5 or (iteration > 0 and slow)
+            # A Hessian does most good just after the first step, near the solution.
+            fresh = (
+                self.stale or change > 0.5
+                or (iteration == 1 and self.wasted >= inner.cost_of_hessian())
+                or (iteration > (1 if excess > 9 else 4) and excess > 0.3 * last_excess)
+            )
             if fresh:
                 self.renew_hessian(inner)
             inner.looseness = min(0.01 * excess * slack, 0.01)
+            foreseen = iteration == 0 and self.forecast.move_anchor()
             steps += max(1, inner.solve(noise, max_steps - steps))
+            if foreseen:
+                self.forecast.restore_anchor()
             change = self.advance(noise)
-            if change < 0 and fresh:
+            if change < 0 and fresh and not foreseen:
                 break
             if self.separated:
                 break
@@ -198,6 +220,7 @@ cdef class Newton(Family):
         inner.finished = steps < max_steps and not self.separated
         inner.slack = slack
         (<Point>self.points[row]).copy(<Point>self.points[self.current])
+        self.forecast.remember((<Point>self.points[self.current]).residual)
         self.rows_ready = True
         return steps
 
@@ -278,7 +301,7 @@ cdef class Newton(Family):
         if not self.rows_ready:
             self.visit(self.current, coefs)
             (<Point>self.points[0]).copy(<Point>self.points[self.current])
-            self.stale, self.separated = True, False
+            self.stale, self.separated, self.forecast.count = True, False, 0
         self.rows_ready = False
         for row in range(m):
             residuals[row] = (<Point>self.points[row]).residual

@@ -144,14 +144,16 @@ cdef class WorkingSet(Workspace):
     ) noexcept nogil:
         """Return the largest ratio of a pull to slack·(the penalty's slope) + noise."""
         cdef double ridge_slope = 0, least_lam = INFINITY, worst = 0, allowed
-        cdef Py_ssize_t j, stop, slot
+        cdef Py_ssize_t j, stop, slot, n_free = 1
         for slot in range(self.size):
             ridge_slope += (self.terms[slot].ridge * self.coef[slot]) ** 2
             if self.terms[slot].lam > 0:
                 least_lam = min(least_lam, self.terms[slot].lam)
+            else:
+                n_free += 1
         noise += slack * sqrt(ridge_slope / max(self.size, 1))
         # What a free feature still pulls, the certificate charges to all the others.
-        least_lam = 0.03 * least_lam if least_lam < INFINITY else 0
+        least_lam = 0.3 * least_lam / sqrt(n_free) if least_lam < INFINITY else 0
         slot = 0
         while slot < self.size:
             stop = self.shared_end(slot)
