@@ -2,18 +2,23 @@
 
 `data` is a folder of .npz files, for the real sets that no package provides. A maker
 raises `Unavailable` when its data are missing. Dense columns are standardised, sparse
-ones are left as they are, y is centred, and no intercept is fitted.
+ones are left as they are. A Gaussian y is centred, and no intercept is fitted; the
+other families fit one, if they have one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 
+from benchmarks.races.objective import largest_alpha
+
 N_ALPHAS = 100
 N_FOLDS = 10
+GAUSSIAN = {"family": "gaussian", "fit_intercept": False}
+LOGISTIC = {"family": "logistic", "fit_intercept": True}
 
 
 class Unavailable(Exception):
@@ -24,11 +29,12 @@ class Unavailable(Exception):
 class Problem:
     task: str  # "fit", "path", "cv" or "batch"
     X: np.ndarray | scipy.sparse.csc_array  # in Fortran order when dense
-    y: np.ndarray  # n × problems in a batch
+    y: np.ndarray  # n × problems in a batch, n × tasks, or Cox's time and event
     alphas: np.ndarray  # descending; just one in a fit or a batch
     goal: float  # the fastest peer's time over ours
     folds: np.ndarray | None = None  # a label from 0 up for each row
     raw: tuple | None = None  # the uncentred X and y that proxfast alone gets
+    options: dict = field(default_factory=dict)  # proxfast's; none for the plain lasso
 
 
 def standardise(X):
@@ -143,6 +149,68 @@ def stored(name, ratio, goal, seed=0, data=None):
     return pose("path", X, y, ratio, goal)
 
 
+def predictor(rng, X, k, deviation):
+    signal = X[:, rng.choice(X.shape[1], k, replace=False)] @ rng.standard_normal(k)
+    return deviation * signal / signal.std()
+
+
+def labels(rng, X, k):
+    y = predictor(rng, X, k, 3) + rng.logistic(size=len(X)) > 0
+    return y, LOGISTIC
+
+
+def counts(rng, X, k):
+    y = rng.poisson(np.exp(0.5 + predictor(rng, X, k, 1)))
+    return y, {"family": "poisson", "fit_intercept": True}
+
+
+def classes(rng, X, k, n_classes=5):
+    eta = np.column_stack([predictor(rng, X, k, 2) for _ in range(n_classes)])
+    y = (eta + rng.gumbel(size=eta.shape)).argmax(axis=1)
+    return y, {"family": "multinomial", "fit_intercept": True}
+
+
+def survival(rng, X, k):
+    """Draw times in whole days, so that some tie; about a third are censored."""
+    death = rng.exponential(365 * np.exp(-predictor(rng, X, k, 1)))
+    censoring = rng.exponential(2 * 365, len(X))
+    y = np.column_stack([np.ceil(np.minimum(death, censoring)), death <= censoring])
+    return y, {"family": "cox", "ties": "efron"}
+
+
+def grouped(rng, X, k, size=5):
+    """Draw a response from k groups of neighbouring columns."""
+    groups = np.arange(X.shape[1]) // size
+    support = np.isin(groups, rng.choice(groups[-1] + 1, k, replace=False))
+    y = response(rng, X[:, support], k * size)
+    return y - y.mean(), {**GAUSSIAN, "feature_groups": groups}
+
+
+def tasks(rng, X, k, n_tasks=10):
+    shared = X[:, rng.choice(X.shape[1], k, replace=False)]
+    y = np.column_stack([response(rng, shared, k) for _ in range(n_tasks)])
+    return y - y.mean(axis=0), {**GAUSSIAN, "multitask": True}
+
+
+def pose_model(X, y, options, ratio, goal):
+    y = np.asfortranarray(y, dtype=float)
+    alphas = largest_alpha(X, y, options) * np.geomspace(1, ratio, N_ALPHAS)
+    return Problem("path", X, y, alphas, goal, options=options)
+
+
+def model(draw, n, p, k, ratio, goal, seed=0, data=None):
+    rng = np.random.default_rng(seed)
+    X = autoregressive(rng, n, p)
+    return pose_model(X, *draw(rng, X, k), ratio, goal)
+
+
+def caravan(seed=0, data=None):
+    """Predict which 6% of 5822 customers insure a caravan, from 85 features."""
+    table = r_dataset("ISLR", "Caravan")
+    y = table.pop("Purchase") == "Yes"
+    return pose_model(standardise(table), y, LOGISTIC, 0.01, 4)
+
+
 PROBLEMS = {
     # Task, design, n, p, true coefficients, last alpha over the largest, goal.
     "small": partial(synthetic, "fit", independent, 200, 50, 3, 0.03, 1),
@@ -164,4 +232,13 @@ PROBLEMS = {
     "cv-wide": partial(synthetic, "cv", autoregressive, 300, 5000, 20, 0.01, 10),
     "cv-tall": partial(synthetic, "cv", autoregressive, 50_000, 300, 30, 1e-4, 20),
     "batch": partial(synthetic, "batch", autoregressive, 128, 512, 10, 0.05, 3),
+    # Response, n, p, true features or groups, last alpha over the largest, goal.
+    "logistic-wide": partial(model, labels, 500, 10_000, 20, 0.01, 3),
+    "logistic-tall": partial(model, labels, 20_000, 200, 20, 1e-3, 4),
+    "logistic-real": caravan,
+    "poisson": partial(model, counts, 1000, 5000, 20, 0.01, 2),
+    "multinomial": partial(model, classes, 600, 2000, 10, 0.01, 2),
+    "cox": partial(model, survival, 2000, 500, 20, 0.01, 2),
+    "group": partial(model, grouped, 500, 10_000, 10, 0.01, 2),
+    "multitask": partial(model, tasks, 300, 3000, 20, 0.01, 2),
 }
