@@ -16,10 +16,13 @@ class Contestant:
     threaded: tuple = ()  # the tasks in which it is raced on one core and on all
     sparse: bool = True
     steps: int = 1  # above 1, it reaches a single fit's alpha along a short path
+    models: tuple = ()  # the kinds of problem that it solves besides the lasso
 
     def enters(self, problem):
-        return (self.sparse or not scipy.sparse.issparse(problem.X)) and (
-            self.steps == 1 or problem.task == "fit"
+        return (
+            problem.kind in ("lasso", *self.models)
+            and (self.sparse or not scipy.sparse.issparse(problem.X))
+            and (self.steps == 1 or problem.task == "fit")
         )
 
     def thread_counts(self, problem):
@@ -27,19 +30,36 @@ class Contestant:
 
 
 ALWAYS, MANY_FITS = ("fit", "path", "cv", "batch"), ("cv", "batch")
+GLMS, BLOCKS = ("logistic", "poisson", "cox"), ("group", "multitask")
 PROXFAST = Contestant("proxfast", "proxfast")
 PEERS = {
     peer.name: peer
     for peer in [
-        Contestant("adelie", "adelie", 9, 12, ALWAYS),
+        Contestant(
+            "adelie", "adelie", 9, 12, ALWAYS, models=(*GLMS, "multinomial", *BLOCKS)
+        ),
         Contestant("adelie, short path", "adelie", 9, threaded=ALWAYS, steps=10),
         Contestant("SPAMS", "spams", threaded=("batch",), sparse=False),
         Contestant("LARS", "lars", threaded=("batch",), sparse=False),
-        Contestant("glmnet", "glmnet", 9, 12, MANY_FITS),
+        Contestant(
+            "glmnet",
+            "glmnet",
+            9,
+            12,
+            MANY_FITS,
+            models=(*GLMS, "multinomial", "multitask"),
+        ),
         Contestant("glmnet, short path", "glmnet", 9, steps=10),
-        Contestant("scikit-learn", "sklearn", 4, 11, MANY_FITS),
-        Contestant("celer", "celer", 4, 10),
-        Contestant("skglm", "skglm", 3),
+        Contestant(
+            "scikit-learn",
+            "sklearn",
+            4,
+            11,
+            MANY_FITS,
+            models=("logistic", "multinomial", "multitask"),
+        ),
+        Contestant("celer", "celer", 4, 10, models=BLOCKS),
+        Contestant("skglm", "skglm", 3, models=(*GLMS, *BLOCKS)),
     ]
 }
 
@@ -50,6 +70,6 @@ def peers_for(problem):
     if problem.task == "batch" or n < 100:
         first = ["SPAMS"]
     else:
-        first = ["scikit-learn"] if n > p else []
+        first = ["scikit-learn"] if n > p and problem.kind == "lasso" else []
     names = dict.fromkeys([*first, *PEERS])
     return [PEERS[name] for name in names if PEERS[name].enters(problem)]

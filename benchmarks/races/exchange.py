@@ -1,5 +1,6 @@
 """Problems and answers as files of plain doubles, which R reads as well as NumPy."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmarks.races.problems import Problem
 @dataclass
 class Answer:
     coef: object  # dense or sparse, a row for each alpha or problem
+    # With k classes or tasks, a row is a flat p × k matrix, and has k intercepts.
     intercept: object = ()
     curve: object = ()  # the mean squared error of a cross-validation
     only: object = ()  # the index of the one alpha refitted, if the path is not
@@ -28,6 +30,13 @@ def read(folder, name, dtype=float):
 def write_problem(folder, problem):
     X, y = problem.X, problem.y
     (folder / "task").write_text(problem.task + "\n")
+    (folder / "options").write_text(
+        json.dumps(problem.options, default=np.ndarray.tolist)
+    )
+    # R has no JSON reader of its own.
+    (folder / "model").write_text(
+        f"{problem.kind}\n{problem.options.get('ties', '')}\n"
+    )
     write(folder, shape=X.shape, y=y, alphas=problem.alphas)
     if scipy.sparse.issparse(X):
         write(folder, X=X.data, indices=X.indices, indptr=X.indptr)
@@ -48,13 +57,16 @@ def read_problem(folder):
         X = scipy.sparse.csc_matrix((X, *pattern), shape=(n, p))
     else:
         X = X.reshape(p, n).T
-    if task == "batch":
+    if task == "batch" or len(y) > n:
         y = y.reshape(-1, n).T
     if task == "cv":
         folds = read(folder, "folds", int)
     if (folder / "raw_X").exists():
         raw = read(folder, "raw_X").reshape(n, p), read(folder, "raw_y")
-    return Problem(task, X, y, read(folder, "alphas"), np.nan, folds, raw)
+    options = json.loads((folder / "options").read_text())
+    if "feature_groups" in options:
+        options["feature_groups"] = np.array(options["feature_groups"])
+    return Problem(task, X, y, read(folder, "alphas"), np.nan, folds, raw, options)
 
 
 def write_answer(folder, answer):

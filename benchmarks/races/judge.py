@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from benchmarks.races.objective import objective
+
 OBJECTIVE_LIMIT = 1e-6
 # Predictions, and so held-out errors, move as the square root of the objective's error.
 CURVE_LIMIT = 1e-3
@@ -26,13 +28,30 @@ def residuals(problem, answer):
     return (y.T if y.ndim == 1 else y.T[: len(fitted)]) - fitted
 
 
+def lasso_objectives(problem, answer, alphas):
+    loss = (residuals(problem, answer) ** 2).mean(axis=1) / 2
+    return loss + alphas * abs(answer.coef).sum(axis=1)
+
+
+def model_objectives(problem, answer, alphas):
+    X, y, options = problem.X, problem.y, problem.options
+    coef = answer.coef.toarray()
+    if coef.shape[1] > X.shape[1]:
+        coef = coef.reshape(len(coef), X.shape[1], -1)
+    intercept = np.zeros(len(coef))
+    if options.get("fit_intercept"):
+        intercept = answer.intercept.reshape(-1, len(coef)).T
+    fits = zip(alphas, coef, intercept, strict=True)
+    return np.array([objective(X, y, *fit, options) for fit in fits])
+
+
 def score(problem, answer):
     size = problem.y.shape[1] if problem.task == "batch" else len(problem.alphas)
     partial = len(answer.only) > 0
     rows = answer.only if partial else np.arange(answer.coef.shape[0])
     alphas = np.broadcast_to(problem.alphas, size)[rows]
-    loss = (residuals(problem, answer) ** 2).mean(axis=1) / 2
-    values = loss + alphas * abs(answer.coef).sum(axis=1)
+    evaluate = lasso_objectives if problem.kind == "lasso" else model_objectives
+    values = evaluate(problem, answer, alphas)
     objectives = np.full(size, np.nan if partial else np.inf)
     objectives[rows] = np.where(np.isnan(values), np.inf, values)
     sizes = np.diff(scipy.sparse.csr_array(answer.coef != 0).indptr)
@@ -41,7 +60,7 @@ def score(problem, answer):
 
 
 def duality_gap(problem, answer, objectives):
-    """Return a bound on the relative error of a whole answer."""
+    """Return a bound on the relative error of a whole answer to the lasso."""
     if not np.isfinite(objectives).all():
         return np.inf
     R, n = residuals(problem, answer), len(problem.y)

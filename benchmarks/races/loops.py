@@ -13,6 +13,8 @@ def prepare(entry, problem, tol, threads, steps):
     if hasattr(entry, "prepare"):
         return entry.prepare(problem)
     X, y, alphas = problem.X, problem.y, problem.alphas
+    if problem.kind != "lasso":
+        return partial(entry.model_path, problem, tol, threads)
     path = partial(entry.path, tol=tol, threads=threads)
     if problem.task == "cv":
         if hasattr(entry, "cv"):

@@ -36,6 +36,15 @@ class Problem:
     raw: tuple | None = None  # the uncentred X and y that proxfast alone gets
     options: dict = field(default_factory=dict)  # proxfast's; none for the plain lasso
 
+    @property
+    def kind(self):
+        """The model: "lasso", "group", "multitask", or a family other than Gaussian."""
+        if "feature_groups" in self.options:
+            return "group"
+        if self.options.get("multitask"):
+            return "multitask"
+        return self.options.get("family", "lasso")
+
 
 def standardise(X):
     X = np.array(X, dtype=float, order="F")

@@ -13,15 +13,16 @@ CACHE = Path(__file__).parent / ".references"
 CAP_SECONDS = 120
 # Homotopies are exact unless they break, and stopping on a gap is next best.
 ORDER = ["SPAMS", "LARS", "celer", "scikit-learn", "adelie", "glmnet"]
-# With a thousand active columns, both kinds take minutes.
-ORDER_IF_LARGE = ["glmnet", "adelie", "celer", "scikit-learn"]
+# With a thousand active columns, both kinds take minutes. Other models use these too.
+DESCENTS = ["glmnet", "adelie", "celer", "scikit-learn"]
 
 
 def solve(track):
     """Take the first tight descent, or a homotopy that its gap or another confirms."""
     problem, best = track.problem, None
     n, p = problem.X.shape
-    for name in ORDER_IF_LARGE if min(n, p) > 1000 else ORDER:
+    small_lasso = problem.kind == "lasso" and min(n, p) <= 1000
+    for name in ORDER if small_lasso else DESCENTS:
         peer = PEERS[name]
         # With many rows, scikit-learn's Gram matrix is far ahead of celer.
         if not peer.enters(problem) or (name == "celer" and n > p):
@@ -34,14 +35,14 @@ def solve(track):
         new = score(problem, answer)
         if not np.isfinite(new.objectives).all():
             continue
-        doubt = duality_gap(problem, answer, new.objectives)
+        doubt = 0 if peer.tight else duality_gap(problem, answer, new.objectives)
         if best is not None:
             doubt = min(doubt, np.abs(new.objectives / best.objectives - 1).max())
             least = np.minimum(best.objectives, new.objectives)
             new = min(best, new, key=lambda s: s.objectives.sum())
             new.objectives = least
         best = new
-        if peer.tight or doubt <= OBJECTIVE_LIMIT / 20:
+        if doubt <= OBJECTIVE_LIMIT / 20:
             return best
     raise NotRun("no peer gave a trustworthy reference")
 

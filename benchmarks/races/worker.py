@@ -21,8 +21,19 @@ from benchmarks.races.clock import best_time
 from benchmarks.races.contestants import CORES
 
 
+def corner(problem, n=200, p=30):
+    """Return the first rows and columns of a problem, at two of its alphas."""
+    X, y = np.asfortranarray(problem.X[:n, :p]), np.asfortranarray(problem.y[:n])
+    options = dict(problem.options)
+    if problem.kind == "group":
+        options["feature_groups"] = options["feature_groups"][:p]
+    return replace(problem, X=X, y=y, alphas=problem.alphas[[40, 60]], options=options)
+
+
 def miniature(problem):
     """Return a tiny problem of the same kind, on which to pay for compilation."""
+    if problem.kind != "lasso":
+        return corner(problem)
     X = np.random.default_rng(0).standard_normal((30, 60)).T
     y = X[:, :4] + X[:, 4:8] if problem.task == "batch" else X.sum(axis=1)
     X = scipy.sparse.csc_matrix(X) if scipy.sparse.issparse(problem.X) else X

@@ -3,4 +3,5 @@
 A peer defines ``path(X, y, alphas, tol, threads)``, and `cv` and `batch` if it has
 better than a loop. `tol=None` asks for the library's own tolerance and limits. Each
 returns a function that gives the `Answer`, so that converting results is not timed.
+For the models other than the lasso, it defines ``model_path(problem, tol, threads)``.
 """

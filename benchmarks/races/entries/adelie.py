@@ -1,6 +1,7 @@
 """adelie. Its own cross-validation takes neither folds nor a grid, so we loop."""
 
 import adelie
+import numpy as np
 import scipy.sparse
 
 from benchmarks.races.exchange import Answer
@@ -20,3 +21,56 @@ def path(X, y, alphas, tol, threads):
         **({} if tol is None else {"tol": tol, "max_iters": 100_000_000}),
     )
     return lambda: Answer(state.betas)
+
+
+class Ungrouped:
+    """Groups of one coefficient, for the multinomial lasso.
+
+    Its solver takes any groups, but grpnet multiplies `groups` by the number of
+    classes, so that an array can only tie a feature's classes together.
+    """
+
+    def __init__(self, n_features):
+        self.n_features = n_features
+
+    def __mul__(self, n_classes):
+        return np.arange(self.n_features * n_classes)
+
+
+def describe(problem):
+    """Return the loss, and the options that give the penalty."""
+    y, p, glm = problem.y, problem.X.shape[1], adelie.glm
+    match problem.kind:
+        case "logistic":
+            return glm.binomial(y), {}
+        case "poisson":
+            return glm.poisson(y), {}
+        case "multinomial":
+            indicators = (y[:, None] == np.unique(y)).astype(float)
+            return glm.multinomial(indicators), {"groups": Ungrouped(p)}
+        case "cox":
+            ties = problem.options["ties"]
+            return glm.cox(np.zeros(len(y)), *y.T, tie_method=ties), {}
+        case "group":
+            starts = np.unique(problem.options["feature_groups"], return_index=True)[1]
+            return glm.gaussian(y), {"groups": starts}
+        case "multitask":
+            return glm.multigaussian(np.ascontiguousarray(y)), {"penalty": np.ones(p)}
+
+
+def model_path(problem, tol, threads):
+    loss, options = describe(problem)
+    if tol is not None:
+        options |= {"tol": tol, "irls_tol": tol, "max_iters": 100_000_000}
+    state = adelie.grpnet(
+        problem.X,
+        loss,
+        # Its loss is a mean over the classes or tasks too.
+        lmda_path=problem.alphas / (loss.y.shape[1] if loss.is_multi else 1),
+        intercept=problem.options.get("fit_intercept", False),
+        early_exit=False,
+        n_threads=threads,
+        progress_bar=False,
+        **options,
+    )
+    return lambda: Answer(state.betas, state.intercepts)

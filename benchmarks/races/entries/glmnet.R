@@ -14,6 +14,8 @@ steps <- as.integer(arguments[3])
 read <- function(name) readBin(name, "double", file.size(name) / 8)
 
 task <- readLines("task")
+model <- readLines("model") # Its kind, and Cox's rule for ties.
+kind <- model[1]
 shape <- read("shape")
 X <- if (file.exists("indptr")) {
   sparseMatrix(read("indices"), p = read("indptr"), x = read("X"), dims = shape, index1 = FALSE)
@@ -21,6 +23,7 @@ X <- if (file.exists("indptr")) {
   matrix(read("X"), shape[1])
 }
 y <- drop(matrix(read("y"), shape[1]))
+if (kind == "cox") y <- survival::Surv(y[, 1], y[, 2])
 alphas <- read("alphas")
 if (task == "cv") folds <- read("folds") + 1
 if (steps > 1) {
@@ -30,6 +33,16 @@ if (steps > 1) {
 
 path <- function(X, y, solver = glmnet, ...) {
   solver(X, y, lambda = alphas, standardize = FALSE, intercept = FALSE, ...)
+}
+
+model_path <- function(X) {
+  fit <- function(...) glmnet(X, y, lambda = alphas, standardize = FALSE, ...)
+  switch(kind,
+    logistic = fit(family = "binomial"),
+    cox = fit(family = "cox", cox.ties = model[2]),
+    multitask = fit(family = "mgaussian", intercept = FALSE),
+    fit(family = kind)
+  )
 }
 
 # The forks that cv.glmnet would make if doMC were installed.
@@ -43,7 +56,9 @@ forked_cv <- function(threads) {
 }
 
 run <- function(threads) {
-  if (task == "batch") {
+  if (kind != "lasso") {
+    model_path(X)
+  } else if (task == "batch") {
     one <- function(j) path(X, y[, j])$beta[, 1]
     list(beta = simplify2array(parallel::mclapply(seq_len(ncol(y)), one, mc.cores = threads)))
   } else if (task != "cv") {
@@ -71,17 +86,25 @@ best_time <- function(threads, budget = 1.5) {
   min(times)
 }
 
+# From a matrix for each class or task to one, in which a feature's rows are neighbours.
+interleave <- function(parts) {
+  do.call(rbind, parts)[order(rep(seq_len(shape[2]), length(parts))), ]
+}
+
 write_answer <- function(result) {
-  beta <- if (steps > 1) result$beta[, ncol(result$beta), drop = FALSE] else result$beta
+  beta <- if (is.list(result$beta)) interleave(result$beta) else result$beta
+  if (steps > 1) beta <- beta[, ncol(beta), drop = FALSE]
+  intercept <- if (!kind %in% c("lasso", "cox")) t(result$a0)
   beta <- as(beta, "TsparseMatrix")
   arrays <- list(
     size = rev(dim(beta)), rows = beta@j, columns = beta@i, values = beta@x,
-    curve = result$curve, intercept = NULL, only = NULL
+    curve = result$curve, intercept = intercept, only = NULL
   )
   for (name in names(arrays)) writeBin(as.double(arrays[[name]]), name)
 }
 
-invisible(path(X[, 1:20], as.matrix(y)[, 1])) # Loads what R loads lazily.
+# Loads what R loads lazily.
+invisible(if (kind == "lasso") path(X[, 1:20], as.matrix(y)[, 1]) else model_path(X[, 1:20]))
 say("ready")
 requests <- file("stdin", "r")
 while (length(line <- readLines(requests, 1))) {

@@ -18,11 +18,15 @@ def prepare(problem):
         "batch": (fit_batch, float(problem.alphas[0])),
     }[problem.task]
 
+    options = problem.options or {"fit_intercept": raw}
+
     def answer(result):
         if problem.task == "fit":
             return Answer(np.atleast_2d(result.coef))
         if problem.task == "cv":
             return Answer(result.path.coef, curve=result.mean_error)
-        return Answer(result.coef, result.intercept if raw else ())
+        by_feature = np.arange(result.coef.shape[1]).reshape(-1, X.shape[1]).T.ravel()
+        intercept = result.intercept if options.get("fit_intercept") else ()
+        return Answer(result.coef[:, by_feature], intercept)
 
-    return lambda: partial(answer, solve(X, y, alphas, fit_intercept=raw))
+    return lambda: partial(answer, solve(X, y, alphas, **options))

@@ -1,8 +1,8 @@
-"""scikit-learn's coordinate descent."""
+"""scikit-learn's coordinate descent, and liblinear and SAGA for classes."""
 
 import joblib
 import numpy as np
-from sklearn.linear_model import Lasso, LassoCV, lasso_path
+from sklearn.linear_model import Lasso, LassoCV, LogisticRegression, lasso_path
 from sklearn.model_selection import PredefinedSplit
 
 from benchmarks.races.exchange import Answer
@@ -19,7 +19,7 @@ def path(X, y, alphas, tol, threads):
         if isinstance(X, np.ndarray) and X.shape[0] > X.shape[1]:
             options |= {"precompute": X.T @ X, "Xy": X.T @ y}
     coef = lasso_path(X, y, alphas=alphas, **options)[1]
-    return lambda: Answer(coef.T)
+    return lambda: Answer(coef.T.reshape(len(alphas), -1))
 
 
 def cv(X, y, alphas, folds, tol, threads):
@@ -38,3 +38,19 @@ def batch(X, Y, alpha, tol, threads):
     parts = np.array_split(Y, threads, axis=1)
     models = joblib.Parallel(threads)(joblib.delayed(model.fit)(X, y) for y in parts)
     return lambda: Answer(np.vstack([fitted.coef_ for fitted in models]))
+
+
+def model_path(problem, tol, threads):
+    if problem.kind == "multitask":
+        return path(problem.X, problem.y, problem.alphas, tol, threads)
+    options = {"solver": "saga", "warm_start": True}
+    if problem.kind == "logistic":
+        # liblinear penalises the intercept, unless its column is large.
+        options = {"solver": "liblinear", "intercept_scaling": 1e4}
+    model = LogisticRegression(l1_ratio=1, random_state=0, **options, **limits(tol))
+    X, coef, intercept = np.ascontiguousarray(problem.X), [], []
+    for alpha in problem.alphas:
+        model.set_params(C=1 / (len(X) * alpha)).fit(X, problem.y)
+        coef.append(model.coef_.T.flatten())
+        intercept.append(model.intercept_.copy())
+    return lambda: Answer(np.array(coef), intercept)
