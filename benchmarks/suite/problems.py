@@ -23,3 +23,27 @@ def lasso(name):
         X = rng.standard_normal((n, p))
     y = X[:, :3] @ np.array([3, -2, 1.5]) + 0.5 * rng.standard_normal(n)
     return X, y, 0.1 * np.abs(X.T @ y).max()
+
+
+MODELS = ["logistic", "poisson", "multinomial", "cox", "group", "multitask"]
+
+
+def model(name, shape):
+    """Return X, y and the options of a model other than the lasso."""
+    rng = np.random.default_rng(0)
+    n, p = SHAPES[shape]
+    X = rng.standard_normal((n, p))
+    etas = X[:, :10] @ rng.standard_normal((10, 4)) / 3
+    eta, noise = etas[:, 0], rng.standard_normal(etas.shape)
+    if name == "group":
+        return X, eta + noise[:, 0], {"feature_groups": np.arange(p) // 5}
+    if name == "multitask":
+        return X, etas + noise, {"multitask": True}
+    days = np.ceil(rng.exponential(365 * np.exp(-eta)))
+    responses = {
+        "logistic": eta + noise[:, 0] > 0,
+        "poisson": rng.poisson(np.exp(eta)),
+        "multinomial": (etas + noise).argmax(axis=1),
+        "cox": np.column_stack([np.minimum(days, 365), days <= 365]),
+    }
+    return X, responses[name], {"family": name}
