@@ -35,9 +35,7 @@ PROXFAST = Contestant("proxfast", "proxfast")
 PEERS = {
     peer.name: peer
     for peer in [
-        Contestant(
-            "adelie", "adelie", 9, 12, ALWAYS, models=(*GLMS, "multinomial", *BLOCKS)
-        ),
+        Contestant("adelie", "adelie", 9, 12, ALWAYS, models=(*GLMS, *BLOCKS)),
         Contestant("adelie, short path", "adelie", 9, threaded=ALWAYS, steps=10),
         Contestant("SPAMS", "spams", threaded=("batch",), sparse=False),
         Contestant("LARS", "lars", threaded=("batch",), sparse=False),

@@ -23,20 +23,6 @@ def path(X, y, alphas, tol, threads):
     return lambda: Answer(state.betas)
 
 
-class Ungrouped:
-    """Groups of one coefficient, for the multinomial lasso.
-
-    Its solver takes any groups, but grpnet multiplies `groups` by the number of
-    classes, so that an array can only tie a feature's classes together.
-    """
-
-    def __init__(self, n_features):
-        self.n_features = n_features
-
-    def __mul__(self, n_classes):
-        return np.arange(self.n_features * n_classes)
-
-
 def describe(problem):
     """Return the loss, and the options that give the penalty."""
     y, p, glm = problem.y, problem.X.shape[1], adelie.glm
@@ -45,9 +31,6 @@ def describe(problem):
             return glm.binomial(y), {}
         case "poisson":
             return glm.poisson(y), {}
-        case "multinomial":
-            indicators = (y[:, None] == np.unique(y)).astype(float)
-            return glm.multinomial(indicators), {"groups": Ungrouped(p)}
         case "cox":
             ties = problem.options["ties"]
             return glm.cox(np.zeros(len(y)), *y.T, tie_method=ties), {}
@@ -59,13 +42,14 @@ def describe(problem):
 
 
 def model_path(problem, tol, threads):
+    """Its multinomial penalty always groups the classes, so that is not raced."""
     loss, options = describe(problem)
     if tol is not None:
         options |= {"tol": tol, "irls_tol": tol, "max_iters": 100_000_000}
     state = adelie.grpnet(
         problem.X,
         loss,
-        # Its loss is a mean over the classes or tasks too.
+        # Its loss is a mean over the tasks too.
         lmda_path=problem.alphas / (loss.y.shape[1] if loss.is_multi else 1),
         intercept=problem.options.get("fit_intercept", False),
         early_exit=False,
