@@ -186,6 +186,65 @@ cdef void add_combination(
         add_four(n, four, four_weights, out)
 
 
+cdef inline void tile_combinations(
+    Width* width, Py_ssize_t i, Py_ssize_t count, double** columns,
+    const double* weights, Py_ssize_t stride, double** vectors,
+) noexcept nogil:
+    """Do `add_combinations` on four registers' worth of rows, from row i."""
+    cdef vec[16] totals
+    cdef vec[4] w
+    cdef vec a
+    cdef Py_ssize_t c, k, v, m = sizeof(Width)
+    for v in range(m):
+        for k in range(4):
+            totals[4 * v + k] = vec_load(vectors[v] + i + k * VEC_WIDTH)
+    for c in range(count):
+        for v in range(m):
+            w[v] = vec_fill(weights[v * stride + c])
+        for k in range(4):
+            a = vec_load(columns[c] + i + k * VEC_WIDTH)
+            for v in range(m):
+                totals[4 * v + k] = vec_fma(a, w[v], totals[4 * v + k])
+    for v in range(m):
+        for k in range(4):
+            vec_store(vectors[v] + i + k * VEC_WIDTH, totals[4 * v + k])
+
+
+cdef void add_combinations(
+    Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
+    const double* weights, Py_ssize_t stride, double** vectors,
+) noexcept nogil:
+    """vectors[v] += Σ weights[v·stride + c]·columns[c], for m ≥ 2 vectors."""
+    cdef Py_ssize_t c, v, i = 0
+    cdef const double* own
+    cdef double** out
+    cdef double[4] last
+    cdef vec total
+    while i + 4 * VEC_WIDTH <= n:
+        v = 0
+        while v < m:
+            own, out = weights + v * stride, vectors + v
+            if m - v == 2 or m - v == 4:
+                tile_combinations(<Two*>NULL, i, count, columns, own, stride, out)
+                v += 2
+            else:
+                tile_combinations(<Three*>NULL, i, count, columns, own, stride, out)
+                v += 3
+        i += 4 * VEC_WIDTH
+    while i < n:
+        for v in range(m):
+            total = vec_fill(0)
+            for c in range(count):
+                total = vec_fma(
+                    vec_fill(weights[v * stride + c]),
+                    vec_load_first(columns[c] + i, n - i), total,
+                )
+            vec_store(last, total)
+            for c in range(min(VEC_WIDTH, n - i)):
+                vectors[v][i + c] += last[c]
+        i += VEC_WIDTH
+
+
 cdef double mean_and_square(
     Py_ssize_t n, const double* x, const double* weights, double* square
 ) noexcept nogil:
@@ -419,6 +478,7 @@ cdef BlockOps kernels = BlockOps(
     dot=dot,
     add_dots=add_dots,
     add_combination=add_combination,
+    add_combinations=add_combinations,
     mean_and_square=mean_and_square,
     standardise=standardise,
     forward_solve=forward_solve,

@@ -56,6 +56,10 @@ cdef struct BlockOps:
         Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights,
         double* out,
     ) noexcept nogil
+    void (*add_combinations)(
+        Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
+        const double* weights, Py_ssize_t stride, double** vectors,
+    ) noexcept nogil
     double (*mean_and_square)(
         Py_ssize_t n, const double* x, const double* weights, double* square
     ) noexcept nogil

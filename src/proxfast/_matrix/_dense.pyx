@@ -262,27 +262,44 @@ cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 n
     cdef Py_ssize_t first, stop, start, size, v
     cdef Columns group
     cdef Tile tile
-    start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
+    cdef double* stretches[MAX_VECTORS]
+    cdef const double* weights
+    start, stop = share((<DenseDesign>job.design).n, 16, part, job.parts)
     open_tile(<DenseDesign>job.design, job.columns, &tile)
     if job.m > 1:
-        # Each vector reads the tile anew, so it had better stay in the L1 cache.
-        tile.width, tile.height = min(tile.width, 12), min(tile.height, 256)
+        tile.width = 16  # few enough streams for the processor to follow
     while start < stop:
         size = min(tile.height, stop - start)
+        for v in range(job.m):
+            stretches[v] = job.vectors[v] + start
         for first from 0 <= first < job.columns.count by tile.width:
             group = part_of(job.columns, first, first + tile.width)
-            move_tile(
-                <DenseDesign>job.design, &tile, group,
-                job.numbers + first if job.m == 1 else NULL, start, size,
-            )
-            for v in range(job.m):
+            weights = job.numbers + first
+            if job.m == 1:
+                move_tile(<DenseDesign>job.design, &tile, group, weights, start, size)
                 blocks.add_combination(
-                    size, group.count, tile.columns,
-                    job.numbers + v * job.stride + first, job.vectors[v] + start,
+                    size, group.count, tile.columns, weights, stretches[0]
+                )
+            elif any_nonzero(job.m, group.count, weights, job.stride):
+                move_tile(<DenseDesign>job.design, &tile, group, NULL, start, size)
+                blocks.add_combinations(
+                    size, group.count, tile.columns, job.m, weights, job.stride,
+                    stretches,
                 )
         start += size
     free_scratch(tile.scratch)
     return 0
+
+
+cdef inline bint any_nonzero(
+    Py_ssize_t rows, Py_ssize_t count, const double* weights, Py_ssize_t stride
+) noexcept nogil:
+    cdef Py_ssize_t row, c
+    for row in range(rows):
+        for c in range(count):
+            if weights[row * stride + c] != 0:
+                return True
+    return False
 
 
 cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil:

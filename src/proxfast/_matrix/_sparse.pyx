@@ -5,7 +5,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from proxfast._matrix._design cimport Columns, Design, Job, share, tasks_for
+from proxfast._matrix._design cimport Columns, Design, Job, part_of, share, tasks_for
 from proxfast._simd cimport blocks
 from proxfast._tables cimport INTERLEAVE
 from proxfast._team cimport Team
@@ -37,6 +37,11 @@ cdef struct Product:
     double* totals  # the sum of each of those
     double* out
     Py_ssize_t stride
+
+
+cdef struct Scatter:
+    Job job
+    double* sums  # n + 1 for each part
 
 
 cdef class SparseDesign(Design):
@@ -160,13 +165,52 @@ cdef class SparseDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil:
-        cdef Py_ssize_t parts = (
-            1 if m == 1 else min(m, tasks_for(team, m * self.cost(columns, False)))
+        # Many vectors are shared out. The columns of a lone one are, with a sum each.
+        cdef Py_ssize_t v, parts = tasks_for(team, m * self.cost(columns, False))
+        parts = min(parts, m if m > 1 else min(team.width(), 4))
+        cdef Py_ssize_t length = self.n + 1
+        cdef double* sums = <double*>allocate_scratch(8 * length * parts)
+        cdef Scatter job = Scatter(
+            Job(<void*>self, parts, columns, m, vectors, <double*>weights, stride), sums
         )
-        cdef Job job = Job(
-            <void*>self, parts, columns, m, vectors, <double*>weights, stride
-        )
-        return team.run(accumulate_part, &job, parts)
+        cdef double one = 1
+        cdef double* other
+        try:
+            team.run(scatter_vectors if m > 1 else scatter_columns, &job, parts)
+            for v in range(1, parts if m == 1 else 0):
+                other = sums + v * length
+                blocks.add_combination(length, 1, &other, &one, sums)
+            if m == 1:
+                self.add_weighted(sums, vectors[0])
+        finally:
+            free_scratch(sums)
+        return 0
+
+    cdef void scatter(
+        self, Columns columns, const double* weights, double* total
+    ) noexcept nogil:
+        """Write Σ weights·columns, unweighted and uncentred, and then its centre."""
+        cdef const Column* column
+        cdef Py_ssize_t c, i
+        cdef double weight, centre = 0
+        memset(total, 0, self.n * sizeof(double))
+        for c in range(columns.count):
+            if weights[c] != 0:
+                column = self.stored + columns.features[c]
+                weight = weights[c] * column.scale
+                centre += weight * column.centre
+                for i in range(column.size):
+                    total[column.rows[i]] += weight * column.values[i]
+        total[self.n] = centre
+
+    cdef void add_weighted(self, const double* total, double* vector) noexcept nogil:
+        cdef const double* roots = self.roots
+        cdef double term, centre = total[self.n]
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            # An outlier in a row of no weight may have overflowed.
+            term = roots[i] * (total[i] - centre)
+            vector[i] += term if roots[i] else 0
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
         cdef Py_ssize_t c, entries = 4 * self.n
@@ -219,27 +263,27 @@ cdef int correlate_several(void* context, Py_ssize_t part, int worker) except -1
     return 0
 
 
-cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    cdef Job* job = <Job*>context
-    cdef Py_ssize_t n = (<SparseDesign>job.design).n, start, stop, v, c, i
-    cdef const double* roots = (<SparseDesign>job.design).roots
-    cdef const Column* column
-    cdef double weight, centre
-    cdef double* total = <double*>allocate_scratch(n * sizeof(double))
+cdef int scatter_vectors(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = &(<Scatter*>context).job
+    cdef Py_ssize_t start, stop, v
+    cdef double* total = (
+        (<Scatter*>context).sums + part * ((<SparseDesign>job.design).n + 1)
+    )
     start, stop = share(job.m, 1, part, job.parts)
     for v in range(start, stop):
-        memset(total, 0, n * sizeof(double))
-        centre = 0
-        for c in range(job.columns.count):
-            weight = job.numbers[v * job.stride + c]
-            if weight != 0:
-                column = (<SparseDesign>job.design).stored + job.columns.features[c]
-                weight *= column.scale
-                centre += weight * column.centre
-                for i in range(column.size):
-                    total[column.rows[i]] += weight * column.values[i]
-        for i in range(n):
-            # An outlier in a row of no weight may have overflowed.
-            job.vectors[v][i] += roots[i] * (total[i] - centre) if roots[i] else 0
-    free_scratch(total)
+        (<SparseDesign>job.design).scatter(
+            job.columns, job.numbers + v * job.stride, total
+        )
+        (<SparseDesign>job.design).add_weighted(total, job.vectors[v])
+    return 0
+
+
+cdef int scatter_columns(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Job* job = &(<Scatter*>context).job
+    cdef Py_ssize_t start, stop
+    start, stop = share(job.columns.count, 1, part, job.parts)
+    (<SparseDesign>job.design).scatter(
+        part_of(job.columns, start, stop), job.numbers + start,
+        (<Scatter*>context).sums + part * ((<SparseDesign>job.design).n + 1),
+    )
     return 0

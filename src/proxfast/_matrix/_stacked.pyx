@@ -77,10 +77,15 @@ cdef class StackedDesign(Design):
         s.numbers = <double*>(s.positions + 3 * count)
         return 0
 
-    cdef void select(self, Selection* s, Columns columns, Py_ssize_t k) noexcept nogil:
-        cdef Py_ssize_t c, j, count = 0
+    cdef void select(
+        self, Selection* s, Columns columns, Py_ssize_t k, Py_ssize_t shared
+    ) noexcept nogil:
+        """Select output k's columns or, if they are shared, the first output's."""
+        cdef Py_ssize_t c, j, count = 0, step = 1
+        if shared > 1:
+            k, step = 0, self.outputs
         s.intercept = -1
-        for c in range(columns.count):
+        for c from 0 <= c < columns.count by step:
             j = columns.features[c] - k * self.block
             if 0 <= j < self.features:
                 s.positions[count], s.columns.features[count] = c, j
@@ -111,7 +116,7 @@ cdef class StackedDesign(Design):
         self.open(&s, columns.count, 0)
         try:
             for k in range(self.outputs):
-                self.select(&s, columns, k)
+                self.select(&s, columns, k, 1)
                 self.Z.load(team, s.columns)
         finally:
             free_scratch(s.positions)
@@ -142,7 +147,7 @@ cdef class StackedDesign(Design):
         self.open(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
-                self.select(&s, columns, k if shared == 1 else 0)
+                self.select(&s, columns, k, shared)
                 count = s.columns.count
                 width = m if shared == 1 else min(shared, self.outputs - k)
                 for v in range(width):
@@ -172,7 +177,7 @@ cdef class StackedDesign(Design):
         self.open(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
-                self.select(&s, columns, k if shared == 1 else 0)
+                self.select(&s, columns, k, shared)
                 count = s.columns.count
                 width = m if shared == 1 else min(shared, self.outputs - k)
                 for v in range(width):

@@ -116,9 +116,8 @@ cdef inline Py_ssize_t summarise(
     cdef const Term* h = c.ws.terms
     cdef double doubt = error * c.radius[slot], norm = 0, aligned = 0
     if stop == slot + 1:
-        out[0] = Summary(
-            h[slot], c.coef[slot], c.centre[slot] - doubt, c.centre[slot] + doubt, 0
-        )
+        out.h, out.b, out.askew = h[slot], c.coef[slot], 0
+        out.low, out.high = c.centre[slot] - doubt, c.centre[slot] + doubt
         return stop
     doubt = 0
     for j in range(slot, stop):
@@ -126,7 +125,7 @@ cdef inline Py_ssize_t summarise(
         doubt += (error * c.radius[j] / h[j].lam) ** 2
         aligned += c.coef[j] * c.centre[j] - fabs(c.coef[j]) * error * c.radius[j]
     out.h = Term(1, h[slot].ridge / h[slot].lam ** 2, -INFINITY, INFINITY, 0, 0, False)
-    out.b = group_norm(stop - slot, h + slot, c.coef + slot)
+    out.b = group_norm(stop - slot, c.ws.lam + slot, c.coef + slot)
     out.low = out.high = sqrt(norm) + sqrt(doubt)
     out.askew = max(0, out.b * out.high - aligned)
     return stop

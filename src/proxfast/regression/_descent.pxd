@@ -23,7 +23,7 @@ cdef class Descent(Workspace):
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
-    cdef void mark_smooth(self) noexcept nogil
+    cdef int mark_smooth(self) except -1 nogil
     cdef int precondition(self) except -1 nogil
     cdef double bend(self) noexcept nogil
     cdef double propose(self, double length, double* retreat) noexcept nogil

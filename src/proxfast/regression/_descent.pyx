@@ -10,7 +10,7 @@ The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 
 from libc.string cimport memcpy, memset
 
-from proxfast._simd cimport blocks
+from proxfast._simd cimport blocks, norm_of
 from proxfast.regression._penalty cimport Interval, clip, is_smooth_at, piece
 
 
@@ -35,7 +35,10 @@ cdef class Descent(Workspace):
             self.ws.team.poll()
             self.force, self.last_force = self.last_force, self.force
             self.ws.find_pulls(self.ws.coef, self.correlation, self.force)
-            self.finished = self.ws.excess(self.force, slack, noise) <= 1
+            # The first test is quick, and fails until near the end.
+            self.finished = norm_of(size, self.force) <= (
+                2 * slack * norm_of(size, self.correlation) + size * noise
+            ) and self.ws.excess(self.force, slack, noise) <= 1
             if self.finished or steps == max_steps:
                 return steps
             self.mark_smooth()
@@ -53,11 +56,12 @@ cdef class Descent(Workspace):
                 self.finished = True  # as far as rounding allows
                 return steps
 
-    cdef void mark_smooth(self) noexcept nogil:
+    cdef int mark_smooth(self) except -1 nogil:
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):
             self.smooth[slot] = is_smooth_at(self.ws.terms + slot, self.ws.coef[slot])
+        return 0
 
     cdef int precondition(self) except -1 nogil:
         """Write to `scratch` a rough Newton step for the `force`."""

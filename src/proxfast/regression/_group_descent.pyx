@@ -9,7 +9,7 @@ from a Cholesky factor, so that conditioning does not matter.
 from libc.math cimport INFINITY, fabs, sqrt
 
 from proxfast.regression._factor cimport MAX_STAGED
-from proxfast.regression._penalty cimport Term, group_norm
+from proxfast.regression._penalty cimport group_norm
 from proxfast.regression._working_set cimport WorkingSet
 
 
@@ -18,26 +18,28 @@ cdef class GroupDescent(Descent):
         super().__init__(ws)
         self.factor = Factor()
 
-    cdef void mark_smooth(self) noexcept nogil:
+    cdef int mark_smooth(self) except -1 nogil:
         cdef Py_ssize_t slot, stop, start = 0
         cdef bint smooth
+        self.lines = <Line*>self.grow(self.lines, self.ws.size * sizeof(Line))
         while start < self.ws.size:
-            stop = self.ws.run_end(start)
-            smooth = self.ws.terms[start].lam == 0 or 0 < group_norm(
-                stop - start, self.ws.terms + start, self.ws.coef + start
-            )
+            stop = self.ws.shared_end(start)
+            smooth = self.ws.lam[start] == 0
+            for slot in range(start, stop):
+                smooth |= self.ws.coef[slot] != 0
             for slot in range(start, stop):
                 self.smooth[slot] = smooth
             start = stop
+        return 0
 
     cdef int precondition(self) except -1 nogil:
         cdef Py_ssize_t stop, start = 0
         cdef double typical = self.ws.typical_curvature()
         while start < self.ws.size:
-            stop = self.ws.run_end(start)
+            stop = self.ws.shared_end(start)
             precondition_group(
-                stop - start, self.ws.terms + start, self.ws.coef + start,
-                self.force + start, typical, self.scratch + start,
+                stop - start, self.ws.lam + start, self.ws.ridge + start,
+                self.ws.coef + start, self.force + start, typical, self.scratch + start,
             )
             start = stop
         return self.newton_direction() if self.by_factor else 0
@@ -92,8 +94,8 @@ cdef class GroupDescent(Descent):
         cdef double sideways, total = 0
         cdef Line line
         while start < self.ws.size:
-            stop = self.ws.run_end(start)
-            line = line_of(self, start, stop, self.direction)
+            stop = self.ws.shared_end(start)
+            line = self.lines[start] = line_of(self, start, stop)
             if line.here > 0:
                 sideways = line.ahead - line.across ** 2 / line.here
                 total += max(0, sideways) / sqrt(line.here)
@@ -106,8 +108,8 @@ cdef class GroupDescent(Descent):
         cdef bint stops
         cdef Line line
         while start < self.ws.size:
-            stop = self.ws.run_end(start)
-            line = line_of(self, start, stop, self.direction)
+            stop = self.ws.shared_end(start)
+            line = self.lines[start]
             stops = line.here > 0 and line.here + length * line.across <= 0
             if stops:
                 first_stop = min(first_stop, line.here / -line.across)
@@ -122,7 +124,7 @@ cdef class GroupDescent(Descent):
                 self.proposal[slot] = b + self.move[slot]
                 self.scratch[slot] = self.move[slot] - move
                 gain += self.move[slot] * (
-                    self.correlation[slot] - self.ws.terms[slot].ridge * b
+                    self.correlation[slot] - self.ws.ridge[slot] * b
                 )
             start = stop
         first_stop *= 1 + 1e-12
@@ -130,20 +132,15 @@ cdef class GroupDescent(Descent):
         return gain
 
 
-# With x = lam∘b and d = lam∘direction over a group: x·x, x·d and d·d.
-cdef struct Line:
-    double here, across, ahead
-
-
 cdef inline Line line_of(
-    GroupDescent s, Py_ssize_t start, Py_ssize_t stop, const double* direction
+    GroupDescent s, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Line line = Line(0, 0, 0)
     cdef double x, d
     cdef Py_ssize_t slot
     for slot in range(start, stop):
-        x = s.ws.terms[slot].lam * s.ws.coef[slot]
-        d = s.ws.terms[slot].lam * direction[slot]
+        x = s.ws.lam[slot] * s.ws.coef[slot]
+        d = s.ws.lam[slot] * s.direction[slot]
         line.here += x * x
         line.across += x * d
         line.ahead += d * d
@@ -151,40 +148,45 @@ cdef inline Line line_of(
 
 
 cdef void precondition_group(
-    Py_ssize_t size, const Term* h, const double* b, const double* force,
-    double typical, double* out,
+    Py_ssize_t size, const double* lam, const double* ridge, const double* b,
+    const double* force, double typical, double* out,
 ) noexcept nogil:
     """Write the group's own Newton step, as if the loss's Hessian were `typical`·I."""
-    cdef double norm = group_norm(size, h, b), top = 0, bottom = 0
-    cdef double stiff, bent, slope, inverse = 1 / norm
+    cdef double norm = group_norm(size, lam, b), top = 0, bottom = 0
+    cdef double stiff, bent, slope, diagonal = 0, reciprocal = 0, inverse = 1 / norm
     cdef Py_ssize_t j
-    if h.lam == 0:
+    if lam[0] == 0:
         for j in range(size):
-            out[j] = force[j] / (typical + h[j].ridge)
+            out[j] = force[j] / (typical + ridge[j])
     elif norm == 0:
         # From zero, the penalty rises least for its gain along force / lam².
         for j in range(size):
-            out[j] = force[j] * (h.lam / h[j].lam) ** 2 if force[j] else 0
+            out[j] = force[j] * (lam[0] / lam[j]) ** 2 if force[j] else 0
             top += out[j] * force[j]
-            bottom += out[j] * out[j] * (typical + h[j].ridge)
+            bottom += out[j] * out[j] * (typical + ridge[j])
         for j in range(size if top > 0 else 0):
             out[j] *= top / bottom
     else:
         # The Hessian is diag(stiff + bent) − slope·slopeᵀ/norm (Sherman and Morrison).
         for j in range(size):
-            stiff, bent = typical + h[j].ridge, h[j].lam * h[j].lam * inverse
-            out[j] = 1 / (stiff + bent)
+            stiff, bent = typical + ridge[j], lam[j] * lam[j] * inverse
+            # Most groups have one scale, and a division is slow.
+            if stiff + bent != diagonal:
+                diagonal = stiff + bent
+                reciprocal = 1 / diagonal
+            out[j] = reciprocal
             top += bent * b[j] * out[j] * force[j]
             bottom += bent * b[j] * b[j] * stiff * out[j]
         slope = top / bottom
         for j in range(size):
-            out[j] *= force[j] + h[j].lam * h[j].lam * inverse * b[j] * slope
+            out[j] *= force[j] + lam[j] * lam[j] * inverse * b[j] * slope
 
 
 cdef void fill_hessian(GroupDescent s, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i, j, slot, size, start = 0
     cdef const double* b
-    cdef const Term* h
+    cdef const double* lam
+    cdef const double* ridge
     cdef double* corner
     cdef double norm
     for i in range(count):
@@ -192,12 +194,13 @@ cdef void fill_hessian(GroupDescent s, Py_ssize_t count) noexcept nogil:
             s.hessian[i * count + j] = s.rows[s.members[i]][s.members[j]]
     while start < count:
         slot = s.members[start]
-        size, h, b = s.ws.run_end(slot) - slot, s.ws.terms + slot, s.ws.coef + slot
-        norm, corner = group_norm(size, h, b), s.hessian + start * (count + 1)
+        size, b = s.ws.shared_end(slot) - slot, s.ws.coef + slot
+        lam, ridge = s.ws.lam + slot, s.ws.ridge + slot
+        norm, corner = group_norm(size, lam, b), s.hessian + start * (count + 1)
         for i in range(size):
-            corner[i * count + i] += h[i].ridge
+            corner[i * count + i] += ridge[i]
             for j in range(i + 1 if norm > 0 else 0):
-                corner[i * count + j] += h[i].lam * h[j].lam / norm * (
-                    (i == j) - (h[i].lam * b[i] / norm) * (h[j].lam * b[j] / norm)
+                corner[i * count + j] += lam[i] * lam[j] / norm * (
+                    (i == j) - (lam[i] * b[i] / norm) * (lam[j] * b[j] / norm)
                 )
         start += size

@@ -142,7 +142,9 @@ cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept 
     s.descent_step = step
     cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
     cdef double factoring = 0.3 * reach ** 3
-    cdef double per_alpha = changes * (2 * reach * reach + 1.5 * gram_row)
+    # A large factor falls out of the cache.
+    cdef double per_change = (2 + reach / 250) * reach * reach + 1.5 * gram_row
+    cdef double per_alpha = changes * per_change
     cdef double catching_up = 0.5 * (size - s.ws.n_gram) * gram_row
     if s.ws.curvature is not None:
         per_alpha += 0.3 * (factoring + 0.5 * size * gram_row)

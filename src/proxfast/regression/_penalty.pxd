@@ -57,13 +57,13 @@ cdef inline double value(const Term* h, double b) noexcept nogil:
 
 
 cdef inline double group_norm(
-    Py_ssize_t size, const Term* h, const double* b
+    Py_ssize_t size, const double* lam, const double* b
 ) noexcept nogil:
     """Return ‖lam∘b‖₂."""
     cdef double total = 0
     cdef Py_ssize_t j
     for j in range(size):
-        total += (h[j].lam * b[j]) ** 2
+        total += (lam[j] * b[j]) ** 2
     return sqrt(total)
 
 

@@ -22,6 +22,11 @@ cdef class WorkingSet(Workspace):
     cdef double* anchor_correlation
     cdef double* trend
     cdef double** loaded
+    # If `grouped`: each term's lam and ridge again, close together for the loops over
+    # groups, and by a group's first slot its end. `set_alpha` fills them.
+    cdef double* lam
+    cdef double* ridge
+    cdef Py_ssize_t* ends
     # The leading slots that have an anchor correlation, were offered a loaded column,
     # and have Gram entries.
     cdef Py_ssize_t n_anchored, n_offered, n_gram
@@ -63,4 +68,4 @@ cdef class WorkingSet(Workspace):
 
     cdef inline Py_ssize_t shared_end(self, Py_ssize_t slot) noexcept nogil:
         """Return the same, but as if a group without an L1 term were none."""
-        return self.run_end(slot) if self.grouped and self.terms[slot].lam else slot + 1
+        return self.ends[slot] if self.grouped else slot + 1

@@ -101,6 +101,12 @@ cdef class WorkingSet(Workspace):
         for slot in range(self.size):
             self.terms[slot].lam = min(alpha * self.terms[slot].l1, 1e200)
             self.terms[slot].ridge = min(alpha * self.terms[slot].l2, 1e200)
+        for slot in range(self.size - 1 if self.grouped else -1, -1, -1):
+            self.lam[slot] = self.terms[slot].lam
+            self.ridge[slot] = self.terms[slot].ridge
+            self.ends[slot] = slot + 1
+            if slot + 1 < self.size and self.terms[slot + 1].follows and self.lam[slot]:
+                self.ends[slot] = self.ends[slot + 1]
 
     cdef Py_ssize_t support_size(self) noexcept nogil:
         cdef Py_ssize_t slot, count = 0
@@ -117,7 +123,7 @@ cdef class WorkingSet(Workspace):
             if stop == slot + 1:
                 total += value(self.terms + slot, coef[slot])
             else:
-                total += group_norm(stop - slot, self.terms + slot, coef + slot)
+                total += group_norm(stop - slot, self.lam + slot, coef + slot)
                 for j in range(slot, stop):
                     total += 0.5 * self.terms[j].ridge * coef[j] * coef[j]
             slot = stop
@@ -134,8 +140,8 @@ cdef class WorkingSet(Workspace):
                 out[slot] = pull(self.terms + slot, coef[slot], correlation[slot])
             else:
                 pull_on_group(
-                    stop - slot, self.terms + slot, coef + slot, correlation + slot,
-                    out + slot,
+                    stop - slot, self.lam + slot, self.ridge + slot, coef + slot,
+                    correlation + slot, out + slot,
                 )
             slot = stop
 
@@ -144,7 +150,7 @@ cdef class WorkingSet(Workspace):
     ) noexcept nogil:
         """Return the largest ratio of a pull to slack·(the penalty's slope) + noise."""
         cdef double ridge_slope = 0, least_lam = INFINITY, worst = 0, allowed
-        cdef Py_ssize_t j, stop, slot, n_free = 1
+        cdef Py_ssize_t slot, n_free = 1
         for slot in range(self.size):
             ridge_slope += (self.terms[slot].ridge * self.coef[slot]) ** 2
             if self.terms[slot].lam > 0:
@@ -154,18 +160,10 @@ cdef class WorkingSet(Workspace):
         noise += slack * sqrt(ridge_slope / max(self.size, 1))
         # What a free feature still pulls, the certificate charges to all the others.
         least_lam = 0.3 * least_lam / sqrt(n_free) if least_lam < INFINITY else 0
-        slot = 0
-        while slot < self.size:
-            stop = self.shared_end(slot)
-            allowed = slack if stop == slot + 1 else slack / sqrt(stop - slot)
-            for j in range(slot, stop):
-                if fabs(pulls[j]) > worst * (
-                    allowed * max(self.terms[j].lam, least_lam) + noise
-                ):
-                    worst = fabs(pulls[j]) / (
-                        allowed * max(self.terms[j].lam, least_lam) + noise
-                    )
-            slot = stop
+        for slot in range(self.size):
+            allowed = slack * max(self.terms[slot].lam, least_lam) + noise
+            if fabs(pulls[slot]) > worst * allowed:
+                worst = fabs(pulls[slot]) / allowed
         return worst
 
     cdef int load_columns(self) except -1 nogil:
@@ -252,17 +250,18 @@ cdef Py_ssize_t add_slot(
 
 
 cdef void pull_on_group(
-    Py_ssize_t size, const Term* h, const double* b, const double* c, double* out
+    Py_ssize_t size, const double* lam, const double* ridge, const double* b,
+    const double* c, double* out,
 ) noexcept nogil:
-    cdef double norm = group_norm(size, h, b), beyond = 0
+    cdef double norm = group_norm(size, lam, b), beyond = 0
     cdef Py_ssize_t j
     if norm > 0:
         norm = 1 / norm
         for j in range(size):
-            out[j] = c[j] - b[j] * (h[j].ridge + h[j].lam * h[j].lam * norm)
+            out[j] = c[j] - b[j] * (ridge[j] + lam[j] * lam[j] * norm)
         return
     for j in range(size):
-        beyond += (c[j] / h[j].lam) ** 2
+        beyond += (c[j] / lam[j]) ** 2
     beyond = 1 - 1 / sqrt(beyond) if beyond > 1 else 0
     for j in range(size):
         out[j] = c[j] * beyond
@@ -277,6 +276,9 @@ cdef int reserve(WorkingSet ws, Py_ssize_t capacity) except -1 nogil:
     ws.anchor_correlation = ws.doubles(ws.anchor_correlation, capacity)
     ws.trend = ws.doubles(ws.trend, capacity)
     ws.loaded = ws.pointers(ws.loaded, capacity)
+    if ws.penalty.next_in_group != NULL:
+        ws.lam, ws.ridge = ws.doubles(ws.lam, capacity), ws.doubles(ws.ridge, capacity)
+        ws.ends = ws.indices(ws.ends, capacity)
     ws.capacity = capacity
     return 0
 
