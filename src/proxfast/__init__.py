@@ -8,7 +8,8 @@ from proxfast.functions._norms import NormL1, SquaredNormL2, soft_threshold
 from proxfast.regression._batch import fit_batch
 from proxfast.regression._cv import fit_cv
 from proxfast.regression._fit import fit, fit_path
-from proxfast.regression._results import Batch, CrossValidation, Model, Path, load
+from proxfast.regression._loading import load
+from proxfast.regression._results import Batch, CrossValidation, Model, Path
 from proxfast.solvers._driver import Result
 from proxfast.solvers._methods import admm, fista, ista
 from proxfast.solvers._optimality import gradient_mapping, kkt_violation
