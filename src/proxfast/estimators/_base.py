@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfast._input import Array
 from proxfast.estimators import _translate
+from proxfast.regression._options import aligned
 from proxfast.regression._results import Model
 
 SPARSE = ("csc", "csr")
@@ -34,6 +35,12 @@ class LinearEstimator(BaseEstimator):
         """Return X, y and the options of a fit, and record the features."""
         X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
         options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
+        # The frame is an array by now, so labelled options are put in its order here.
+        names = list(getattr(self, "feature_names_in_", ())) or None
+        grouped = options.get("feature_groups") is not None
+        labelled = "feature_groups" if grouped else "penalty_factor"
+        if labelled in options:
+            options[labelled] = aligned(options[labelled], labelled, names)
         options |= _translate.accuracy(self.tol, self.max_iter)
         options["sample_weight"] = _translate.weights(sample_weight, X.shape[0])
         if hasattr(self, "positive"):

@@ -112,7 +112,7 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
         case "ties", _:
             return _one_of(name, value, ("efron", "breslow"))
         case "feature_groups", _:
-            return Groups.of(_aligned(value, name, names), p)
+            return Groups.of(aligned(value, name, names), p)
         case "l1_ratio", _:
             if _input.number(value, name) > 1:
                 raise ValueError(f"l1_ratio must be between 0 and 1, not {value}")
@@ -152,7 +152,7 @@ def _factor(
     return factor
 
 
-def _aligned(value: Any, name: str, names: list[str] | None) -> Any:
+def aligned(value: Any, name: str, names: list[str] | None) -> Any:
     """Put a pandas Series that is labelled by feature in the order of the columns."""
     if names is None or not hasattr(value, "iloc"):
         return value
@@ -173,7 +173,7 @@ def _per_feature(
             f"{name} must be a number or have one entry for each of the {p} {of}, "
             f"but has shape {array.shape}"
         )
-    array = np.asarray(_aligned(value, name, names), array.dtype)
+    array = np.asarray(aligned(value, name, names), array.dtype)
     if np.isnan(array).any():
         raise ValueError(f"{name} must not hold NaN")
     return _input.contiguous(np.broadcast_to(array, p), FLOAT64)
