@@ -187,7 +187,21 @@ cdef class CoxLoss(Loss):
     cdef double pearson(
         self, const double* residual, const double* state
     ) noexcept nogil:
-        return INFINITY
+        # Each term is a softmax over a risk set, whose outcome is this time's events.
+        cdef const double* reciprocals = state + 2 * self.n
+        cdef double total = 0, surprise, weight
+        cdef Py_ssize_t i, t
+        cdef Tie* tie
+        for t in range(self.n_ties):
+            tie, surprise = self.ties + t, 0
+            weight = tie.term_weight * (tie.stop - tie.first_event)
+            for i in range(tie.first_event, tie.stop):
+                surprise += self.weights[self.order[i]] / state[self.order[i]]
+            for i in range(tie.first_event, tie.stop):
+                total += tie.term_weight * surprise / weight / weight / (
+                    reciprocals[i] * (1 - (i - tie.first_event) * tie.fraction)
+                )
+        return total
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1

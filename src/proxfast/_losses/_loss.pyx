@@ -90,7 +90,7 @@ cdef class Loss(Workspace):
     cdef double pearson(
         self, const double* residual, const double* state
     ) noexcept nogil:
-        """Return Pearson's χ² per unit of weight, or infinity if there is none."""
+        """Return Pearson's χ² per unit of weight, or a bound on it."""
         cdef Py_ssize_t i
         for i in range(self.n):
             self.scratch[i] = self.weights[i] * residual[i] / state[i]

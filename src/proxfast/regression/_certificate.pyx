@@ -13,7 +13,7 @@ The first term is at most ((1 − s)·reach + s·energy)²/2. For least squares,
 ‖r‖ and `energy` is ‖Z_T·d‖. For the other losses the term is a Kullback–Leibler
 divergence, which χ² bounds as long as d moves no predictor by more than ½: the squares
 of the two are then twice Pearson's statistic and twice dᵀZᵀHZd. By convexity, it is
-also at most (1 − s)·F + s·energy²/2, which needs no Pearson statistic.
+also at most (1 − s)·F + s·energy²/2, which is better where Pearson's is huge.
 
 Features outside the working set add nothing: the engine has shown that they are within
 their limits by more than `allowance`.

@@ -171,8 +171,8 @@ cdef class Newton(Family):
     cdef double leeway(self) noexcept nogil:
         """Return how much larger than the gap the relative pulls may be.
 
-        Rescaling the dual point costs a share of the penalty, and only without a
-        Pearson statistic a share of the loss too.
+        Rescaling the dual point costs a share of the penalty, and only under a
+        large Pearson statistic a share of the loss too.
         """
         cdef double penalty = self.ws.penalty_at(self.ws.size, self.ws.coef)
         cdef double loss = (<Point>self.points[self.current]).value
