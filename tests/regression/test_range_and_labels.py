@@ -88,3 +88,20 @@ def test_a_sparse_outlier_without_weight_has_no_effect():
     X[0, 0] = 1e300
     model = pf.fit(sp.csc_array(X), y, 1e-11, sample_weight=np.arange(80) > 0)
     np.testing.assert_allclose(model.coef, expected.coef)
+
+
+def test_bounds_that_exclude_zero_do_not_raise_the_floor_of_the_gap():
+    # At the lower bounds the loss is 1e12 times y's, until the twin columns cancel.
+    X, y = problem()
+    X = np.c_[X, 1e6 * X[:, 4], -1e6 * X[:, 4]]
+    lower = np.r_[np.full(5, -np.inf), 1, 0]
+    with pytest.warns(pf.ConvergenceWarning):
+        early = pf.fit(X, y, 1e-3, bounds=(lower, None), max_iter=1)
+    best = pf.fit(X, y, 1e-3, bounds=(lower, None))
+
+    def objective(model):
+        return (
+            np.mean((y - model.predict(X)) ** 2) / 2 + 1e-3 * np.abs(model.coef).sum()
+        )
+
+    assert early.gap >= 1 - objective(best) / objective(early) > 1e-3

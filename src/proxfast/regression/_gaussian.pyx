@@ -53,8 +53,8 @@ cdef class Gaussian(Family):
         return 0
 
     cdef double null_objective(self) noexcept nogil:
-        # Bounds that exclude zero can make the null model worse than no model.
-        return max(self.null_loss, self.evidence[0].loss)
+        # With a constant y, only bounds that exclude zero can give the problem a scale.
+        return self.null_loss or self.evidence[0].loss
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
