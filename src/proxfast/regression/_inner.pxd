@@ -11,7 +11,6 @@ cdef class InnerSolver:
     cdef GroupDescent group_descent
     cdef double looseness, tol, slack, descent_slack, descent_steps, overspent
     cdef double work  # of the last solve, in multiply-adds
-    cdef double descent_step
     cdef bint finished, insist_on_exact
 
     cdef void reset(self) noexcept nogil

@@ -20,7 +20,7 @@ cdef class InnerSolver:
             self.group_descent = GroupDescent(ws)
 
     cdef void reset(self) noexcept nogil:
-        self.active_set.factor.clear()
+        self.forget_factor()
         self.descent_slack = 0.5 * min(self.tol, 1e-3)
         self.descent_steps, self.overspent, self.insist_on_exact = 30, 0, False
 
@@ -38,7 +38,7 @@ cdef class InnerSolver:
 
     cdef void try_harder(self) noexcept nogil:
         """Respond to a solution that the certificate refused."""
-        self.active_set.factor.clear()
+        self.forget_factor()
         self.insist_on_exact = self.descent_slack < 1e-2 * self.tol
         self.descent_slack /= 8
 
@@ -63,27 +63,28 @@ cdef class InnerSolver:
 
     cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil:
         """Minimise the working set's model, and return the steps taken."""
-        cdef double slack = max(self.descent_slack, self.looseness)
+        cdef double step, slack = max(self.descent_slack, self.looseness)
         if self.ws.grouped:
             return solve_groups(self, slack, noise, max_steps)
         cdef Py_ssize_t steps = 0, allowed = steps_for_descent(self, max_steps)
         self.work = 0
         if allowed:
+            step = cost_of_descent(self)
             steps = self.descent.solve(slack, noise, allowed)
             self.slack, self.finished = self.descent_slack, self.descent.finished
-            self.work = steps * self.descent_step
+            self.work = steps * step
             count_steps(self, steps)
             if self.finished or steps == max_steps:
                 return steps
         self.slack = 1e-3 * min(self.tol, 1e-6)
         # The cap ends cycling on rounding, and lets the engine refine from the data.
-        allowed = self.active_set.solve(
+        cdef Py_ssize_t exact_steps = self.active_set.solve(
             self.slack, noise, min(max_steps - steps, 200 + 20 * self.ws.size)
         )
-        cdef double step = 4.0 * self.ws.size * (self.active_set.factor.size + 50)
-        self.work += (allowed + 1) * step
+        step = 4.0 * self.ws.size * (self.active_set.factor.size + 50)
+        self.work += (exact_steps + 1) * step
         self.finished = self.active_set.finished
-        return steps + allowed
+        return steps + exact_steps
 
 
 cdef Py_ssize_t solve_groups(
@@ -139,7 +140,6 @@ cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept 
     cdef double gram_row = size, step = cost_of_descent(s)
     if s.ws.design.gram == NULL:
         gram_row = s.ws.design.cost(s.ws.columns(), True)
-    s.descent_step = step
     cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
     cdef double factoring = 0.3 * reach ** 3
     # A large factor falls out of the cache.

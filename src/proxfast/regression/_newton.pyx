@@ -237,7 +237,7 @@ cdef class Newton(Family):
         )
         cdef double rounding = 1000 * (noise + DBL_EPSILON * before)
         cdef Term* h
-        cdef double after, change = 0, length = 1, held = 0, free = 0
+        cdef double after, change, length = 1, held = 0, free = 0
         for slot in range(size):
             self.step[slot] = coef[slot] - anchor[slot]
             h = self.ws.terms + slot
