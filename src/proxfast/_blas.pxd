@@ -18,7 +18,7 @@ from scipy.linalg.cython_blas cimport (
     ssymv,
     ssyrk,
 )
-from scipy.linalg.cython_lapack cimport dstevx
+from scipy.linalg.cython_lapack cimport dgesdd, dstevx, dsyevd
 
 from proxfast._tables cimport real
 
@@ -120,3 +120,38 @@ cdef inline double top_tridiagonal_eigenpair(
         integer_work + n, integer_work, &info,
     )
     return work[0]
+
+
+cdef inline int thin_svd(
+    int rows, int columns, double* A, double* U, double* values, double* Vt,
+    double* work, int work_size, int* integer_work,
+) noexcept nogil:
+    """Factor A = U @ diag(values) @ Vt, destroying A, and return LAPACK's status.
+
+    A NULL U asks for the values alone, and a `work_size` of −1 for the size that it
+    should be, in work[0]. `integer_work` holds 8·min(rows, columns) entries.
+    """
+    cdef int info, rank = min(rows, columns)
+    cdef char* job = "N" if U == NULL else "S"
+    dgesdd(
+        job, &columns, &rows, A, &columns, values, Vt, &columns, U, &rank, work,
+        &work_size, integer_work, &info,
+    )
+    return info
+
+
+cdef inline int symmetric_eigen(
+    bint vectors, int size, double* A, double* values, double* work, int work_size,
+    int* integer_work,
+) noexcept nogil:
+    """Write the rising eigenvalues, and if asked their vectors over the rows of A.
+
+    The rest is as in `thin_svd`, with 8·size entries in `integer_work`.
+    """
+    cdef int info, integer_size = 8 * size
+    cdef char* job = "V" if vectors else "N"
+    dsyevd(
+        job, "L", &size, A, &size, values, work, &work_size, integer_work,
+        &integer_size, &info,
+    )
+    return info

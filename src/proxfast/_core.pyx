@@ -101,6 +101,18 @@ cdef double distance(Py_ssize_t n, const real* a, const real* b) noexcept nogil:
     return sqrt(squared_distance(n, a, b, unit)) / unit
 
 
+cdef double dot(Py_ssize_t n, const real* a, const real* b) noexcept nogil:
+    """Return Σ a·b."""
+    cdef double[LANES] lanes = [0] * 16
+    cdef Py_ssize_t i, k, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        for k in range(LANES):
+            lanes[k] += <double>a[i + k] * b[i + k]
+    for i in range(whole, n):
+        lanes[0] += <double>a[i] * b[i]
+    return fold(lanes)
+
+
 cdef void gradient_step(
     Py_ssize_t n, const real* x, double step, const real* gradient, real* out
 ) noexcept nogil:
@@ -157,6 +169,7 @@ cdef VectorOps table_for(real eps) noexcept:
         soft_threshold=<Shrink>soft_threshold[real],
         norm_l1=<Reduce>norm_l1[real],
         distance=<Reduce>distance[real],
+        dot=<Reduce>dot[real],
         gradient_step=<Combine>gradient_step[real],
         momentum=<Combine>momentum[real],
         scale=<Scale>scale[real],

@@ -16,6 +16,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
+COMPLEX64: DType = np.dtype(np.complex64)
+COMPLEX128: DType = np.dtype(np.complex128)
 BLAS_LIMIT = 2**31 - 1
 
 
@@ -36,6 +38,21 @@ def number(value: Any, name: str, *, positive: bool = False) -> float:
     return float(value)
 
 
+def share(value: Any, name: str) -> float:
+    """Return a float from 0 to 1."""
+    if (fraction := number(value, name)) > 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {fraction}")
+    return fraction
+
+
+def signed_number(value: Any, name: str) -> float:
+    """Return a finite float."""
+    array = float_array(value, name)
+    if array.ndim:
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    return float(array)
+
+
 def count(value: Any, name: str, minimum: int = 0) -> int:
     """Return an integer of at least `minimum`."""
     try:
@@ -48,15 +65,33 @@ def count(value: Any, name: str, minimum: int = 0) -> int:
 
 
 def precision(*dtypes: DType | None) -> DType:
-    """Return float32 if every dtype given is float32, and float64 otherwise."""
-    known = [dtype for dtype in dtypes if dtype is not None]
-    single = known and all(np.dtype(dtype).char == "f" for dtype in known)
+    """Return the dtype to compute in: single if all given are, complex if any is."""
+    known = [np.dtype(dtype) for dtype in dtypes if dtype is not None]
+    single = known and all(dtype.char in "fF" for dtype in known)
+    if any(dtype.kind == "c" for dtype in known):
+        return COMPLEX64 if single else COMPLEX128
     return FLOAT32 if single else FLOAT64
+
+
+def real_dtype(dtype: DType) -> DType:
+    """Return the dtype of the real parts of a dtype from `precision`."""
+    return FLOAT32 if dtype.char in "fF" else FLOAT64
+
+
+def double_dtype(dtype: DType) -> DType:
+    """Return a dtype from `precision`, in double precision."""
+    return COMPLEX128 if dtype.kind == "c" else FLOAT64
 
 
 def real_array(values: Any, name: str) -> Array:
     """Return an array of some real dtype, copying only if `values` is none."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+    return number_array(values, name, real=True)
+
+
+def number_array(values: Any, name: str, *, real: bool = False) -> Array:
+    """Return an array of some real or complex dtype, as `real_array` does."""
+    kinds, numbers = ("fiub", "real numbers") if real else ("fiubc", "numbers")
+    if type(values) is np.ndarray and values.dtype.kind in kinds:
         return values
     if sp.issparse(values):
         raise TypeError(f"{name} must be dense, not a sparse matrix")
@@ -70,9 +105,9 @@ def real_array(values: Any, name: str) -> Array:
         ):
             array = array.astype(FLOAT64)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be an array of real numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+        raise TypeError(f"{name} must be an array of {numbers}: {error}") from None
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must hold {numbers}, not {array.dtype}")
     return array
 
 
@@ -109,7 +144,12 @@ def require_finite(array: Array, name: str) -> None:
 
 def float_array(values: Any, name: str, dtype: DType | None = None) -> Array:
     """Return a finite C-ordered array, by default in the precision of `values`."""
-    array = real_array(values, name)
+    return finite_array(real_array(values, name), name, dtype)
+
+
+def finite_array(values: Any, name: str, dtype: DType | None = None) -> Array:
+    """Return what `float_array` does, from values that may be complex."""
+    array = number_array(values, name)
     array = contiguous(array, precision(array.dtype) if dtype is None else dtype)
     require_finite(array, name)
     return array
@@ -121,6 +161,29 @@ def non_negative_array(values: Any, name: str, dtype: DType | None = None) -> Ar
     if array.size and array.min() < 0:
         raise ValueError(f"{name} must be non-negative, but holds {array.min()}")
     return array
+
+
+def distinct_labels(values: Any, name: str) -> Array:
+    """Return the distinct values of any kind, sorted."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    if is_sparse(values):
+        raise TypeError(f"{name} must hold labels, not be a sparse matrix")
+    labels = np.asarray(values)
+    try:
+        if labels.dtype.kind == "U" and isinstance(values, list | tuple):
+            # NumPy has turned any NaN or number among the strings into text.
+            np.unique(np.asarray(values, object))
+        distinct = np.unique(labels)
+        if any(label is None or label != label for label in distinct):
+            raise TypeError
+    except TypeError:
+        raise ValueError(
+            f"{name} has missing labels, or labels of mixed types"
+        ) from None
+    if distinct.dtype.kind == "f":
+        float_array(distinct, name)
+    return distinct
 
 
 def require_matrix_shape(shape: Shape, name: str) -> None:
@@ -139,7 +202,7 @@ def require_matrix_shape(shape: Shape, name: str) -> None:
 
 def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
     """Return a finite CSC array with sorted, distinct 32-bit row indices."""
-    if X.dtype.kind not in "fiub":
+    if X.dtype.kind not in "fiub" + dtype.kind:
         raise TypeError(f"{name} must hold real numbers, not {X.dtype}")
     try:
         # SciPy's conversions trust the indices. A new object over the same buffers

@@ -26,9 +26,10 @@ elementary = <ElementaryOps*>load_table("proxfast._elementary")
 
 
 def euclidean_norm(cnp.ndarray x not None):
-    """Return ‖x‖₂ over all entries of a contiguous float array."""
-    cdef const VectorOps* ops = vector_ops(cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(x)
+    """Return ‖x‖₂ over all entries of a contiguous float or complex array."""
+    cdef bint single = cnp.PyArray_TYPE(x) in (cnp.NPY_FLOAT, cnp.NPY_CFLOAT)
+    cdef const VectorOps* ops = vector_ops(single)
+    cdef Py_ssize_t size = cnp.PyArray_NBYTES(x) // ops.itemsize
     cdef const void* data = cnp.PyArray_DATA(x)
     cdef double norm
     with nogil:

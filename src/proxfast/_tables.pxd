@@ -35,6 +35,7 @@ cdef struct VectorOps:
     Shrink soft_threshold
     Reduce norm_l1
     Reduce distance
+    Reduce dot
     Combine gradient_step
     Combine momentum
     Scale scale

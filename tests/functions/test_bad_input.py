@@ -89,10 +89,10 @@ def test_wrong_value(message, call):
 @pytest.mark.parametrize(
     ("message", "call"),
     [
-        ("^X must hold real", lambda: pf.LeastSquaresLoss(1j * X, y)),
-        ("^X must hold real", lambda: pf.LeastSquaresLoss(sp.csr_array(1j * X), y)),
+        ("^X must hold real", lambda: pf.HuberLoss(1j * X, y)),
+        ("^X must hold real", lambda: pf.HuberLoss(sp.csr_array(1j * X), y)),
         ("^y must be dense", lambda: pf.LeastSquaresLoss(X, sp.csr_array(X))),
-        ("^v must hold real", lambda: g.prox(["1.5"])),
+        ("^v must hold numbers", lambda: g.prox(["1.5"])),
         ("^v must be an array", lambda: g.prox([[1], [1, 2]])),
         ("NormL1 has no gradient", lambda: g.gradient(y)),
     ],

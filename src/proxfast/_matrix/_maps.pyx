@@ -13,6 +13,8 @@ from proxfast._tables cimport real
 
 import numpy as np
 
+from proxfast._input import real_dtype
+
 cnp.import_array()
 
 cdef enum:
@@ -199,13 +201,17 @@ cdef class SparseMap(LinearMap):
 
 
 cdef class OperatorMap(LinearMap):
-    """A SciPy LinearOperator, called with the GIL."""
+    """A SciPy or PyLops operator, called with the GIL.
 
-    cdef object operator
+    With a complex dtype it maps pairs of real numbers, so its sides count double.
+    """
+
+    cdef object operator, entry_dtype
 
     def __init__(self, operator, dtype):
-        super().__init__(operator.shape, dtype)
-        self.operator = operator
+        parts = 2 if dtype.kind == "c" else 1
+        super().__init__([parts * side for side in operator.shape], real_dtype(dtype))
+        self.operator, self.entry_dtype = operator, dtype
 
     cdef int apply(
         self, bint transpose, Py_ssize_t k, const void* B, void* out
@@ -215,18 +221,23 @@ cdef class OperatorMap(LinearMap):
         return 0
 
     cdef call(self, bint transpose, Py_ssize_t k, const void* B, void* out):
-        cdef Py_ssize_t height = self.columns if transpose else self.rows
-        cdef Py_ssize_t width = self.rows if transpose else self.columns
-        cdef cnp.ndarray block = np.empty((width, k), self.dtype)
+        height, width = self.operator.shape[::-1 if transpose else 1]
+        cdef cnp.ndarray block = np.empty((width, k), self.entry_dtype)
         memcpy(cnp.PyArray_DATA(block), B, block.nbytes)
         multiply = self.operator.rmatvec if transpose else self.operator.matvec
         # Column by column: SciPy's default matmat hands matvec an n × 1 array, which
         # operators written for vectors broadcast wrongly.
         operands = np.ascontiguousarray(block.T)
-        block = np.empty((height, k), self.dtype)
-        try:
-            for column in range(k):
-                np.copyto(block[:, column], multiply(operands[column]))
-        except NotImplementedError as error:
-            raise TypeError("X must define both matvec and rmatvec") from error
+        block = np.empty((height, k), self.entry_dtype)
+        for column in range(k):
+            try:
+                image = multiply(operands[column])
+            except NotImplementedError as error:
+                raise TypeError("X must define both matvec and rmatvec") from error
+            if np.iscomplexobj(image) and self.entry_dtype.kind != "c":
+                raise TypeError(
+                    f"an operator of dtype {self.operator.dtype} returned complex "
+                    "numbers; give it a complex dtype"
+                )
+            np.copyto(block[:, column], image)
         memcpy(out, cnp.PyArray_DATA(block), block.nbytes)

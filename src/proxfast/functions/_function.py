@@ -1,15 +1,23 @@
-"""The base class of every function, and the base of the compiled ones."""
+"""The base class of every function."""
 
-import math
-from collections.abc import Callable
-from typing import Any
+from enum import IntEnum
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import Array, DType, Shape
+from proxfast.functions import _calls
 from proxfast.functions._kernel import Kernel, PythonKernel
+
+
+class Symmetry(IntEnum):
+    """What may be done to the entries of x without changing a function's value."""
+
+    NONE = 0
+    PERMUTATIONS = 1
+    SIGNED_PERMUTATIONS = 2
 
 
 class Function:
@@ -24,6 +32,10 @@ class Function:
         The shape of x, if the function fixes it. Solvers then need no ``x0``.
     dtype : numpy.dtype or None
         The precision of the function's data, if it has any.
+    is_convex : bool
+        True by default. Rules that are exact only for convex functions ask.
+    is_indicator : bool
+        Whether the function is 0 on a set and inf off it. False by default.
 
     Examples
     --------
@@ -38,6 +50,13 @@ class Function:
 
     shape: Shape | None = None
     dtype: DType | None = None
+    is_convex = True
+    is_indicator = False
+    # A user's function is taken on trust.
+    _symmetry = Symmetry.SIGNED_PERMUTATIONS
+    _takes_complex = True
+    # Makes a NumPy scalar leave `a * f` to us.
+    __array_ufunc__ = None
 
     @property
     def has_value(self) -> bool:
@@ -56,7 +75,29 @@ class Function:
 
     def __call__(self, x: ArrayLike) -> float:
         """Return f(x)."""
-        return float(self.value(_input.float_array(x, "x")))
+        return float(self.value(_input.finite_array(x, "x")))
+
+    def __mul__(self, factor: float) -> "Function":
+        """Return factor·f, for a factor that is not negative."""
+        from proxfast.functions._calculus import Scale
+
+        if not isinstance(factor, Real):
+            return NotImplemented
+        return Scale(self, factor)
+
+    __rmul__ = __mul__
+
+    def __add__(self, other: "Function | float") -> "Function":
+        """Return f + g, or f plus a constant."""
+        from proxfast.functions._calculus import Tilt, add
+
+        if isinstance(other, Function):
+            return add(self, other)
+        if not isinstance(other, Real):
+            return NotImplemented
+        return Tilt(self, 0.0, other) if other else self
+
+    __radd__ = __add__
 
     def value(self, x: Array) -> float:
         """Return f(x)."""
@@ -104,7 +145,7 @@ class Function:
         value : float
         gradient : ndarray
         """
-        return self._gradient(self._kernel, x, out, with_value=True)
+        return _calls.gradient(self, self._kernel, x, out, True)
 
     def value_and_prox(
         self, v: ArrayLike, step: float = 1.0, out: Array | None = None
@@ -125,7 +166,7 @@ class Function:
         value : float
         point : ndarray
         """
-        return self._prox(self._kernel, v, step, out, with_value=True)
+        return _calls.prox(self, self._kernel, v, step, out, True)
 
     def _kernel(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         """Return a new kernel, which may set up more if its use will be `repeated`."""
@@ -144,127 +185,20 @@ class Function:
             return self.shape
         return np.broadcast_shapes(self.shape)
 
+    def _usual_shape(self) -> Shape | None:
+        """Return the shape that a solver gives x when nothing fixes one."""
+        return self._fixed_shape()
+
     def _point(self, values: ArrayLike, name: str) -> Array:
         """Return `values` in the precision of the result. It may not be finite."""
-        point = _input.real_array(values, name)
+        point = _input.number_array(values, name, real=not self._takes_complex)
         shape = self._fixed_shape()
         if shape is not None and point.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, not {point.shape}")
         return _input.contiguous(point, _input.precision(point.dtype, self.dtype))
 
-    def _gradient(
-        self,
-        make_kernel: Callable[[Shape, DType], Kernel],
-        x: ArrayLike,
-        out: Array | None,
-        with_value: bool,
-    ) -> tuple[float, Array]:
-        if not self.has_gradient:
-            raise self._lacks("gradient")
-        if with_value and not self.has_value:
-            raise self._lacks("value")
-        point = self._point(x, "x")
-        _input.require_finite(point, "x")
-        kernel = make_kernel(point.shape, point.dtype)
-        target = _writable(out, point, x)
-        value = kernel.gradient_into(point, target, with_value)
-        return value, _delivered(target, out)
 
-    def _prox(
-        self,
-        make_kernel: Callable[[Shape, DType], Kernel],
-        v: ArrayLike,
-        step: float,
-        out: Array | None,
-        with_value: bool,
-    ) -> tuple[float, Array]:
-        if not self.has_prox:
-            raise self._lacks("prox")
-        if with_value and not self.has_value:
-            raise self._lacks("value")
-        step = _input.number(step, "step", positive=True)
-        point = self._point(v, "v")
-        kernel = make_kernel(point.shape, point.dtype)
-        target = _writable(out, point, v)
-        # Where it can, the prox's own pass over v stands in for a pass to check it.
-        if not kernel.exposes_non_finite:
-            _input.require_finite(point, "v")
-        value = kernel.prox_into(
-            point, step, target, with_value or kernel.exposes_non_finite
-        )
-        if not math.isfinite(value):
-            _input.require_finite(point, "v")
-        return value, _delivered(target, out)
-
-
-def _writable(out: Array | None, point: Array, source: Any) -> Array:
-    """Return `out` if a kernel can write straight into it, and else a new array."""
-    if out is not None and _input.output(out, point, source).flags.carray:
-        return out
-    return np.empty_like(point)
-
-
-def _delivered(target: Array, out: Array | None) -> Array:
-    if out is None or out is target:
-        return target
-    out[...] = target
-    return out
-
-
-class CompiledFunction(Function):
-    """A function whose methods are those of a compiled kernel."""
-
-    def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        raise NotImplementedError
-
-    def _kernel(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        if self._is_customised():
-            return super()._kernel(shape, dtype)
-        return self._compiled(shape, dtype, repeated)
-
-    def _is_customised(self) -> bool:
-        """Return whether a subclass replaced a method, which solvers must then call."""
-        return any(
-            self._replaces(method, CompiledFunction)
-            for method in ("value", "gradient", "prox")
-        )
-
-    def value(self, x: ArrayLike) -> float:
-        """Return f(x)."""
-        point = self._point(x, "x")
-        _input.require_finite(point, "x")
-        return self._compiled(point.shape, point.dtype).value_at(point)
-
-    def gradient(self, x: ArrayLike, out: Array | None = None) -> Array:
-        """Return ∇f(x).
-
-        Parameters
-        ----------
-        x : array_like
-            The point.
-        out : ndarray, optional
-            Where to write the result. It may be `x`.
-
-        Returns
-        -------
-        ndarray
-        """
-        return self._gradient(self._compiled, x, out, with_value=False)[1]
-
-    def prox(self, v: ArrayLike, step: float = 1.0, out: Array | None = None) -> Array:
-        """Return argmin f(x) + ‖x − v‖² / (2·step).
-
-        Parameters
-        ----------
-        v : array_like
-            The point to move.
-        step : float, default 1.0
-            A positive step size.
-        out : ndarray, optional
-            Where to write the result. It may be `v`.
-
-        Returns
-        -------
-        ndarray
-        """
-        return self._prox(self._compiled, v, step, out, with_value=False)[1]
+def require_function(function: object, name: str) -> None:
+    """Refuse all but a `Function`."""
+    if not isinstance(function, Function):
+        raise TypeError(f"{name} must be a proxfast.Function, not {function!r}")

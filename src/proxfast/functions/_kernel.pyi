@@ -1,10 +1,7 @@
-from typing import ClassVar
-
 from proxfast._input import Array, DType, Shape
 from proxfast.functions._function import Function
 
 class Kernel:
-    exposes_non_finite: ClassVar[bool]
     def __init__(self, shape: Shape, dtype: DType) -> None: ...
     @property
     def shape(self) -> Shape: ...

@@ -5,7 +5,8 @@ function that made it.
 """
 
 cimport numpy as cnp
-from libc.string cimport memcpy
+from libc.math cimport NAN
+from libc.string cimport memcpy, memset
 
 from proxfast._simd cimport vector_ops
 
@@ -13,37 +14,62 @@ import math
 
 import numpy as np
 
-from proxfast._input import real_array
+from proxfast._input import number_array
 
 cnp.import_array()
 
 
-cdef class Kernel:
+cdef class Kernel(Workspace):
     """The compiled interface.
 
-    Arrays are C-ordered, and `out` may be the input. `gradient` and `prox` also
-    store the value, at x and at the new point, unless `value` is NULL.
+    Arrays are C-ordered, and `out` may be the input. `size` counts real numbers: a
+    complex array is pairs of them. `gradient` and `prox` also store the value, at x
+    and at the new point, unless `value` is NULL.
+
+    A kernel that `screens_input` learns from its own pass whether v is finite. If
+    not, its prox sets `met_non_finite` and leaves those entries as they are.
     """
 
-    # Whether the value of a prox is free, and is not finite when v is not.
-    exposes_non_finite = False
-
-    def __init__(self, tuple shape, dtype):
+    def __init__(self, tuple shape, cnp.dtype dtype not None):
         self.shape = shape
         self.dtype = dtype
-        self.size = math.prod(shape)
-        self.ops = vector_ops(dtype.itemsize == 4)
+        self.ops = vector_ops(dtype.type_num in (cnp.NPY_FLOAT, cnp.NPY_CFLOAT))
+        self.parts = 2 if cnp.PyDataType_ISCOMPLEX(dtype) else 1
+        self.size = self.parts
+        for length in shape:
+            self.size *= <Py_ssize_t>length
         self.owned = []
 
-    cdef void* allocate(self, Py_ssize_t size) except NULL:
-        """Return zeros of the kernel's dtype, which live as long as it does."""
-        cdef cnp.ndarray array = np.zeros(size, self.dtype)
+    cdef void* allocate(self, Py_ssize_t size) except NULL nogil:
+        """Return zeros in the kernel's precision, which live as long as it does."""
+        size *= self.ops.itemsize
+        return memset(self.grow(NULL, size), 0, size)
+
+    cdef const void* hold(self, array) except? NULL:
+        """Return the data of an array that must outlive the call, or NULL for None."""
+        if array is None:
+            return NULL
         self.owned.append(array)
-        return cnp.PyArray_DATA(array)
+        return cnp.PyArray_DATA(<cnp.ndarray?>array)
+
+    cdef void copy(self, const void* x, void* out) noexcept nogil:
+        if x != out:
+            memcpy(out, x, self.size * self.ops.itemsize)
+
+    cdef double value_within(self, const void* x, double slack) except? -1 nogil:
+        """Return the value at an x that rounding has moved by up to `slack`.
+
+        A rule's arithmetic must not push a projection out of its own set.
+        """
+        cdef double value
+        self.slack = slack
+        self.value(x, &value)
+        self.slack = 0
+        return value
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
-        with gil:
-            raise NotImplementedError
+        value[0] = NAN
+        return 0
 
     cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
         with gil:
@@ -107,18 +133,18 @@ cdef class PythonKernel(Kernel):
 
     cdef cnp.ndarray copy_of(self, const void* x):
         cdef cnp.ndarray array = np.empty(self.shape, self.dtype)
-        memcpy(cnp.PyArray_DATA(array), x, self.size * self.ops.itemsize)
+        self.copy(x, cnp.PyArray_DATA(array))
         return array
 
     cdef store(self, result, str method, void* out):
         name = f"what {type(self.function).__name__}.{method} returned"
         if result is None:
             raise TypeError(f"{name} is None, not an array")
-        result = real_array(result, name)
+        result = number_array(result, name, real=self.parts == 1)
         if result.shape != self.shape:
             raise ValueError(f"{name} has shape {result.shape}, not {self.shape}")
         cdef cnp.ndarray array = np.ascontiguousarray(result, self.dtype)
-        memcpy(out, cnp.PyArray_DATA(array), self.size * self.ops.itemsize)
+        self.copy(cnp.PyArray_DATA(array), out)
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
         with gil:

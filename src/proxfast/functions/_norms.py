@@ -1,19 +1,29 @@
 """Norms, and soft thresholding."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast import _input
-from proxfast._input import Array, DType, Shape
-from proxfast.functions._function import CompiledFunction
+from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast.functions._compiled import CompiledFunction, Multiple
+from proxfast.functions._function import Symmetry
 from proxfast.functions._kernel import Kernel
-from proxfast.functions._norm_kernels import NormL1Kernel, SquaredNormL2Kernel
+from proxfast.functions._norm_kernels import (
+    GroupNormKernel,
+    NormL1Kernel,
+    NormL2Kernel,
+    SquaredNormL2Kernel,
+)
+from proxfast.functions._simplex_kernels import NormLinfKernel
 
 
 class NormL1(CompiledFunction):
     """The weighted L1 norm, lam·Σ wᵢ·|xᵢ|.
 
-    Its prox is soft thresholding at step·lam·wᵢ.
+    Its prox is soft thresholding at step·lam·wᵢ, which shortens a complex entry and
+    keeps its phase.
 
     Parameters
     ----------
@@ -23,11 +33,17 @@ class NormL1(CompiledFunction):
         Non-negative weights w, ones by default. They align with the leading axes of
         x, so one weight per row serves every column of a matrix x.
 
+    Notes
+    -----
+    Cost: O(n).
+
     Examples
     --------
     >>> NormL1(1.0).value_and_prox([3.0, -1.0])
     (2.0, array([2., 0.]))
     """
+
+    _takes_complex = True
 
     def __init__(self, lam: float = 1.0, weights: ArrayLike | None = None) -> None:
         self.lam = _input.number(lam, "lam")
@@ -36,19 +52,14 @@ class NormL1(CompiledFunction):
             self.weights = _input.non_negative_array(weights, "weights").copy()
             self.dtype = self.weights.dtype
 
-    def __repr__(self) -> str:
-        weights = "" if self.weights is None else f", weights={self.weights!r}"
-        return f"{type(self).__name__}({self.lam}{weights})"
-
     @property
-    def has_gradient(self) -> bool:
-        """False: the norm has a kink at zero."""
-        return self._replaces("gradient", CompiledFunction)
+    def _symmetry(self) -> Symmetry:  # type: ignore[override]
+        return Symmetry.SIGNED_PERMUTATIONS if self.weights is None else Symmetry.NONE
 
     def subgradient_distance(self, x: ArrayLike, v: ArrayLike) -> Array:
         """Return the distance of each vᵢ from lam·wᵢ·∂|xᵢ|."""
-        x, v = _input.float_array(x, "x"), _input.float_array(v, "v")
-        weights = self._weights_for(x.shape, x.dtype)
+        x, v = _input.finite_array(x, "x"), _input.finite_array(v, "v")
+        weights = self._weights_for(x.shape, _input.real_dtype(x.dtype))
         limit = self.lam if weights is None else self.lam * weights
         at_zero = np.maximum(np.abs(v) - limit, 0)
         return np.where(x == 0, at_zero, np.abs(v - limit * np.sign(x)))
@@ -65,10 +76,14 @@ class NormL1(CompiledFunction):
         return _input.contiguous(spread, dtype)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
+        if dtype.kind == "c":
+            weights = self._weights_for(shape, FLOAT64)
+            count = math.prod(shape)
+            return GroupNormKernel(shape, dtype, self.lam, count, None, weights)
         return NormL1Kernel(shape, dtype, self.lam, self._weights_for(shape, dtype))
 
 
-class SquaredNormL2(CompiledFunction):
+class SquaredNormL2(Multiple):
     """Half the squared Euclidean norm, (lam/2)·‖x‖².
 
     Its gradient is lam·x and its prox is v / (1 + step·lam).
@@ -78,17 +93,18 @@ class SquaredNormL2(CompiledFunction):
     lam : float, default 1.0
         A non-negative multiplier.
 
+    Notes
+    -----
+    Cost: O(n).
+
     Examples
     --------
     >>> SquaredNormL2(1.0).prox([3.0, -1.0])
     array([ 1.5, -0.5])
     """
 
-    def __init__(self, lam: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.lam})"
+    _offers = ("value", "gradient", "prox")
+    _takes_complex = True
 
     def lipschitz(self) -> float:
         """Return lam, the Lipschitz constant of the gradient."""
@@ -98,13 +114,63 @@ class SquaredNormL2(CompiledFunction):
         return SquaredNormL2Kernel(shape, dtype, self.lam)
 
 
+class NormL2(Multiple):
+    """The Euclidean norm of all entries, lam·‖x‖₂.
+
+    Its prox shortens v by step·lam, or to zero.
+
+    Parameters
+    ----------
+    lam : float, default 1.0
+        A non-negative multiplier.
+
+    Notes
+    -----
+    Cost: O(n).
+
+    Examples
+    --------
+    >>> NormL2(2.5).prox([3.0, -4.0])
+    array([ 1.5, -2. ])
+    """
+
+    _takes_complex = True
+
+    def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
+        return NormL2Kernel(shape, dtype, self.lam)
+
+
+class NormLinf(Multiple):
+    """The largest magnitude, lam·max |xᵢ|.
+
+    Its prox clips v at the level that takes step·lam off its L1 norm.
+
+    Parameters
+    ----------
+    lam : float, default 1.0
+        A non-negative multiplier.
+
+    Notes
+    -----
+    Cost: O(n) in practice, and O(n log n) at worst.
+
+    Examples
+    --------
+    >>> NormLinf(2.0).prox([4.0, -3.0, 1.0])
+    array([ 2.5, -2.5,  1. ])
+    """
+
+    def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
+        return NormLinfKernel(shape, dtype, self.lam)
+
+
 def soft_threshold(v: ArrayLike, t: ArrayLike, out: Array | None = None) -> Array:
     """Move each entry towards zero by t: sign(v)·max(|v| − t, 0).
 
     Parameters
     ----------
     v : array_like
-        Finite values. The result is float32 if they are, and otherwise float64.
+        Finite real or complex values. The result is in single precision if they are.
     t : float or array_like
         Non-negative thresholds, which broadcast to the shape of `v`.
     out : ndarray, optional
@@ -121,8 +187,9 @@ def soft_threshold(v: ArrayLike, t: ArrayLike, out: Array | None = None) -> Arra
     """
     if t is None or np.isscalar(t):
         return NormL1(_input.number(t, "t")).prox(v, out=out)
-    values = _input.real_array(v, "v")
-    thresholds = _input.non_negative_array(t, "t", _input.precision(values.dtype))
+    values = _input.number_array(v, "v")
+    dtype = _input.real_dtype(_input.precision(values.dtype))
+    thresholds = _input.non_negative_array(t, "t", dtype)
     try:
         thresholds = np.broadcast_to(thresholds, values.shape)
     except ValueError:

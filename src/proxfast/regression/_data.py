@@ -106,29 +106,6 @@ def offsets(values: Any, n: int, output_shape: tuple[int, ...]) -> Array:
     return table.T
 
 
-def distinct_labels(values: Any, name: str) -> Array:
-    """Return the distinct values of any kind, sorted."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
-    if _input.is_sparse(values):
-        raise TypeError(f"{name} must hold labels, not be a sparse matrix")
-    labels = np.asarray(values)
-    try:
-        if labels.dtype.kind == "U" and isinstance(values, list | tuple):
-            # NumPy has turned any NaN or number among the strings into text.
-            np.unique(np.asarray(values, object))
-        distinct = np.unique(labels)
-        if any(label is None or label != label for label in distinct):
-            raise TypeError
-    except TypeError:
-        raise ValueError(
-            f"{name} has missing labels, or labels of mixed types"
-        ) from None
-    if distinct.dtype.kind == "f":
-        _input.float_array(distinct, name)
-    return distinct
-
-
 def weights(values: Any, n: int, name: str = "sample_weight") -> Array | None:
     """Return sample weights, scaled so that the largest is one."""
     if values is None:

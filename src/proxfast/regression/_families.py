@@ -115,7 +115,7 @@ class _Classes(Family):
     classes: Array
 
     def __init__(self, y: Any) -> None:
-        self.classes = _data.distinct_labels(y, "y")
+        self.classes = _input.distinct_labels(y, "y")
         count = len(self.classes)
         if count < 2:
             raise ValueError(

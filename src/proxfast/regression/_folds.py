@@ -6,7 +6,6 @@ import numpy as np
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast.regression import _data
 
 
 class Fold(NamedTuple):
@@ -88,7 +87,7 @@ def _from_labels(labels: Any, n: int) -> list[Fold]:
             f"cv must have one fold label for each of the {n} rows of X, but has shape "
             f"{labels.shape}"
         )
-    distinct = _data.distinct_labels(labels, "cv")
+    distinct = _input.distinct_labels(labels, "cv")
     codes = np.searchsorted(distinct, labels)
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxfast import _input
 from proxfast._input import Array
 from proxfast._matrix._design import Design
-from proxfast.regression import _data
 
 
 class Groups(NamedTuple):
@@ -24,7 +24,7 @@ class Groups(NamedTuple):
                 f"feature_groups must have a label for each of the {p} features, but "
                 f"has shape {np.shape(labels)}"
             )
-        distinct = _data.distinct_labels(labels, "feature_groups")
+        distinct = _input.distinct_labels(labels, "feature_groups")
         return cls(distinct, np.searchsorted(distinct, np.asarray(labels)))
 
     def in_order(self, per_group: Any) -> Any:

@@ -1,8 +1,9 @@
 from proxfast._input import Array
 from proxfast.functions._kernel import Kernel
-from proxfast.solvers._state import State
+from proxfast.solvers._balanced import Balanced
+from proxfast.solvers._scales import Scales
 
-class Admm(State):
+class Admm(Balanced):
     def __init__(
         self,
         f: Kernel,
@@ -10,8 +11,7 @@ class Admm(State):
         x0: Array,
         u0: Array,
         step: float,
-        primal_scale: float,
-        dual_scale: float,
+        scales: Scales,
         tol: float,
         adapt: bool,
     ) -> None: ...

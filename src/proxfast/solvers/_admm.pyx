@@ -1,43 +1,31 @@
-"""ADMM in scaled form, with step = 1/rho."""
+"""ADMM in scaled form, with step = 1/rho. It is also Douglas–Rachford splitting."""
 
-from libc.math cimport isfinite, sqrt
+from libc.math cimport INFINITY
 
 from proxfast._tables cimport VectorOps
-from proxfast.functions._kernel cimport Kernel
-from proxfast.solvers._state cimport State
+from proxfast.solvers._balanced cimport Balanced
 
 
-cdef inline double ratio(double size, double scale) noexcept nogil:
-    return 0 if size == 0 else size / scale
-
-
-cdef class Admm(State):
+cdef class Admm(Balanced):
     """w ← prox_f(x − u); x ← prox_g(w + u); u ← u + w − x.
 
-    The residual is the larger of ‖w − x‖ over `primal_scale`, a length, and of
-    rho·‖x − previous x‖ over `dual_scale`, a gradient. A large x or u raises its
-    scale, so that rounding cannot put `tol` out of reach.
+    The primal residual is ‖w − x‖, and the dual one rho·‖x − previous x‖.
     """
 
-    cdef bint adapt
-    cdef double primal_scale, dual_scale, share_of_x, tol
-    cdef Py_ssize_t next_adaptation, steps_at_rho
+    cdef Py_ssize_t steps_at_rho
     cdef void* w
     cdef void* u
     cdef void* previous
 
-    def __init__(
-        self, Kernel f, Kernel g, x0, u0, double step, double primal_scale,
-        double dual_scale, double tol, bint adapt,
-    ):
-        super().__init__(f, g, x0, step)
-        self.primal_scale, self.dual_scale = primal_scale, dual_scale
-        self.share_of_x = min(1, 1e3 * self.ops.eps / tol)
-        self.tol, self.adapt = tol, adapt
-        self.next_adaptation = 2
+    def __init__(self, f, g, x0, u0, step, scales, tol, adapt):
+        super().__init__(f, g, x0, step, scales, tol, adapt)
         self.u = self.copy_of(u0)
-        self.w = f.allocate(self.size)
-        self.previous = f.allocate(self.size)
+        self.w = self.copy_of(x0)
+        self.previous = self.f.allocate(self.size)
+
+    cdef double other_terms(self) except? -1 nogil:
+        cdef double value = self.f.value_within(self.x, 0)
+        return self.f.value_within(self.w, 0) if value == INFINITY else value
 
     cdef int iterate(self, double* g_value) except -1 nogil:
         cdef const VectorOps* ops = self.ops
@@ -60,31 +48,14 @@ cdef class Admm(State):
         cdef double moved = ops.distance(n, self.x, self.previous)
         cdef double x_norm = ops.distance(n, self.x, NULL)
         cdef double u_norm = ops.distance(n, self.u, NULL)
-        if self.primal_scale == 0:
-            self.primal_scale = max(split, moved)
-            self.dual_scale = self.primal_scale / self.step
-        cdef double primal = ratio(
-            split, max(self.share_of_x * x_norm, self.primal_scale)
-        )
-        cdef double dual_length = max(u_norm, self.dual_scale * self.step)
-        cdef double dual = ratio(moved, dual_length)
-        if moved == 0 and not self.adapt and self.is_too_short(dual_length):
-            dual = 1
-        self.residual = max(primal, dual) if isfinite(primal + dual) else primal + dual
-        if self.adapt and self.n_iter >= self.next_adaptation and self.residual > 0:
-            self.balance(ratio(split, x_norm), ratio(moved, u_norm))
+        cdef double factor
+        self.judge(split, x_norm, moved, u_norm)
+        if self.is_time_to_adapt():
+            # Make the two relative residuals meet (Wohlberg, 2017).
+            factor = self.tempered(
+                (moved and moved / u_norm) / (split and split / x_norm)
+            )
+            self.step *= factor
+            self.steps_at_rho = 0
+            ops.scale(n, factor, self.u, self.u)
         return 0
-
-    cdef void balance(self, double primal, double dual) noexcept nogil:
-        """Move rho so that the two relative residuals meet (Wohlberg, 2017).
-
-        The intervals grow, so ADMM runs ever longer with a fixed rho, and converges.
-        """
-        cdef double factor = sqrt(dual / primal)
-        self.next_adaptation += 2 + self.next_adaptation // 5
-        if factor != factor or self.residual < 100 * self.ops.eps:
-            return
-        factor = min(max(factor, 0.1), 10)
-        self.step *= factor
-        self.steps_at_rho = 0
-        self.ops.scale(self.size, factor, self.u, self.u)

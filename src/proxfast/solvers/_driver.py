@@ -29,7 +29,9 @@ class Result:
     x : ndarray
         The last iterate.
     objective : float
-        f(x) + g(x), or NaN if either has no value.
+        The sum of the terms at x, or NaN if one has no value. x is a proximal point of
+        g; another term that is inf there, as a set that x misses by the residual, is
+        taken at its own last proximal point.
     n_iter : int
         The number of iterations run.
     converged : bool
@@ -82,7 +84,7 @@ class Driver:
                 raise DivergenceError(
                     f"{self.method} diverged at iteration {state.n_iter} with step "
                     f"{state.step:g}: leave the step size to the solver or take a "
-                    "smaller one, and check that f and g return finite values"
+                    "smaller one, and check that the functions return finite values"
                 )
             stopped = self.tol > 0 and state.residual <= self.tol
             if self.callback is not None:

@@ -28,9 +28,9 @@ def gradient_mapping(f: Function, g: Function, x: ArrayLike, step: float) -> Arr
     ndarray
         An array of the shape of x.
     """
-    require_abilities("gradient_mapping", f, g, f="gradient", g="prox")
+    require_abilities("gradient_mapping", f=(f, "gradient"), g=(g, "prox"))
     step = _input.number(step, "step", positive=True)
-    point = common_point(f, g, _input.real_array(x, "x"), "x")
+    point = common_point(_input.number_array(x, "x"), "x", f=f, g=g)
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     forward = np.asarray(point - step * slope)
     backward = prox(g._kernel(point.shape, point.dtype), forward, step)
@@ -56,7 +56,7 @@ def kkt_violation(f: Function, g: Function, x: ArrayLike) -> float:
     -------
     float
     """
-    require_abilities("kkt_violation", f, g, f="gradient")
-    point = common_point(f, g, _input.real_array(x, "x"), "x")
+    require_abilities("kkt_violation", f=(f, "gradient"), g=(g, None))
+    point = common_point(_input.number_array(x, "x"), "x", f=f, g=g)
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     return float(np.max(g.subgradient_distance(point, -slope), initial=0))

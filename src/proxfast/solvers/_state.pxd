@@ -14,4 +14,5 @@ cdef class State:
 
     cdef void* copy_of(self, array) except NULL
     cdef bint is_too_short(self, double length) noexcept nogil
+    cdef double other_terms(self) except? -1 nogil
     cdef int iterate(self, double* g_value) except -1 nogil

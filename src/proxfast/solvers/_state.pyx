@@ -42,6 +42,14 @@ cdef class State:
         with gil:
             raise NotImplementedError
 
+    cdef double other_terms(self) except? -1 nogil:
+        """Return the objective less g(x).
+
+        x comes from the prox of g, and may miss another term's domain by the residual.
+        Such a term is taken at its own last proximal point.
+        """
+        return self.f.value_within(self.x, 0)
+
     def solution(self):
         """Return a copy of the iterate."""
         cdef cnp.ndarray x = np.empty(self.f.shape, self.f.dtype)
@@ -49,12 +57,11 @@ cdef class State:
         return x
 
     def objective(self):
-        """Return f(x) + g(x) at the iterate."""
-        cdef double f_value, g_value
+        """Return the objective at the iterate."""
+        cdef double objective
         with nogil:
-            self.f.value(self.x, &f_value)
-            self.g.value(self.x, &g_value)
-        return f_value + g_value
+            objective = self.other_terms() + self.g.value_within(self.x, 0)
+        return objective
 
     def advance(self, Py_ssize_t count, double tol, bint record):
         """Iterate `count` times, or until a positive `tol` is met or x diverges.
@@ -76,8 +83,7 @@ cdef class State:
                     self.diverged = True
                     break
                 if record:
-                    self.f.value(self.x, objective + done)
-                    objective[done] += g_value
+                    objective[done] = self.other_terms() + g_value
                 done += 1
                 if tol > 0 and self.residual <= tol:
                     break

@@ -1,6 +1,5 @@
-"""The kernel of ½‖y − Xx‖², where x and y have k columns."""
+"""The kernels of ½·xᵀQx − cᵀx and of ½‖y − Xx‖², where x has k columns."""
 
-cimport numpy as cnp
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy, memset
 
@@ -9,10 +8,6 @@ from proxfast._interrupt cimport poll_signals
 from proxfast._matrix._maps cimport DenseMap, LinearMap
 from proxfast._tables cimport VectorOps, real
 from proxfast.functions._kernel cimport Kernel
-
-import numpy as np
-
-cnp.import_array()
 
 # A first defect this many times the solution's size calls for refinement.
 cdef double REFINE_ABOVE = 1e4
@@ -52,22 +47,20 @@ cdef void form_affine_map(
     add_gram(False, p, p, scaled, p, matrix)
 
 
-cdef class LeastSquaresKernel(Kernel):
-    """Takes gradients from the Gram matrix XᵀX and from Xᵀy, if it is given them.
+cdef class QuadraticKernel(Kernel):
+    """½·xᵀQx − cᵀx, for a Q with `columns` columns.
 
-    `spectrum` is called at the first prox. It returns V, s² and s·Uᵀy from the thin
-    SVD of X, or None to have the prox solved by conjugate gradients.
+    `spectrum` is called at the first prox. It returns V, s² and Vᵀc, where
+    Q = V·diag(s²)·Vᵀ and V spans c, or None to have conjugate gradients solve the prox.
     """
 
-    cdef LinearMap X, gram
+    cdef LinearMap Q
     cdef DenseMap V
     cdef object spectrum
-    cdef Py_ssize_t k
-    cdef const void* y
-    cdef const void* Xty
+    cdef Py_ssize_t k, max_rank
+    cdef const void* c
     cdef const double* squares
     cdef const double* pull
-    cdef void* residual
     cdef void* image
     cdef void* coordinates
     # A step that keeps coming back earns an explicit symmetric matrix, of which a
@@ -80,36 +73,29 @@ cdef class LeastSquaresKernel(Kernel):
     cdef void* defect
     cdef void* direction
 
-    def __init__(
-        self, tuple shape, LinearMap X not None, cnp.ndarray y not None, spectrum,
-        LinearMap gram=None, cnp.ndarray Xty=None,
-    ):
-        super().__init__(shape, X.dtype)
-        self.X, self.gram, self.spectrum = X, gram, spectrum
-        self.owned += [y, Xty]
-        self.k = self.size // X.columns
-        self.y = cnp.PyArray_DATA(y)
-        if gram is not None:
-            self.Xty = cnp.PyArray_DATA(Xty)
-        self.residual = self.allocate(X.rows * self.k)
+    def __init__(self, shape, dtype, Py_ssize_t columns, spectrum, LinearMap Q, c):
+        super().__init__(shape, dtype)
+        self.Q, self.c, self.spectrum = Q, self.hold(c), spectrum
+        self.k, self.max_rank = self.size // columns, columns
         self.image = self.allocate(self.size)
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
-        # Leaves Xx − y in `residual`.
-        cdef Py_ssize_t length = self.X.rows * self.k
-        self.X.apply(False, self.k, x, self.residual)
-        self.ops.gradient_step(length, self.residual, 1, self.y, self.residual)
-        if value != NULL:
-            value[0] = 0.5 * self.ops.distance(length, self.residual, NULL) ** 2
+        self.Q.apply(False, self.k, x, self.image)
+        self.ops.gradient_step(self.size, self.image, 2, self.c, self.image)
+        value[0] = 0.5 * self.ops.dot(self.size, x, self.image)
         return 0
 
     cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
-        if self.gram is None or value != NULL:
+        if value != NULL:
             self.value(x, value)
-            return self.X.apply(True, self.k, self.residual, out)
-        self.gram.apply(False, self.k, x, self.image)
-        self.ops.gradient_step(self.size, self.image, 1, self.Xty, out)
+        self.Q.apply(False, self.k, x, self.image)
+        self.ops.gradient_step(self.size, self.image, 1, self.c, out)
         return 0
+
+    cdef double curvature(self, double norm) except? -1 nogil:
+        """Store Q·d in `image`, for d the `direction`, and return dᵀQd / norm²."""
+        self.Q.apply(False, self.k, self.direction, self.image)
+        return self.ops.dot(self.size, self.direction, self.image) / norm / norm
 
     cdef int prox(
         self, const void* v, double step, void* out, double* value
@@ -148,14 +134,14 @@ cdef class LeastSquaresKernel(Kernel):
             self.defect = self.allocate(self.size)
             self.direction = self.allocate(self.size)
             return
-        self.owned.append(factors)
         self.V, squares, pull = factors
-        self.squares = <double*>cnp.PyArray_DATA(squares)
-        self.pull = <double*>cnp.PyArray_DATA(pull)
+        self.squares = <double*>self.hold(squares)
+        self.pull = <double*>self.hold(pull)
         self.coordinates = self.allocate(self.V.columns * self.k)
         if self.k == 1 and self.V.rows == self.V.columns and self.size in AFFINE_SIZES:
-            self.owned.append(np.empty(self.size * (2 * self.size + 1), self.dtype))
-            self.room = <char*>cnp.PyArray_DATA(self.owned[len(self.owned) - 1])
+            self.room = <char*>self.grow(
+                NULL, self.size * (2 * self.size + 1) * self.ops.itemsize
+            )
 
     cdef bint repeated_prox(self, const void* v, double step, void* out) noexcept nogil:
         """Write the prox, and return True, if the step has earned its matrix."""
@@ -189,7 +175,7 @@ cdef class LeastSquaresKernel(Kernel):
         return True
 
     cdef int spectral_prox(self, const void* v, double step, void* out) except -1 nogil:
-        # out = v + V @ ((s·Uᵀy − s²·Vᵀv) / (1/step + s²)), so the part of v outside
+        # out = v + V @ ((Vᵀc − s²·Vᵀv) / (1/step + s²)), so the part of v outside
         # the range of V stays as it is. `coordinates` holds Vᵀv.
         if self.ops.single:
             spectral_move(
@@ -208,7 +194,7 @@ cdef class LeastSquaresKernel(Kernel):
     cdef int iterative_prox(
         self, const void* v, double step, void* out
     ) except -1 nogil:
-        """Solve (I + step·XᵀX) x = v + step·Xᵀy to rounding."""
+        """Solve (I + step·Q) x = v + step·c to rounding."""
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size
         cdef double first, left = 0, size = ops.distance(n, v, NULL)
@@ -219,7 +205,7 @@ cdef class LeastSquaresKernel(Kernel):
             first = ops.distance(n, self.defect, NULL)
             left = self.remove_defect(step, size)
             # A long step makes the first defect large, and its rounding stays in the
-            # null space of X until a solve from a smaller defect takes it out.
+            # null space of Q until a solve from a smaller defect takes it out.
             if first <= REFINE_ABOVE * max(size, ops.distance(n, self.solution, NULL)):
                 break
         memcpy(out, self.solution if isfinite(left) else self.defect, n * ops.itemsize)
@@ -228,8 +214,7 @@ cdef class LeastSquaresKernel(Kernel):
     cdef double remove_defect(self, double step, double size) except? -1 nogil:
         """Improve `solution` by conjugate gradients, and return the defect's norm."""
         cdef const VectorOps* ops = self.ops
-        cdef Py_ssize_t n = self.size, length = self.X.rows * self.k
-        cdef Py_ssize_t steps_left = 1000 + 100 * min(self.X.rows, self.X.columns)
+        cdef Py_ssize_t n = self.size, steps_left = 1000 + 100 * self.max_rank
         cdef double last_norm, move, next_poll = 0
         cdef double norm = ops.distance(n, self.defect, NULL)
         memcpy(self.direction, self.defect, n * ops.itemsize)
@@ -237,19 +222,17 @@ cdef class LeastSquaresKernel(Kernel):
         while norm > 4 * ops.eps * max(size, ops.distance(n, self.solution, NULL)):
             poll_signals(&next_poll)
             steps_left -= 1
-            if steps_left < 0:
-                with gil:
-                    raise ValueError(
-                        f"the prox of the least-squares loss at step {step:g} did not "
-                        "converge: X is too ill-conditioned for conjugate gradients, "
-                        "or is an operator whose rmatvec is not its transpose"
-                    )
-            self.X.apply(False, self.k, self.direction, self.residual)
-            self.X.apply(True, self.k, self.residual, self.image)
             move = 1 / (
                 (ops.distance(n, self.direction, NULL) / norm) ** 2
-                + step * (ops.distance(length, self.residual, NULL) / norm) ** 2
+                + step * self.curvature(norm)
             )
+            if steps_left < 0 or move < 0:
+                with gil:
+                    raise ValueError(
+                        f"the prox of a quadratic at step {step:g} did not converge: "
+                        "its matrix is too ill-conditioned for conjugate gradients, is "
+                        "not semidefinite, or has an rmatvec that is not its transpose"
+                    )
             ops.gradient_step(n, self.solution, -move, self.direction, self.solution)
             ops.gradient_step(n, self.defect, move, self.direction, self.defect)
             ops.gradient_step(n, self.defect, move * step, self.image, self.defect)
@@ -258,3 +241,40 @@ cdef class LeastSquaresKernel(Kernel):
                 n, self.defect, -(norm / last_norm) ** 2, self.direction, self.direction
             )
         return norm
+
+
+cdef class LeastSquaresKernel(QuadraticKernel):
+    """½‖y − Xx‖², so Q = XᵀX and c = Xᵀy. Gradients use those if it is given them."""
+
+    cdef LinearMap X
+    cdef const void* y
+    cdef void* residual
+
+    def __init__(
+        self, shape, dtype, LinearMap X not None, y, spectrum, LinearMap gram, Xty
+    ):
+        super().__init__(shape, dtype, X.columns, spectrum, gram, Xty)
+        self.X, self.y = X, self.hold(y)
+        self.max_rank = min(X.rows, X.columns)
+        self.residual = self.allocate(X.rows * self.k)
+
+    cdef int value(self, const void* x, double* value) except -1 nogil:
+        # Leaves Xx − y in `residual`.
+        cdef Py_ssize_t length = self.X.rows * self.k
+        self.X.apply(False, self.k, x, self.residual)
+        self.ops.gradient_step(length, self.residual, 1, self.y, self.residual)
+        if value != NULL:
+            value[0] = 0.5 * self.ops.distance(length, self.residual, NULL) ** 2
+        return 0
+
+    cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        if self.Q is not None and value == NULL:
+            return QuadraticKernel.gradient(self, x, out, NULL)
+        self.value(x, value)
+        return self.X.apply(True, self.k, self.residual, out)
+
+    cdef double curvature(self, double norm) except? -1 nogil:
+        cdef Py_ssize_t length = self.X.rows * self.k
+        self.X.apply(False, self.k, self.direction, self.residual)
+        self.X.apply(True, self.k, self.residual, self.image)
+        return (self.ops.distance(length, self.residual, NULL) / norm) ** 2

@@ -1,26 +1,22 @@
-"""ISTA, FISTA and ADMM: each picks its step and scale, and hands over to the driver."""
+"""ISTA and FISTA: each picks its step and scale, and hands over to the driver."""
 
-import math
 from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast._simd import euclidean_norm
 from proxfast.functions._function import Function
-from proxfast.solvers._admm import Admm
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._forward_backward import ForwardBackward, StepRule
 from proxfast.solvers._problem import (
     common_point,
     gradient,
+    lipschitz_of,
     prox,
     require_abilities,
-    secant_step,
-    size_at_origin,
 )
+from proxfast.solvers._scales import secant_step, size_at_origin
 
 
 def ista(
@@ -67,8 +63,8 @@ def ista(
     DivergenceError
         If the iterates blow up, as they do when `step` is too long.
     """
-    require_abilities("ista", f, g, f="gradient", g="prox")
-    x = common_point(f, g, x0, "x0")
+    require_abilities("ista", f=(f, "gradient"), g=(g, "prox"))
+    x = common_point(x0, "x0", f=f, g=g)
     driver = Driver("ista", x.dtype, tol, max_iter, history, callback)
     return driver.run(_forward_backward(f, g, x, step, accelerate=False, restart=False))
 
@@ -113,81 +109,11 @@ def fista(
     >>> pf.fista(f, pf.NormL1(1.0)).x.round(6)
     array([2., 0.])
     """
-    require_abilities("fista", f, g, f="gradient", g="prox")
-    x = common_point(f, g, x0, "x0")
+    require_abilities("fista", f=(f, "gradient"), g=(g, "prox"))
+    x = common_point(x0, "x0", f=f, g=g)
     driver = Driver("fista", x.dtype, tol, max_iter, history, callback)
     return driver.run(
         _forward_backward(f, g, x, step, accelerate=True, restart=restart)
-    )
-
-
-def admm(
-    f: Function,
-    g: Function,
-    x0: ArrayLike | None = None,
-    *,
-    rho: float | None = None,
-    tol: float | None = None,
-    max_iter: int = DEFAULT_MAX_ITER,
-    history: bool = False,
-    callback: Callback | None = None,
-) -> Result:
-    """Minimise f(x) + g(x) by the alternating direction method of multipliers.
-
-    From z = x0, each iteration is::
-
-        x = prox_{f/rho}(z − u)
-        z = prox_{g/rho}(x + u)
-        u = u + x − z
-
-    Parameters
-    ----------
-    f, g : Function
-        Convex functions with a prox.
-    x0 : array_like, optional
-        As in `ista`.
-    rho : float, optional
-        A fixed penalty, with u starting at zero. By default rho is chosen, and
-        adapted so that the two residuals fall together.
-    tol : float, optional
-        Stop when the primal residual ‖x − z‖ and the dual residual rho·‖Δz‖, each
-        relative to the problem's scale, are at most `tol`. The default is `ista`'s.
-    max_iter, history, callback
-        As in `ista`.
-
-    Returns
-    -------
-    Result
-        Its x is the iterate z, which has the structure that g imposes.
-    """
-    require_abilities("admm", f, g, f="prox", g="prox")
-    z = common_point(f, g, x0, "x0")
-    driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
-    f_kernel, g_kernel = f._kernel(z.shape, z.dtype), g._kernel(z.shape, z.dtype)
-    smooth = f_kernel if f.has_gradient else g_kernel if g.has_gradient else None
-    if rho is not None:
-        step = 1 / _input.number(rho, "rho", positive=True)
-    else:
-        step = 1.0 if smooth is None else secant_step(smooth, z)
-    scale = max(
-        size_at_origin(partial(prox, f_kernel, step=step), z),
-        size_at_origin(partial(prox, g_kernel, step=step), z),
-    )
-    u = np.zeros_like(z)
-    if smooth is not None and (rho is None or driver.tol > 0):
-        # The multiplier that an optimal z would have, so that such a start stops at
-        # once. Under a given rho, any other start keeps the textbook u = 0.
-        move = np.asarray(-step * gradient(smooth, z))
-        other = g_kernel if smooth is f_kernel else f_kernel
-        if math.isfinite(euclidean_norm(move)):
-            slip = np.asarray(prox(other, np.asarray(z + move), step) - z)
-            if rho is None or euclidean_norm(slip) <= 100 * driver.tol * scale:
-                u = move if smooth is f_kernel else np.asarray(-move)
-    dual_scale = scale / step
-    if smooth is not None:
-        dual_scale = max(dual_scale, size_at_origin(partial(gradient, smooth), z))
-    return driver.run(
-        Admm(f_kernel, g_kernel, z, u, step, scale, dual_scale, driver.tol, rho is None)
     )
 
 
@@ -205,12 +131,10 @@ def _forward_backward(
     g_kernel = g._kernel(x.shape, x.dtype)
     if step is not None:
         rule = StepRule.FIXED
-    elif not callable(f.lipschitz):
-        raise TypeError(f"f.lipschitz must be a method, not {f.lipschitz!r}")
-    elif lipschitz := f.lipschitz():
-        step, rule = 1 / _input.number(lipschitz, "f.lipschitz()"), StepRule.GUARDED
+    elif lipschitz := lipschitz_of(f):
+        step, rule = 1 / lipschitz, StepRule.GUARDED
     else:
-        step, rule = secant_step(f_kernel, x), StepRule.BACKTRACKING
+        step, rule = secant_step(f_kernel, x) or 1.0, StepRule.BACKTRACKING
     # Where f is flat at the origin, the scale is how hard g pulls away from it.
     scale = size_at_origin(partial(gradient, f_kernel), x) or (
         size_at_origin(partial(prox, g_kernel, step=step), x) / step

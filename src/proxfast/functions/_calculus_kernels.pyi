@@ -1,0 +1,41 @@
+from proxfast._input import Array, DType, Shape
+from proxfast._matrix._maps import LinearMap
+from proxfast.functions._kernel import Kernel
+
+class ZeroKernel(Kernel): ...
+
+class RuleKernel(Kernel):
+    def __init__(self, inner: Kernel) -> None: ...
+
+class AdjustedKernel(RuleKernel):
+    def __init__(
+        self,
+        inner: Kernel,
+        factor: float = 1,
+        slope: Array | None = None,
+        rho: float = 0,
+        centre: Array | None = None,
+        constant: float = 0,
+    ) -> None: ...
+
+class SumKernel(RuleKernel):
+    def __init__(self, first: Kernel, second: Kernel) -> None: ...
+
+class ComposedKernel(Kernel):
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: DType,
+        inner: Kernel,
+        A: LinearMap | None,
+        scale: float,
+        shift: Array | None,
+    ) -> None: ...
+
+class ConjugateKernel(RuleKernel): ...
+
+class EnvelopeKernel(RuleKernel):
+    def __init__(self, inner: Kernel, smoothing: float) -> None: ...
+
+class DistanceKernel(RuleKernel):
+    def __init__(self, inner: Kernel, lam: float) -> None: ...

@@ -1,0 +1,145 @@
+"""What functions of a matrix share: its checks, its maps and its norm."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast import _input
+from proxfast._input import Array, DType, Shape
+from proxfast._matrix._lanczos import largest_eigenvalue
+from proxfast._matrix._maps import DenseMap, LinearMap, OperatorMap, SparseMap
+from proxfast.functions._compiled import CompiledFunction
+from proxfast.functions._function import Symmetry
+
+T = TypeVar("T")
+
+# Up to this side, a Gram matrix costs less than the passes that Lanczos would make.
+GRAM_SIDE_LIMIT = 3000
+
+
+def is_operator(X: Any) -> bool:
+    """Return whether X is known only by its products."""
+    return hasattr(X, "matvec")
+
+
+def checked_matrix(X: Any, name: str, *, real: bool = False) -> Any:
+    """Return an array, a sparse matrix or an operator that holds numbers."""
+    if not (is_operator(X) or sp.issparse(X)):
+        X = _input.number_array(X, name, real=real)
+    else:
+        _input.number_array(np.empty(0, X.dtype), name, real=real)
+    _input.require_matrix_shape(X.shape, name)
+    return X
+
+
+def response_for(X: Any, y: Array, X_name: str, y_name: str) -> Array:
+    """Return y if it is a vector or a matrix with the rows of X."""
+    if y.ndim not in (1, 2) or len(y) != X.shape[0] or y.size == 0:
+        raise ValueError(
+            f"{y_name} must be a vector or matrix with the {X.shape[0]} rows of "
+            f"{X_name}, but has shape {y.shape}"
+        )
+    return y
+
+
+def as_real(values: Array, dtype: DType, rows: int) -> Array:
+    """Return C-ordered values in `dtype`, as the real matrix that a map sees."""
+    real = values.astype(dtype, copy=False).view(_input.real_dtype(dtype))
+    return real.reshape(rows, -1)
+
+
+def has_cheap_gram(X: LinearMap) -> bool:
+    """Return whether the smaller Gram matrix of X is worth forming."""
+    return isinstance(X, DenseMap) and min(X.rows, X.columns) <= GRAM_SIDE_LIMIT
+
+
+class MatrixFunction(CompiledFunction):
+    """A function that holds a matrix, and what has been computed from it."""
+
+    dtype: DType
+    _symmetry = Symmetry.NONE
+    _takes_complex = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_cache", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._reset_cache()
+
+    def _keep_matrix(self, X: Any, name: str) -> None:
+        """Hold a `checked_matrix` in the function's precision, uncopied if it is so."""
+        self._X = X
+        dtype = self.dtype if self._is_complex() else _input.real_dtype(self.dtype)
+        if sp.issparse(X):
+            X = _input.sparse_columns(X, name, dtype)
+            _input.require_finite(X.data, f"{name}.data")
+        elif not is_operator(X):
+            X = _input.contiguous(X, dtype, any_order=True)
+            _input.require_finite(X, name)
+        self._X = X
+        self._reset_cache()
+
+    def _reset_cache(self) -> None:
+        self._cache: dict[tuple[str, DType], Any] = {}
+        self._lock = threading.RLock()
+
+    def _once(self, make: Callable[[DType], T], dtype: DType) -> T:
+        """Return make(dtype), which only the first thread to ask computes."""
+        key = make.__name__, dtype
+        if key not in self._cache:
+            with self._lock:
+                if key not in self._cache:
+                    self._cache[key] = make(dtype)
+        made: T = self._cache[key]
+        return made
+
+    def _is_complex(self) -> bool:
+        return np.issubdtype(self._X.dtype, np.complexfloating)
+
+    def _map_for(self, shape: Shape, dtype: DType) -> LinearMap:
+        """Return the real map that multiplies an x of this shape and dtype."""
+        if self._is_complex() and math.prod(shape) > self._X.shape[1]:
+            # Real and imaginary parts alternate within a row of x, not between rows.
+            from scipy.sparse.linalg import aslinearoperator
+
+            X = self._X if is_operator(self._X) else aslinearoperator(self._X)
+            return OperatorMap(X, dtype)
+        return self._once(self._map, dtype)
+
+    def _map(self, dtype: DType) -> LinearMap:
+        X, real = self._X, _input.real_dtype(dtype)
+        if is_operator(X):
+            return OperatorMap(X, dtype if self._is_complex() else real)
+        if self._is_complex():
+            # On pairs of real numbers, a + bi acts as [[a, −b], [b, a]].
+            kron: Any = sp.kron if sp.issparse(X) else np.kron
+            turn = np.array([[0, -1], [1, 0]], real)
+            X = kron(X.real, np.eye(2, dtype=real)) + kron(X.imag, turn)
+            X = _input.sparse_columns(X, "X", real) if sp.issparse(X) else X
+        if sp.issparse(X):
+            return SparseMap(X, real)
+        return DenseMap(_input.contiguous(X, real, any_order=True))
+
+    def _gram(self, dtype: DType) -> DenseMap:
+        X = self._once(self._map, dtype)
+        assert isinstance(X, DenseMap)
+        return X.smaller_gram()
+
+    def _squared_norm(self) -> float:
+        return self._once(self._lanczos, self.dtype)
+
+    def _lanczos(self, dtype: DType) -> float:
+        X = self._once(self._map, dtype)
+        if has_cheap_gram(X):
+            X = self._once(self._gram, dtype)
+            estimate = largest_eigenvalue(X, is_gram=True)
+        else:
+            estimate = largest_eigenvalue(X, is_gram=False)
+        if not math.isfinite(estimate):
+            raise ValueError(f"products with X are not finite in {dtype}")
+        return estimate

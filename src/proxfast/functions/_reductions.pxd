@@ -1,0 +1,42 @@
+"""Sums and extremes of float64 arrays, over lanes so that they vectorise."""
+
+from libc.math cimport INFINITY
+
+
+cdef inline double total(Py_ssize_t n, const double* x) noexcept nogil:
+    """Return Σ x, summed pairwise so that rounding does not grow with n."""
+    cdef double[8] lanes = [0] * 8
+    cdef Py_ssize_t i, k, whole = n - n % 8
+    if n > 256:
+        return total(whole // 2, x) + total(n - whole // 2, x + whole // 2)
+    for i from 0 <= i < whole by 8:
+        for k in range(8):
+            lanes[k] += x[i + k]
+    for i in range(whole, n):
+        lanes[0] += x[i]
+    for k in range(1, 8):
+        lanes[0] += lanes[k]
+    return lanes[0]
+
+
+cdef struct Range:
+    double low, high
+
+
+cdef inline Range range_of(Py_ssize_t n, const double* x) noexcept nogil:
+    cdef double[4] low = [INFINITY] * 4, high = [-INFINITY] * 4
+    cdef Range extent = Range(INFINITY, -INFINITY)
+    cdef Py_ssize_t i, k, whole = n - n % 4
+    for i from 0 <= i < whole by 4:
+        for k in range(4):
+            low[k], high[k] = min(low[k], x[i + k]), max(high[k], x[i + k])
+    for i in range(whole, n):
+        low[0], high[0] = min(low[0], x[i]), max(high[0], x[i])
+    for k in range(4):
+        extent = Range(min(extent.low, low[k]), max(extent.high, high[k]))
+    return extent
+
+
+cdef inline double largest_magnitude(Py_ssize_t n, const double* x) noexcept nogil:
+    cdef Range extent = range_of(n, x)
+    return max(-extent.low, extent.high)

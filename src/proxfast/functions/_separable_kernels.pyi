@@ -1,0 +1,12 @@
+from proxfast._input import DType, Shape
+from proxfast.functions._kernel import Kernel
+
+class SeparableKernel(Kernel): ...
+
+class BlocksKernel(SeparableKernel):
+    def __init__(self, shape: Shape, dtype: DType, kernels: list[Kernel]) -> None: ...
+
+class SlicesKernel(SeparableKernel):
+    def __init__(
+        self, shape: Shape, dtype: DType, kernel: Kernel, outer: int, inner: int
+    ) -> None: ...

@@ -1,0 +1,14 @@
+from proxfast.solvers._state cimport State
+
+
+cdef class Balanced(State):
+    cdef bint adapt
+    cdef double tol, share, natural, primal_scale, dual_scale
+    cdef bint origin_is_optimal
+    cdef Py_ssize_t next_adaptation
+
+    cdef void judge(
+        self, double split, double x_norm, double moved, double pull
+    ) noexcept nogil
+    cdef bint is_time_to_adapt(self) noexcept nogil
+    cdef double tempered(self, double imbalance) noexcept nogil

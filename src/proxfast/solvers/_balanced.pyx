@@ -1,0 +1,62 @@
+"""What the methods with multipliers share: two residuals, and a step between them."""
+
+from libc.math cimport isfinite, sqrt
+
+
+cdef inline double ratio(double size, double scale) noexcept nogil:
+    return 0 if size == 0 else size / scale
+
+
+cdef class Balanced(State):
+    """A state whose `residual` is the larger of a primal and a dual one.
+
+    `scales` is a `Scales`. Where the problem gives no length, the primal residual is
+    relative to x, and where it gives no gradient, the dual one to the multipliers.
+    """
+
+    def __init__(self, f, g, x0, double step, scales, double tol, bint adapt):
+        super().__init__(f, g, x0, step)
+        self.natural, self.primal_scale = scales.step, scales.length
+        self.dual_scale, self.origin_is_optimal = scales.slope, scales.origin_is_optimal
+        self.share = min(1, 1e3 * self.ops.eps / tol)
+        self.tol, self.adapt = tol, adapt
+        self.next_adaptation = 2
+
+    cdef void judge(
+        self, double split, double x_norm, double moved, double pull
+    ) noexcept nogil:
+        """Set `residual` from four lengths.
+
+        `split` is how far the terms' points are apart, and `moved` is the step times
+        what their subgradients fail to cancel. `pull` is the step times their size.
+        """
+        cdef double stretch = self.step / self.natural, length, dual_length
+        if self.origin_is_optimal and self.n_iter == 0:
+            self.primal_scale = max(split, moved)
+            self.dual_scale = self.primal_scale / self.step
+        # Each scale is at least a share of what rounds into its residual, so that
+        # `tol` stays in reach; but a step far from the natural one cannot earn that.
+        if self.primal_scale:
+            length = max(self.primal_scale, self.share * x_norm)
+        else:
+            length = max(x_norm, self.share * pull / max(1, stretch))
+        dual_length = max(pull, self.dual_scale * self.step)
+        if self.dual_scale == 0:
+            dual_length = max(pull, self.share * x_norm * min(1, stretch))
+        cdef double primal = ratio(split, length), dual = ratio(moved, dual_length)
+        if moved == 0 and not self.adapt and self.is_too_short(dual_length):
+            dual = 1
+        self.residual = max(min(primal, 1e6), min(dual, 1e6))
+        if not isfinite(split + moved):
+            self.residual = split + moved
+
+    cdef bint is_time_to_adapt(self) noexcept nogil:
+        """The intervals grow, so the method runs ever longer at a fixed step."""
+        if not (self.adapt and self.n_iter >= self.next_adaptation):
+            return False
+        self.next_adaptation += 2 + self.next_adaptation // 5
+        return self.residual >= 100 * self.ops.eps
+
+    cdef double tempered(self, double imbalance) noexcept nogil:
+        """Return the factor by which to move a step that is too short by this much."""
+        return min(max(sqrt(imbalance), 0.1), 10) if imbalance == imbalance else 1

@@ -1,0 +1,22 @@
+from proxfast._input import Array
+from proxfast._matrix._maps import LinearMap
+from proxfast.functions._kernel import Kernel
+from proxfast.solvers._balanced import Balanced
+from proxfast.solvers._scales import Scales
+
+class PrimalDual(Balanced):
+    def __init__(
+        self,
+        f: Kernel,
+        g: Kernel,
+        h: Kernel,
+        K: LinearMap | None,
+        norm: float,
+        x0: Array,
+        step: float,
+        lipschitz: float | None,
+        smooth: bool,
+        scales: Scales,
+        tol: float,
+        adapt: bool,
+    ) -> None: ...

@@ -1,0 +1,96 @@
+"""The steps and sizes that a method learns from a problem before it iterates."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from proxfast._input import Array
+from proxfast._simd import euclidean_norm
+from proxfast.functions._kernel import Kernel
+from proxfast.solvers._problem import gradient
+
+Prox: TypeAlias = Callable[[Array, float], Array]
+
+# Steps beyond any problem's own, within the range of float32.
+TINY, HUGE = 1e-30, 1e30
+
+
+class Scales(NamedTuple):
+    """What a problem says of its own size. Zero stands for nothing known."""
+
+    step: float
+    length: float
+    slope: float
+    origin_is_optimal: bool
+
+
+def size_at_origin(measure: Callable[[Array], Array], like: Array) -> float:
+    """Return ‖measure(0)‖, or zero if a function is undefined at the origin."""
+    try:
+        with np.errstate(all="ignore"):
+            size = euclidean_norm(measure(np.zeros_like(like)))
+    except (ArithmeticError, ValueError):
+        return 0.0
+    return size if math.isfinite(size) else 0.0
+
+
+def secant_step(kernel: Kernel, x: Array) -> float | None:
+    """Return the reciprocal of the curvature along the gradient at x, if any."""
+    slope = gradient(kernel, x)
+    steepness = euclidean_norm(slope)
+    if not 0 < steepness < math.inf:
+        return None
+    length = 1e-3 * (euclidean_norm(x) or 1.0)
+    with np.errstate(all="ignore"):
+        # From the origin no length is natural, so look for one that turns the slope.
+        for _ in range(100):
+            nearby = np.asarray(x - length * (slope / steepness))
+            turned = euclidean_norm(np.asarray(gradient(kernel, nearby) - slope))
+            if not turned <= 1e-4 * steepness:
+                break
+            length *= 1e3
+    return length / turned if 0 < turned < math.inf else None
+
+
+def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
+    """Return the step at which a prox moves a point of the problem by a tenth.
+
+    This gives a step its units where no term has curvature. The point is the largest
+    of x, and of the nearest points to the origin where a term is least, or finite.
+    """
+    with np.errstate(all="ignore"):
+        try:
+            anchors = [x, *(_anchor(prox, np.zeros_like(x)) for prox in proxes)]
+            anchor = max(anchors, key=euclidean_norm)
+            steps = [step for prox in proxes if (step := _telling_step(prox, anchor))]
+        except (ArithmeticError, ValueError):
+            return None
+    return min(steps, default=None)
+
+
+def _anchor(prox: Prox, origin: Array) -> Array:
+    for step in HUGE, TINY:
+        point = prox(origin, step)
+        drift = euclidean_norm(np.asarray(prox(origin, step / 100) - point))
+        if drift < 0.1 * euclidean_norm(point):
+            return point
+    return origin
+
+
+def _telling_step(prox: Prox, anchor: Array) -> float | None:
+    """Return the step that moves the anchor by a tenth, or half as far as any can."""
+    still, size = prox(anchor, TINY), euclidean_norm(anchor)
+
+    def reach(step: float) -> float:
+        return euclidean_norm(np.asarray(prox(anchor, step) - still))
+
+    target = min(0.1 * size, reach(HUGE) / 2)
+    if not target > 100 * np.finfo(anchor.dtype).eps * size:
+        return None
+    short, long = TINY, HUGE
+    for _ in range(9):
+        step = math.sqrt(short * long)
+        short, long = (step, long) if reach(step) < target else (short, step)
+    return step

@@ -1,0 +1,150 @@
+"""ADMM and Douglas–Rachford splitting, which are one iteration from two starts."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast._simd import euclidean_norm
+from proxfast.functions._function import Function
+from proxfast.solvers._admm import Admm
+from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
+from proxfast.solvers._problem import common_point, gradient, prox, require_abilities
+from proxfast.solvers._scales import Scales, prox_step, secant_step, size_at_origin
+
+
+def admm(
+    f: Function,
+    g: Function,
+    x0: ArrayLike | None = None,
+    *,
+    rho: float | None = None,
+    tol: float | None = None,
+    max_iter: int = DEFAULT_MAX_ITER,
+    history: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Minimise f(x) + g(x) by the alternating direction method of multipliers.
+
+    From z = x0, each iteration is::
+
+        x = prox_{f/rho}(z − u)
+        z = prox_{g/rho}(x + u)
+        u = u + x − z
+
+    Parameters
+    ----------
+    f, g : Function
+        Convex functions with a prox.
+    x0 : array_like, optional
+        As in `ista`.
+    rho : float, optional
+        A fixed penalty, with u starting at zero. By default rho is chosen, and
+        adapted so that the two residuals fall together.
+    tol : float, optional
+        Stop when the primal residual ‖x − z‖ and the dual residual rho·‖Δz‖, each
+        relative to the problem's scale, are at most `tol`. The default is `ista`'s.
+    max_iter, history, callback
+        As in `ista`.
+
+    Returns
+    -------
+    Result
+        Its x is the iterate z, which has the structure that g imposes.
+    """
+    require_abilities("admm", f=(f, "prox"), g=(g, "prox"))
+    z = common_point(x0, "x0", f=f, g=g)
+    driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
+    step = None if rho is None else 1 / _input.number(rho, "rho", positive=True)
+    return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=False))
+
+
+def douglas_rachford(
+    f: Function,
+    g: Function,
+    x0: ArrayLike | None = None,
+    *,
+    step: float | None = None,
+    tol: float | None = None,
+    max_iter: int = DEFAULT_MAX_ITER,
+    history: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Minimise f(x) + g(x) by Douglas–Rachford splitting.
+
+    From z = x0 and x = prox_{step·g}(z), each iteration is (Lions and Mercier, 1979)::
+
+        z = z + prox_{step·f}(2x − z) − x
+        x = prox_{step·g}(z)
+
+    This is `admm` with step = 1/rho and z = x + u. Given no step, the two are the same.
+
+    Parameters
+    ----------
+    f, g : Function
+        Convex functions with a prox.
+    x0 : array_like, optional
+        As in `ista`.
+    step : float, optional
+        A fixed step. By default it is chosen, and adapted.
+    tol, max_iter, history, callback
+        As in `admm`.
+
+    Returns
+    -------
+    Result
+        Its x has the structure that g imposes.
+
+    Examples
+    --------
+    >>> import proxfast as pf
+    >>> pf.douglas_rachford(pf.IndAffine([[1, 2]], [4]), pf.NormL1()).x.round(6)
+    array([0., 2.])
+    """
+    require_abilities("douglas_rachford", f=(f, "prox"), g=(g, "prox"))
+    z = common_point(x0, "x0", f=f, g=g)
+    driver = Driver("douglas_rachford", z.dtype, tol, max_iter, history, callback)
+    if step is not None:
+        step = _input.number(step, "step", positive=True)
+    return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=step is not None))
+
+
+def _state(
+    f: Function,
+    g: Function,
+    z: Array,
+    given_step: float | None,
+    tol: float,
+    starts_with_g: bool,
+) -> Admm:
+    f_kernel, g_kernel = f._kernel(z.shape, z.dtype), g._kernel(z.shape, z.dtype)
+    proxes = partial(prox, f_kernel), partial(prox, g_kernel)
+    smooth = f_kernel if f.has_gradient else g_kernel if g.has_gradient else None
+    curved = None if smooth is None else secant_step(smooth, z)
+    only_sets = f.is_indicator and g.is_indicator
+    natural = curved or (None if only_sets else prox_step(proxes, z))
+    step = given_step or natural or 1.0
+    length = max(size_at_origin(partial(move, step=step), z) for move in proxes)
+    scales = Scales(natural or step, 0, 0, length == 0)
+    u = np.zeros_like(z)
+    if smooth is not None and curved:
+        slope = size_at_origin(partial(gradient, smooth), z)
+        if slope or length == 0:
+            scales = scales._replace(length=length, slope=max(slope, length / step))
+    if smooth is not None and (given_step is None or tol > 0):
+        # The multiplier that an optimal z would have, so that such a start stops at
+        # once. Under a given step, any other start keeps the textbook's.
+        move = np.asarray(-step * gradient(smooth, z))
+        other = g_kernel if smooth is f_kernel else f_kernel
+        if math.isfinite(euclidean_norm(move)):
+            slip = np.asarray(prox(other, np.asarray(z + move), step) - z)
+            if given_step is None or euclidean_norm(slip) <= 100 * tol * length:
+                u = move if smooth is f_kernel else np.asarray(-move)
+                starts_with_g = False
+    x = prox(g_kernel, z, step) if starts_with_g else z
+    u = np.asarray(z - x) if starts_with_g else u
+    adapt = given_step is None and not only_sets
+    return Admm(f_kernel, g_kernel, x, u, step, scales, tol, adapt)
