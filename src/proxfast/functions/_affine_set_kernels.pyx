@@ -97,12 +97,13 @@ cdef class AffineSetKernel(FlatKernel):
         cdef double* pulled = work + n
         cdef double* image = work + 2 * n
         cdef double step, last, left = norm_of(m, defect), first = left, next_poll = 0
+        cdef double rounding = 4 * DBL_EPSILON * self.scale
         # A point that may be a rounded projection is left alone.
         if left <= self.scale * self.tolerance() / 2:
             left = 0
         memset(correction, 0, 2 * n * sizeof(double))
         last = left
-        while left > 4 * DBL_EPSILON * self.scale * (self.norm + norm_of(n, correction)):
+        while left > rounding * (self.norm + norm_of(n, correction)):
             poll_signals(&next_poll)
             self.A.apply(True, self.k, defect, pulled)
             by_precision.gradient_step(

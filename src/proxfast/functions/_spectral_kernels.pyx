@@ -44,7 +44,7 @@ cdef class SpectralKernel(OperatorKernel):
         self.lapack(vectors, &needed, -1)
         if self.lapack(vectors, self.scratch(<Py_ssize_t>needed), <int>needed):
             with gil:
-                raise ValueError("LAPACK's decomposition of the matrix did not converge")
+                raise ValueError("LAPACK's decomposition did not converge")
         return 0
 
     cdef double evaluate(self, const double* x) except? -1 nogil:

@@ -2,9 +2,13 @@
 
 from libc.math cimport isfinite, sqrt
 
+# Iterations that adaptation gets to find a step, where the problem suggests none.
+cdef Py_ssize_t SEARCH = 200
+
 
 cdef inline double ratio(double size, double scale) noexcept nogil:
-    return 0 if size == 0 else size / scale
+    # A scale may be zero for a while, which is not divergence.
+    return 0 if size == 0 else min(size / scale, 1e6)
 
 
 cdef class Balanced(State):
@@ -30,7 +34,11 @@ cdef class Balanced(State):
         `split` is how far the terms' points are apart, and `moved` is the step times
         what their subgradients fail to cancel. `pull` is the step times their size.
         """
-        cdef double stretch = self.step / self.natural, length, dual_length
+        cdef double length, dual_length, share = self.share, stretch = 1
+        if self.natural:
+            stretch = self.step / self.natural
+        elif self.n_iter < SEARCH:
+            share = 0
         if self.origin_is_optimal and self.n_iter == 0:
             self.primal_scale = max(split, moved)
             self.dual_scale = self.primal_scale / self.step
@@ -39,16 +47,14 @@ cdef class Balanced(State):
         if self.primal_scale:
             length = max(self.primal_scale, self.share * x_norm)
         else:
-            length = max(x_norm, self.share * pull / max(1, stretch))
+            length = max(x_norm, share * pull / max(1, stretch))
         dual_length = max(pull, self.dual_scale * self.step)
         if self.dual_scale == 0:
-            dual_length = max(pull, self.share * x_norm * min(1, stretch))
+            dual_length = max(pull, share * x_norm * min(1, stretch))
         cdef double primal = ratio(split, length), dual = ratio(moved, dual_length)
         if moved == 0 and not self.adapt and self.is_too_short(dual_length):
             dual = 1
-        self.residual = max(min(primal, 1e6), min(dual, 1e6))
-        if not isfinite(split + moved):
-            self.residual = split + moved
+        self.residual = max(primal, dual) if isfinite(split + moved) else split + moved
 
     cdef bint is_time_to_adapt(self) noexcept nogil:
         """The intervals grow, so the method runs ever longer at a fixed step."""

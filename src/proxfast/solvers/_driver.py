@@ -65,7 +65,9 @@ class Driver:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         self.method = method
-        self.tol = DEFAULT_TOL[dtype] if tol is None else _input.number(tol, "tol")
+        self.tol = _input.number(
+            DEFAULT_TOL[_input.real_dtype(dtype)] if tol is None else tol, "tol"
+        )
         self.max_iter = _input.count(max_iter, "max_iter")
         self.history = history
         self.callback = callback

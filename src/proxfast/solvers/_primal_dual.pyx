@@ -3,16 +3,12 @@
 With no K it is the method of Davis and Yin (2017), and with f = 0 Chambolle and Pock's.
 """
 
-from libc.math cimport INFINITY, isfinite
-from libc.string cimport memcpy
+from libc.math cimport INFINITY
 
 from proxfast._matrix._maps cimport LinearMap
 from proxfast._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 from proxfast.solvers._balanced cimport Balanced
-
-import os
-cdef int RULE = int(os.environ.get("RULE", 0))
 
 
 cdef struct Iterate:
@@ -27,7 +23,7 @@ cdef class PrimalDual(Balanced):
 
     The dual step is δ = 1 / (step·‖K‖²), so one step sets both. A step is at most
     `longest`, which falls when the gradients prove it too long, unless it was given.
-    None for K is `norm` times the identity.
+    None for K is the identity.
     """
 
     cdef Kernel h
@@ -78,7 +74,7 @@ cdef class PrimalDual(Balanced):
     cdef int multiply(self, bint transpose, const void* x, void* out) except -1 nogil:
         if self.K is not None:
             return self.K.apply(transpose, self.k, x, out)
-        self.ops.scale(self.size, self.norm, x, out)
+        self.f.copy(x, out)
         return 0
 
     cdef double other_terms(self) except? -1 nogil:
@@ -126,7 +122,7 @@ cdef class PrimalDual(Balanced):
             ops.gradient_step(n, trial.defect, 1, now.gradient, trial.defect)
             ops.gradient_step(n, trial.defect, -1, trial.gradient, trial.defect)
         return (
-            ops.distance(m, self.image, self.w) / abs(self.norm)
+            ops.distance(m, self.image, self.w) / self.norm
             + ops.distance(n, self.probe, trial.x)
         )
 
@@ -150,16 +146,16 @@ cdef class PrimalDual(Balanced):
         if self.smooth:
             pull = max(pull, ops.distance(n, self.now.gradient, NULL))
         self.judge(split, x_norm, moved, self.step * pull)
-        if not self.is_time_to_adapt():
-            return
-        cdef double ideal = ops.distance(n, self.x, self.marked_x) / (
-            abs(self.norm) * ops.distance(self.h.size, self.now.y, self.marked_y)
+        if self.is_time_to_adapt():
+            self.rebalance()
+
+    cdef void rebalance(self) noexcept nogil:
+        """Weigh x and y by how far each has come (Applegate and others, 2021)."""
+        cdef double ideal = self.ops.distance(self.size, self.x, self.marked_x) / (
+            self.norm * self.ops.distance(self.h.size, self.now.y, self.marked_y)
         )
         self.f.copy(self.x, self.marked_x)
         self.h.copy(self.now.y, self.marked_y)
         if self.explore and self.step == self.longest:
             self.longest *= 2
-        cdef double imbalance = ideal / self.step
-        if RULE == 1:
-            imbalance = (moved / self.step / pull) / (split / x_norm)
-        self.step = min(self.step * self.tempered(imbalance), self.longest)
+        self.step = min(self.step * self.tempered(ideal / self.step), self.longest)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,15 +43,21 @@ def secant_step(kernel: Kernel, x: Array) -> float | None:
     steepness = euclidean_norm(slope)
     if not 0 < steepness < math.inf:
         return None
-    length = 1e-3 * (euclidean_norm(x) or 1.0)
+    size = euclidean_norm(x)
+    length, factor = 1e-3 * (size or 1.0), None
     with np.errstate(all="ignore"):
-        # From the origin no length is natural, so look for one that turns the slope.
+        # From the origin no length is natural, so look for one that turns the slope,
+        # but not around.
         for _ in range(100):
             nearby = np.asarray(x - length * (slope / steepness))
             turned = euclidean_norm(np.asarray(gradient(kernel, nearby) - slope))
-            if not turned <= 1e-4 * steepness:
+            if turned <= 1e-4 * steepness and factor != 1e-3:
+                factor = 1e3
+            elif not turned < (math.inf if size else steepness) and factor != 1e3:
+                factor = 1e-3
+            else:
                 break
-            length *= 1e3
+            length *= factor
     return length / turned if 0 < turned < math.inf else None
 
 
@@ -58,25 +65,39 @@ def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
     """Return the step at which a prox moves a point of the problem by a tenth.
 
     This gives a step its units where no term has curvature. The point is the largest
-    of x, and of the nearest points to the origin where a term is least, or finite.
+    of x, the nearest points to the origin where a term is least or is finite, and the
+    points where one term's pull from the origin is stopped by another's domain.
     """
+    origin = np.zeros_like(x)
+    paths = [partial(prox, origin) for prox in proxes]
+    paths += [
+        partial(_stopped, stop, path)
+        for stop in proxes
+        for prox, path in zip(proxes, paths, strict=True)
+        if prox is not stop
+    ]
     with np.errstate(all="ignore"):
         try:
-            anchors = [x, *(_anchor(prox, np.zeros_like(x)) for prox in proxes)]
-            anchor = max(anchors, key=euclidean_norm)
+            ends = [end for path in paths if (end := _end_of(path)) is not None]
+            anchor = max([x, *ends], key=euclidean_norm)
             steps = [step for prox in proxes if (step := _telling_step(prox, anchor))]
         except (ArithmeticError, ValueError):
             return None
     return min(steps, default=None)
 
 
-def _anchor(prox: Prox, origin: Array) -> Array:
+def _stopped(stop: Prox, path: Callable[[float], Array], step: float) -> Array:
+    return stop(path(step), min(step, 1 / step))
+
+
+def _end_of(path: Callable[[float], Array]) -> Array | None:
+    """Return the point, other than zero, where a path settles as its step runs out."""
     for step in HUGE, TINY:
-        point = prox(origin, step)
-        drift = euclidean_norm(np.asarray(prox(origin, step / 100) - point))
-        if drift < 0.1 * euclidean_norm(point):
+        point = path(step)
+        size = euclidean_norm(point)
+        if size and euclidean_norm(np.asarray(path(step / 100) - point)) < 0.1 * size:
             return point
-    return origin
+    return None
 
 
 def _telling_step(prox: Prox, anchor: Array) -> float | None:

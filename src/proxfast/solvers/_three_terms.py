@@ -11,6 +11,7 @@ from proxfast._matrix._maps import LinearMap
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function
 from proxfast.functions._kernel import Kernel
+from proxfast.functions._matrix_function import checked_matrix
 from proxfast.functions._quadratic import Zero
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._primal_dual import PrimalDual
@@ -137,7 +138,7 @@ def primal_dual(
     """
     f, g = Zero() if f is None else f, Zero() if g is None else g
     require_abilities("primal_dual", f=(f, "gradient"), g=(g, "prox"), h=(h, "prox"))
-    composed = Precompose._named(h, K, "K")
+    composed = Precompose._named(h, checked_matrix(K, "K"), "K")
     x = common_point(x0, "x0", f=f, g=g, h=composed)
     driver = Driver("primal_dual", x.dtype, tol, max_iter, history, callback)
     return driver.run(_state(f, g, composed, x, step, driver.tol))
@@ -152,24 +153,28 @@ def _state(
     f_kernel = f._kernel(x.shape, x.dtype, repeated=True)
     g_kernel = g._kernel(x.shape, x.dtype)
     h_kernel, K = h._parts(x.shape, x.dtype)
-    norm = h._scale or NORM_MARGIN * h._squared_norm() ** 0.5 or 1.0
+    norm = 1.0 if K is None else NORM_MARGIN * h._squared_norm() ** 0.5 or 1.0
 
     def descend_f(v: Array, step: float) -> Array:
         return np.asarray(v - step * gradient(f_kernel, v))
 
     def descend_h(v: Array, step: float) -> Array:
         """Return the prox of h(Kx), as it would be if K·Kᵀ were norm²·I."""
-        image = _product(K, norm, v, h_kernel)
+        if K is None:
+            return prox(h_kernel, v, step)
+        image = _product(K, v, h_kernel)
         move = np.asarray(prox(h_kernel, image, step * norm**2) - image)
-        return np.asarray(v + _product(K, norm, move, g_kernel, True) / norm**2)
+        return np.asarray(v + _product(K, move, g_kernel, True) / norm**2)
 
     moves = descend_f, partial(prox, g_kernel), descend_h
     lipschitz = lipschitz_of(f)
     curved = 1 / lipschitz if lipschitz else None
     if lipschitz is None:
         curved = secant_step(f_kernel, prox(g_kernel, x, 1.0))
-    natural = curved or prox_step(moves, x) or step or 1.0
-    length = max(size_at_origin(partial(move, step=natural), x) for move in moves)
+    steps = curved, prox_step(moves[1:] if curved else moves, x)
+    natural = min(filter(None, steps), default=0.0)
+    step = step or natural or 1.0
+    length = max(size_at_origin(partial(move, step=step), x) for move in moves)
     slope = size_at_origin(partial(gradient, f_kernel), x)
     scales = Scales(natural, 0, slope, length == 0)
     smooth = type(f) is not Zero
@@ -180,7 +185,7 @@ def _state(
         K,
         norm,
         x,
-        step or natural,
+        step,
         lipschitz,
         smooth,
         scales,
@@ -189,12 +194,8 @@ def _state(
     )
 
 
-def _product(
-    K: LinearMap | None, norm: float, v: Array, taker: Kernel, transpose: bool = False
-) -> Array:
-    """Return K·v or Kᵀ·v in the shape that a kernel takes. None is norm·I."""
-    if K is None:
-        return np.asarray(norm * v)
+def _product(K: LinearMap, v: Array, taker: Kernel, transpose: bool = False) -> Array:
+    """Return K·v or Kᵀ·v in the shape that a kernel takes."""
     columns = (
         v.reshape(-1).view(K.dtype).reshape(K.rows if transpose else K.columns, -1)
     )

@@ -128,7 +128,7 @@ def _state(
     natural = curved or (None if only_sets else prox_step(proxes, z))
     step = given_step or natural or 1.0
     length = max(size_at_origin(partial(move, step=step), z) for move in proxes)
-    scales = Scales(natural or step, 0, 0, length == 0)
+    scales = Scales(step if only_sets else natural or 0, 0, 0, length == 0)
     u = np.zeros_like(z)
     if smooth is not None and curved:
         slope = size_at_origin(partial(gradient, smooth), z)
