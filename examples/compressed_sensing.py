@@ -23,7 +23,7 @@ fourier = pylops.signalprocessing.FFT(n, dtype=complex)
 A = pylops.Restriction(n, frequencies, dtype=complex) @ fourier
 y = A @ signal
 
-result = pf.douglas_rachford(pf.IndAffine(A, y), pf.NormL1(), tol=1e-8)
+result = pf.douglas_rachford(pf.IndAffine(A, y), pf.NormL1())
 
 error = np.linalg.norm(result.x - signal) / np.linalg.norm(signal)
 print(f"relative error {error:.1e} after {result.n_iter} iterations")

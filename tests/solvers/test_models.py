@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.sparse.linalg import aslinearoperator
 
 import proxfast as pf
 
@@ -186,6 +187,20 @@ def test_every_solver_recovers_a_complex_signal_from_its_fft(dtype):
     ):
         assert result.x.dtype == dtype
         np.testing.assert_allclose(result.x, truth, atol=5e-3)
+
+
+@pytest.mark.parametrize("store", [np.array, sp.csr_array, aslinearoperator])
+def test_a_real_image_from_complex_measurements(store):
+    fourier = np.fft.fft(np.eye(N))[::2] + 0.1 * A
+    y = fourier @ SIGNAL
+    f = pf.LeastSquaresLoss(store(fourier), y, shape=(5, 6), real=True)
+    image = pf.fista(f, pf.TotalVariation2D(isotropic=False, tol=1e-12), tol=1e-8).x
+    x = cp.Variable((5, 6))
+    objective = cp.sum_squares(fourier @ cp.vec(x, order="C") - y) / 2
+    objective += sum(cp.sum(cp.abs(cp.diff(x, axis=axis))) for axis in (0, 1))
+    cp.Problem(cp.Minimize(objective)).solve(solver="CLARABEL")
+    assert image.dtype == np.float64
+    np.testing.assert_allclose(image, x.value, atol=1e-4)
 
 
 def test_float32_stays_float32():

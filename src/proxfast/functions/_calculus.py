@@ -7,6 +7,7 @@ from proxfast import _input
 from proxfast._input import Array, DType, Shape
 from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel, ZeroKernel
 from proxfast.functions._compiled import Rule, spread
+from proxfast.functions._composition import Translate
 from proxfast.functions._function import Function, Symmetry
 from proxfast.functions._kernel import Kernel
 from proxfast.functions._norms import SquaredNormL2
@@ -165,7 +166,7 @@ class Sum(Rule):
 
     It has a value or a gradient if both terms have. It has no prox, except that
     ``f + g`` gives a `Tilt` if a term is `Linear`, and a `Regularize` if it is
-    `SquaredNormL2`.
+    `SquaredNormL2` or a `Translate` of that.
 
     Parameters
     ----------
@@ -182,6 +183,8 @@ class Sum(Rule):
     >>> (pf.Huber() + pf.NegLog()).gradient([0.5, 2.0])
     array([-1.5,  0.5])
     """
+
+    _why_no_prox = "davis_yin and admm take the terms of a sum apart"
 
     def __init__(self, first: Function, second: Function) -> None:
         self._build_on(first, second)
@@ -212,4 +215,6 @@ def add(first: Function, second: Function) -> Function:
             return Tilt(kept, factor * term.c)
         if type(term) is SquaredNormL2:
             return Regularize(kept, factor * term.lam)
+        if type(term) is Translate and type(term.function) is SquaredNormL2:
+            return Regularize(kept, factor * term.function.lam, term.b)
     return Sum(first, second)

@@ -100,6 +100,11 @@ class Precompose(Rule, MatrixFunction):
     array([2., 0., 3.])
     """
 
+    _why_no_prox = (
+        "that needs a prox of f, and AAᵀ to be a multiple of the identity; "
+        "primal_dual takes f and A apart"
+    )
+
     def __init__(self, function: Function, A: Any, b: ArrayLike | None = None) -> None:
         self._compose(function, A, b, "A")
 

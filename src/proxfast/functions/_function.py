@@ -55,6 +55,7 @@ class Function:
     # A user's function is taken on trust.
     _symmetry = Symmetry.SIGNED_PERMUTATIONS
     _takes_complex = True
+    _why_no_prox = ""
     # Makes a NumPy scalar leave `a * f` to us.
     __array_ufunc__ = None
 
@@ -86,6 +87,10 @@ class Function:
         return Scale(self, factor)
 
     __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Function":
+        """Return f/divisor, for a positive divisor."""
+        return self * (1 / _input.number(divisor, "divisor", positive=True))
 
     def __add__(self, other: "Function | float") -> "Function":
         """Return f + g, or f plus a constant."""
@@ -177,7 +182,13 @@ class Function:
         return getattr(own, "__func__", None) is not getattr(base, method)
 
     def _lacks(self, ability: str) -> TypeError:
-        return TypeError(f"{type(self).__name__} has no {ability}")
+        return TypeError(
+            f"{type(self).__name__} has no {ability}{self._why_no(ability)}"
+        )
+
+    def _why_no(self, ability: str) -> str:
+        known = ability == "prox" and self._why_no_prox
+        return f" ({self._why_no_prox})" if known else ""
 
     def _fixed_shape(self) -> Shape | None:
         """Return `shape` as a tuple, which a subclass may give as an int or a list."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from proxfast import _input
@@ -17,6 +18,7 @@ from proxfast.functions._matrix_function import (
     as_real,
     checked_matrix,
     has_cheap_gram,
+    is_operator,
     response_for,
 )
 from proxfast.functions._quadratic_kernels import LeastSquaresKernel
@@ -37,6 +39,10 @@ class LeastSquaresLoss(MatrixFunction):
         A contiguous float array is not copied, so do not change it afterwards.
     y : array_like, shape (n,) or (n, k)
         With k columns, x has shape (p, k) and the loss sums over the k problems.
+    shape : tuple of int, optional
+        The shape of an x of p entries, such as an image, which X multiplies flattened.
+    real : bool, default False
+        Keep x real, although X or y is complex.
 
     Notes
     -----
@@ -59,10 +65,20 @@ class LeastSquaresLoss(MatrixFunction):
 
     _offers = ("value", "gradient", "prox")
 
-    def __init__(self, X: Any, y: ArrayLike) -> None:
+    def __init__(
+        self, X: Any, y: ArrayLike, *, shape: Shape | None = None, real: bool = False
+    ) -> None:
         X = checked_matrix(X, "X")
         y = response_for(X, _input.number_array(y, "y"), "X", "y")
         self.shape = (X.shape[1], *y.shape[1:])
+        if shape is not None:
+            if y.ndim > 1 or math.prod(shape) != X.shape[1]:
+                raise ValueError(
+                    f"shape must hold the {X.shape[1]} columns of X, and y be a vector"
+                )
+            self.shape = np.broadcast_shapes(shape)
+        if real and _input.precision(X.dtype, y.dtype).kind == "c":
+            X, y = _real_rows(X, y)
         self.dtype = _input.precision(X.dtype, y.dtype)
         self._y = _input.finite_array(y, "y", self.dtype).copy()
         self._keep_matrix(X, "X")
@@ -109,3 +125,29 @@ class LeastSquaresLoss(MatrixFunction):
             V = DenseMap(np.ascontiguousarray(vectors))
             pull = V.product(X.product(y, transpose=True), transpose=True)
         return V, squares.astype(FLOAT64), _input.contiguous(pull, FLOAT64)
+
+
+def _real_rows(X: Any, y: Array) -> tuple[Any, Array]:
+    """Return the real equations, and below them the imaginary ones."""
+    y = np.concatenate([y.real, y.imag])
+    if is_operator(X):
+        return _RealRows(X), y
+    stack: Any = sp.vstack if sp.issparse(X) else np.vstack
+    return stack([X.real, X.imag]), y
+
+
+class _RealRows:
+    """An operator on real vectors, with the real parts of its image first."""
+
+    def __init__(self, X: Any) -> None:
+        self.X, self.shape = X, (2 * X.shape[0], X.shape[1])
+        self.dtype = _input.real_dtype(_input.precision(X.dtype))
+
+    def matvec(self, x: Array) -> Array:
+        image = self.X.matvec(x)
+        return np.concatenate([image.real, image.imag])
+
+    def rmatvec(self, r: Array) -> Array:
+        real, imaginary = np.split(r, 2)
+        is_complex = np.issubdtype(self.X.dtype, np.complexfloating)
+        return np.real(self.X.rmatvec(real + 1j * imaginary if is_complex else real))

@@ -28,6 +28,7 @@ class Lift(Rule):
     """A function of a vector, applied to the spectrum of a matrix."""
 
     _takes_complex = False
+    _why_no_prox = "its function must have one, and treat all entries alike"
     _needs: Symmetry
 
     def __init__(self, function: Function) -> None:

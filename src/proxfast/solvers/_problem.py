@@ -18,7 +18,8 @@ def require_abilities(caller: str, /, **needs: tuple[Function, str | None]) -> N
         if ability is not None and not getattr(function, f"has_{ability}"):
             raise TypeError(
                 f"{caller} needs the {ability} of {name}, and "
-                f"{type(function).__name__} has none; {_advice(**terms)}"
+                f"{type(function).__name__} has none{function._why_no(ability)}; "
+                + _advice(**terms)
             )
 
 
@@ -34,10 +35,7 @@ def _advice(f: Function, g: Function, h: Function | None = None) -> str:
         return "swap the two, as in fista(g, f)"
     if f.has_prox and g.has_prox:
         return "use admm(f, g)"
-    return (
-        "fista needs a gradient and a prox, and admm two proxes; davis_yin takes the "
-        "terms of a sum apart, and primal_dual a function and its matrix"
-    )
+    return "fista needs a gradient and a prox, and admm two proxes"
 
 
 def common_point(x: ArrayLike | None, name: str, /, **terms: Function) -> Array:
