@@ -288,9 +288,11 @@ ROWS = {
     "IndBallL2": region(
         pf.IndBallL2(1.7), lambda x: norm(x) - 1.7, lambda x: cp.norm2(x) <= 1.7,
         complex=True),
-    "IndBallL0": region(pf.IndBallL0(2), lambda x: sorted(abs(x))[-3], search=best_pair),
+    "IndBallL0": region(
+        pf.IndBallL0(2), lambda x: sorted(abs(x))[-3], search=best_pair),
     "IndSphere": region(
-        pf.IndSphere(1.5), lambda x: abs(norm(x) - 1.5), search=on_sphere, complex=True),
+        pf.IndSphere(1.5), lambda x: abs(norm(x) - 1.5), search=on_sphere,
+        complex=True),
     "IndSimplex": region(
         pf.IndSimplex(1.7), lambda x: max(-x.min(), abs(x.sum() - 1.7)),
         lambda x: [x >= 0, cp.sum(x) == 1.7]),

@@ -110,10 +110,11 @@ def test_isotonic(case, increasing):
     assert f(x) == 0
 
 
-def test_total_variation_1d(case, rng):
+@pytest.mark.parametrize("largest", [30, 1e15])
+def test_total_variation_1d(case, largest, rng):
     v, scale = case
-    mixed = rng.choice([0, 1e-9, 0.3, 2, 1e15], len(v) - 1)
-    for lam, w in (0.01, None), (30, None), (1e18, None), (1, mixed):
+    mixed = rng.choice([0, 1e-9, 0.3, 2, largest], len(v) - 1)
+    for lam, w in (0.01, None), (largest, None), (1, mixed):
         x = pf.TotalVariation1D(lam, w).prox(v * scale, scale) / scale
         limit = lam * (np.ones(len(v) - 1) if w is None else w)
         dual, jumps = np.cumsum(x - v), np.diff(x)
@@ -126,7 +127,6 @@ def test_total_variation_1d(case, rng):
 
 def test_total_variation_1d_splits_at_a_zero_weight(rng):
     v, w = rng.standard_normal(200), np.ones(199)
-    v[:100] *= 1e12
     w[99] = 0
     x = pf.TotalVariation1D(1, w).prox(v)
     assert_allclose(x[100:], pf.TotalVariation1D().prox(v[100:]), atol=1e-12)

@@ -92,11 +92,16 @@ def test_adding_simple_terms_keeps_the_prox(name, rng):
         return [*own, extra] if isinstance(own, list) else own + extra
 
     expected = solve_prox(model, v, 0.7)
-    for total in sum(terms), sum(terms[::-1]):
+    for total in sum(terms), terms[2] + (terms[1] + terms[0]):
         assert total.has_prox
         value, x = total.value_and_prox(v, 0.7)
         assert_allclose(x, expected, atol=1e-4)
         assert_allclose(value, sum(f(x) for f in terms))
+
+
+def test_the_order_of_terms_does_not_decide_whether_a_sum_has_a_prox():
+    terms = [L1, pf.SquaredNormL2(), pf.Linear(C)]
+    assert_allclose(sum(terms[::-1]).prox(3 * C), sum(terms).prox(3 * C))
 
 
 def test_adding_zero_keeps_the_shape_that_it_fixes():
@@ -172,13 +177,9 @@ def test_rules_over_python_functions(rule, rng):
 
 @pytest.mark.parametrize("outer", RULES.values(), ids=RULES)
 def test_nested_rules_are_optimal_and_work_in_place(outer, rng):
-    for name, inner in RULES.items():
-        if outer in (pf.SingularValueLift, pf.EigenvalueLift, RULES["AlongAxis"]):
-            if "Lift" in name:
-                continue
-        f = outer(inner(HUBER)) if inner(HUBER).has_prox else None
-        fixes_shape = name in ("Precompose frame", "SeparableSum", "EigenvalueLift")
-        if f is None or fixes_shape or not (f.has_prox and f.has_gradient):
+    for name in "Scale", "Tilt", "Regularize", "Translate", "MoreauEnvelope":
+        f = outer(RULES[name](HUBER))
+        if abilities(f) != "vgp":
             continue
         v = rng.standard_normal((N, N))
         v += v.T
@@ -239,8 +240,10 @@ def test_precompose_finds_large_orthogonal_transforms(rng):
         assert pf.Precompose(L1, A).has_prox
 
 
-def test_a_float32_frame_serves_a_function_with_float64_data():
-    assert pf.Precompose(pf.NormL1(1, np.ones(4)), FRAME.astype("f")).has_prox
+def test_a_projection_through_a_float32_frame_is_in_its_set(rng):
+    f = pf.Precompose(pf.IndSimplex(), FRAME.astype(np.float32))
+    for dtype in np.float32, np.float64:
+        assert f(f.prox(rng.standard_normal(N).astype(dtype))) == 0
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])

@@ -1,4 +1,4 @@
-"""Parameters and shapes that functions refuse, and pickles from the released version."""
+"""Parameters and shapes that functions refuse, and released pickles."""
 
 import inspect
 import pickle
