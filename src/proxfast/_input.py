@@ -53,6 +53,13 @@ def signed_number(value: Any, name: str) -> float:
     return float(array)
 
 
+def switch(value: Any, name: str) -> bool:
+    """Return a bool, from nothing else."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def count(value: Any, name: str, minimum: int = 0) -> int:
     """Return an integer of at least `minimum`."""
     try:

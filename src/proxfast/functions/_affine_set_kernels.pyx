@@ -1,13 +1,16 @@
 """Kernels that project on half-spaces and on the solutions of linear equations."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from proxfast._interrupt cimport poll_signals
 from proxfast._matrix._maps cimport LinearMap
 from proxfast._simd cimport by_precision, norm_of
 from proxfast.functions._operator cimport SetKernel
+
+# A defect that Aᵀ shrinks this much is outside the range of A.
+cdef double UNREACHABLE = 1e-11
 
 
 cdef class FlatKernel(SetKernel):
@@ -54,7 +57,7 @@ cdef class PlaneKernel(FlatKernel):
 
 
 cdef class AffineSetKernel(FlatKernel):
-    """A·x = b, by Craig's method: conjugate gradients on AAᵀ, which minimise the error.
+    """A·x = b, by conjugate gradients on the normal equations.
 
     `scale` is ‖A‖₂. Rows that are `orthonormal` need one step and no check.
     """
@@ -96,28 +99,31 @@ cdef class AffineSetKernel(FlatKernel):
         cdef double* direction = work
         cdef double* pulled = work + n
         cdef double* image = work + 2 * n
-        cdef double step, last, left = norm_of(m, defect), first = left, next_poll = 0
-        cdef double rounding = 4 * DBL_EPSILON * self.scale
-        # A point that may be a rounded projection is left alone.
-        if left <= self.scale * self.tolerance() / 2:
-            left = 0
+        cdef double step, slope, last = INFINITY, next_poll = 0
+        cdef double left = norm_of(m, defect) / self.scale, size = self.norm
         memset(correction, 0, 2 * n * sizeof(double))
-        last = left
-        while left > rounding * (self.norm + norm_of(n, correction)):
+        # A point that may be a rounded projection is left alone.
+        if not left > self.tolerance() / 2:
+            return 0
+        while left > 4 * DBL_EPSILON * size and steps_left:
             poll_signals(&next_poll)
             self.A.apply(True, self.k, defect, pulled)
+            slope = norm_of(n, pulled)
+            if slope / self.scale < UNREACHABLE * self.scale * left:
+                break
             by_precision.gradient_step(
-                n, pulled, -(left / last) ** 2, direction, direction
+                n, pulled, -(slope / last) ** 2, direction, direction
             )
-            step = (left / norm_of(n, direction)) ** 2
-            by_precision.gradient_step(n, correction, -step, direction, correction)
             self.A.apply(False, self.k, direction, image)
+            step = (slope / norm_of(m, image)) ** 2
+            by_precision.gradient_step(n, correction, -step, direction, correction)
             by_precision.gradient_step(m, defect, step, image, defect)
-            last, left, steps_left = left, norm_of(m, defect), steps_left - 1
-            if steps_left < 0 or not left < 1e8 * first:
-                with gil:
-                    raise ValueError(
-                        "could not solve A @ x = b: it has no solution, or A is too "
-                        "ill-conditioned for conjugate gradients and should be dense"
-                    )
+            last, left = slope, norm_of(m, defect) / self.scale
+            size, steps_left = self.norm + norm_of(n, correction), steps_left - 1
+        if not left <= (2 * self.ops.eps + 16 * DBL_EPSILON * sqrt(n)) * size:
+            with gil:
+                raise ValueError(
+                    "could not solve A @ x = b: it has no solution, or A is too "
+                    "ill-conditioned for conjugate gradients and should be dense"
+                )
         return 0

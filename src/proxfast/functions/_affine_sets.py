@@ -149,7 +149,7 @@ class IndAffine(MatrixFunction):
         U, s, Vt = U[:, :rank], s[:rank], Vt[:rank] * (s[0] > 0)
         along = U.conj().T @ self._b * (s[0] > 0)
         level = np.ascontiguousarray((along.T / np.where(s > 0, s, 1)).T)
-        if np.linalg.norm(self._b - U @ along) > 100 * noise * np.linalg.norm(level):
+        if euclidean_norm(self._b - U @ along) > 100 * noise * euclidean_norm(level):
             raise ValueError("the set is empty: A @ x = b has no solution")
         self._keep_matrix(Vt, "A")
         self._b = level
@@ -157,6 +157,10 @@ class IndAffine(MatrixFunction):
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         double = _input.double_dtype(dtype)
         A = self._map_for(shape, double)
-        scale = 1 if self._orthonormal else math.sqrt(self._once(self._lanczos, double))
+        scale = (
+            1
+            if self._orthonormal
+            else math.sqrt(self._once(self._lanczos, double) or 1)
+        )
         b = as_real(self._b, double, A.rows)
         return AffineSetKernel(shape, dtype, A, b, scale, self._orthonormal)

@@ -205,16 +205,23 @@ class Sum(Rule):
 
 def add(first: Function, second: Function) -> Function:
     """Return first + second, with a prox if one term is simple enough to keep it."""
-    for kept, term in (first, second), (second, first):
-        factor = 1.0
-        while type(term) is Scale:
-            factor, term = factor * term.factor, term.function
-        if type(term) is Zero:
-            return kept
-        if type(term) is Linear:
-            return Tilt(kept, factor * term.c)
-        if type(term) is SquaredNormL2:
-            return Regularize(kept, factor * term.lam)
-        if type(term) is Translate and type(term.function) is SquaredNormL2:
-            return Regularize(kept, factor * term.function.lam, term.b)
-    return Sum(first, second)
+    return _absorb(first, second) or _absorb(second, first) or Sum(first, second)
+
+
+def _absorb(kept: Function, term: Function, factor: float = 1.0) -> Function | None:
+    """Return kept + factor·term, if the term is linear or a round quadratic."""
+    if type(term) is Zero:
+        return kept
+    if type(term) is Linear:
+        return Tilt(kept, factor * term.c)
+    if type(term) is SquaredNormL2:
+        return Regularize(kept, factor * term.lam)
+    if type(term) is Translate and type(term.function) is SquaredNormL2:
+        return Regularize(kept, factor * term.function.lam, term.b)
+    if type(term) is Scale:
+        return _absorb(kept, term.function, factor * term.factor)
+    if type(term) is Tilt and (inner := _absorb(kept, term.function, factor)):
+        return Tilt(inner, factor * term.c, factor * term.constant)
+    if type(term) is Regularize and (inner := _absorb(kept, term.function, factor)):
+        return Regularize(inner, factor * term.rho, term.center)
+    return None

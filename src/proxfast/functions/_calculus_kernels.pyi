@@ -30,6 +30,7 @@ class ComposedKernel(Kernel):
         A: LinearMap | None,
         scale: float,
         shift: Array | None,
+        eps: float = 0,
     ) -> None: ...
 
 class ConjugateKernel(RuleKernel): ...

@@ -131,12 +131,12 @@ cdef class SumKernel(RuleKernel):
 cdef class ComposedKernel(Kernel):
     """f(A·x + shift), where None for A is `scale` times the identity.
 
-    For a matrix, the prox needs A·Aᵀ = scale²·I.
+    For a matrix, the prox needs A·Aᵀ = scale²·I, to the `eps` of A as it was given.
     """
 
     cdef Kernel inner
     cdef LinearMap A
-    cdef double scale
+    cdef double scale, eps
     cdef const void* shift
     cdef Py_ssize_t k
     cdef void* image
@@ -144,10 +144,12 @@ cdef class ComposedKernel(Kernel):
     cdef void* correction
 
     def __init__(
-        self, shape, dtype, Kernel inner not None, LinearMap A, double scale, shift
+        self, shape, dtype, Kernel inner not None, LinearMap A, double scale, shift,
+        double eps=0,
     ):
         Kernel.__init__(self, shape, dtype)
         self.inner, self.A, self.scale, self.shift = inner, A, scale, self.hold(shift)
+        self.eps = max(eps, self.ops.eps)
         self.k = 0 if A is None else self.size // A.columns
         self.image = self.grow(NULL, inner.size * self.ops.itemsize)
 
@@ -178,7 +180,7 @@ cdef class ComposedKernel(Kernel):
         size *= 4 if self.A is None else 128 + sqrt(self.size)
         self.forward(x)
         value[0] = self.inner.value_within(
-            self.image, scale * self.slack + self.ops.eps * size
+            self.image, scale * self.slack + self.eps * size
         )
         return 0
 

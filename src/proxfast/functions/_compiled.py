@@ -25,7 +25,7 @@ class CompiledFunction(Function):
     def __repr__(self) -> str:
         names = inspect.signature(type(self)).parameters
         shown = [
-            f"{name}={_brief(argument)}"
+            f"{name}={brief(argument)}"
             for name in names
             if (argument := getattr(self, name, getattr(self, f"_{name}", None)))
             is not None
@@ -205,7 +205,8 @@ def spread(values: Array, shape: Shape, dtype: DType) -> Array:
     return _input.contiguous(values, dtype)
 
 
-def _brief(argument: object) -> str:
+def brief(argument: object) -> str:
+    """Return the repr of an argument, or of an array just its shape."""
     shape = getattr(argument, "shape", None)
     if shape is None or isinstance(argument, Function):
         return repr(argument)

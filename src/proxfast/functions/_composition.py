@@ -15,6 +15,7 @@ from proxfast.functions._calculus_kernels import ComposedKernel
 from proxfast.functions._compiled import (
     CompiledFunction,
     Rule,
+    brief,
     spread,
 )
 from proxfast.functions._function import Function, Symmetry
@@ -121,17 +122,20 @@ class Precompose(Rule, MatrixFunction):
         self._build_on(function)
         self.function, self._name = function, name
         self.b = None if b is None else self._per_entry(b, "b")
-        self._image_shape, self._scale = self.shape, None
+        self._image_shape, self._scale, self._eps = self.shape, None, 0.0
         self._symmetry = Symmetry.NONE
         self._reset_cache()
         if not (is_operator(A) or sp.issparse(A)) and np.ndim(A) == 0:
             self._scale = _input.signed_number(A, name)
-            if self._scale == 0:
-                raise ValueError(f"{name} must not be zero")
+            if not 0 < self._scale * self._scale < math.inf:
+                raise ValueError(
+                    f"{name} must not be zero, nor its square out of range"
+                )
             return
         A = checked_matrix(A, name)
         self.dtype = _input.precision(self.dtype, A.dtype)
         self._keep_matrix(A, name)
+        self._eps = float(np.finfo(_input.precision(A.dtype)).eps)
         rows, columns = A.shape
         self._usual = (columns,)
         if self._image_shape is None:
@@ -147,8 +151,9 @@ class Precompose(Rule, MatrixFunction):
             )
 
     def __repr__(self) -> str:
-        A = self._scale or f"<{' × '.join(map(str, self._X.shape))}>"
-        return f"{type(self).__name__}({self.function!r}, {self._name}={A})"
+        A = self._scale or brief(self._X)
+        b = "" if self.b is None else f", b={brief(self.b)}"
+        return f"{type(self).__name__}({self.function!r}, {self._name}={A}{b})"
 
     @property
     def has_prox(self) -> bool:
@@ -177,7 +182,7 @@ class Precompose(Rule, MatrixFunction):
         if A.rows > A.columns or not 0 < scale < math.inf:
             return None
         error = euclidean_norm(A.product(pulled / scale) / scale - probe)
-        tight = error <= 64 * np.finfo(dtype).eps * euclidean_norm(probe)
+        tight = error <= 64 * self._eps * euclidean_norm(probe)
         return scale if tight else None
 
     def _parts(self, shape: Shape, dtype: DType) -> tuple[Kernel, LinearMap | None]:
@@ -207,4 +212,4 @@ class Precompose(Rule, MatrixFunction):
         scale = self._frame_scale() if "prox" in self._offers else self._scale
         if scale is None:  # Only a set's tolerance needs ‖A‖.
             scale = 0 if self.has_gradient else math.sqrt(self._squared_norm())
-        return ComposedKernel(shape, dtype, inner, A, scale, shift)
+        return ComposedKernel(shape, dtype, inner, A, scale, shift, self._eps)

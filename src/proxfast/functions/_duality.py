@@ -29,6 +29,7 @@ class Conjugate(ProxRule):
     """The convex conjugate, sup over z of ⟨x, z⟩ − f(z).
 
     It has only a prox, by Moreau's identity: v − step·prox_{f/step}(v/step).
+    Its rounding is that of v, so where v is huge use the conjugate's closed form.
 
     Parameters
     ----------

@@ -150,9 +150,7 @@ class IndIsotonic(Indicator):
     _symmetry = Symmetry.NONE
 
     def __init__(self, increasing: bool = True) -> None:
-        if increasing not in (True, False):
-            raise TypeError(f"increasing must be True or False, not {increasing!r}")
-        self.increasing = bool(increasing)
+        self.increasing = _input.switch(increasing, "increasing")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 1)

@@ -107,7 +107,9 @@ cdef class EigenvalueKernel(SpectralKernel):
             for j in range(i + 1):
                 self.matrix[i * n + j] = x[i * n + j] / 2 + x[j * n + i] / 2
         mirror_lower(n, self.matrix)
-        return by_precision.distance(self.size, x, self.matrix) <= self.tolerance()
+        # The inverse of a symmetric matrix may come with this much asymmetry.
+        cdef double tolerance = 1e-8 * self.norm + self.tolerance()
+        return by_precision.distance(self.size, x, self.matrix) <= tolerance
 
     cdef int lapack(self, bint vectors, double* work, int work_size) except? -1 nogil:
         return symmetric_eigen(

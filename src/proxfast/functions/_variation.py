@@ -128,7 +128,7 @@ class TotalVariation2D(CompiledFunction):
         max_iter: int = 1_000_000,
     ) -> None:
         self.lam = _input.number(lam, "lam")
-        self.isotropic = bool(isotropic)
+        self.isotropic = _input.switch(isotropic, "isotropic")
         self.tol = _input.number(tol, "tol", positive=True)
         self.max_iter = _input.count(max_iter, "max_iter", 1)
 

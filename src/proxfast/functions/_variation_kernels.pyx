@@ -6,38 +6,57 @@ from libc.string cimport memcpy, memset
 from proxfast._interrupt cimport poll_signals
 from proxfast._simd cimport by_precision
 from proxfast.functions._operator cimport OperatorKernel, clamp
-from proxfast.functions._reductions cimport Range, range_of, total
+from proxfast.functions._reductions cimport total
 
 
+# A stretch of string: the sum of v under it, and its ends' heights above the running
+# sum. Held apart, a wide tube leaves no rounding in the sum.
 cdef struct Segment:
-    double rise, length
+    double mass, length, start, end
 
 
 cdef struct Chain:
-    Segment* start
+    Segment* first
     Segment* front
     Segment* back
 
 
-cdef inline void extend(Chain* chain, double rise, double bend) noexcept nogil:
-    """Add a unit step, and straighten until the slopes times `bend` rise."""
+cdef inline double rise(const Segment* segment) noexcept nogil:
+    return segment.mass + (segment.end - segment.start)
+
+
+cdef inline bint is_flatter(const Segment* a, const Segment* b) noexcept nogil:
+    return rise(a) * b.length < rise(b) * a.length
+
+
+cdef inline void extend(Chain* chain, Segment step, bint convex) noexcept nogil:
+    """Add a step, and straighten the chain until it bends one way."""
     cdef Segment* back = chain.back
-    cdef double length = 1
-    while back >= chain.front and bend * (back.rise * length - rise * back.length) >= 0:
-        rise, length = rise + back.rise, length + back.length
+    while back >= chain.front and (
+        is_flatter(&step, back) if convex else is_flatter(back, &step)
+    ):
+        step.mass, step.length = step.mass + back.mass, step.length + back.length
+        step.start = back.start
         back -= 1
     if back < chain.front:  # Starting over keeps the chain in the cache.
-        chain.front = chain.start
-        back = chain.start - 1
+        chain.front = chain.first
+        back = chain.first - 1
     chain.back = back + 1
-    chain.back[0] = Segment(rise, length)
+    chain.back[0] = step
 
 
-cdef inline double* emit(Segment segment, double* out) noexcept nogil:
-    cdef double slope = segment.rise / segment.length
-    cdef Py_ssize_t i, length = <Py_ssize_t>segment.length
+cdef inline double* emit(Chain* chain, Segment* longer, double* out) noexcept nogil:
+    """Write the chain's front, and take it off the other chain's, if there is one."""
+    cdef Segment* front = chain.front
+    cdef double slope = rise(front) / front.length
+    cdef Py_ssize_t i, length = <Py_ssize_t>front.length
     for i in range(length):
         out[i] = slope
+    if longer != NULL:
+        longer.mass -= front.mass
+        longer.length -= front.length
+        longer.start = front.end
+    chain.front += 1
     return out + length
 
 
@@ -63,38 +82,25 @@ cdef class Variation1DKernel(OperatorKernel):
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
         cdef Py_ssize_t i, n = self.size
-        cdef Segment* room = <Segment*>self.scratch(4 * n + 2) + 1
+        cdef Segment* room = <Segment*>self.scratch(4 * (2 * n + 1)) + 1
         cdef Chain ceiling = Chain(room, room, room - 1)
         cdef Chain floor = Chain(room + n, room + n, room + n - 1)
-        cdef Segment* high
-        cdef Segment* low
-        cdef Range extent = range_of(n, v)
-        # The string never touches a wider tube, which would only add rounding.
-        cdef double widest = n * (extent.high - extent.low) / 2
-        cdef double width = 0, before
+        cdef double before, width = 0, widest = 1e300 / n
         for i in range(n):
             before, width = width, 0
             if i < n - 1:
                 width = min(t if self.weights == NULL else t * self.weights[i], widest)
-            extend(&ceiling, v[i] + (width - before), 1)
-            extend(&floor, v[i] - (width - before), -1)
-            high, low = ceiling.front, floor.front
-            while (
-                high.rise * low.length < low.rise * high.length
-                and high.length != low.length
-            ):
-                if high.length < low.length:
-                    out = emit(high[0], out)
-                    low[0] = Segment(low.rise - high.rise, low.length - high.length)
-                    high += 1
+            extend(&ceiling, Segment(v[i], 1, before, width), True)
+            extend(&floor, Segment(v[i], 1, -before, -width), False)
+            while is_flatter(ceiling.front, floor.front):
+                if ceiling.front.length < floor.front.length:
+                    out = emit(&ceiling, floor.front, out)
+                elif floor.front.length < ceiling.front.length:
+                    out = emit(&floor, ceiling.front, out)
                 else:
-                    out = emit(low[0], out)
-                    high[0] = Segment(high.rise - low.rise, high.length - low.length)
-                    low += 1
-            ceiling.front, floor.front = high, low
+                    break
         while ceiling.front <= ceiling.back:
-            out = emit(ceiling.front[0], out)
-            ceiling.front += 1
+            out = emit(&ceiling, NULL, out)
         return 0
 
 

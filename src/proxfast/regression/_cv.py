@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proxfast import _input
 from proxfast._errors import GridEdgeWarning
 from proxfast._input import Array
 from proxfast._matrix._design import Design
@@ -83,8 +84,7 @@ def fit_cv(
         If the least error is at the first or the last alpha.
     """
     grid = Grid(alphas, alpha_min_ratio)
-    if not isinstance(relax, bool | np.bool_):
-        raise TypeError(f"relax must be True or False, not {relax!r}")
+    relax = _input.switch(relax, "relax")
     data, target, given_weights, checked = check_problem(X, y, options)
     family, scoring = checked.family, "deviance" if scoring is None else scoring
     if not isinstance(scoring, str) or scoring not in family.scorings:
