@@ -7,9 +7,9 @@ import time
 SETTLE_SECONDS = 0.25
 
 
-def best_time(run, budget=1.5):
+def best_time(run, budget=1.5, settle=SETTLE_SECONDS):
     """Return the least time of three or more calls (fewer if slow), and the result."""
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(settle)
     least, spent, calls = math.inf, 0, 0
     while spent < budget or (calls < 3 and spent < 4 * budget):
         start = time.perf_counter()

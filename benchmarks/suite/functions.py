@@ -36,3 +36,26 @@ class LeastSquares:
 
     def time_first_prox(self, problem):
         pf.LeastSquaresLoss(self.X, self.y).prox(self.x)
+
+
+OPERATORS = {
+    "l1 ball": lambda n: pf.IndBallL1(0.1 * n),
+    "simplex": lambda n: pf.IndSimplex(),
+    "group": lambda n: pf.GroupNormL2(np.arange(n) // 10, 3.0),
+    "slope": lambda n: pf.SLOPE(np.linspace(2, 0, n)),
+    "isotonic": lambda n: pf.IndIsotonic(),
+    "tv1d": lambda n: pf.TotalVariation1D(),
+    "entropy": lambda n: pf.NegEntropy(),
+}
+
+
+class Prox:
+    params = (list(OPERATORS), [1000, 1_000_000])
+    param_names = ("operator", "size")
+
+    def setup(self, operator, size):
+        self.f = OPERATORS[operator](size)
+        self.v = np.random.default_rng(0).standard_normal(size)
+
+    def time_prox(self, operator, size):
+        self.f.prox(self.v)

@@ -1,0 +1,1 @@
+"""The race of proximal operators. Run ``python -m benchmarks.operators --help``."""
