@@ -7,13 +7,15 @@ without the compiler reordering any arithmetic.
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport fabs, sqrt
+from libc.math cimport copysign, fabs, sqrt
 
 from proxfast._tables cimport (
     Combine,
     DualUpdate,
+    Excess,
     Reduce,
     Scale,
+    Screen,
     Shrink,
     Turn,
     VectorOps,
@@ -67,20 +69,21 @@ cdef double soft_threshold(
 cdef double norm_l1(Py_ssize_t n, const real* x, const real* weights) noexcept nogil:
     """Return Σ weights·|x|. NULL weights are ones."""
     cdef double[LANES] lanes = [0] * 16
+    cdef double rest = 0
     cdef Py_ssize_t i, k, whole = n - n % LANES
     for i from 0 <= i < whole by LANES:
         for k in range(LANES):
             lanes[k] += fabs(x[i + k]) * (1 if weights == NULL else weights[i + k])
     for i in range(whole, n):
-        lanes[0] += fabs(x[i]) * (1 if weights == NULL else weights[i])
-    return fold(lanes)
+        rest += fabs(x[i]) * (1 if weights == NULL else weights[i])
+    return fold(lanes) + rest if whole else rest
 
 
 cdef inline double squared_distance(
     Py_ssize_t n, const real* a, const real* b, double unit
 ) noexcept nogil:
     cdef double[LANES] lanes = [0] * 16
-    cdef double gap
+    cdef double gap, rest = 0
     cdef Py_ssize_t i, k, whole = n - n % LANES
     for i from 0 <= i < whole by LANES:
         for k in range(LANES):
@@ -88,8 +91,8 @@ cdef inline double squared_distance(
             lanes[k] += gap * gap
     for i in range(whole, n):
         gap = unit * (a[i] - (0 if b == NULL else b[i]))
-        lanes[0] += gap * gap
-    return fold(lanes)
+        rest += gap * gap
+    return fold(lanes) + rest if whole else rest
 
 
 cdef double distance(Py_ssize_t n, const real* a, const real* b) noexcept nogil:
@@ -161,6 +164,48 @@ cdef void scale(Py_ssize_t n, double factor, const real* x, real* out) noexcept 
         out[i] = <real>(factor * x[i])
 
 
+cdef double scale_and_screen(
+    Py_ssize_t n, double factor, const real* x, real* out
+) noexcept nogil:
+    """out = factor·x. Return zero if that is finite, and else NaN."""
+    cdef real[LANES] lanes = [0] * 16
+    cdef real[LANES] block
+    cdef Py_ssize_t i, k, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        for k in range(LANES):
+            block[k] = <real>(factor * x[i + k])
+        for k in range(LANES):
+            out[i + k] = block[k]
+            lanes[k] += block[k] - block[k]
+    scale(n - whole, factor, x + whole, out + whole)
+    return norm_l1(LANES, lanes, <real*>NULL) + squared_distance(
+        n - whole, out + whole, out + whole, 1
+    )
+
+
+cdef double excess(
+    Py_ssize_t n, const real* x, double level, double* count
+) noexcept nogil:
+    """Return Σ max(x − level, 0), and add the number of x ≥ level to `count`."""
+    cdef double[LANES] lanes = [0] * 16, tally = [0] * 16
+    cdef double over, rest = 0, others = 0
+    cdef Py_ssize_t i, k, whole = n - n % LANES
+    if n > 4096:  # Pairwise, so that rounding does not grow with n.
+        i = whole // 2
+        return excess(i, x, level, count) + excess(n - i, x + i, level, count)
+    for i from 0 <= i < whole by LANES:
+        for k in range(LANES):
+            over = x[i + k] - level
+            lanes[k] += over + fabs(over)
+            tally[k] += copysign(1, over)
+    for i in range(whole, n):
+        over = x[i] - level
+        rest += over + fabs(over)
+        others += copysign(1, over)
+    count[0] += 0.5 * (n + (fold(tally) + others if whole else others))
+    return 0.5 * (fold(lanes) + rest if whole else rest)
+
+
 cdef VectorOps table_for(real eps) noexcept:
     return VectorOps(
         single=real is float,
@@ -173,6 +218,8 @@ cdef VectorOps table_for(real eps) noexcept:
         gradient_step=<Combine>gradient_step[real],
         momentum=<Combine>momentum[real],
         scale=<Scale>scale[real],
+        scale_and_screen=<Screen>scale_and_screen[real],
+        excess=<Excess>excess[real],
         momentum_opposition=<Turn>momentum_opposition[real],
         admm_dual_update=<DualUpdate>admm_dual_update[real],
     )

@@ -20,6 +20,12 @@ ctypedef void (*Combine)(
 ctypedef void (*Scale)(
     Py_ssize_t n, double factor, const void* x, void* out
 ) noexcept nogil
+ctypedef double (*Screen)(
+    Py_ssize_t n, double factor, const void* x, void* out
+) noexcept nogil
+ctypedef double (*Excess)(
+    Py_ssize_t n, const void* x, double level, double* count
+) noexcept nogil
 ctypedef double (*Turn)(
     Py_ssize_t n, const void* z, const void* x, const void* previous
 ) noexcept nogil
@@ -39,6 +45,8 @@ cdef struct VectorOps:
     Combine gradient_step
     Combine momentum
     Scale scale
+    Screen scale_and_screen
+    Excess excess
     Turn momentum_opposition
     DualUpdate admm_dual_update
 

@@ -117,7 +117,8 @@ def test_total_variation_1d(case, largest, rng):
     for lam, w in (0.01, None), (largest, None), (1, mixed):
         x = pf.TotalVariation1D(lam, w).prox(v * scale, scale) / scale
         limit = lam * (np.ones(len(v) - 1) if w is None else w)
-        dual, jumps = np.cumsum(x - v), np.diff(x)
+        # In float64 this running sum would round more than the prox does.
+        dual, jumps = np.cumsum(x - v, dtype=np.longdouble), np.diff(x)
         rounding = 100 * EPS * abs(v).sum()
         moves = abs(jumps) > 100 * EPS * abs(v).max()
         assert abs(dual[-1]) <= rounding

@@ -85,9 +85,12 @@ cdef class AdjustedKernel(RuleKernel):
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil:
         cdef double share = 1 / (1 + step * self.rho)
-        if self.rho or self.slope != NULL:
+        if self.rho:
             self.ops.scale(self.size, share, v, out)
             self.add_pull(share * step, out)
+            v = out
+        elif self.slope != NULL:
+            self.ops.gradient_step(self.size, v, step, self.slope, out)
             v = out
         self.inner.prox(v, self.factor * share * step, out, value)
         if value != NULL:
@@ -151,22 +154,27 @@ cdef class ComposedKernel(Kernel):
         self.inner, self.A, self.scale, self.shift = inner, A, scale, self.hold(shift)
         self.eps = max(eps, self.ops.eps)
         self.k = 0 if A is None else self.size // A.columns
-        self.image = self.grow(NULL, inner.size * self.ops.itemsize)
 
-    cdef int forward(self, const void* x) except -1 nogil:
+    cdef void* forward(self, const void* x, void* image) except NULL nogil:
+        """Return A·x + shift, in `image`, or for NULL in the kernel's own."""
         cdef Py_ssize_t length = self.inner.size
-        if self.A is None:
-            self.ops.scale(length, self.scale, x, self.image)
+        if image == NULL:
+            image = self.image = self.grow(self.image, length * self.ops.itemsize)
+        if self.A is not None:
+            self.A.apply(False, self.k, x, image)
+            if self.shift != NULL:
+                self.ops.gradient_step(length, image, -1, self.shift, image)
+        elif self.shift != NULL:
+            self.ops.gradient_step(length, self.shift, -self.scale, x, image)
         else:
-            self.A.apply(False, self.k, x, self.image)
-        if self.shift != NULL:
-            self.ops.gradient_step(length, self.image, -1, self.shift, self.image)
-        return 0
+            self.ops.scale(length, self.scale, x, image)
+        return image
 
     cdef int backward(self, void* image, double factor, void* out) except -1 nogil:
         """out = factor·Aᵀ·image."""
         if self.A is None:
-            self.ops.scale(self.size, factor * self.scale, image, out)
+            if image != out or factor * self.scale != 1:
+                self.ops.scale(self.size, factor * self.scale, image, out)
             return 0
         if factor != 1:
             self.ops.scale(self.inner.size, factor, image, image)
@@ -178,14 +186,14 @@ cdef class ComposedKernel(Kernel):
         if self.shift != NULL:
             size += self.ops.distance(self.inner.size, self.shift, NULL)
         size *= 4 if self.A is None else 128 + sqrt(self.size)
-        self.forward(x)
+        self.forward(x, NULL)
         value[0] = self.inner.value_within(
             self.image, scale * self.slack + self.eps * size
         )
         return 0
 
     cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
-        self.forward(x)
+        self.forward(x, NULL)
         self.inner.gradient(self.image, self.image, value)
         return self.backward(self.image, 1, out)
 
@@ -194,12 +202,12 @@ cdef class ComposedKernel(Kernel):
     ) except -1 nogil:
         cdef Py_ssize_t n = self.size, m = self.inner.size
         cdef double size, gain = self.scale * self.scale
-        self.forward(v)
+        cdef void* image = self.forward(v, out if self.A is None else NULL)
         if m == n:
-            self.inner.prox(self.image, gain * step, self.image, value)
+            self.inner.prox(image, gain * step, image, value)
             if self.shift != NULL:
-                self.ops.gradient_step(m, self.image, 1, self.shift, self.image)
-            return self.backward(self.image, 1 / gain, out)
+                self.ops.gradient_step(m, image, 1, self.shift, image)
+            return self.backward(image, 1 / gain, out)
         self.target = self.grow(self.target, m * self.ops.itemsize)
         self.correction = self.grow(self.correction, n * self.ops.itemsize)
         self.inner.prox(self.image, gain * step, self.target, value)
@@ -213,7 +221,7 @@ cdef class ComposedKernel(Kernel):
             if not 0 < self.ops.distance(n, out, NULL) < size / 16:
                 return 0
             size = self.ops.distance(n, out, NULL)
-            self.forward(out)
+            self.forward(out, NULL)
 
 
 cdef class ConjugateKernel(RuleKernel):

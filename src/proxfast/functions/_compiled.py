@@ -11,6 +11,8 @@ from proxfast.functions import _calls
 from proxfast.functions._function import Function, Symmetry, require_function
 from proxfast.functions._kernel import Kernel
 
+METHODS = frozenset({"value", "gradient", "prox"})
+
 
 class CompiledFunction(Function):
     """A function whose methods are those of a compiled kernel.
@@ -83,9 +85,10 @@ class CompiledFunction(Function):
 
     def _is_customised(self) -> bool:
         """Return whether a subclass replaced a method, which solvers must then call."""
-        return any(
-            self._replaces(method, CompiledFunction)
-            for method in ("value", "gradient", "prox")
+        kind, base = type(self), CompiledFunction
+        inherits = kind.value is base.value and kind.gradient is base.gradient
+        return not (
+            inherits and kind.prox is base.prox and METHODS.isdisjoint(vars(self))
         )
 
     def value(self, x: ArrayLike) -> float:

@@ -53,6 +53,7 @@ class Translate(Rule):
     def __init__(self, function: Function, b: ArrayLike) -> None:
         self._build_on(function)
         self.function, self.b = function, self._per_entry(b, "b")
+        self._shift = np.asarray(-self.b)
         self._symmetry = min(self._symmetry, Symmetry.PERMUTATIONS)
 
     def lipschitz(self) -> float | None:
@@ -67,7 +68,7 @@ class Translate(Rule):
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         inner = self.function._kernel(shape, dtype, repeated)
-        shift = spread(np.asarray(-self.b), shape, dtype)
+        shift = spread(self._shift, shape, dtype)
         return ComposedKernel(shape, dtype, inner, None, 1, shift)
 
 

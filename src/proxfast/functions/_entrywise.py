@@ -186,7 +186,7 @@ class NegEntropy(CompiledFunction):
         self.lam = _input.number(lam, "lam", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return EntropyKernel(shape, dtype, self.lam, None)
+        return EntropyKernel(shape, dtype, self.lam)
 
 
 class KLDivergence(CompiledFunction):
@@ -216,6 +216,9 @@ class KLDivergence(CompiledFunction):
     def __init__(self, y: ArrayLike, lam: float = 1.0) -> None:
         self.y = self._per_entry(_input.non_negative_array(y, "y"), "y")
         self.lam = _input.number(lam, "lam", positive=True)
+        with np.errstate(divide="ignore"):
+            self._log_y = np.asarray(np.log(self.y, dtype=FLOAT64))
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return EntropyKernel(shape, dtype, self.lam, spread(self.y, shape, FLOAT64))
+        y, log_y = spread(self.y, shape, FLOAT64), spread(self._log_y, shape, FLOAT64)
+        return EntropyKernel(shape, dtype, self.lam, y, log_y)

@@ -21,7 +21,12 @@ class NegLogKernel(OperatorKernel): ...
 
 class EntropyKernel(OperatorKernel):
     def __init__(
-        self, shape: Shape, dtype: DType, lam: float, y: Array | None
+        self,
+        shape: Shape,
+        dtype: DType,
+        lam: float,
+        y: Array | None = None,
+        log_y: Array | None = None,
     ) -> None: ...
 
 class FamilyKernel(OperatorKernel):

@@ -3,7 +3,9 @@
 from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
 
 from proxfast._losses._loss cimport Loss
+from proxfast._simd cimport elementary
 from proxfast.functions._operator cimport OperatorKernel, clamp
+from proxfast.functions._ordering cimport Bits
 
 
 cdef class HuberKernel(OperatorKernel):
@@ -130,33 +132,55 @@ cdef class NegLogKernel(OperatorKernel):
         return 0
 
 
-cdef inline double wright_omega(double z) noexcept nogil:
-    """Return the w with w + log(w) = z, for z > −40.
+cdef enum:
+    BLOCK = 256
 
-    Two steps of the quartic iteration of Fritsch, Shafer and Crowley (1973) suffice.
+
+cdef inline double rough_log(double x) noexcept nogil:
+    """Return log(x) to within 0.04, from the bits of x."""
+    cdef Bits bits
+    bits.real = x
+    return <int>(bits.integer >> 32) * 6.6103666e-7 - 709.0598
+
+
+cdef void wright_omega(Py_ssize_t n, const double* z, double* w) noexcept nogil:
+    """Write the w with w + log(w) = z, for up to BLOCK entries in [−700, 1e200].
+
+    A guess of log(w) to within 0.1 is improved by two steps of Halley's method and one
+    of Newton's. These need only exp, which vectorises.
     """
-    cdef double defect, bend, w = z - log(z) if z > 1 else exp(z)
-    if z <= 1:
-        w /= 1 + 0.64 * w
+    cdef double[BLOCK] u
+    cdef double large, small, defect, slope
+    cdef Py_ssize_t i
+    for i in range(n):
+        large, small = max(z[i], 1.5), min(z[i], 1.5)
+        u[i] = rough_log(large - 0.7 * rough_log(large)) - 0.22
+        u[i] += small - 0.08 * max(small + 2.5, 0) ** 2
+        w[i] = u[i]
     for _ in range(2):
-        defect = (z - w - log(w)) / (1 + w)
-        bend = 2 * (1 + w) + 4 * defect / 3
-        w += w * defect * (bend - defect) / (bend - 2 * defect)
-    return w
+        elementary.exp(n, w)
+        for i in range(n):
+            defect, slope = (z[i] - u[i]) - w[i], 1 + w[i]
+            u[i] += defect / (slope + 0.5 * defect * (w[i] / slope))
+            w[i] = u[i]
+    elementary.exp(n, w)
+    for i in range(n):
+        w[i] += w[i] * (((z[i] - u[i]) - w[i]) / (1 + w[i]))
 
 
 cdef class EntropyKernel(OperatorKernel):
     """Σ x·log(x/y) − x + y, or with no y, Σ x·log(x)."""
 
     cdef const double* y
+    cdef const double* log_y
 
-    def __init__(self, shape, dtype, double lam, y):
+    def __init__(self, shape, dtype, double lam, y=None, log_y=None):
         OperatorKernel.__init__(self, shape, dtype, lam)
-        self.y = <double*>self.hold(y)
+        self.y, self.log_y = <double*>self.hold(y), <double*>self.hold(log_y)
 
     cdef inline double flat_at(self, Py_ssize_t i) noexcept nogil:
         """Return the log of the x where the slope is zero."""
-        return -1 if self.y == NULL else log(self.y[i])
+        return -1 if self.log_y == NULL else self.log_y[i]
 
     cdef double evaluate(self, const double* x) except? -1 nogil:
         cdef double value = 0
@@ -171,18 +195,21 @@ cdef class EntropyKernel(OperatorKernel):
         return value
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
-        cdef double exponent, log_t = log(t)
-        cdef Py_ssize_t i
-        for i in range(self.size):
-            exponent = self.flat_at(i)
-            if exponent > -INFINITY:
-                exponent += v[i] / t
-            if exponent - log_t < -38:
-                out[i] = exp(exponent)
-            elif exponent > 1e100:
-                out[i] = v[i]
-            else:
-                out[i] = t * wright_omega(exponent - log_t)
+        cdef double[BLOCK] z, w
+        cdef double log_t = log(t)
+        cdef Py_ssize_t start, i, j, count
+        for start from 0 <= start < self.size by BLOCK:
+            count = min(BLOCK, self.size - start)
+            for j in range(count):
+                z[j] = v[start + j] / t + self.flat_at(start + j) - log_t
+                z[j] = clamp(z[j], -700, 1e200)
+            wright_omega(count, z, w)
+            for j in range(count):
+                i = start + j
+                if z[j] == -700:
+                    out[i] = exp(min(v[i] / t, 1e300) + self.flat_at(i))
+                else:
+                    out[i] = v[i] if z[j] == 1e200 else t * w[j]
         return 0
 
 

@@ -47,7 +47,7 @@ cdef class SquaredNormL2Kernel(Kernel):
 
     def __init__(self, shape, dtype, double lam):
         Kernel.__init__(self, shape, dtype)
-        self.lam = lam
+        self.lam, self.screens_input = lam, True
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
         cdef double norm = self.ops.distance(self.size, x, NULL)
@@ -63,7 +63,8 @@ cdef class SquaredNormL2Kernel(Kernel):
     cdef int prox(
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil:
-        self.ops.scale(self.size, 1 / (1 + step * self.lam), v, out)
+        cdef double share = 1 / (1 + step * self.lam)
+        self.met_non_finite = self.ops.scale_and_screen(self.size, share, v, out) != 0
         if value != NULL:
             self.value(out, value)
         return 0

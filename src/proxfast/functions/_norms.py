@@ -67,6 +67,8 @@ class NormL1(CompiledFunction):
     def _weights_for(self, shape: Shape, dtype: DType) -> Array | None:
         if self.weights is None:
             return None
+        if self.weights.shape == shape:
+            return _input.contiguous(self.weights, dtype)
         try:
             spread = np.broadcast_to(self.weights.T, shape[::-1]).T
         except ValueError:
@@ -76,11 +78,19 @@ class NormL1(CompiledFunction):
         return _input.contiguous(spread, dtype)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        if dtype.kind == "c":
-            weights = self._weights_for(shape, FLOAT64)
-            count = math.prod(shape)
-            return GroupNormKernel(shape, dtype, self.lam, count, None, weights)
-        return NormL1Kernel(shape, dtype, self.lam, self._weights_for(shape, dtype))
+        weights = None
+        if self.weights is not None:
+            weights = self._weights_for(shape, FLOAT64 if dtype.kind == "c" else dtype)
+        return l1_kernel(shape, dtype, self.lam, weights)
+
+
+def l1_kernel(
+    shape: Shape, dtype: DType, lam: float, weights: Array | None = None
+) -> Kernel:
+    """Return the kernel of the L1 norm, which for complex x has groups of two."""
+    if dtype.kind == "c":
+        return GroupNormKernel(shape, dtype, lam, math.prod(shape), None, weights)
+    return NormL1Kernel(shape, dtype, lam, weights)
 
 
 class SquaredNormL2(Multiple):

@@ -105,6 +105,32 @@ cdef Py_ssize_t sort_magnitudes(
     return count
 
 
+cdef inline double kept_if(bint condition, double x) noexcept nogil:
+    cdef Bits mask
+    mask.integer = -<uint64_t>condition & 0x3FF0000000000000ULL  # one or zero
+    return mask.real * x
+
+
+cdef Py_ssize_t pool_runs(Py_ssize_t n, double* sums, double* lengths) noexcept nogil:
+    """Pool each run of falling means, and return how many blocks are left.
+
+    It has no branch, so on noise it beats the stack for as long as it pools many.
+    """
+    cdef double pooled = sums[0], length = lengths[0], last_sum = pooled
+    cdef double last_length = length, block_sum, block_length
+    cdef Py_ssize_t i, count = 0
+    cdef bint falls
+    for i in range(1, n):
+        block_sum, block_length = sums[i], lengths[i]
+        falls = last_sum * block_length > block_sum * last_length
+        count += not falls
+        pooled = kept_if(falls, pooled) + block_sum
+        length = kept_if(falls, length) + block_length
+        sums[count], lengths[count] = pooled, length
+        last_sum, last_length = block_sum, block_length
+    return count + 1
+
+
 cdef void make_monotone(
     Py_ssize_t n, const double* v, double sign, double* work, double* out
 ) noexcept nogil:
@@ -115,9 +141,13 @@ cdef void make_monotone(
     cdef double* sums = work
     cdef double* lengths = work + n
     cdef double pooled, length, level = -INFINITY
-    cdef Py_ssize_t i, block, count = 0, start = 0
+    cdef Py_ssize_t i, block, count = 0, start = 0, before = 2 * n
     for i in range(n):
-        pooled, length = sign * v[i], 1
+        sums[i], lengths[i] = sign * v[i], 1
+    while 16 < n < 0.7 * before:
+        before, n = n, pool_runs(n, sums, lengths)
+    for i in range(n):
+        pooled, length = sums[i], lengths[i]
         while count and sums[count - 1] * length > pooled * lengths[count - 1]:
             count -= 1
             pooled, length = pooled + sums[count], length + lengths[count]

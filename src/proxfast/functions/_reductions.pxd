@@ -6,6 +6,7 @@ from libc.math cimport INFINITY
 cdef inline double total(Py_ssize_t n, const double* x) noexcept nogil:
     """Return Σ x, summed pairwise so that rounding does not grow with n."""
     cdef double[8] lanes = [0] * 8
+    cdef double rest = 0
     cdef Py_ssize_t i, k, whole = n - n % 8
     if n > 256:
         return total(whole // 2, x) + total(n - whole // 2, x + whole // 2)
@@ -13,10 +14,10 @@ cdef inline double total(Py_ssize_t n, const double* x) noexcept nogil:
         for k in range(8):
             lanes[k] += x[i + k]
     for i in range(whole, n):
-        lanes[0] += x[i]
-    for k in range(1, 8):
-        lanes[0] += lanes[k]
-    return lanes[0]
+        rest += x[i]
+    for k in range(4):
+        rest += lanes[k] + lanes[k + 4]
+    return rest
 
 
 cdef struct Range:
@@ -31,7 +32,7 @@ cdef inline Range range_of(Py_ssize_t n, const double* x) noexcept nogil:
         for k in range(4):
             low[k], high[k] = min(low[k], x[i + k]), max(high[k], x[i + k])
     for i in range(whole, n):
-        low[0], high[0] = min(low[0], x[i]), max(high[0], x[i])
+        extent = Range(min(extent.low, x[i]), max(extent.high, x[i]))
     for k in range(4):
         extent = Range(min(extent.low, low[k]), max(extent.high, high[k]))
     return extent

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from proxfast import _input
 from proxfast._input import DType, Shape
@@ -119,7 +120,7 @@ class AlongAxis(Rule):
         return self.function.lipschitz()
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        axis = np.lib.array_utils.normalize_axis_index(self.axis, len(shape))
+        axis = normalize_axis_index(self.axis, len(shape))
         kernel = kernel_of(self.function, (shape[axis],), dtype, repeated)
         outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         return SlicesKernel(shape, dtype, kernel, outer, inner)

@@ -24,30 +24,33 @@ cdef double water_level(
     """Return the τ with Σ max(d − τ, 0) = radius > 0, for d = v − top or |v| − top.
 
     `top` is the largest such entry. This is Condat's method (2016), with the bound
-    raised once a block so that the filter has no branch. Each later pass halves either
-    the candidates or their excess, so there are at most about 30 + log₂(n).
+    raised once a block so that the filter has no branch. Each Newton step after that
+    halves the candidates or their excess, so there are at most about 30 + log₂(n).
     """
-    cdef double d, running = 0, level = -radius
-    cdef Py_ssize_t start, i, before, count = 0
+    cdef double d, above, before, running = 0, level = -radius
+    cdef Py_ssize_t start, i, first, count = 0
     for start from 0 <= start < n by BLOCK:
-        before = count
+        first = count
         for i in range(start, min(start + BLOCK, n)):
             d = (fabs(v[i]) if absolute else v[i]) - top
             kept[count] = d
             count += d > level
-        if count > before:
-            running += total(count - before, kept + before)
+        if count > first:
+            running += total(count - first, kept + first)
             level = max(level, (running - radius) / count)
+    above = count + 1
     while True:
-        before, count = count, 0
-        for i in range(before):
-            d = kept[i]
-            kept[count] = d
-            count += d >= level
-        d = (total(count, kept) - radius) / count
-        if d <= level:
-            return d
-        level = d
+        before, above = above, 0
+        d = by_precision.excess(count, kept, level, &above)
+        level += (d - radius) / above
+        if above >= before:
+            return level
+        if count > BLOCK and 3 * above < count:
+            first, count = count, 0
+            for i in range(first):
+                d = kept[i]
+                kept[count] = d
+                count += d >= level
 
 
 cdef class SimplexKernel(SetKernel):

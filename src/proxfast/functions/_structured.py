@@ -10,7 +10,7 @@ from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
 from proxfast.functions._kernel import Kernel
 from proxfast.functions._norm_kernels import GroupNormKernel, SlopeKernel
-from proxfast.functions._norms import NormL1
+from proxfast.functions._norms import NormL1, l1_kernel
 
 
 class ElasticNetPenalty(CompiledFunction):
@@ -47,7 +47,7 @@ class ElasticNetPenalty(CompiledFunction):
         return NormL1(self.lam * self.l1_ratio).subgradient_distance(x, v - ridge)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        lasso = NormL1(self.lam * self.l1_ratio)._compiled(shape, dtype)
+        lasso = l1_kernel(shape, dtype, self.lam * self.l1_ratio)
         return AdjustedKernel(lasso, rho=self.lam * (1 - self.l1_ratio))
 
 
@@ -102,13 +102,14 @@ class GroupNormL2(CompiledFunction):
         self._count, self._runs = len(labels), np.column_stack([ends, codes[ends - 1]])
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
+        return self._group_kernel(shape, dtype, self.lam)
+
+    def _group_kernel(self, shape: Shape, dtype: DType, lam: float) -> Kernel:
         if shape[: self.groups.ndim] != self.groups.shape:
             raise ValueError(
                 f"groups of shape {self.groups.shape} do not fit x of shape {shape}"
             )
-        return GroupNormKernel(
-            shape, dtype, self.lam, self._count, self._runs, self.weights
-        )
+        return GroupNormKernel(shape, dtype, lam, self._count, self._runs, self.weights)
 
 
 class SparseGroupNorm(GroupNormL2):
@@ -148,9 +149,9 @@ class SparseGroupNorm(GroupNormL2):
         self.l1_ratio = _input.share(l1_ratio, "l1_ratio")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        lasso = NormL1(self.lam * self.l1_ratio)._compiled(shape, dtype)
-        groups = super()._compiled(shape, dtype)
-        return SumKernel(lasso, AdjustedKernel(groups, factor=1 - self.l1_ratio))
+        lasso = l1_kernel(shape, dtype, self.lam * self.l1_ratio)
+        groups = self._group_kernel(shape, dtype, self.lam * (1 - self.l1_ratio))
+        return SumKernel(lasso, groups)
 
 
 class SLOPE(CompiledFunction):

@@ -8,7 +8,7 @@ from proxfast.functions._calculus_kernels import SumKernel
 from proxfast.functions._compiled import CompiledFunction, require_ndim
 from proxfast.functions._function import Symmetry
 from proxfast.functions._kernel import Kernel
-from proxfast.functions._norms import NormL1
+from proxfast.functions._norms import l1_kernel
 from proxfast.functions._variation_kernels import Variation1DKernel, Variation2DKernel
 
 
@@ -82,7 +82,7 @@ class FusedLasso(CompiledFunction):
         require_ndim(self, shape, 1)
         return SumKernel(
             Variation1DKernel(shape, dtype, self.lam_tv, None),
-            NormL1(self.lam)._compiled(shape, dtype),
+            l1_kernel(shape, dtype, self.lam),
         )
 
 

@@ -45,11 +45,15 @@ cdef inline void extend(Chain* chain, Segment step, bint convex) noexcept nogil:
     chain.back[0] = step
 
 
-cdef inline double* emit(Chain* chain, Segment* longer, double* out) noexcept nogil:
-    """Write the chain's front, and take it off the other chain's, if there is one."""
+cdef inline Py_ssize_t emit(
+    Chain* chain, Segment* longer, const double* v, double* out
+) noexcept nogil:
+    """Write the chain's front, take it off `longer`, if any, and return its length."""
     cdef Segment* front = chain.front
-    cdef double slope = rise(front) / front.length
     cdef Py_ssize_t i, length = <Py_ssize_t>front.length
+    if length > 64:  # A running sum this long has gathered rounding.
+        front.mass = total(length, v)
+    cdef double slope = rise(front) / front.length
     for i in range(length):
         out[i] = slope
     if longer != NULL:
@@ -57,7 +61,7 @@ cdef inline double* emit(Chain* chain, Segment* longer, double* out) noexcept no
         longer.length -= front.length
         longer.start = front.end
     chain.front += 1
-    return out + length
+    return length
 
 
 cdef class Variation1DKernel(OperatorKernel):
@@ -81,7 +85,7 @@ cdef class Variation1DKernel(OperatorKernel):
         return by_precision.norm_l1(self.size - 1, jumps, self.weights)
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
-        cdef Py_ssize_t i, n = self.size
+        cdef Py_ssize_t i, n = self.size, done = 0
         cdef Segment* room = <Segment*>self.scratch(4 * (2 * n + 1)) + 1
         cdef Chain ceiling = Chain(room, room, room - 1)
         cdef Chain floor = Chain(room + n, room + n, room + n - 1)
@@ -94,13 +98,13 @@ cdef class Variation1DKernel(OperatorKernel):
             extend(&floor, Segment(v[i], 1, -before, -width), False)
             while is_flatter(ceiling.front, floor.front):
                 if ceiling.front.length < floor.front.length:
-                    out = emit(&ceiling, floor.front, out)
+                    done += emit(&ceiling, floor.front, v + done, out + done)
                 elif floor.front.length < ceiling.front.length:
-                    out = emit(&floor, ceiling.front, out)
+                    done += emit(&floor, ceiling.front, v + done, out + done)
                 else:
                     break
         while ceiling.front <= ceiling.back:
-            out = emit(&ceiling, NULL, out)
+            done += emit(&ceiling, NULL, v + done, out + done)
         return 0
 
 
