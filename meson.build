@@ -58,6 +58,7 @@ modules = [
   '_matrix/_readers',
   '_matrix/_sparse',
   '_matrix/_stacked',
+  'distributed/_summed',
   'functions/_affine_set_kernels',
   'functions/_calculus_kernels',
   'functions/_calls',
@@ -77,6 +78,7 @@ modules = [
   'regression/_certificate',
   'regression/_concordance',
   'regression/_curvature',
+  'regression/_curved',
   'regression/_descent',
   'regression/_engine',
   'regression/_factor',
@@ -122,7 +124,7 @@ foreach build : builds
 endforeach
 
 bytecode = []
-foreach package : ['.', '_losses', '_matrix', 'estimators', 'explore', 'functions', 'plot', 'regression', 'solvers']
+foreach package : ['.', '_losses', '_matrix', 'distributed', 'estimators', 'explore', 'functions', 'plot', 'regression', 'solvers']
   bytecode += package / '__pycache__'
 endforeach
 install_subdir(

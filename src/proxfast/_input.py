@@ -123,6 +123,12 @@ def is_sparse(X: Any) -> bool:
     return sp.issparse(X)
 
 
+def is_lazy(X: Any) -> bool:
+    """Return whether X is a Dask collection, without importing Dask."""
+    # An xarray object has the method whether or not Dask backs it.
+    return hasattr(X, "__dask_graph__") and getattr(X, "chunks", True) is not None
+
+
 def dense(X: Any) -> Array:
     """Return a small dense or sparse matrix as an array."""
     return np.asarray(X.toarray() if is_sparse(X) else X)

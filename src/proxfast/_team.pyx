@@ -84,6 +84,10 @@ cdef class Team:
         """Raise if the work should stop. Long Python tasks call this often."""
         self.poll()
 
+    def cancel(self):
+        """Make every later poll raise, in whichever thread."""
+        shared_add(&self.cancelled, 1)
+
     def close(self):
         """End the other threads."""
         if self.threads:

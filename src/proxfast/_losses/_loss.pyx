@@ -17,24 +17,39 @@ cdef class Loss(Workspace):
     def __init__(self):
         self.outputs = self.response_rows = self.state_size = 1
 
-    def values(self, y, weights, eta):
-        """Return the loss of each linear predictor along the first axis of eta."""
+    def values(self, y, weights, eta, cnp.ndarray details=None):
+        """Return the loss of each linear predictor along the first axis of eta.
+
+        A C-ordered `details` gets each one's residuals and then its state.
+        """
         cdef cnp.ndarray response = np.ascontiguousarray(y, float)
         cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
         cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
         cdef cnp.ndarray values = np.empty(len(eta))
         cdef Py_ssize_t i, n = len(weights), size = n * self.outputs
-        cdef cnp.ndarray work = np.empty(size + n * self.state_size)
+        cdef Py_ssize_t length = size + n * self.state_size
+        cdef cnp.ndarray work = np.empty(length) if details is None else details
+        cdef Py_ssize_t stride = 0 if details is None else length
+        cdef double* own = <double*>work.data
         with nogil:
             self.bind(
                 n, <double*>response.data, <double*>shares.data, <double*>roots.data
             )
             for i in range(values.shape[0]):
                 (<double*>values.data)[i] = self.evaluate(
-                    <double*>predictors.data + i * size, <double*>work.data,
-                    <double*>work.data + size,
+                    <double*>predictors.data + i * size, own, own + size
                 )
+                own += stride
         return values
+
+    def worst_setbacks(self, y, moves):
+        """Return the `worst_setback` of each row of `moves`, for one output."""
+        cdef cnp.ndarray response = np.ascontiguousarray(y, float), move
+        self.n, self.y = len(y), <double*>response.data
+        return [
+            self.worst_setback(<double*>move.data)
+            for move in np.ascontiguousarray(moves, float)
+        ]
 
     cdef int bind(
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots

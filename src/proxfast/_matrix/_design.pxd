@@ -44,6 +44,9 @@ cdef class Design(Workspace):
     cdef double* gram
     cdef double gram_error, screen_error, screen_cost
     cdef bint worth_loading
+    # Whether the rows are elsewhere, so that only sums over them can be had, and
+    # whether it is then cheapest to keep every feature in the working set.
+    cdef bint summed, holds_all
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
@@ -61,6 +64,10 @@ cdef class Design(Workspace):
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
+    cdef int fetch_gram(
+        self, Columns columns, object curvature, Py_ssize_t start, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil
 
     cdef void weigh_equally(self) noexcept
     cdef void weigh(self, const double* given) noexcept
@@ -71,6 +78,9 @@ cdef class Design(Workspace):
     cdef int record(
         self, Py_ssize_t j, double shift, double mean, double deviation
     ) except -1 nogil
+
+    cdef inline bint works_by_gram(self) noexcept nogil:
+        return self.gram != NULL or self.summed
 
     cdef inline double inverse_norm(self, Py_ssize_t j) noexcept nogil:
         return 1 / self.norm[j] if self.norm[j] > 0 else 0

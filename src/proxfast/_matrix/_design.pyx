@@ -146,6 +146,22 @@ cdef class Design(Workspace):
         """
         return (1.0 if in_bulk else 4.0) * self.n * columns.count
 
+    cdef int fetch_gram(
+        self, Columns columns, object curvature, Py_ssize_t start, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        """For a `summed` design, fill the Gram matrix's rows from `start` on."""
+        with gil:
+            raise NotImplementedError
+
+    def statistics(self, Team team not None):
+        """Measure the columns, and return their shifts, means and deviations."""
+        cdef cnp.ndarray out = np.empty((3, self.p))
+        with nogil:
+            self.prepare(team)
+        memcpy(out.data, self.shift, out.nbytes)
+        return out
+
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil:
         """Record the statistics of the column shift + x."""
         cdef double square, largest = 0, spread = 0

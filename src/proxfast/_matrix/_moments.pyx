@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from proxfast._blas cimport add_gram, mirror_lower
 from proxfast._matrix._dense cimport DenseDesign
-from proxfast._matrix._design cimport Columns, part_of, share
+from proxfast._matrix._design cimport Columns, Design, part_of, share
 from proxfast._simd cimport blocks
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
@@ -41,6 +41,25 @@ cdef class Moments(Workspace):
         self.scatter = self.doubles(NULL, self.size * self.size)
         memset(self.shift, 0, 2 * self.size * sizeof(double))
         memset(self.scatter, 0, self.size * self.size * sizeof(double))
+
+    def __reduce__(self):
+        lower = borrow(self.scatter, self.size ** 2).reshape(self.size, self.size)
+        arrays = borrow(self.shift, 2 * self.size).copy(), lower.copy()
+        return Moments, (self.size - 1,), (self.weight, self.additions, *arrays)
+
+    def __setstate__(self, state):
+        self.weight, self.additions, centres, lower = state
+        borrow(self.shift, 2 * self.size)[:] = centres
+        borrow(self.scatter, self.size ** 2)[:] = lower.ravel()
+
+    def __sizeof__(self):
+        return 8 * self.size * (self.size + 2)
+
+    def statistics(self):
+        """Return the shifts, means and deviations, as `Design.statistics` does."""
+        variances = borrow(self.scatter, self.size ** 2)[:: self.size + 1]
+        centres = borrow(self.shift, 2 * self.size).reshape(2, -1)
+        return np.vstack([centres, np.sqrt(variances)])
 
     @staticmethod
     def of(list designs not None, cnp.ndarray y, Team team not None):
@@ -122,7 +141,7 @@ cdef class Moments(Workspace):
                 return False
         return True
 
-    def install(self, DenseDesign Z not None):
+    def install(self, Design Z not None):
         """Prepare the design of these rows, with its Gram matrix, and return Zᵀy.
 
         Do neither, and return None, if squares have left float64's range.

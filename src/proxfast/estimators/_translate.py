@@ -63,3 +63,12 @@ def weights(sample_weight: Any, n: int) -> Array | None:
     if not vector.any():
         raise ValueError("sample_weight must not be all zero")
     return _data.weights(vector, n)
+
+
+def refuse_lazy(X: Any) -> None:
+    """Stop scikit-learn's checks from loading a Dask collection whole."""
+    if _input.is_lazy(X):
+        raise TypeError(
+            "the estimators would load a Dask X whole; use proxfast.fit, fit_path or "
+            "fit_cv, or compute X first"
+        )

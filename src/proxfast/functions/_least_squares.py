@@ -150,4 +150,5 @@ class _RealRows:
     def rmatvec(self, r: Array) -> Array:
         real, imaginary = np.split(r, 2)
         is_complex = np.issubdtype(self.X.dtype, np.complexfloating)
-        return np.real(self.X.rmatvec(real + 1j * imaginary if is_complex else real))
+        pulled = self.X.rmatvec(real + 1j * imaginary if is_complex else real)
+        return np.asarray(pulled).real

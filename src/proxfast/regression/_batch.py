@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast import _frames, _input
+from proxfast._input import Array
 from proxfast._matrix._moments import Moments
 from proxfast._team import Team
 from proxfast.regression import _data
@@ -42,7 +43,8 @@ def fit_batch(
         Shared by all problems, with shape (n, p), or stacked, (problems, n, p).
     Y : array_like or data frame
         Shape (n, problems) for a shared X, and (problems, n) for a stacked one. Cox
-        and `multitask` add a last axis, for time and event or for the tasks.
+        and `multitask` add a last axis, for time and event or for the tasks. If X or Y
+        is a Dask collection, blocks of problems go to its workers.
     alpha : float or array_like, shape (problems,)
         The strength of the penalty, for all problems or for each.
     **options
@@ -54,41 +56,55 @@ def fit_batch(
     Batch
         A problem that misses `tol` is flagged in `converged`, and spoils no other.
     """
+    if _input.is_lazy(X) or _input.is_lazy(Y):
+        from proxfast import distributed
+
+        batch, checked = distributed.solve_batch(X, Y, alpha, options)
+    else:
+        data, stack = check_matrices(X)
+        checked = check_options(options, Y, data.matrix.shape[1], data.names)
+        batch = solve_batch(data, stack, Y, alpha, checked)
+    warn_unconverged(batch.gap, checked, "problems")
+    return batch
+
+
+def check_matrices(X: Any) -> tuple[Features, Array | None]:
+    """Return a shared X and None, or the first of a stack and the stack."""
     frames = []
     if isinstance(X, list | tuple):
         frames = [_frames.column_names(x) for x in X if _frames.is_frame(x)]
         if any(names != frames[0] for names in frames):
             raise ValueError("the frames in X must have the same columns, in one order")
         X = _input.real_array(X, "X")
-    stacked = len(getattr(X, "shape", ())) == 3
-    if stacked:
-        X = _data.readable(_input.real_array(X, "X"))
-        if len(X) == 0:
-            raise ValueError("X must hold at least one problem")
-        if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():
-            for index, matrix in enumerate(X):
-                Features(matrix, None, f"X[{index}]").require_finite()
-    data = _data.features(X[0] if stacked else X)
-    if frames:
-        data = data._replace(names=frames[0])
-    n, p = data.matrix.shape
-    checked = check_options(options, Y, p, data.names)
-    problems = Problems(Y, alpha, checked, n, len(X) if stacked else None)
-    count = len(problems.alphas)
-    budget = workspace_budget(X if stacked else data.matrix)
+    if len(getattr(X, "shape", ())) != 3:
+        return _data.features(X), None
+    X = _data.readable(_input.real_array(X, "X"))
+    if len(X) == 0:
+        raise ValueError("X must hold at least one problem")
+    if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():
+        for index, matrix in enumerate(X):
+            Features(matrix, None, f"X[{index}]").require_finite()
+    return _data.features(X[0])._replace(names=frames[0] if frames else None), X
 
-    with Work(data, checked, count, max(data.matrix.size, 10_000)) as team:
-        if stacked or problems.weights is not None:
+
+def solve_batch(
+    data: Features, stack: Array | None, Y: Any, alpha: ArrayLike, options: Options
+) -> Batch:
+    """Return the fits of problems that are in memory."""
+    n = data.matrix.shape[0]
+    problems = Problems(Y, alpha, options, n, None if stack is None else len(stack))
+    count = len(problems.alphas)
+    budget = workspace_budget(data.matrix if stack is None else stack)
+    with Work(data, options, count, max(data.matrix.size, 10_000)) as team:
+        if stack is not None or problems.weights is not None:
             data.require_finite()
-            matrices = X if stacked else [data.matrix] * count
-            size, solve = _separately(matrices, problems, checked, team, budget)
+            matrices = [data.matrix] * count if stack is None else stack
+            size, solve = _separately(matrices, problems, options, team, budget)
         else:
-            size, solve = _together(data, problems, checked, team, budget)
+            size, solve = _together(data, problems, options, team, budget)
         size = max(1, min(size, LARGEST_CHUNK, count // (4 * team.size)))
-        solved = _collect(solve, count, size, checked.family.outputs, team)
-    batch = Batch._from_engine(problems.alphas, solved, data, checked)
-    warn_unconverged(batch.gap, checked, "problems")
-    return batch
+        solved = _collect(solve, count, size, options.family.outputs, team)
+    return Batch._from_engine(problems.alphas, solved, data, options)
 
 
 Solve = Callable[[slice, int], Solved]

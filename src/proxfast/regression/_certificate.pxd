@@ -27,7 +27,7 @@ cdef class Certificate(Workspace):
     cdef Py_ssize_t* features
     cdef double** loaded
     cdef double* gram
-    cdef double* image
+    cdef double* step
     cdef double* pulls
     cdef double energy
 

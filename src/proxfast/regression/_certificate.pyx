@@ -246,19 +246,15 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
 
 cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
     """Return a bound on ‖H·Z_T·d‖, or infinity if θ might leave the loss's domain."""
-    cdef Py_ssize_t i, n = c.ws.design.n
+    cdef Py_ssize_t i
     cdef const double* solution = c.factor.solution()
-    c.image = c.doubles(c.image, n + count)
-    memset(c.image, 0, (n + count) * sizeof(double))
+    c.step = c.doubles(c.step, count)
+    memset(c.step, 0, count * sizeof(double))
     for i in range(c.factor.size):
-        c.image[n + c.factor.keys[i]] = solution[i]
-    c.ws.design.accumulate(
-        c.ws.team, Columns(count, c.features, c.loaded), 1, c.image + n, 0, &c.image
+        c.step[c.factor.keys[i]] = solution[i]
+    return c.evidence.error * sqrt(count) + 2 * (<Curvature>c.evidence.curvature).push(
+        c.ws.design, c.ws.team, Columns(count, c.features, c.loaded), c.step, c.energy
     )
-    if not (<Curvature>c.evidence.curvature).largest_change(c.image) <= 0.25:
-        return INFINITY
-    (<Curvature>c.evidence.curvature).apply(c.image)
-    return 2 * norm_of(n, c.image) + c.evidence.error * sqrt(count)
 
 
 cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nogil:

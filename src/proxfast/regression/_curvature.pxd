@@ -1,3 +1,5 @@
+from proxfast._matrix._design cimport Columns, Design
+from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
 
 
@@ -5,4 +7,6 @@ cdef class Curvature(Workspace):
     cdef double typical
 
     cdef void apply(self, double* v) noexcept nogil
-    cdef double largest_change(self, const double* v) noexcept nogil
+    cdef double push(
+        self, Design design, Team team, Columns columns, const double* d, double energy
+    ) except -1 nogil

@@ -10,6 +10,11 @@ cdef class Curvature(Workspace):
     cdef void apply(self, double* v) noexcept nogil:
         """v = H·v."""
 
-    cdef double largest_change(self, const double* v) noexcept nogil:
-        """Return the most that v changes any row's linear predictor."""
+    cdef double push(
+        self, Design design, Team team, Columns columns, const double* d, double energy
+    ) except -1 nogil:
+        """Return a bound on ‖H·Z·d‖, or infinity if Z·d may move a predictor past ¼.
+
+        `energy` is at least √(dᵀZᵀHZd).
+        """
         return 0

@@ -62,6 +62,10 @@ def features(X: Any, label: str = "X") -> Features:
     if type(X) is not np.ndarray:
         if hasattr(X, "collect"):
             raise TypeError(f"{label} is a lazy frame; call its collect() first")
+        if _input.is_lazy(X):
+            raise TypeError(
+                f"{label} is a Dask collection, which would be loaded whole"
+            )
         if _frames.is_frame(X):
             names, X = _frames.column_names(X), _frames.to_matrix(X, label)
         if _input.is_sparse(X):

@@ -97,7 +97,7 @@ cdef class Descent(Workspace):
 
 cdef int prepare(Descent s) except -1 nogil:
     cdef Py_ssize_t slot, size = s.ws.size
-    s.by_gram = s.by_factor or s.ws.design.gram != NULL
+    s.by_gram = s.by_factor or s.ws.design.works_by_gram()
     s.image_size = size if s.by_gram else s.ws.design.n
     s.image = s.doubles(s.image, 3 * s.image_size)
     s.trial_image, s.curved = s.image + s.image_size, s.image + 2 * s.image_size

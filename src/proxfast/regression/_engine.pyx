@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
 from proxfast.regression._certificate cimport Certificate
-from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._family cimport MAX_BLOCK, Block, Family
 from proxfast.regression._inner cimport InnerSolver
 from proxfast.regression._penalty cimport Penalty, Term, clip
 from proxfast.regression._screening cimport Screening
@@ -331,12 +331,18 @@ cdef class Engine(Workspace):
             steps = self.family.minimise(
                 self.inner, row, noise, self.max_iter - (0 if row else self.steps)
             )
-            if row == 0:
-                steps = self.steps = self.steps + steps
-            self.row_steps[row] = steps
+            self.row_steps[row] = steps + (0 if row else self.steps)
             self.add_row()
             if not self.inner.finished:
                 break
+        self.family.polish(
+            self.inner,
+            Block(
+                self.n_rows, self.max_iter, alphas, self.coefs, &self.row_steps[0],
+                not self.closed,
+            ),
+        )
+        self.steps = self.row_steps[0]
         self.family.evaluate(self.n_rows, self.coefs, not self.closed)
         self.anchor_alpha = alphas[self.n_rows - 1]
         if self.n_rows > 1:

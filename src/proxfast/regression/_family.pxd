@@ -7,6 +7,15 @@ cdef enum:
     MAX_BLOCK = 8  # sets of coefficients that one pass over the data evaluates
 
 
+# The solutions of one round, a row for each alpha.
+cdef struct Block:
+    Py_ssize_t rows, max_steps
+    const double* alphas
+    double* coefs
+    Py_ssize_t* steps
+    bint screened
+
+
 cdef class Family(Workspace):
     cdef WorkingSet ws
     cdef double unit, stiffness
@@ -20,6 +29,7 @@ cdef class Family(Workspace):
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
     ) except -1 nogil
+    cdef int polish(self, InnerSolver inner, Block block) except -1 nogil
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil

@@ -32,6 +32,10 @@ cdef class Family(Workspace):
         """
         return inner.solve(noise, max_steps)
 
+    cdef int polish(self, InnerSolver inner, Block block) except -1 nogil:
+        """Improve a block's rows together, if `minimise` left them unfinished."""
+        return 0
+
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil:
@@ -47,9 +51,17 @@ cdef class Family(Workspace):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        """Write exact correlations, from a slot on, for m of the rows evaluated."""
-        with gil:
-            raise NotImplementedError
+        """Write exact correlations, from a slot on, for m of the rows evaluated.
+
+        By default those that were screened are exact.
+        """
+        cdef Py_ssize_t row, slot
+        cdef const double* correlations
+        for row in range(m):
+            correlations = self.screened + (first + row) * self.ws.design.padded_p
+            for slot in range(first_slot, self.ws.size):
+                out[row * stride + slot] = correlations[self.ws.features[slot]]
+        return 0
 
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
         """Choose among intercepts that fit equally well."""

@@ -37,7 +37,7 @@ def fit(
     Parameters
     ----------
     X : array_like, sparse matrix or data frame, shape (n, p)
-        The features, of any real dtype.
+        The features, of any real dtype. A Dask array or frame is fitted where it lies.
     y : array_like, shape (n,)
         The response: numbers, class labels of any kind, or counts. For Cox it is
         n × 2, with time and event, and under `multitask` n × tasks.
@@ -99,6 +99,12 @@ def fit(
     (array([1.5, 0. ]), 1.25)
     """
     alpha = _input.number(alpha, "alpha")
+    if _input.is_lazy(X):
+        from proxfast import distributed
+
+        path, checked = distributed.solve_path(X, y, Grid([alpha], None), options)
+        warn_unconverged(path.gap, checked, "fits")
+        return path[0]
     data, target, weights, checked = check_problem(X, y, options)
     n, p = data.matrix.shape
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
@@ -153,15 +159,26 @@ def fit_path(
     Path
     """
     grid = Grid(alphas, alpha_min_ratio)
+    if _input.is_lazy(X):
+        from proxfast import distributed
+
+        path, checked = distributed.solve_path(X, y, grid, options)
+    else:
+        path, checked = _solve_in_memory(X, y, grid, options)
+    warn_unconverged(path.gap, checked, "alphas")
+    return path
+
+
+def _solve_in_memory(
+    X: Any, y: ArrayLike, grid: Grid, options: OptionArguments
+) -> tuple[Path, Options]:
     data, target, weights, checked = check_problem(X, y, options)
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
     with Work(data, checked, grid.size, data.matrix.size) as team:
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
         solved = solve_path(engine, values, checked)
-    path = Path._from_engine(values, solved, data, checked)
-    warn_unconverged(path.gap, checked, "alphas")
-    return path
+    return Path._from_engine(values, solved, data, checked), checked
 
 
 def check_problem(

@@ -88,13 +88,18 @@ def _from_labels(labels: Any, n: int) -> list[Fold]:
             f"{labels.shape}"
         )
     distinct = _input.distinct_labels(labels, "cv")
-    codes = np.searchsorted(distinct, labels)
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")
+    return [Fold(rows) for rows in rows_by_label(labels, distinct)]
+
+
+def rows_by_label(labels: Array, distinct: Array) -> list[Array]:
+    """Return the rows that have each of the sorted, distinct labels."""
+    codes = np.searchsorted(distinct, labels)
     ends = np.cumsum(np.bincount(codes))[:-1]
     # NumPy sorts narrow integers by radix.
     order = np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")
-    return [Fold(rows) for rows in np.split(order, ends)]
+    return np.split(order, ends)
 
 
 def _from_pairs(pairs: Any, n: int) -> list[Fold]:

@@ -12,26 +12,21 @@ from libc.string cimport memcpy
 from proxfast._matrix._design cimport part_of
 from proxfast._simd cimport blocks, norm_of
 from proxfast.regression._certificate cimport Evidence
-from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._family cimport Family
 
 
 cdef class Gaussian(Family):
-    cdef double null_loss
-    cdef double* means
-    cdef bint by_gram
-    cdef double* target
-    cdef double* products
-    cdef double* weights
-    cdef double** gram_rows
-    cdef double* residuals[MAX_BLOCK]
+    cdef double take_response(self, const double* y) except -1 nogil:
+        """Set `target` and `means`, and return the target's norm."""
+        self.ws.design.view_response(y, self.target, self.means)
+        return norm_of(self.ws.design.n, self.target)
 
     cdef int respond(self, const double* y, const double* products) except -1 nogil:
         cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
         self.target = self.doubles(self.target, n)
         self.means = self.doubles(self.means, self.ws.design.outputs)
-        self.ws.design.view_response(y, self.target, self.means)
         self.stiffness = 1
-        self.unit, self.null_loss = norm_of(n, self.target), 0.5
+        self.unit, self.null_loss = self.take_response(y), 0.5
         if not isfinite(self.unit) or 0 < self.unit < 1e-300:
             with gil:
                 raise ValueError("y is too large or too small for float64; rescale it")
@@ -129,19 +124,13 @@ cdef class Gaussian(Family):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        cdef Py_ssize_t row, slot
-        cdef const double* correlations
-        if self.evidence[first].from_rows:
-            self.ws.load_columns()
-            return self.ws.design.correlate(
-                self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
-                self.residuals + first, out + first_slot, stride,
-            )
-        for row in range(m):
-            correlations = self.screened + (first + row) * self.ws.design.padded_p
-            for slot in range(first_slot, self.ws.size):
-                out[row * stride + slot] = correlations[self.ws.features[slot]]
-        return 0
+        if self.ws.design.summed or not self.evidence[first].from_rows:
+            return Family.correlate(self, first_slot, first, m, out, stride)
+        self.ws.load_columns()
+        return self.ws.design.correlate(
+            self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
+            self.residuals + first, out + first_slot, stride,
+        )
 
     cdef void try_harder(self) noexcept nogil:
         self.by_gram = False

@@ -47,7 +47,7 @@ cdef class InnerSolver:
     ) noexcept nogil:
         """Return whether so many newcomers call for `solve_roughly` first."""
         return (
-            self.ws.design.gram == NULL
+            not self.ws.design.works_by_gram()
             and self.ws.curvature is None
             and n_admitted > (50 if under_way else 100)
             and 12 * n_admitted > self.ws.size
@@ -94,7 +94,7 @@ cdef Py_ssize_t solve_groups(
     cdef double size = s.ws.size, k = s.ws.support_size(), step = cost_of_descent(s)
     cdef double newton = 8 * (0.3 * (k + 10) ** 3 + 10 * size * size)
     cdef Py_ssize_t steps = 0, allowed = max_steps
-    if s.ws.design.gram == NULL:
+    if not s.ws.design.works_by_gram():
         newton += 0.5 * (size - s.ws.n_gram) * s.ws.design.cost(s.ws.columns(), True)
     if 30 * size * size < s.ws.budget:
         allowed = <Py_ssize_t>min(<double>max_steps, 2 * newton / step)
@@ -127,7 +127,7 @@ cdef void count_steps(InnerSolver s, Py_ssize_t steps) noexcept nogil:
 
 cdef double cost_of_descent(InnerSolver s) noexcept nogil:
     """Return the cost of a step. Costs are in multiply-adds at the speed of gemm."""
-    if s.ws.design.gram != NULL:
+    if s.ws.design.works_by_gram():
         return (200.0 + 4 * s.ws.support_size()) * s.ws.size + 1
     return 200.0 * s.ws.size + 2 * s.ws.design.cost(s.ws.columns(), False) + 1
 
@@ -138,7 +138,7 @@ cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept 
         return 0
     cdef double size = s.ws.size, k = s.ws.support_size()
     cdef double gram_row = size, step = cost_of_descent(s)
-    if s.ws.design.gram == NULL:
+    if not s.ws.design.works_by_gram():
         gram_row = s.ws.design.cost(s.ws.columns(), True)
     cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
     cdef double factoring = 0.3 * reach ** 3

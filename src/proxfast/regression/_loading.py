@@ -60,7 +60,7 @@ def _build(
         ):
             raise ValueError("its arrays differ in length")
         shared = names, header["needs_offset"], header["family"], classes
-        return alphas, coef, intercept, *others, *shared
+        return alphas, coef, intercept, *others, *shared, header.get("n_passes")
 
     if header["family"] not in NAMES:
         raise ValueError(f"unknown family {header['family']!r}")

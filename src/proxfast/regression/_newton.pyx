@@ -5,18 +5,20 @@ the iterations that it wastes have cost as much as a new one.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss
-from proxfast._matrix._design cimport part_of
+from proxfast._matrix._design cimport Columns, Design, part_of
 from proxfast._simd cimport blocks, norm_of
+from proxfast._team cimport Team
+from proxfast._workspace cimport allocate_scratch, free_scratch
 from proxfast.regression._certificate cimport Evidence
 from proxfast.regression._curvature cimport Curvature
-from proxfast.regression._family cimport MAX_BLOCK, Family
+from proxfast.regression._curved cimport Curved, Step
+from proxfast.regression._family cimport MAX_BLOCK
 from proxfast.regression._forecast cimport Forecast
 from proxfast.regression._inner cimport InnerSolver
-from proxfast.regression._penalty cimport Term
 from proxfast.regression._working_set cimport WorkingSet
 
 # Beyond the rows of a block: the iterate, a trial, and the model's Hessian.
@@ -57,19 +59,27 @@ cdef class Point(Curvature):
     cdef void apply(self, double* v) noexcept nogil:
         self.loss.curve(self.state, v)
 
-    cdef double largest_change(self, const double* v) noexcept nogil:
-        cdef double largest = 0
+    cdef double push(
+        self, Design design, Team team, Columns columns, const double* d, double energy
+    ) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.loss.n
-        for k in range(self.loss.outputs):
-            for i in range(n):
-                largest = max(largest, fabs(v[k * n + i] * self.inverse_roots[i]))
-        return largest
+        cdef double* image = <double*>allocate_scratch(design.n * sizeof(double))
+        try:
+            memset(image, 0, design.n * sizeof(double))
+            design.accumulate(team, columns, 1, d, 0, &image)
+            for k in range(self.loss.outputs):
+                for i in range(n):
+                    if not fabs(image[k * n + i] * self.inverse_roots[i]) <= 0.25:
+                        return INFINITY
+            self.apply(image)
+            return norm_of(design.n, image)
+        finally:
+            free_scratch(image)
 
 
-cdef class Newton(Family):
+cdef class Newton(Curved):
     """The response is the loss's rows of y, then a row of offsets for each output."""
 
-    cdef Loss loss
     cdef Forecast forecast
     cdef list owned
     cdef void* points[N_POINTS]
@@ -81,12 +91,11 @@ cdef class Newton(Family):
     cdef double* last_eta
     cdef double* pulls
     cdef double* step
-    cdef double largest_offset, slack, wasted
+    cdef double wasted
     cdef bint rows_ready, stale
 
     def __init__(self, make_loss, WorkingSet ws):
-        super().__init__(ws)
-        self.loss = make_loss()
+        super().__init__(make_loss(), ws)
         self.forecast = Forecast(ws)
         self.owned = [Point(self.loss) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
@@ -109,24 +118,18 @@ cdef class Newton(Family):
             y += self.ws.design.source_height
         for i in range(n):
             self.inverse_roots[i] = 1 / roots[i] if roots[i] else 0
-        self.largest_offset = 0
+        cdef double largest_offset = 0
         for i in range(self.ws.design.n):
-            self.largest_offset = max(self.largest_offset, fabs(self.offset[i]))
-        # Past this a row is saturated, and its rounding no longer matters.
-        self.largest_offset = min(self.largest_offset, 40)
+            largest_offset = max(largest_offset, fabs(self.offset[i]))
         self.loss.bind(n, self.y, self.ws.design.weights, roots)
+        self.take_scales(largest_offset)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
-        self.unit, self.stiffness = 1, self.loss.stiffness
-        self.slack, self.rows_ready = 0.45, False
+        self.rows_ready = False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
         return self.loss.guess_intercept(output, self.offset)
-
-    cdef double null_objective(self) noexcept nogil:
-        # Without an offset it is below this. With one it can be astronomical.
-        return min(self.evidence[0].loss, 100)
 
     cdef int visit(self, int index, const double* coef) except -1 nogil:
         """Evaluate the loss into a point, and leave the predictor in `eta`."""
@@ -151,13 +154,6 @@ cdef class Newton(Family):
             )
         return 0
 
-    cdef double noise_at(self, const double* coef) noexcept nogil:
-        cdef double mass = 1 + self.largest_offset
-        cdef Py_ssize_t slot
-        for slot in range(self.ws.size):
-            mass += fabs(coef[slot])
-        return DBL_EPSILON * mass * self.loss.magnitude
-
     cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
         (<Point>self.points[MODEL]).copy(<Point>self.points[self.current])
         self.ws.curvature.typical = self.loss.typical_curvature(
@@ -168,23 +164,13 @@ cdef class Newton(Family):
         self.stale, self.wasted = False, 0
         return 0
 
-    cdef double leeway(self) noexcept nogil:
-        """Return how much larger than the gap the relative pulls may be.
-
-        Rescaling the dual point costs a share of the penalty, and only under a
-        large Pearson statistic a share of the loss too.
-        """
-        cdef double penalty = self.ws.penalty_at(self.ws.size, self.ws.coef)
-        cdef double loss = (<Point>self.points[self.current]).value
-        if self.evidence[0].reach < 100 and penalty > 0:
-            return min(1 + loss / penalty, 20)
-        return 1
-
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
     ) except -1 nogil:
         cdef Py_ssize_t iteration, steps = 0, size = self.ws.size
-        cdef double slack = self.slack * min(inner.tol, 1e-4) * self.leeway()
+        cdef double slack = self.slack_at(
+            inner, self.ws.coef, (<Point>self.points[self.current]).value
+        )
         cdef double excess, last_excess = INFINITY, change = 0
         cdef bint fresh, foreseen
         self.pulls = self.doubles(self.pulls, 2 * size)
@@ -235,28 +221,20 @@ cdef class Newton(Family):
         cdef double before = (
             (<Point>self.points[self.current]).value + self.ws.penalty_at(size, anchor)
         )
-        cdef double rounding = 1000 * (noise + DBL_EPSILON * before)
-        cdef Term* h
-        cdef double after, change, length = 1, held = 0, free = 0
+        cdef Step step = self.describe_step(anchor, coef, before, noise)
+        cdef double after, change, length = 1
         for slot in range(size):
             self.step[slot] = coef[slot] - anchor[slot]
-            h = self.ws.terms + slot
-            if h.lam + h.ridge > 0 or isfinite(
-                h.upper if self.step[slot] > 0 else h.lower
-            ):
-                held += fabs(self.step[slot])
-            else:
-                free += fabs(self.step[slot])
         self.eta, self.last_eta = self.last_eta, self.eta
         while True:
             self.visit(self.trial, coef)
             after = (<Point>self.points[self.trial]).value
             after += self.ws.penalty_at(size, coef)
-            if after <= before + rounding and free + held > 0:
+            if after <= step.ceiling and step.size > 0:
                 break
             self.stale = True
             length *= 0.3
-            if not length * (free + held) > DBL_EPSILON:
+            if not length * step.size > DBL_EPSILON:
                 memcpy(coef, anchor, size * sizeof(double))
                 self.eta, self.last_eta = self.last_eta, self.eta
                 return -1
@@ -269,11 +247,8 @@ cdef class Newton(Family):
             &(<Point>self.points[self.current]).residual, self.ws.anchor_correlation, 0,
         )
         change = self.largest_change()
-        # Where free features separate the data, full steps never shrink, though they
-        # gain ever less.
         self.separated = (
-            length == 1 and change > 0.5 and held < 1e-3 * free
-            and before - after < 1e-9
+            length == 1 and self.may_separate(step, change, before - after)
             and self.loss.worst_setback(self.last_eta) < 1e-8 * change
         )
         return change
@@ -357,5 +332,5 @@ cdef class Newton(Family):
             intercepts[k] -= mean
 
     cdef void try_harder(self) noexcept nogil:
-        self.slack /= 10
+        Curved.try_harder(self)
         self.stale = True

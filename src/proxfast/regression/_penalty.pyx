@@ -114,7 +114,8 @@ cdef class Penalty(Workspace):
         if self.lower != NULL and (self.lower[j] > 0 or self.upper[j] < 0):
             return True
         return self.is_free(j) or (
-            self.l1_ratio == 0 and min(self.up[j], self.down[j]) < INFINITY
+            (self.l1_ratio == 0 or self.design.holds_all)
+            and min(self.up[j], self.down[j]) < INFINITY
         )
 
     cdef Interval bounds(self, Py_ssize_t j) noexcept nogil:

@@ -48,6 +48,8 @@ class Model:
     family : str
     classes : ndarray or None
         The sorted labels, for "logistic" and "multinomial".
+    n_passes : int or None
+        How often the call that made it read X, if X was a Dask collection.
     """
 
     coef: Array
@@ -60,6 +62,7 @@ class Model:
     needs_offset: bool
     family: str = "gaussian"
     classes: Array | None = None
+    n_passes: int | None = None
 
     def __repr__(self) -> str:
         used = np.atleast_2d(self.coef).any(axis=0)
@@ -75,7 +78,8 @@ class Model:
         Parameters
         ----------
         X : array_like, sparse matrix or data frame, shape (n, p)
-            A frame must have the columns of the fit, in their order.
+            A frame must have the columns of the fit, in their order. A Dask array or
+            frame gives a lazy Dask array.
         offset : array_like, shape (n,), optional
             Needed if the fit had one.
 
@@ -109,6 +113,7 @@ class Model:
             self.needs_offset,
             self.family,
             self.classes,
+            self.n_passes,
         )
 
 
@@ -126,6 +131,7 @@ class _Fits:
     needs_offset: bool
     family: str = "gaussian"
     classes: Array | None = None
+    n_passes: int | None = None
 
     @classmethod
     def _from_engine(
@@ -172,6 +178,7 @@ class _Fits:
             self.needs_offset,
             self.family,
             self.classes,
+            self.n_passes,
         )
 
     def __iter__(self) -> Iterator[Model]:
@@ -179,6 +186,8 @@ class _Fits:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
+        if _input.is_lazy(X):
+            return self._lazily(self.predict, X, offset)
         eta = self.linear_predictor(X, offset)
         return _links.prediction(self.family, self.classes, eta)
 
@@ -186,10 +195,14 @@ class _Fits:
         """Return probabilities as rows × models × classes."""
         if self.classes is None:
             raise TypeError(f'family="{self.family}" has no classes; use predict')
+        if _input.is_lazy(X):
+            return self._lazily(self.predict_proba, X, offset)
         return _links.probabilities(self.family, self.linear_predictor(X, offset))
 
     def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return intercept + X·coef + offset, as rows × models (× k)."""
+        if _input.is_lazy(X):
+            return self._lazily(self.linear_predictor, X, offset)
         return predict(
             X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
         )
@@ -197,6 +210,12 @@ class _Fits:
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
         self._save(file, type(self).__name__)
+
+    def _lazily(self, method: Any, X: Any, offset: ArrayLike | None) -> Array:
+        from proxfast import distributed
+
+        lazy: Array = distributed.predict(method, X, offset)
+        return lazy
 
     def _summary(self) -> str:
         sizes = np.diff(self.coef.indptr)
@@ -221,6 +240,8 @@ class _Fits:
             "feature_names": self.feature_names,
             "needs_offset": self.needs_offset,
         }
+        if self.n_passes is not None:
+            header["n_passes"] = self.n_passes
         arrays = self._arrays() | dict(more)
         if self.classes is not None and self.classes.dtype.kind in "OT":
             header["classes"] = [_plain_label(label) for label in self.classes]
@@ -255,6 +276,8 @@ class Path(_Fits):
         One entry per alpha, as in `Model`.
     coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
     feature_names : list of str or None
+    n_passes : int or None
+        As in `Model`.
     """
 
     def __repr__(self) -> str:
@@ -329,6 +352,11 @@ class CrossValidation:
             f"alpha_1se={self.alpha_1se:.4g}, "
             f"{self.scoring}={self.mean_error.min():.4g})"
         )
+
+    @property
+    def n_passes(self) -> int | None:
+        """How often X was read, for all folds together, if it was a Dask collection."""
+        return self.path.n_passes
 
     @property
     def mean_error(self) -> Array:

@@ -1,5 +1,6 @@
 """From checked data to a running engine: budgets, threads, and the choice of design."""
 
+import mmap
 import warnings
 from contextlib import ExitStack
 from typing import Any
@@ -32,6 +33,11 @@ SMALL_WORK = 200_000
 
 def workspace_budget(X: Any) -> int:
     """Return the bytes that Gram matrices and copies of X may take in all."""
+    owner = X
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap):  # The size of a file says nothing of the memory.
+        return LEAST_BUDGET
     size = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
     return max(LEAST_BUDGET, int(0.6 * size))
 

@@ -199,7 +199,7 @@ cdef class WorkingSet(Workspace):
                 )
             self.release(self.gram)
             self.gram, self.gram_stride = gram, stride
-        if self.n_gram < self.size and self.design.gram == NULL:
+        if self.n_gram < self.size and not self.design.works_by_gram():
             self.load_columns()
         self.gram_rows(self.columns(), self.curvature, self.n_gram, self.gram, stride)
         self.n_gram = self.size
@@ -213,11 +213,16 @@ cdef class WorkingSet(Workspace):
         cdef Py_ssize_t row, column, stop, n = self.design.n
         cdef Py_ssize_t group = min(max(self.budget // (64 * n), 1), GRAM_GROUP)
         cdef const double* source
-        if not self.design.worth_loading:
+        cdef bint fetched = self.design.summed and self.design.gram == NULL
+        if fetched:
+            group = columns.count
+        elif not self.design.worth_loading:
             group = min(group, 8)
         while start < columns.count:
             stop = min(start + group, columns.count)
-            if self.design.gram == NULL:
+            if fetched:
+                self.design.fetch_gram(columns, curvature, start, out, stride)
+            elif self.design.gram == NULL:
                 multiply_group(
                     self, columns, curvature, start, stop, out + start * stride, stride
                 )

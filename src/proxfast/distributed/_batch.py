@@ -1,0 +1,200 @@
+"""Batches on Dask: blocks of problems go to the workers, and X once to each."""
+
+import dataclasses
+import math
+import sys
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast import _input
+from proxfast._input import FLOAT64, Array
+from proxfast._threads import team_of, threads_allowed
+from proxfast.distributed._chunks import Chunk, Chunks, is_frame, joined, unwrapped
+from proxfast.regression import _batch
+from proxfast.regression._options import OptionArguments, Options, check_options
+from proxfast.regression._results import Batch
+
+# The bytes of a shared X that every worker may be asked to hold.
+LARGEST_SHARED = 1 << 30
+
+
+def solve_batch(
+    X: Any, Y: Any, alpha: Any, options: OptionArguments
+) -> tuple[Batch, Options]:
+    """Return the batch, and the checked options."""
+    Y = _lazy_array(Y, "Y")
+    stacked = np.ndim(X) == 3
+    n_passes: int | None
+    if stacked:
+        X, axis = _lazy_array(X, "X"), 0
+        p, names, n_passes = X.shape[2], None, 1
+        X = X.rechunk((X.chunks[0] if X.numblocks[1:] == (1, 1) else "auto", -1, -1))
+    else:
+        (X, p, names, n_passes), axis = _shared(X), 1
+    if Y.ndim < 2 or Y.size == 0:
+        raise ValueError(f"Y must be a matrix with entries, but has shape {Y.shape}")
+    if stacked and len(Y) != len(X):
+        raise ValueError(f"Y must have the {len(X)} problems of X, not shape {Y.shape}")
+    has_classes = options.get("family") in ("logistic", "multinomial")
+    checked = check_options(options, _classes(Y) if has_classes else Y, p, names)
+    count = Y.shape[axis]
+    alphas = _input.non_negative_array(alpha, "alpha", FLOAT64)
+    if alphas.shape not in ((), (count,)):
+        raise ValueError(
+            f"alpha must be a number or have one entry for each of the {count} "
+            f"problems, but has shape {alphas.shape}"
+        )
+
+    n_threads = checked.n_threads or threads_allowed()
+    sizes = X.chunks[0] if stacked else _block_sizes(Y, n_threads)
+    own_shapes = {
+        "sample_weight": Y.shape[:2],
+        "offset": Y.shape[:2] + checked.family.output_shape,
+    }
+    per_block = {"Y": _split(Y, axis, sizes)}
+    for name, own_shape in own_shapes.items():
+        values = getattr(checked, name)
+        values = None if values is None else _lazy_array(values, name)
+        if values is not None and values.shape == own_shape:
+            per_block[name] = _split(values, axis, sizes)
+        else:
+            whole = None if values is None else _split(values, 0, values.shape[:1])[0]
+            per_block[name] = [whole] * len(sizes)
+    matrices = _split(X, 0, sizes) if stacked else [X] * len(sizes)
+    sent = checked._replace(
+        sample_weight=None, offset=None, n_threads=1, progress=False
+    )
+    solve = dask.delayed(_Solver(sent), traverse=False)
+    tasks = [
+        solve(
+            matrices[i],
+            np.broadcast_to(alphas, count)[start:stop],
+            start,
+            **{name: blocks[i] for name, blocks in per_block.items()},
+        )
+        for i, (start, stop) in enumerate(pairwise([0, *accumulate(sizes)]))
+        if stop > start
+    ]
+    parts = dask.compute(*tasks, num_workers=n_threads)
+    arrays = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("alphas", "intercept", "gap", "converged", "n_iter")
+    }
+    coef = sp.vstack([part.coef for part in parts], format="csr")
+    return dataclasses.replace(
+        parts[0], coef=coef, feature_names=names, n_passes=n_passes, **arrays
+    ), checked
+
+
+class _Solver:
+    """Solves one block of problems, on one thread."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.__name__ = options, "proxfast-batch"
+
+    def __call__(self, X: Any, alphas: Array, start: int, Y: Any, **own: Any) -> Batch:
+        try:
+            with team_of(1):
+                data, stack = _batch.check_matrices(X)
+                options = self.options._replace(**own)
+                return _batch.solve_batch(data, stack, Y, alphas, options)
+        except ValueError as error:
+            raise ValueError(f"in the block from problem {start}, {error}") from None
+
+
+def _lazy_array(values: Any, name: str) -> Any:
+    """Return a Dask array of known shape."""
+    if not _input.is_lazy(values):
+        if np.ma.is_masked(values):
+            raise ValueError(f"{name} has masked entries")
+        array = (
+            sp.csc_matrix(values) if _input.is_sparse(values) else np.asarray(values)
+        )
+        return da.from_array(array, chunks=-1, name=False, asarray=False)
+    values = unwrapped(values, name)
+    if is_frame(values):
+        return values.to_dask_array(lengths=True)
+    return values.copy().compute_chunk_sizes() if math.isnan(values.size) else values
+
+
+def _split(values: Any, axis: int, sizes: tuple[int, ...]) -> list[Any]:
+    """Return delayed blocks of these sizes along one axis, whole along the others."""
+    chunks = [sizes if each == axis else -1 for each in range(values.ndim)]
+    return list(values.rechunk(tuple(chunks)).to_delayed().ravel())
+
+
+def _client() -> Any:
+    """Return the current Client, or None. Without its module there can be none."""
+    try:
+        return sys.modules["distributed"].get_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def _block_sizes(Y: Any, n_threads: int) -> tuple[int, ...]:
+    """Return blocks of responses that fit in a chunk, and give every thread a few."""
+    client = _client()
+    threads = n_threads if client is None else sum(client.nthreads().values())
+    limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size"))
+    count = Y.shape[1]
+    size = max(
+        1, min(limit * count // (8 * Y.size), -(-count // (4 * max(threads, 1))))
+    )
+    if max(Y.chunks[1]) <= 2 * size:
+        return tuple(Y.chunks[1])
+    return tuple(min(size, count - start) for start in range(0, count, size))
+
+
+def _classes(Y: Any) -> Array:
+    """Return the distinct labels of all blocks, which must agree on them."""
+    distinct = dask.delayed(_input.distinct_labels)
+    found = dask.compute(*(distinct(block, "Y") for block in Y.to_delayed().ravel()))
+    return np.concatenate(found)
+
+
+def _shared(X: Any) -> tuple[Any, int, list[str] | None, int | None]:
+    """Return X as one piece for Dask to copy, its width, its names and the passes."""
+    if not _input.is_lazy(X):
+        data, client = _batch.check_matrices(X)[0], _client()
+        if client is None:
+            piece = dask.delayed(data.matrix, traverse=False)
+        else:
+            piece = client.scatter([data.matrix], broadcast=True, hash=False)[0]
+        return piece, data.matrix.shape[1], data.names, None
+    chunks = Chunks(X)
+    if chunks.lengths is None or chunks.is_sparse:
+        size = chunks.reduce(_bytes, _total)
+    else:
+        size = X.nbytes
+    if size > LARGEST_SHARED:
+        raise ValueError(
+            f"fit_batch would load X, of {size / 1e9:.1f} GB, whole on every worker; "
+            "call fit for each response, or compute X first if that is what you want"
+        )
+    piece = dask.delayed(_stacked)(chunks.map(_matrix))
+    return piece, chunks.p, chunks.names, chunks.n_passes + 1
+
+
+def _bytes(chunk: Chunk) -> int:
+    X = chunk.X.matrix
+    return int(12 * X.nnz if _input.is_sparse(X) else X.nbytes)
+
+
+def _total(sizes: list[int]) -> int:
+    return sum(sizes)
+
+
+def _matrix(chunk: Chunk | None) -> Any:
+    if chunk is None:
+        return None
+    chunk.X.require_finite()
+    return chunk.X.matrix
+
+
+def _stacked(matrices: list[Any]) -> Any:
+    return joined([X for X in matrices if X is not None] or [np.empty((0, 0))], 0)

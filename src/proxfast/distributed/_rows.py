@@ -1,0 +1,77 @@
+"""What a chunk's rows mean to a fit: their response, weight and fold."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast import _input
+from proxfast._input import Array
+from proxfast.distributed._chunks import Chunk
+from proxfast.regression import _data
+from proxfast.regression._families import Family
+from proxfast.regression._folds import rows_by_label
+
+
+class Dealing(NamedTuple):
+    """Deals each chunk's rows out to the folds at random, the same in each pass."""
+
+    folds: int
+    seed: int
+    by_class: bool
+
+    def labels(self, chunk: Chunk) -> Array:
+        """Return the fold of each row."""
+        generator = np.random.default_rng([self.seed, chunk.number])
+        order = generator.permutation(chunk.X.matrix.shape[0])
+        if self.by_class:
+            classes = class_labels(chunk)
+            codes = np.searchsorted(_input.distinct_labels(classes, "y"), classes)
+            order = order[np.argsort(codes[order].astype(np.int8), kind="stable")]
+        labels = np.empty_like(order)
+        # Starting at a random fold spreads the remainders of many chunks.
+        start = generator.integers(self.folds)
+        labels[order] = (start + np.arange(len(order))) % self.folds
+        return labels
+
+
+def weights_of(chunk: Chunk) -> Array:
+    """Return the sample weights, on the scale that all chunks share."""
+    n, given = chunk.X.matrix.shape[0], chunk.columns.get("sample_weight")
+    if given is None:
+        return np.ones(n)
+    name = f"chunk {chunk.number} of sample_weight"
+    return _input.non_negative_array(_data.per_row(given, name, n), name)
+
+
+def class_labels(chunk: Chunk) -> Array:
+    """Return y as a vector of labels of any kind."""
+    return _vector(chunk.columns["y"], "y")
+
+
+def response_of(chunk: Chunk, family: Family) -> Array:
+    """Return the response, as `Family.response` does."""
+    y, offset = chunk.columns["y"], chunk.columns.get("offset")
+    try:
+        return family.response(y, offset, chunk.X.matrix.shape[0])
+    except ValueError as error:
+        raise ValueError(f"in chunk {chunk.number}, {error}") from None
+
+
+def folds_of(chunk: Chunk, dealing: Dealing | None) -> dict[Any, Array]:
+    """Return the rows of each fold by its label, or with no folds all under None."""
+    if dealing is not None:
+        labels = dealing.labels(chunk)
+    elif "cv" in chunk.columns:
+        labels = _vector(chunk.columns["cv"], "cv")
+    else:
+        return {None: np.arange(chunk.X.matrix.shape[0])}
+    distinct = _input.distinct_labels(labels, "cv")
+    return dict(zip(distinct.tolist(), rows_by_label(labels, distinct), strict=True))
+
+
+def _vector(labels: Any, name: str) -> Array:
+    if np.ma.is_masked(labels):
+        raise ValueError(f"{name} has masked entries")
+    if np.shape(labels)[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must have one label for each row of X")
+    return np.asarray(labels).ravel()

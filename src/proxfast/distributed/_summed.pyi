@@ -1,0 +1,25 @@
+from collections.abc import Callable
+from typing import Any
+
+from proxfast._input import Array
+from proxfast._losses._loss import Loss
+from proxfast._matrix._design import Design
+from proxfast.distributed._view import View
+
+class SummedDesign(Design):
+    def __init__(
+        self,
+        view: View,
+        statistics: Array,
+        count: int,
+        centred: bool,
+        stacked: bool,
+        holds_all: bool,
+        budget: int,
+    ) -> None: ...
+
+class SummedGaussian:
+    def __init__(self, view: View, ws: Any) -> None: ...
+
+class SummedNewton:
+    def __init__(self, make_loss: Callable[[], Loss], view: View, ws: Any) -> None: ...

@@ -1,0 +1,155 @@
+"""The later passes: losses, gradients and blocks of Hessians, summed over chunks.
+
+All are in the data's units, on A = X − centre with a column of ones last. Only columns
+whose mean dwarfs their spread have a centre, so most chunks are read as they are.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast import _input
+from proxfast._input import FLOAT64, Array
+from proxfast.distributed import _rows
+from proxfast.distributed._chunks import Chunk
+from proxfast.distributed._rows import Dealing
+from proxfast.regression import _data
+from proxfast.regression._families import Family
+
+
+class Query(NamedTuple):
+    """What one engine asks of a pass, about m sets of coefficients."""
+
+    held_out: Any  # the label of the fold to leave out, or None
+    coefs: Array  # m × (p + 1), or no rows to ask only for Gram blocks
+    moves: Array | None  # the like, for the steps that led there
+    blocks: list[tuple[int, Array]]  # a row of `coefs`, and features for its Hessian
+    exact: Array  # the features whose largest entries are wanted
+
+
+@dataclass
+class Sums:
+    """The answer. r is the negated derivative, h the second one, w the weight."""
+
+    losses: Array
+    gradients: Array  # Aᵀ(w·r)
+    squares: Array  # Σ w·r²
+    pearson: Array  # Σ w·r²/h
+    hessians: list[Array]  # of the block's features, and the ones
+    # The largest h, move and move against a row, for each set, then the largest |A|.
+    peaks: Array
+
+    def __add__(self, other: "Sums") -> "Sums":
+        with np.errstate(all="ignore"):
+            return Sums(
+                self.losses + other.losses,
+                self.gradients + other.gradients,
+                self.squares + other.squares,
+                self.pearson + other.pearson,
+                [a + b for a, b in zip(self.hessians, other.hessians, strict=True)],
+                np.maximum(self.peaks, other.peaks),
+            )
+
+    def __sizeof__(self) -> int:
+        return self.gradients.nbytes + sum(block.nbytes for block in self.hessians)
+
+
+def merge(answers: list[list[Sums]]) -> list[Sums]:
+    """Add up the chunks' answers to each query."""
+    return [sum(rest, first) for first, *rest in zip(*answers, strict=True)]
+
+
+def answer(
+    family: Family,
+    dealing: Dealing | None,
+    centres: Array,
+    queries: list[Query],
+    chunk: Chunk,
+) -> list[Sums]:
+    """Answer all queries in one reading. The last centre is that of y."""
+    y, *offset = _rows.response_of(chunk, family)
+    y, weights = y - centres[-1], _rows.weights_of(chunk)
+    folds = np.zeros(len(y), np.int8)
+    code_of = {}
+    if any(query.held_out is not None for query in queries):
+        for code, (label, rows) in enumerate(_rows.folds_of(chunk, dealing).items()):
+            folds[rows], code_of[label] = code, code
+    totals: list[Sums] = []
+    with np.errstate(all="ignore"):
+        for part, A in _tiles(chunk.X.matrix, centres[:-1]):
+            shift = offset[0][part] if offset else 0
+            answers = [
+                _sum_tile(
+                    family,
+                    query,
+                    A,
+                    y[part],
+                    shift,
+                    weights[part] * (folds[part] != code_of.get(query.held_out, -1)),
+                )
+                for query in queries
+            ]
+            totals = merge([totals, answers]) if totals else answers
+    return totals
+
+
+def _tiles(X: Any, centres: Array) -> Iterator[tuple[slice, Any]]:
+    """Yield X − centres in float64, in stretches of rows that stay in the cache."""
+    if _input.is_sparse(X):
+        if centres.any():
+            X = X - sp.csc_array(np.ones((X.shape[0], 1))) @ sp.csc_array(centres[None])
+        yield slice(None), X
+        return
+    step, has_centres = max(_data.CHUNK // X.shape[1], 256), centres.any()
+    for start in range(0, len(X), step):
+        part = slice(start, start + step)
+        yield part, X[part] - centres if has_centres else np.asarray(X[part], FLOAT64)
+
+
+def _sum_tile(
+    family: Family, query: Query, A: Any, y: Array, offset: Any, weights: Array
+) -> Sums:
+    m, counted = len(query.coefs), weights > 0
+    # A row without weight may overflow, and must not spoil the sums.
+    eta = np.where(counted, _predictors(A, query.coefs) + offset, 0)
+    peaks = np.zeros((3, m))
+    if family.is_least_squares:
+        residuals, curvatures = y - eta, np.ones((1, len(y)))
+        losses = 0.5 * residuals**2 @ weights
+    else:
+        details, total = np.empty((m, 2, len(y))), weights.sum()
+        losses = total * family.loss().values(y, weights + (total == 0), eta, details)
+        residuals, curvatures = details[:, 0], details[:, 1]
+        peaks[0] = (curvatures * counted).max(axis=1)
+    if query.moves is not None:
+        moves = np.where(counted, _predictors(A, query.moves), 0)
+        peaks[1:] = np.abs(moves).max(axis=1), family.loss().worst_setbacks(y, moves)
+    pulls = residuals * weights
+    exact: Any = (
+        _input.dense(abs(A[:, query.exact]).max(axis=0)) if len(query.exact) else []
+    )
+    return Sums(
+        losses,
+        np.column_stack([pulls @ A, pulls.sum(axis=1)]),
+        np.einsum("mi,mi->m", pulls, residuals),
+        np.einsum("mi,mi->m", pulls, residuals / curvatures),
+        [_hessian(A, block, weights * curvatures[row]) for row, block in query.blocks],
+        np.append(peaks, exact),
+    )
+
+
+def _predictors(A: Any, coefs: Array) -> Array:
+    return np.asarray(coefs[:, :-1] @ A.T + coefs[:, -1:])
+
+
+def _hessian(A: Any, features: Array, weights: Array) -> Array:
+    roots = np.sqrt(weights)
+    scaled = (A if len(features) == A.shape[1] else A[:, features]) * roots[:, None]
+    hessian = np.empty((len(features) + 1, len(features) + 1))
+    hessian[:-1, :-1] = _input.dense(scaled.T @ scaled)
+    hessian[-1, :-1] = hessian[:-1, -1] = roots @ scaled
+    hessian[-1, -1] = weights.sum()
+    return hessian

@@ -1,0 +1,233 @@
+"""One engine's view of the chunks: its questions and their answers, in its units.
+
+An engine's column j is (Aⱼ − remainderⱼ) / normⱼ, for the A of `_sums`, and column p
+is the ones. Weights sum to one, and the loss is divided by its scale.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast._input import Array
+from proxfast.distributed._sums import Query, Sums
+from proxfast.distributed._survey import Tally
+
+EPS = float(np.finfo(float).eps)
+# Up to this many features, a Hessian of them all costs about as much as a pass.
+FEW_FEATURES = 200
+# Past this many, the blocks that tasks return would fill a worker.
+MAX_BLOCK_SIDE = 4000
+
+
+class Block(NamedTuple):
+    """The Hessian on some sorted columns."""
+
+    columns: Array
+    matrix: Array
+
+    def on(self, columns: Array) -> Array | None:
+        """Return the part for these columns, if it has them all."""
+        at = self.columns.searchsorted(columns).clip(max=len(self.columns) - 1)
+        found = np.array_equal(self.columns[at], columns)
+        return self.matrix[np.ix_(at, at)] if found else None
+
+
+@dataclass
+class Reading:
+    """What the data say of one set of coefficients. See `Evidence`."""
+
+    coef: Array  # of A
+    loss: float
+    correlations: Array
+    norm: float
+    error: float
+    reach: float
+    stiffest: float  # the largest second derivative
+    change: float
+    setback: float
+    heights: dict[int, float]  # bounds on the entries of some columns
+    blocks: list[Block] = field(default_factory=list)
+    model: Block | None = None  # the block that was taken to serve as a model
+
+
+class View:
+    """The rows outside one fold, through a function that answers a `Query`."""
+
+    def __init__(
+        self,
+        ask: Callable[[Query], Sums],
+        held_out: Any,
+        tally: Tally,
+        centres: Array,
+        centred: bool,
+    ) -> None:
+        self.ask, self.held_out, self.weight = ask, held_out, tally.weight
+        shift, mean, deviation = tally.statistics
+        self.p = len(shift) - 1
+        norm = deviation if centred else np.hypot(deviation, tally.centres)
+        remainder = (shift - centres) + mean if centred else -centres
+        self.y_norm, self.y_remainder = norm[-1], remainder[-1]
+        self.remainder = np.append(remainder[:-1], 0)
+        self.scale = np.append(1 / np.where(norm > 0, norm, np.inf)[:-1], 1)
+        # Centring after the products multiplies their rounding.
+        self.rounding = 8 * EPS * (1 + np.abs(self.remainder * self.scale).max())
+        self.unit = self.stiffness = 1.0
+        self.base = 0.0
+        self.latest: list[Reading] = []
+        # The model's Hessians, each with its row in the block.
+        self.knots: list[tuple[int, Block]] = []
+
+    def set_units(self, unit: float, stiffness: float, centres_y: bool) -> None:
+        """Take the scales of a `Family`."""
+        self.unit, self.stiffness = unit, stiffness
+        self.base = self.y_remainder if centres_y else 0
+
+    def read(
+        self,
+        columns: Array,
+        coefs: Array,
+        starts: Array | None = None,
+        free: Array | None = None,
+        knots: Sequence[int] = (),
+    ) -> list[Reading]:
+        """Evaluate rows of coefficients on some columns, in at most one pass.
+
+        Also ask for the steps from `starts`, for every row's Hessian on the `free`
+        columns, and for the rows in `knots`, for one that can serve as the model.
+        """
+        weights = self._in_data_units(columns, coefs)
+        weights[:, -1] += self.base
+        known = [
+            next((old for old in self.latest if np.array_equal(old.coef, row)), None)
+            for row in weights
+        ]
+        if all(known):
+            return [reading for reading in known if reading]
+        moves = None if starts is None else self._in_data_units(columns, coefs - starts)
+        exact = np.empty(0, int) if free is None else self._features(free)
+        wide = self._anticipated(columns) if knots else exact
+        blocks = [(row, wide) for row in knots]
+        if free is not None and len(free):
+            repeats = set(knots) if len(wide) == len(exact) else set()
+            others = [row for row in range(len(coefs)) if row not in repeats]
+            blocks = [(row, exact) for row in others] + blocks
+        self.latest = self._readings(
+            Query(self.held_out, weights, moves, blocks, exact)
+        )
+        for row in knots:
+            self.latest[row].model = self.latest[row].blocks[-1]
+        return self.latest
+
+    def adopt(self, readings: list[tuple[int, Reading]]) -> bool:
+        """Make knots of the rows' models, and return whether there were any."""
+        knots = [(row, reading.model) for row, reading in readings if reading.model]
+        self.knots = knots or self.knots
+        return bool(knots)
+
+    def close_block(self) -> None:
+        """Keep only the last knot, which is nearest to the next block."""
+        self.knots = [(0, block) for _, block in self.knots[-1:]]
+
+    def model(self, columns: Array, row: int, anchor: Reading | None) -> Array:
+        """Return the Hessian that models a row, blended from those at the knots.
+
+        If they lack a column, a pass takes a new one at the anchor.
+        """
+        parts = [
+            part for _, block in self.knots if (part := block.on(columns)) is not None
+        ]
+        if not parts or len(parts) < len(self.knots):
+            block, _ = self._fetch(self._anticipated(columns), anchor, np.empty(0, int))
+            self.knots = [(row, block)]
+            return self.model(columns, row, anchor)
+        share = np.interp(row, [self.knots[0][0], self.knots[-1][0]], [0, 1])
+        return np.asarray(parts[0] + share * (parts[-1] - parts[0]))
+
+    def exact(self, columns: Array, reading: Reading) -> Array:
+        """Return the Hessian at a reading, and see that it has the columns' heights."""
+        if reading.heights.keys() >= set(columns.tolist()):
+            for block in reading.blocks:
+                if (part := block.on(columns)) is not None:
+                    return part
+        features = self._features(columns)
+        block, heights = self._fetch(features, reading, features)
+        reading.blocks.insert(0, block)
+        reading.heights |= heights
+        return self.exact(columns, reading)
+
+    def _features(self, columns: Array) -> Array:
+        if len(columns) > MAX_BLOCK_SIDE:
+            raise ValueError(
+                f"this fit needs a Gram matrix of {len(columns)} features, and for a "
+                f"Dask X the limit is {MAX_BLOCK_SIDE}; take a larger alpha or l1_ratio"
+            )
+        return np.sort(columns[columns < self.p])
+
+    def _anticipated(self, columns: Array) -> Array:
+        """Return the features, and those likeliest to join them, which saves passes."""
+        features = self._features(columns)
+        size = min(max(3 * len(features) // 2 + 32, FEW_FEATURES), MAX_BLOCK_SIDE)
+        if size >= self.p:
+            return np.arange(self.p)
+        pull = np.zeros(self.p)
+        if self.latest:
+            pull = np.nan_to_num(np.abs(self.latest[-1].correlations[:-1]), posinf=0)
+        pull[features] = np.inf
+        return np.sort(np.argpartition(-pull, size - 1)[:size])
+
+    def _fetch(
+        self, features: Array, at: Reading | None, exact: Array
+    ) -> tuple[Block, dict[int, float]]:
+        coefs = np.empty((0, self.p + 1)) if at is None else at.coef[None]
+        sums = self.ask(Query(self.held_out, coefs, None, [(0, features)], exact))
+        heights = self._heights(exact, sums.peaks[3 * len(coefs) :])
+        return self._block(features, sums.hessians[0]), heights
+
+    def _in_data_units(self, columns: Array, coefs: Array) -> Array:
+        weights = np.zeros((len(coefs), self.p + 1))
+        weights[:, columns] = coefs * (self.unit * self.scale[columns])
+        weights[:, -1] -= np.einsum("mj,j->m", weights, self.remainder)
+        return weights
+
+    def _heights(self, features: Array, peaks: Array) -> dict[int, float]:
+        bounds = (peaks + np.abs(self.remainder[features])) * self.scale[features]
+        return dict(zip(features.tolist(), bounds, strict=True)) | {self.p: 1.0}
+
+    def _block(self, features: Array, hessian: Array) -> Block:
+        columns = np.append(features, self.p)
+        remainder, scale = self.remainder[columns], self.scale[columns]
+        with np.errstate(all="ignore"):
+            hessian = hessian - np.outer(remainder, hessian[-1])
+            hessian -= np.outer(hessian[:, -1], remainder)
+            hessian *= np.outer(scale / self.weight, scale / self.stiffness)
+            return Block(columns, (hessian + hessian.T) / 2)
+
+    def _readings(self, query: Query) -> list[Reading]:
+        sums, m = self.ask(query), len(query.coefs)
+        size = self.weight * self.stiffness * self.unit
+        stiffest, change, setback = sums.peaks[: 3 * m].reshape(3, m)
+        heights = self._heights(query.exact, sums.peaks[3 * m :])
+        with np.errstate(all="ignore"):
+            centred = sums.gradients - sums.gradients[:, -1:] * self.remainder
+            correlations = centred * (self.scale / size)
+            norms = np.sqrt(sums.squares / self.weight) / (self.stiffness * self.unit)
+            readings = [
+                Reading(
+                    query.coefs[row],
+                    sums.losses[row] / size / self.unit,
+                    correlations[row],
+                    norms[row],
+                    self.rounding * norms[row],
+                    np.sqrt(2 * sums.pearson[row] / size),
+                    stiffest[row] / self.stiffness,
+                    change[row],
+                    setback[row],
+                    dict(heights),
+                )
+                for row in range(m)
+            ]
+        for (row, features), hessian in zip(query.blocks, sums.hessians, strict=True):
+            readings[row].blocks.append(self._block(features, hessian))
+        return readings
