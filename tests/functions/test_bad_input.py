@@ -113,3 +113,13 @@ def test_corrupt_sparse_matrix():
     corrupt.indices[3] = 1000
     with pytest.raises(ValueError, match=r"^X is a corrupt"):
         pf.LeastSquaresLoss(corrupt, y)
+
+
+def test_only_lam_can_be_changed_and_is_checked():
+    g = pf.TotalVariation1D()
+    g.lam = 2
+    assert g([0, 3]) == 6
+    with pytest.raises(ValueError, match="lam must be finite and non-negative"):
+        g.lam = -1
+    with pytest.raises(AttributeError, match="weights cannot be changed"):
+        g.weights = np.ones(3)

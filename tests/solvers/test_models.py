@@ -231,3 +231,61 @@ def test_errors_name_the_term_and_the_way_out():
         pf.primal_dual(f, g, g, np.eye(4))
     with pytest.raises(pf.DivergenceError, match="davis_yin"):
         pf.davis_yin(f, g, g, step=1.0)
+
+
+ONES, RAMP = np.ones(3), np.array([1.0, 2.0, 3.0])
+POISSON = pf.PoissonLoss(np.eye(3), RAMP)
+TRAPS = {
+    "a barrier in large units": (
+        lambda: pf.davis_yin(
+            pf.NegLog(1e12), pf.SquaredNormL2(1e12), pf.Zero(), 4 * ONES
+        ),
+        ONES,
+    ),
+    "a huge gradient at the origin, by fista": (
+        lambda: pf.fista(pf.Translate(POISSON, -30), pf.Zero(), -30 * ONES),
+        np.log(RAMP) - 30,
+    ),
+    "a huge gradient at the origin, by davis_yin": (
+        lambda: pf.davis_yin(pf.Translate(POISSON, -30), pf.Zero(), pf.Zero()),
+        np.log(RAMP) - 30,
+    ),
+    "a start where the curvature is huge": (
+        lambda: pf.fista(POISSON, pf.Zero(), 30 * ONES),
+        np.log(RAMP),
+    ),
+    "a far start, and an optimal origin": (
+        lambda: pf.admm(pf.NormLinf(), pf.SquaredNormL2(), 1e8 * RAMP),
+        0 * ONES,
+    ),
+    "a slope that a unit step cannot see": (
+        lambda: pf.admm(
+            pf.IndNonnegative(), pf.Translate(pf.NormL1(1e-16), 1e8 * RAMP)
+        ),
+        1e8 * RAMP,
+    ),
+    "multipliers that vanish": (
+        lambda: pf.admm(pf.NegEntropy(), pf.NegEntropy(3.0), ONES),
+        ONES / np.e,
+    ),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_stops_at_the_optimum_and_soon(trap):
+    solve, optimum = TRAPS[trap]
+    result = solve()
+    assert result.n_iter < 2000
+    np.testing.assert_allclose(result.x, optimum, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("solver", [pf.fista, pf.admm])
+def test_an_iterative_prox_does_not_stall_a_solver(solver):
+    generator, image = np.random.default_rng(0), np.zeros((12, 12))
+    image[3:8, 4:9] = 1
+    B = generator.standard_normal((100, 144)) / 10
+    y = B @ image.ravel() + 0.05 * generator.standard_normal(100)
+    f = pf.LeastSquaresLoss(B, y, shape=image.shape)
+    result = solver(f, pf.TotalVariation2D(0.05), max_iter=2000)
+    exact = pf.fista(f, pf.TotalVariation2D(0.05, tol=1e-13))
+    np.testing.assert_allclose(result.x, exact.x, atol=1e-6)

@@ -1,6 +1,7 @@
 """The bases of the built-in functions."""
 
 import inspect
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,17 @@ class CompiledFunction(Function):
 
     _offers: tuple[str, ...] = ("value", "prox")
     _takes_complex = False
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Kernels trust what the constructor checked, and what it derived.
+        if name in vars(self):
+            if name == "lam":
+                value = _input.number(value, name)
+            elif name in _parameters(type(self)):
+                raise AttributeError(
+                    f"{name} cannot be changed; make a new {type(self).__name__}"
+                )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         names = inspect.signature(type(self)).parameters
@@ -189,6 +201,14 @@ def kernel_of(
             f"but would be given shape {shape}"
         )
     return function._kernel(shape, dtype, repeated)
+
+
+@cache
+def _parameters(kind: type) -> frozenset[str]:
+    """Return the arguments of a class's built-in bases, less a shape."""
+    built_in = [base for base in kind.__mro__ if base.__module__.startswith("proxfast")]
+    names = {name for base in built_in for name in inspect.signature(base).parameters}
+    return frozenset(names - {"shape"})
 
 
 def require_ndim(function: Function, shape: Shape, ndim: int) -> None:

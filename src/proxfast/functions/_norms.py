@@ -47,10 +47,11 @@ class NormL1(CompiledFunction):
 
     def __init__(self, lam: float = 1.0, weights: ArrayLike | None = None) -> None:
         self.lam = _input.number(lam, "lam")
-        self.weights: Array | None = None
+        given = None
         if weights is not None:
-            self.weights = _input.non_negative_array(weights, "weights").copy()
-            self.dtype = self.weights.dtype
+            given = _input.non_negative_array(weights, "weights").copy()
+            self.dtype = given.dtype
+        self.weights = given
 
     @property
     def _symmetry(self) -> Symmetry:  # type: ignore[override]

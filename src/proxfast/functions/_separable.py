@@ -47,21 +47,22 @@ class SeparableSum(Rule):
         if not np.iterable(functions) or not (functions := tuple(functions)):
             raise TypeError(f"functions must be a list of them, not {functions!r}")
         self._build_on(*functions, same_x=False)
-        self.functions, self.sizes = functions, None
+        self.functions = functions
         shapes = [shape for f in functions if (shape := f._fixed_shape()) is not None]
         if sizes is not None:
             if np.shape(sizes) != (len(functions),):
                 raise ValueError(
                     f"sizes must have an entry for each of {len(functions)} functions"
                 )
-            self.sizes = tuple(_input.count(size, "each size") for size in sizes)
-            self.shape = (sum(self.sizes), *shapes[0][1:]) if shapes else None
+            sizes = tuple(_input.count(size, "each size") for size in sizes)
+            self.shape = (sum(sizes), *shapes[0][1:]) if shapes else None
         elif len(set(shapes)) > 1:
             raise ValueError(
                 f"functions of shapes {shapes} cannot be stacked; give their sizes"
             )
         elif shapes:
             self.shape = (len(functions), *shapes[0])
+        self.sizes = sizes
 
     def lipschitz(self) -> float | None:
         """Return the largest of the functions' constants, if all have one."""

@@ -88,7 +88,7 @@ class GroupNormL2(CompiledFunction):
         if self.groups.ndim == 0:
             raise ValueError(f"groups must hold a label per entry, not {groups!r}")
         self.lam = _input.number(lam, "lam")
-        self.weights: Array | None = None
+        given = None
         if weights is not None:
             given = _input.non_negative_array(weights, "weights")
             if given.shape != labels.shape:
@@ -96,7 +96,8 @@ class GroupNormL2(CompiledFunction):
                     f"weights must have an entry for each of the {len(labels)} groups, "
                     f"but has shape {given.shape}"
                 )
-            self.weights, self.dtype = given.astype(FLOAT64), given.dtype
+            self.dtype = given.dtype
+        self.weights = None if given is None else given.astype(FLOAT64)
         codes = np.searchsorted(labels, self.groups.ravel())
         ends = np.flatnonzero(np.diff(codes, append=-1)) + 1
         self._count, self._runs = len(labels), np.column_stack([ends, codes[ends - 1]])

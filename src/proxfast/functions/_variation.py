@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from proxfast import _input
-from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast._input import FLOAT64, DType, Shape
 from proxfast.functions._calculus_kernels import SumKernel
 from proxfast.functions._compiled import CompiledFunction, require_ndim
 from proxfast.functions._function import Symmetry
@@ -38,13 +38,13 @@ class TotalVariation1D(CompiledFunction):
 
     def __init__(self, lam: float = 1.0, weights: ArrayLike | None = None) -> None:
         self.lam = _input.number(lam, "lam")
-        self.weights: Array | None = None
+        given = None
         if weights is not None:
             given = _input.non_negative_array(weights, "weights")
             if given.ndim != 1:
                 raise ValueError(f"weights must be a vector, not shape {given.shape}")
-            self.weights = given.astype(FLOAT64)
             self.shape, self.dtype = (len(given) + 1,), given.dtype
+        self.weights = None if given is None else given.astype(FLOAT64)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 1)
@@ -106,7 +106,7 @@ class TotalVariation2D(CompiledFunction):
 
     Notes
     -----
-    Inside a solver, each prox starts from the one before.
+    Inside a solver, each prox starts from the one before, and goes beyond `tol`.
 
     Cost: O(n) an iteration; tens to thousands of them, more as step·lam grows.
 

@@ -120,7 +120,7 @@ cdef class Variation2DKernel(OperatorKernel):
     first. The field of one call starts the next.
     """
 
-    cdef Py_ssize_t rows, columns, stride, max_iter
+    cdef Py_ssize_t rows, columns, stride, max_iter, least_steps
     cdef bint isotropic
     cdef double tol
     cdef double* field
@@ -233,7 +233,9 @@ cdef class Variation2DKernel(OperatorKernel):
         cdef double gap = self.relative_gap(), speed = 1, last, next_poll = 0
         cdef Py_ssize_t steps = 0
         memcpy(self.ahead, self.field, (self.rows + 1) * self.stride * sizeof(double))
-        while gap > self.tol:
+        # A solver needs a prox that varies smoothly and grows ever more exact, so each
+        # call takes more steps than the last, whatever the gap.
+        while gap > self.tol or (steps < self.least_steps and gap > 1e-15):
             if steps >= self.max_iter:
                 with gil:
                     raise ValueError(
@@ -247,6 +249,7 @@ cdef class Variation2DKernel(OperatorKernel):
             steps += 1
             if steps % STEPS_PER_GAP == 0 or steps == self.max_iter:
                 gap = self.relative_gap()
+        self.least_steps = min(max(self.least_steps + 2, 20), 1000, self.max_iter)
         return 0
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:

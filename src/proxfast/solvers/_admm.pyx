@@ -51,10 +51,11 @@ cdef class Admm(Balanced):
         cdef double factor
         self.judge(split, x_norm, moved, u_norm)
         if self.is_time_to_adapt():
-            # Make the two relative residuals meet (Wohlberg, 2017).
-            factor = self.tempered(
-                (moved and moved / u_norm) / (split and split / x_norm)
-            )
+            if self.primal_scale:  # Make the residuals meet (Wohlberg, 2017).
+                factor = (moved and moved / u_norm) / (split and split / x_norm)
+            else:
+                factor = self.travel_ratio(self.f, self.u, 1 / self.step) / self.step
+            factor = self.tempered(factor)
             self.step *= factor
             self.steps_at_rho = 0
             ops.scale(n, factor, self.u, self.u)

@@ -86,7 +86,8 @@ class Driver:
                 raise DivergenceError(
                     f"{self.method} diverged at iteration {state.n_iter} with step "
                     f"{state.step:g}: leave the step size to the solver or take a "
-                    "smaller one, and check that the functions return finite values"
+                    "smaller one, and check that the functions return finite values. "
+                    "A term used by its gradient needs an x0 inside its domain"
                 )
             stopped = self.tol > 0 and state.residual <= self.tol
             if self.callback is not None:

@@ -24,7 +24,11 @@ cdef class ForwardBackward(State):
     cdef bint accelerate, restart, f_has_value
     # Backtracking leaves ∇f(x) behind, which is ∇f(z) when there is no momentum.
     cdef bint has_gradient
-    cdef double scale, t
+    cdef double scale, t, first_move
+    # The momentum at which a short step may force a restart. It doubles whenever the
+    # step then proves to have been long enough.
+    cdef double patience
+    cdef bint must_restart, catching_up
     cdef void* previous
     cdef void* z
     cdef void* gradient
@@ -40,7 +44,7 @@ cdef class ForwardBackward(State):
         self.rule, self.scale = rule, scale
         self.accelerate, self.restart = accelerate, restart
         self.f_has_value = f_has_value
-        self.t = 1
+        self.t, self.patience = 1, 10
         self.z = self.copy_of(x0)
         self.previous = f.allocate(self.size)
         self.gradient = f.allocate(self.size)
@@ -70,16 +74,26 @@ cdef class ForwardBackward(State):
     cdef void measure(self, double moved) noexcept nogil:
         if self.scale == 0:
             self.scale = moved / self.step
-        self.residual = 0 if moved == 0 else moved / self.step / self.scale
-        if moved == 0 and self.is_too_short(self.step * self.scale):
+        if self.n_iter == 0:
+            self.first_move = moved
+        cdef double length = self.step * self.scale
+        if self.rule == BACKTRACKING:
+            # With no bound on it, the gradient at the origin may dwarf all near x.
+            length = min(length, max(
+                self.step * self.ops.distance(self.size, self.gradient, NULL),
+                self.trust * self.ops.distance(self.size, self.x, NULL),
+                self.ops.eps * self.first_move,
+            ))
+        self.residual = 0 if moved == 0 else moved / length
+        if moved == 0 and self.is_too_short(length):
             self.residual = 1
 
     cdef void extrapolate(self) noexcept nogil:
         cdef double t = self.t, weight = 0
-        if self.restart and 0 < self.ops.momentum_opposition(
+        if self.must_restart or self.restart and 0 < self.ops.momentum_opposition(
             self.size, self.z, self.x, self.previous
         ):
-            self.t = 1
+            self.t, self.must_restart = 1, False
         elif self.accelerate:
             self.t = (1 + sqrt(1 + 4 * t * t)) / 2
             weight = (t - 1) / self.t
@@ -119,7 +133,7 @@ cdef class ForwardBackward(State):
             self.f.gradient(self.z, self.gradient, NULL)
         if self.t == 1 and self.residual > 0:
             # FISTA's analysis lets the step grow only where there is no momentum.
-            self.step *= 2 if self.accelerate else 1.1
+            self.step = min(self.step * (2 if self.accelerate else 1.1), 1e200)
         while self.step > 1e-100 * accepted:
             moved = self.descend(g_value)
             if not isfinite(moved):
@@ -129,8 +143,16 @@ cdef class ForwardBackward(State):
                     self.size, self.gradient, self.other_gradient
                 )
                 if self.step * turned <= moved / 2:
+                    self.weigh_step(moved, turned)
+                    # Where f has flattened, only a restart lets the step catch up.
+                    if self.restart and self.t > self.patience and (
+                        self.step * turned <= moved / 100
+                    ):
+                        self.must_restart = self.catching_up = True
                     return moved
             self.step /= 2
+            self.patience *= 1 + self.catching_up
+            self.catching_up = False
         return NAN
 
     cdef int is_smooth_at(self, const void* point, void* gradient) except -1 nogil:

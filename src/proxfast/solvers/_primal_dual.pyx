@@ -29,15 +29,13 @@ cdef class PrimalDual(Balanced):
     cdef Kernel h
     cdef LinearMap K
     cdef Py_ssize_t k
-    cdef double norm, longest
+    cdef double norm, longest, first_pull
     cdef bint smooth, explore
     cdef Iterate now, trial
     cdef void* w  # the proximal point of h
     cdef void* image
     cdef void* probe
     cdef void* pull
-    cdef void* marked_x
-    cdef void* marked_y
 
     def __init__(
         self, Kernel f, Kernel g, Kernel h not None, LinearMap K, double norm, x0,
@@ -49,11 +47,15 @@ cdef class PrimalDual(Balanced):
         self.explore = lipschitz is None
         self.longest = step if self.explore else 1 / <double>lipschitz
         self.now, self.trial = self.new_iterate(), self.new_iterate()
-        self.w, self.image, self.marked_y = self.rows(), self.rows(), self.rows()
+        self.w, self.image = self.rows(), self.rows()
         self.probe, self.pull = f.allocate(self.size), f.allocate(self.size)
-        self.marked_x = self.copy_of(x0)
-        g.prox(self.x, step, self.now.x, NULL)
-        f.gradient(self.now.x, self.now.gradient, NULL)
+        f.copy(self.x, self.now.x)
+        f.gradient(self.x, self.now.gradient, NULL)
+        # An adapted step starts from x0 itself, as a prox could leave the domain of f.
+        steepness = self.ops.distance(self.size, self.now.gradient, NULL)
+        if not (adapt and steepness < INFINITY):
+            g.prox(self.x, step, self.now.x, NULL)
+            f.gradient(self.now.x, self.now.gradient, NULL)
         self.ops.gradient_step(self.size, self.x, 1, self.now.x, self.x)
         self.ops.gradient_step(
             self.size, self.now.gradient, -1 / step, self.x, self.now.defect
@@ -131,13 +133,14 @@ cdef class PrimalDual(Balanced):
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size
         cdef double turned = ops.distance(n, self.trial.gradient, self.now.gradient)
-        cdef double excess = self.step * turned
-        excess -= 1.2 * ops.distance(n, self.trial.x, self.now.x)
-        return excess <= 0 or excess <= 100 * ops.eps * (
-            ops.distance(n, self.x, NULL) + self.step * self.dual_scale
-        )
+        cdef double moved = ops.distance(n, self.trial.x, self.now.x)
+        cdef double excess = self.step * turned - 1.2 * moved
+        if self.explore:
+            self.weigh_step(moved, turned)
+        cdef double size = self.step * ops.distance(n, self.now.gradient, NULL)
+        return excess <= 100 * ops.eps * (size + ops.distance(n, self.x, NULL))
 
-    cdef void conclude(self, double split) noexcept nogil:
+    cdef int conclude(self, double split) except -1 nogil:
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size
         cdef double x_norm = ops.distance(n, self.x, NULL)
@@ -145,17 +148,19 @@ cdef class PrimalDual(Balanced):
         cdef double pull = ops.distance(n, self.pull, NULL)
         if self.smooth:
             pull = max(pull, ops.distance(n, self.now.gradient, NULL))
+        if self.n_iter == 0:
+            self.first_pull = pull
+        if self.explore and not self.dual_scale:
+            # Beside a barrier any gradient is rounding, so it must have fallen too.
+            self.trust *= 0 < moved <= 1e-6 * self.step * self.first_pull
         self.judge(split, x_norm, moved, self.step * pull)
         if self.is_time_to_adapt():
             self.rebalance()
+        return 0
 
-    cdef void rebalance(self) noexcept nogil:
-        """Weigh x and y by how far each has come (Applegate and others, 2021)."""
-        cdef double ideal = self.ops.distance(self.size, self.x, self.marked_x) / (
-            self.norm * self.ops.distance(self.h.size, self.now.y, self.marked_y)
-        )
-        self.f.copy(self.x, self.marked_x)
-        self.h.copy(self.now.y, self.marked_y)
+    cdef int rebalance(self) except -1 nogil:
+        cdef double ideal = self.travel_ratio(self.h, self.now.y, self.norm)
         if self.explore and self.step == self.longest:
-            self.longest *= 2
+            self.longest *= 10
         self.step = min(self.step * self.tempered(ideal / self.step), self.longest)
+        return 0

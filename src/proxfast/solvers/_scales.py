@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -45,6 +46,7 @@ def secant_step(kernel: Kernel, x: Array) -> float | None:
         return None
     size = euclidean_norm(x)
     length, factor = 1e-3 * (size or 1.0), None
+    least = 1e3 * math.sqrt(np.finfo(x.dtype).eps) * size
     with np.errstate(all="ignore"):
         # From the origin no length is natural, so look for one that turns the slope,
         # but not around.
@@ -53,7 +55,7 @@ def secant_step(kernel: Kernel, x: Array) -> float | None:
             turned = euclidean_norm(np.asarray(gradient(kernel, nearby) - slope))
             if turned <= 1e-4 * steepness and factor != 1e-3:
                 factor = 1e3
-            elif not turned < (math.inf if size else steepness) and factor != 1e3:
+            elif not turned < steepness and factor != 1e3 and length > least:
                 factor = 1e-3
             else:
                 break
@@ -64,9 +66,9 @@ def secant_step(kernel: Kernel, x: Array) -> float | None:
 def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
     """Return the step at which a prox moves a point of the problem by a tenth.
 
-    This gives a step its units where no term has curvature. The point is the largest
-    of x, the nearest points to the origin where a term is least or is finite, and the
-    points where one term's pull from the origin is stopped by another's domain.
+    This gives a step its units where no term has curvature. Points are tried from the
+    largest down: x, the nearest points to the origin where a term is least or finite,
+    and those where one term's pull from the origin is stopped by another's domain.
     """
     origin = np.zeros_like(x)
     paths = [partial(prox, origin) for prox in proxes]
@@ -76,14 +78,15 @@ def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
         for prox, path in zip(proxes, paths, strict=True)
         if prox is not stop
     ]
-    with np.errstate(all="ignore"):
-        try:
-            ends = [end for path in paths if (end := _end_of(path)) is not None]
-            anchor = max([x, *ends], key=euclidean_norm)
-            steps = [step for prox in proxes if (step := _telling_step(prox, anchor))]
-        except (ArithmeticError, ValueError):
-            return None
-    return min(steps, default=None)
+    with np.errstate(all="ignore"), suppress(ArithmeticError, ValueError):
+        ends = [end for path in paths if (end := _end_of(path)) is not None]
+        anchors = sorted([x, *ends], key=euclidean_norm, reverse=True)
+        sizes = [euclidean_norm(anchor) for anchor in anchors]
+        for start, size in zip([*anchors, origin], [*sizes, sizes[0]], strict=True):
+            steps = [_telling_step(prox, start, size) for prox in proxes if size]
+            if any(steps):
+                return min(filter(None, steps))
+    return None
 
 
 def _stopped(stop: Prox, path: Callable[[float], Array], step: float) -> Array:
@@ -100,15 +103,15 @@ def _end_of(path: Callable[[float], Array]) -> Array | None:
     return None
 
 
-def _telling_step(prox: Prox, anchor: Array) -> float | None:
-    """Return the step that moves the anchor by a tenth, or half as far as any can."""
-    still, size = prox(anchor, TINY), euclidean_norm(anchor)
+def _telling_step(prox: Prox, start: Array, size: float) -> float | None:
+    """Return the step that moves by a tenth of `size`, or half as far as any can."""
+    still = prox(start, TINY)
 
     def reach(step: float) -> float:
-        return euclidean_norm(np.asarray(prox(anchor, step) - still))
+        return euclidean_norm(np.asarray(prox(start, step) - still))
 
     target = min(0.1 * size, reach(HUGE) / 2)
-    if not target > 100 * np.finfo(anchor.dtype).eps * size:
+    if not target > 100 * np.finfo(start.dtype).eps * size:
         return None
     short, long = TINY, HUGE
     for _ in range(9):

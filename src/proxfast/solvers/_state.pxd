@@ -10,9 +10,10 @@ cdef class State:
     cdef readonly Py_ssize_t n_iter
     cdef readonly double residual, step
     cdef readonly bint diverged
-    cdef double first_residual
+    cdef double first_residual, trust
 
     cdef void* copy_of(self, array) except NULL
     cdef bint is_too_short(self, double length) noexcept nogil
+    cdef void weigh_step(self, double moved, double turned) noexcept nogil
     cdef double other_terms(self) except? -1 nogil
     cdef int iterate(self, double* g_value) except -1 nogil

@@ -21,7 +21,7 @@ cdef class State:
         self.f, self.g = f, g
         self.ops = f.ops
         self.size = f.size
-        self.step = step
+        self.step, self.trust = step, 1
         self.residual = INFINITY
         self.x = self.copy_of(x0)
 
@@ -36,6 +36,15 @@ cdef class State:
         """
         cdef double norm = self.ops.distance(self.size, self.x, NULL)
         return 0 < 1e-3 * length < self.ops.eps * norm
+
+    cdef void weigh_step(self, double moved, double turned) noexcept nogil:
+        """Set `trust` from how far a move of x turned the gradient.
+
+        A step found by backtracking may be far too short by now. Moves that are small
+        beside x then prove that much less.
+        """
+        if moved:
+            self.trust = min(1, 1e3 * self.step * turned / moved) if turned else 1
 
     cdef int iterate(self, double* g_value) except -1 nogil:
         """Update `x` and `residual`, and store g(x) unless `g_value` is NULL."""

@@ -170,13 +170,14 @@ def _state(
     lipschitz = lipschitz_of(f)
     curved = 1 / lipschitz if lipschitz else None
     if lipschitz is None:
-        curved = secant_step(f_kernel, prox(g_kernel, x, 1.0))
+        curved = secant_step(f_kernel, x)
     steps = curved, prox_step(moves[1:] if curved else moves, x)
     natural = min(filter(None, steps), default=0.0)
     step = step or natural or 1.0
     length = max(size_at_origin(partial(move, step=step), x) for move in moves)
     slope = size_at_origin(partial(gradient, f_kernel), x)
-    scales = Scales(natural, 0, slope, length == 0)
+    # Curvature that has no bound holds only where it was measured.
+    scales = Scales(0 if lipschitz is None else natural, 0, slope, length == 0)
     smooth = type(f) is not Zero
     return PrimalDual(
         f_kernel,
