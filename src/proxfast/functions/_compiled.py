@@ -1,7 +1,6 @@
 """The bases of the built-in functions."""
 
 import inspect
-from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from proxfast.functions import _calls
 from proxfast.functions._function import Function, Symmetry, require_function
 from proxfast.functions._kernel import Kernel
 
+DERIVED = frozenset({"shape", "dtype", "is_convex", "is_indicator"})
 METHODS = frozenset({"value", "gradient", "prox"})
 
 
@@ -27,7 +27,7 @@ class CompiledFunction(Function):
 
     def __setattr__(self, name: str, value: object) -> None:
         # Kernels trust what the constructor checked, and what it derived.
-        if name in vars(self):
+        if name in vars(self) and name not in DERIVED and not name.startswith("_"):
             if name == "lam":
                 value = _input.number(value, name)
             elif name in _parameters(type(self)):
@@ -203,12 +203,10 @@ def kernel_of(
     return function._kernel(shape, dtype, repeated)
 
 
-@cache
-def _parameters(kind: type) -> frozenset[str]:
-    """Return the arguments of a class's built-in bases, less a shape."""
+def _parameters(kind: type) -> set[str]:
+    """Return the arguments of a class's built-in bases."""
     built_in = [base for base in kind.__mro__ if base.__module__.startswith("proxfast")]
-    names = {name for base in built_in for name in inspect.signature(base).parameters}
-    return frozenset(names - {"shape"})
+    return {name for base in built_in for name in inspect.signature(base).parameters}
 
 
 def require_ndim(function: Function, shape: Shape, ndim: int) -> None:

@@ -51,12 +51,13 @@ cdef class Balanced(State):
             length = max(self.primal_scale, self.share * x_norm)
         else:
             length = max(x_norm, share * pull / max(1, stretch), self.least)
+        cdef bint is_still = moved <= 4 * self.ops.eps * x_norm
         x_norm *= self.trust
         dual_length = max(pull, self.least, share * x_norm * min(1, stretch))
         # The gradient at the origin may be far steeper than any near x.
         dual_length = max(dual_length, min(self.dual_scale * self.step, x_norm))
         cdef double primal = ratio(split, length), dual = ratio(moved, dual_length)
-        if moved == 0 and self.is_too_short(dual_length):
+        if is_still and self.is_too_short(dual_length):
             dual = 1
         self.residual = max(primal, dual) if isfinite(split + moved) else split + moved
 

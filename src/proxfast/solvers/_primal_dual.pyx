@@ -45,6 +45,7 @@ cdef class PrimalDual(Balanced):
         self.h, self.K, self.norm, self.smooth = h, K, norm, smooth
         self.k = 0 if K is None else self.size // K.columns
         self.explore = lipschitz is None
+        self.trust = not (self.explore and adapt)
         self.longest = step if self.explore else 1 / <double>lipschitz
         self.now, self.trial = self.new_iterate(), self.new_iterate()
         self.w, self.image = self.rows(), self.rows()

@@ -176,8 +176,7 @@ def _state(
     step = step or natural or 1.0
     length = max(size_at_origin(partial(move, step=step), x) for move in moves)
     slope = size_at_origin(partial(gradient, f_kernel), x)
-    # Curvature that has no bound holds only where it was measured.
-    scales = Scales(0 if lipschitz is None else natural, 0, slope, length == 0)
+    scales = Scales(natural, 0, slope, length == 0)
     smooth = type(f) is not Zero
     return PrimalDual(
         f_kernel,
