@@ -66,8 +66,8 @@ def secant_step(kernel: Kernel, x: Array) -> float | None:
 def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
     """Return the step at which a prox moves a point of the problem by a tenth.
 
-    This gives a step its units where no term has curvature. Points are tried from the
-    largest down: x, the nearest points to the origin where a term is least or finite,
+    This gives a step its units where no term has curvature. The points tried, the
+    largest first, are x, the nearest to the origin where a term is least or finite,
     and those where one term's pull from the origin is stopped by another's domain.
     """
     origin = np.zeros_like(x)
@@ -80,10 +80,10 @@ def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
     ]
     with np.errstate(all="ignore"), suppress(ArithmeticError, ValueError):
         ends = [end for path in paths if (end := _end_of(path)) is not None]
-        anchors = sorted([x, *ends], key=euclidean_norm, reverse=True)
-        sizes = [euclidean_norm(anchor) for anchor in anchors]
-        for start, size in zip([*anchors, origin], [*sizes, sizes[0]], strict=True):
-            steps = [_telling_step(prox, start, size) for prox in proxes if size]
+        largest, *others = sorted([x, *ends], key=euclidean_norm, reverse=True)
+        size = euclidean_norm(largest)
+        for start in (largest, origin, *others) if size else ():
+            steps = [_telling_step(prox, start, size) for prox in proxes]
             if any(steps):
                 return min(filter(None, steps))
     return None
