@@ -14,7 +14,14 @@ import scipy.sparse as sp
 from proxfast import _input
 from proxfast._input import FLOAT64, Array
 from proxfast._threads import team_of, threads_allowed
-from proxfast.distributed._chunks import Chunk, Chunks, is_frame, joined, unwrapped
+from proxfast.distributed._chunks import (
+    Chunk,
+    Chunks,
+    compute,
+    is_frame,
+    joined,
+    unwrapped,
+)
 from proxfast.regression import _batch
 from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Batch
@@ -28,11 +35,16 @@ def solve_batch(
 ) -> tuple[Batch, Options]:
     """Return the batch, and the checked options."""
     Y = _lazy_array(Y, "Y")
+    X = unwrapped(X, "X") if _input.is_lazy(X) else X
     stacked = np.ndim(X) == 3
     n_passes: int | None
     if stacked:
+        names, n_passes = None, 1
+        if not _input.is_lazy(X):
+            first, X = _batch.check_matrices(X)
+            names, n_passes = first.names, None
         X, axis = _lazy_array(X, "X"), 0
-        p, names, n_passes = X.shape[2], None, 1
+        p = X.shape[2]
         X = X.rechunk((X.chunks[0] if X.numblocks[1:] == (1, 1) else "auto", -1, -1))
     else:
         (X, p, names, n_passes), axis = _shared(X), 1
@@ -80,7 +92,7 @@ def solve_batch(
         for i, (start, stop) in enumerate(pairwise([0, *accumulate(sizes)]))
         if stop > start
     ]
-    parts = dask.compute(*tasks, num_workers=n_threads)
+    parts = compute(tasks, n_threads)
     arrays = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in ("alphas", "intercept", "gap", "converged", "n_iter")

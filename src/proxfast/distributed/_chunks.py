@@ -35,8 +35,9 @@ class Chunk(NamedTuple):
 
 def unwrapped(collection: Any, name: str) -> Any:
     """Return the Dask array or frame that a collection is or holds."""
-    collection = collection.data if hasattr(collection, "dims") else collection
-    if not hasattr(collection, "ndim") or not hasattr(collection, "to_delayed"):
+    # Types are asked, since a delayed object has every attribute.
+    collection = collection.data if hasattr(type(collection), "dims") else collection
+    if not all(hasattr(type(collection), name) for name in ("ndim", "to_delayed")):
         kind = type(collection).__name__
         raise TypeError(f"{name} must be a Dask array or frame, not a {kind}")
     return collection
@@ -63,9 +64,43 @@ def row_blocks(collection: Any) -> list[list[Any]]:
     return list(map(list, blocks.reshape(len(blocks), -1)))
 
 
+def _read_together(frame: Any, columns: dict[str, Any]) -> dict[str, list[list[Any]]]:
+    """Return the row blocks of a frame, as "X", and of the columns that share a source.
+
+    Optimised one by one, each would read the source anew, and be cut its own way.
+    """
+    from dask.dataframe import map_partitions
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    kin = {"X": frame} | {
+        name: column
+        for name, column in columns.items()
+        if is_frame(column)
+        and column.npartitions == frame.npartitions
+        and are_co_aligned(frame.expr, column.expr)
+    }
+    bundles = map_partitions(
+        _bundle, *kin.values(), meta=frame._meta, enforce_metadata=False
+    ).to_delayed()
+    return {name: [[each[i]] for each in bundles] for i, name in enumerate(kin)}
+
+
+def _bundle(*partitions: Any) -> tuple[Any, ...]:
+    return partitions
+
+
+def _is_sparse(block: Any) -> bool:
+    return _input.is_sparse(block) or hasattr(type(block), "to_scipy_sparse")
+
+
+def _as_csc(block: Any) -> Any:
+    """Return a block of SciPy or of pydata sparse in SciPy's column format."""
+    return (block if _input.is_sparse(block) else block.to_scipy_sparse()).tocsc()
+
+
 def joined(blocks: Sequence[Any], axis: int) -> Any:
     """Return dense or sparse blocks as one."""
-    blocks = [block.tocsc() if hasattr(block, "tocsc") else block for block in blocks]
+    blocks = [_as_csc(block) if _is_sparse(block) else block for block in blocks]
     if len(blocks) == 1:
         return blocks[0]
     if any(map(_input.is_sparse, blocks)):
@@ -73,6 +108,13 @@ def joined(blocks: Sequence[Any], axis: int) -> Any:
         return stack([sp.csc_array(block) for block in blocks], format="csc")
     masked = any(map(np.ma.is_masked, blocks))
     return (np.ma.concatenate if masked else np.concatenate)(blocks, axis=axis)
+
+
+def compute(tasks: list[Any], n_threads: int) -> tuple[Any, ...]:
+    """Run delayed tasks on the current scheduler, with BLAS held to one thread."""
+    # threadpoolctl may ignore a limit that a local scheduler's own threads set.
+    with team_of(1):
+        return tuple(dask.compute(*tasks, num_workers=n_threads))
 
 
 class Chunks:
@@ -90,11 +132,12 @@ class Chunks:
             )
         self.p: int = X.shape[1]
         self.names = _frames.column_names(X) if is_frame(X) else None
-        self.is_sparse = hasattr(X._meta, "tocsc")
+        self.is_sparse = _is_sparse(X._meta)
         if not (is_frame(X) or self.is_sparse) and known_lengths(X) and X.size:
             # Blocks that run down whole columns would meet in one task.
             X = X.rechunk({0: "auto", 1: -1}) if _is_too_tall(X) else X
         self.X, self.lengths = row_blocks(X), known_lengths(X)
+        self.frame = X if is_frame(X) else None
         self.n_threads, self.n_passes = threads_allowed(), 0
         self.attach()
 
@@ -105,6 +148,10 @@ class Chunks:
             for name, column in columns.items()
             if column is not None
         }
+        self.together: dict[str, list[list[Any]]] = {}
+        if self.frame is not None and any(map(is_frame, self.given.values())):
+            self.together = _read_together(self.frame, self.given)
+            self.X = self.together["X"]
         self.align(on_trust=True)
 
     def align(self, on_trust: bool) -> None:
@@ -121,7 +168,8 @@ class Chunks:
             pieces = (values[start:stop] for start, stop in pairwise(ends))
             # Persisted, they travel to a cluster once and not with every pass.
             return list(dask.persist(*(_literal(piece) for piece in pieces)))
-        blocks, lengths = row_blocks(column), known_lengths(column)
+        blocks = self.together.get(name) or row_blocks(column)
+        lengths = known_lengths(column)
         whole = [dask.delayed(joined)(b, 1) if len(b) > 1 else b[0] for b in blocks]
         unknown = lengths is None or self.lengths is None
         if len(blocks) == len(self.X) and (
@@ -151,7 +199,7 @@ class Chunks:
 
     def compute(self, tasks: list[Any]) -> tuple[Any, ...]:
         """Run delayed tasks on the current scheduler."""
-        return tuple(dask.compute(*tasks, num_workers=self.n_threads))
+        return compute(tasks, self.n_threads)
 
     def map(self, function: Callable[[Chunk | None], Any]) -> list[Any]:
         """Return the delayed function of each chunk, or of None for an empty one."""

@@ -69,6 +69,7 @@ def cross_validate(
     if plan(data.options).scoring == "auc":
         raise ValueError('scoring="auc" ranks all rows, so it cannot take a Dask X')
     if count:
+        _survey.require_few_folds(count)
         seed = int(np.random.default_rng(random_state).integers(2**63))
         data.dealing = Dealing(count, seed, data.options.family.classes is not None)
     data.survey(grid.size, count or 10)

@@ -46,9 +46,13 @@ class Lockstep:
                     task.add_done_callback(self._notify)
                 while self._wait_for_all(running, width):
                     answers = self.make_pass([query for query, _ in self.waiting])
-                    served, self.waiting = self.waiting, []
-                    for (_, future), answer in zip(served, answers, strict=True):
-                        future.set_result(answer)
+                    # They stay listed until all are served, for Ctrl-C to cancel.
+                    with self.changed:
+                        for (_, future), sums in zip(
+                            self.waiting, answers, strict=True
+                        ):
+                            future.set_result(sums)
+                        self.waiting = []
             except BaseException:
                 with self.changed:
                     self.team.cancel()

@@ -72,11 +72,12 @@ def answer(
     """Answer all queries in one reading. The last centre is that of y."""
     y, *offset = _rows.response_of(chunk, family)
     y, weights = y - centres[-1], _rows.weights_of(chunk)
-    folds = np.zeros(len(y), np.int8)
-    code_of = {}
-    if any(query.held_out is not None for query in queries):
-        for code, (label, rows) in enumerate(_rows.folds_of(chunk, dealing).items()):
-            folds[rows], code_of[label] = code, code
+    held_out = {query.held_out for query in queries} - {None}
+    folds, code_of = np.zeros(len(y), np.int8), {}
+    if held_out:
+        rows = _rows.folds_of(chunk, dealing)
+        for code, label in enumerate(held_out & rows.keys(), start=1):
+            folds[rows[label]], code_of[label] = code, code
     totals: list[Sums] = []
     with np.errstate(all="ignore"):
         for part, A in _tiles(chunk.X.matrix, centres[:-1]):
@@ -99,6 +100,8 @@ def answer(
 def _tiles(X: Any, centres: Array) -> Iterator[tuple[slice, Any]]:
     """Yield X − centres in float64, in stretches of rows that stay in the cache."""
     if _input.is_sparse(X):
+        # This gives both index arrays one type again, as SciPy's products need.
+        X = sp.csc_array((X.data, X.indices, X.indptr), shape=X.shape)
         if centres.any():
             X = X - sp.csc_array(np.ones((X.shape[0], 1))) @ sp.csc_array(centres[None])
         yield slice(None), X

@@ -86,7 +86,7 @@ Survey: TypeAlias = tuple[dict[Any, Tally], set[Any]]
 def merge(surveys: list[Survey]) -> Survey:
     """Return the survey of all the rows that these cover."""
     labels = {label for tallies, _ in surveys for label in tallies}
-    _require_few_folds(len(labels))
+    require_few_folds(len(labels))
     return {
         label: Tally.total([own[label] for own, _ in surveys if label in own])
         for label in labels
@@ -114,7 +114,7 @@ def survey(
         for label, rows in _rows.folds_of(chunk, dealing).items()
         if len(weighted := rows[weights[rows] > 0])
     }
-    _require_few_folds(len(folds))
+    require_few_folds(len(folds))
     try:
         measured = _measure(chunk, y, weights, list(folds.values()), with_moments)
     except NonFiniteColumn as error:
@@ -136,7 +136,8 @@ def survey(
     return tallies, set(classes.tolist())
 
 
-def _require_few_folds(count: int) -> None:
+def require_few_folds(count: int) -> None:
+    """Refuse more folds than a task should hold tallies and answers for."""
     if count > MAX_FOLDS:
         raise ValueError(f"cv may have at most {MAX_FOLDS} folds for a Dask X")
 
