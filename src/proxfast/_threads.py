@@ -17,6 +17,13 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _yield_control() -> None:
+    """Let another thread set the limit next. OpenBLAS's controller would ignore it."""
+    for library in _blas().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
 class _BlasHold:
     """Holds BLAS to one thread for as long as anyone asks.
 
@@ -35,6 +42,7 @@ class _BlasHold:
             if self.holders == 0:
                 self.allowed = self.threads_allowed()
                 self.limit = _blas().limit(limits=1)
+                _yield_control()
             self.holders += 1
             return self.allowed
 
@@ -43,12 +51,18 @@ class _BlasHold:
             self.holders -= 1
             if self.holders == 0:
                 self.limit.restore_original_limits()
+                _yield_control()
 
     def threads_allowed(self) -> int:
         """Return how many threads BLAS may use when it is not held."""
         if self.holders:
             return self.allowed
-        counts = (library.num_threads for library in _blas().lib_controllers)
+        # A library built without threads says nothing of what the user allows.
+        counts = (
+            library.num_threads
+            for library in _blas().lib_controllers
+            if getattr(library, "threading_layer", None) != "disabled"
+        )
         return min(counts, default=os.cpu_count() or 1)
 
     def forget_holders(self) -> None:

@@ -145,6 +145,22 @@ cdef void update_correlations(ActiveSet s, bint of_members_too) noexcept nogil:
             count += 1
 
 
+cdef Py_ssize_t put_free_first(ActiveSet s, Py_ssize_t count) noexcept nogil:
+    """Keep only the unpenalised candidates, if there are any, and return the count.
+
+    Where those can fit y exactly, a penalty below the noise could never push out a
+    feature that had joined before them.
+    """
+    cdef Py_ssize_t index, free = 0
+    cdef Term* h
+    for index in range(count):
+        h = s.ws.terms + s.ranked[index].item
+        if h.lam + h.ridge == 0:
+            s.ranked[free] = s.ranked[index]
+            free += 1
+    return free or count
+
+
 cdef int take_in(ActiveSet s) except -1 nogil:
     """Let the features that pull hardest join, and return whether any pulled."""
     cdef Py_ssize_t slot, index, count = 0, joined = 0
@@ -162,6 +178,8 @@ cdef int take_in(ActiveSet s) except -1 nogil:
             count += force > s.slack * h.lam + noise
     if count == 0:
         return False
+    if s.ws.penalty.n_residents:
+        count = put_free_first(s, count)
     count = keep_best(s.ranked, count, s.intake)
     sort_few(s.ranked, count)
     for index in range(count):

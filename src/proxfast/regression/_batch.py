@@ -72,6 +72,8 @@ def check_matrices(X: Any) -> tuple[Features, Array | None]:
     """Return a shared X and None, or the first of a stack and the stack."""
     frames = []
     if isinstance(X, list | tuple):
+        if any(map(_input.is_lazy, X)):
+            raise TypeError("a list of Dask collections would be loaded; stack them")
         frames = [_frames.column_names(x) for x in X if _frames.is_frame(x)]
         if any(names != frames[0] for names in frames):
             raise ValueError("the frames in X must have the same columns, in one order")

@@ -9,6 +9,7 @@ cdef class InnerSolver:
     cdef ActiveSet active_set
     cdef Descent descent
     cdef GroupDescent group_descent
+    cdef double noise_share
     cdef double looseness, tol, slack, descent_slack, descent_steps, overspent
     cdef double work  # of the last solve, in multiply-adds
     cdef bint finished, insist_on_exact

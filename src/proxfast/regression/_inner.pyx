@@ -21,6 +21,7 @@ cdef class InnerSolver:
 
     cdef void reset(self) noexcept nogil:
         self.forget_factor()
+        self.noise_share = 1
         self.descent_slack = 0.5 * min(self.tol, 1e-3)
         self.descent_steps, self.overspent, self.insist_on_exact = 30, 0, False
 
@@ -41,6 +42,8 @@ cdef class InnerSolver:
         self.forget_factor()
         self.insist_on_exact = self.descent_slack < 1e-2 * self.tol
         self.descent_slack /= 8
+        # The noise is a worst case, and a faint penalty may hide beneath it.
+        self.noise_share = max(self.noise_share / 3, 0.003)
 
     cdef bint gains_by_rough_solve(
         self, Py_ssize_t n_admitted, bint under_way
@@ -64,6 +67,7 @@ cdef class InnerSolver:
     cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil:
         """Minimise the working set's model, and return the steps taken."""
         cdef double step, slack = max(self.descent_slack, self.looseness)
+        noise *= self.noise_share
         if self.ws.grouped:
             return solve_groups(self, slack, noise, max_steps)
         cdef Py_ssize_t steps = 0, allowed = steps_for_descent(self, max_steps)
