@@ -43,14 +43,14 @@ cdef class Moments(Workspace):
         memset(self.scatter, 0, self.size * self.size * sizeof(double))
 
     def __reduce__(self):
-        lower = borrow(self.scatter, self.size ** 2).reshape(self.size, self.size)
-        arrays = borrow(self.shift, 2 * self.size).copy(), lower.copy()
-        return Moments, (self.size - 1,), (self.weight, self.additions, *arrays)
+        lower = borrow(self.scatter, self.size ** 2)[triangle(self.size)]
+        centres = borrow(self.shift, 2 * self.size).copy()
+        return Moments, (self.size - 1,), (self.weight, self.additions, centres, lower)
 
     def __setstate__(self, state):
         self.weight, self.additions, centres, lower = state
         borrow(self.shift, 2 * self.size)[:] = centres
-        borrow(self.scatter, self.size ** 2)[:] = lower.ravel()
+        borrow(self.scatter, self.size ** 2)[triangle(self.size)] = lower
 
     def __sizeof__(self):
         return 8 * self.size * (self.size + 2)
@@ -175,6 +175,10 @@ cdef class Moments(Workspace):
         Z.budget -= 8 * p * p
         Z.prepared = True
         return products
+
+
+cdef triangle(size):
+    return np.tri(size, dtype=bool).ravel()
 
 
 cdef borrow(double* data, cnp.npy_intp size):

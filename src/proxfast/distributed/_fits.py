@@ -72,9 +72,12 @@ def cross_validate(
         _survey.require_few_folds(count)
         seed = int(np.random.default_rng(random_state).integers(2**63))
         data.dealing = Dealing(count, seed, data.options.family.classes is not None)
+    elif not _input.is_lazy(cv):
+        count = len(_input.distinct_labels(cv, "cv"))
+    # Counting labels that Dask holds could cost a pass.
     data.survey(grid.size, count or 10)
     validation, labels = plan(data.options), list(data.tallies)
-    if count and data.total.count < count:
+    if data.dealing and count and data.total.count < count:
         raise ValueError(
             f"cv={count} asks for more folds than the {data.total.count} rows"
         )

@@ -265,20 +265,20 @@ cdef double hold(Certificate c, Py_ssize_t index, Py_ssize_t slot) except -1 nog
     """
     cdef Interval slopes = slopes_at(c, slot)
     cdef double target = clip(c.correlation[slot], slopes.low, slopes.high)
-    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1, implied
+    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1
     cdef double miss = c.factor.unexplained(index, c.correlation[slot] - target)
+    cdef double implied = target + miss
+    cdef double nearest = clip(implied, slopes.low, slopes.high)
     if pivot < 1e-6 * c.factor.diagonal:
         amplification = c.factor.amplification(index)
-    if pivot > max(4 * DBL_EPSILON, 0 if c.evidence.from_rows else 1e-10) * (
-        c.factor.diagonal * amplification * amplification
+    cdef double rounding = DBL_EPSILON * c.factor.diagonal * amplification ** 2
+    if c.evidence.from_rows and not pivot > 64 * rounding and (
+        fabs(implied - nearest) <= c.evidence.error * amplification
     ):
+        target, pivot = nearest, 1
+    elif pivot > (4 if c.evidence.from_rows else 5e5) * rounding:
         c.factor.append(index, pivot, miss)
     else:
-        implied = target + miss
-        target, pivot = clip(implied, slopes.low, slopes.high), 1
-        if not c.evidence.from_rows or (
-            fabs(implied - target) > c.evidence.error * amplification
-        ):
-            return 1
+        return 1
     c.centre[slot], c.radius[slot] = target, 0
     return pivot

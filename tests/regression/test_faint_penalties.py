@@ -1,0 +1,37 @@
+"""Fits whose optimum is near rounding level must still be certified."""
+
+import numpy as np
+import pytest
+
+import proxfast as pf
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_free_features_that_interpolate_leave_the_others_out(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((8, 60)), rng.standard_normal(8)
+    factor = np.r_[np.ones(50), np.zeros(10)]
+    model = pf.fit(X, y, 1e-15, penalty_factor=factor)
+    assert model.converged
+    assert not model.coef[:50].any()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_faint_ridge_gives_the_least_norm_interpolant(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((10, 100)), rng.standard_normal(10)
+    model = pf.fit(X, y, 1e-12, l1_ratio=0, fit_intercept=False)
+    least = np.linalg.pinv(X) @ y
+    assert model.converged
+    assert model.coef @ model.coef <= 1.001 * least @ least
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_bounded_classes_that_mirror_each_other(seed):
+    rng = np.random.default_rng(seed)
+    X = np.cumsum(rng.standard_normal((200, 3)), axis=1)
+    y = X @ [0.3, 1, 2] + rng.logistic(size=200) > 0
+    model = pf.fit(X, y, 0, family="multinomial", bounds=(0, None), tol=1e-10)
+    logistic = pf.fit(X, y, 0, family="logistic", tol=1e-12)
+    assert model.converged
+    np.testing.assert_allclose(model.coef[1] - model.coef[0], logistic.coef, atol=1e-4)
