@@ -292,3 +292,8 @@ def test_subgradient_distance_through_rules(name, rng):
             x = g.prox(v)
             assert g.subgradient_distance(x, v - x).max() < 1e-14
             assert g.subgradient_distance(x, v - x + 1).max() > 0.99
+
+
+def test_a_class_in_place_of_a_function():
+    with pytest.raises(TypeError, match=r"call it, as in NormL1\(\.\.\.\)"):
+        pf.Conjugate(pf.NormL1)

@@ -56,3 +56,12 @@ def test_the_error_is_named(diabetes, ax, scoring, label):
 def test_a_path_is_refused(diabetes):
     with pytest.raises(TypeError, match="must be a CrossValidation, not Path"):
         plot.cross_validation(pf.fit_path(*diabetes, 3))
+
+
+def test_errors_that_blow_up_leave_the_minimum_legible(diabetes, ax):
+    cv = pf.fit_cv(*diabetes, 20)
+    cv.mean_errors[:, -3:] *= 1000
+    bottom, top = cv.plot(ax).get_ylim()
+    assert bottom < cv.mean_error.min() < cv.mean_error[0] < top < 3 * cv.mean_error[0]
+    ax.autoscale(axis="y")
+    assert ax.get_ylim()[1] > cv.mean_error.max()

@@ -95,3 +95,14 @@ def test_matrix_response_points_to_the_alternatives():
 def test_bad_grid(alphas, ratio):
     with pytest.raises((TypeError, ValueError), match="alpha"):
         pf.fit_path(X, y, alphas, alpha_min_ratio=ratio)
+
+
+def test_a_borrowed_option_points_to_ours(call):
+    with pytest.raises(TypeError, match=r"'weights' \(use sample_weight\)"):
+        call(X, y, weights=np.ones(len(y)))
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_labels_point_to_a_family(dtype):
+    with pytest.raises(TypeError, match='use family="logistic"'):
+        pf.fit(X, np.where(y > 0, "yes", "no").astype(dtype), 0.1)

@@ -1,6 +1,7 @@
 """Prediction, indexing and reprs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -62,3 +63,20 @@ def test_reprs_are_one_line():
         assert repr(result).startswith(start)
         assert len(repr(result)) < 100
         assert "\n" not in repr(result)
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+def test_repr_does_not_call_an_error_the_auc():
+    cv = pf.fit_cv(X, y > np.median(y), 5, cv=3, family="logistic", scoring="auc")
+    assert f"1-auc={cv.mean_error.min():.4g}" in repr(cv)
+
+
+def test_selected():
+    frame = pd.DataFrame(np.eye(4), columns=list("abcd"))
+    target, options = [0, 4, 0, -4], {"fit_intercept": False}
+    assert pf.fit(frame, target, 0.1, **options).selected == ["b", "d"]
+    assert pf.fit(frame.to_numpy(), target, 0.1, **options).selected == [1, 3]
+    assert pf.fit(frame, target, 100, **options).selected == []
+    tasks = np.column_stack([target, [4, 0, 0, 0]])
+    model = pf.fit(frame, tasks, 0.1, multitask=True, **options)
+    assert model.selected == ["a", "b", "d"]

@@ -76,5 +76,5 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
     """A least-squares model."""
 
     def predict(self, X: Any) -> Array:
-        """Return X·coef_ᵀ + intercept_."""
+        """Return ``X @ coef_.T + intercept_``."""
         return self._linear_predictor(X)

@@ -209,7 +209,7 @@ class MultiTaskLasso(_MultiOutput):
     dual_gap_, gap_, n_iter_
         As in `ElasticNet`, for all tasks together.
     eps_ : float
-        The bound that `tol` put on n·dual_gap_.
+        The bound that `tol` put on n times `dual_gap_`.
     """
 
     l1_ratio = 1.0

@@ -128,7 +128,7 @@ class SparsePoissonRegression(RegressorMixin, LinearEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Return the mean, exp(X·coef_ + intercept_)."""
+        """Return the mean, ``exp(X @ coef_ + intercept_)``."""
         return np.asarray(np.exp(self._linear_predictor(X)))
 
     def score(

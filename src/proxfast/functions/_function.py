@@ -211,5 +211,11 @@ class Function:
 
 def require_function(function: object, name: str) -> None:
     """Refuse all but a `Function`."""
-    if not isinstance(function, Function):
-        raise TypeError(f"{name} must be a proxfast.Function, not {function!r}")
+    if isinstance(function, Function):
+        return
+    if isinstance(function, type) and issubclass(function, Function):
+        raise TypeError(
+            f"{name} must be a proxfast.Function, not the class itself: call it, as "
+            f"in {function.__name__}(...)"
+        )
+    raise TypeError(f"{name} must be a proxfast.Function, not {function!r}")

@@ -2,6 +2,7 @@
 
 from itertools import cycle
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from proxfast.plot._axes import COLOURS, RED, alpha_axis, axes_or_new
@@ -22,7 +23,7 @@ def cross_validation(cv: CrossValidation, ax: Axes | None = None) -> Axes:
 
     Vertical lines mark `alpha_min` and `alpha_1se`, and the top axis counts the
     non-zeros. If relaxed, the bars are those of `gamma_min`, and each other gamma
-    has a thin curve.
+    has a thin curve. Errors that blow up at small alphas run off the top.
 
     Parameters
     ----------
@@ -70,7 +71,17 @@ def cross_validation(cv: CrossValidation, ax: Axes | None = None) -> Axes:
         ax.plot(alpha, cv.mean_errors[row, column], "o", c="0.15", mfc="none", zorder=4)
 
     ax.margins(x=0.02)
+    _cut_off_overfitting(ax, cv)
     alpha_axis(ax, alphas, curves.counts, curves.counted)
     ax.set_ylabel(f"cross-validated {ERRORS.get(cv.scoring, cv.scoring)}")
     ax.legend(handles=entries, fontsize="small", framealpha=1, edgecolor="0.85")
     return ax
+
+
+def _cut_off_overfitting(ax: Axes, cv: CrossValidation) -> None:
+    """Keep the minimum legible where errors reach ten times that of the first alpha."""
+    errors, bars = cv.mean_error, np.nan_to_num(cv.standard_error)
+    first = errors[0] + bars[0]
+    if 0 < 10 * first < errors[np.isfinite(errors)].max(initial=0):
+        bottom, top = errors.min() - bars[errors.argmin()], 2 * first
+        ax.set_ylim(bottom - 0.1 * (top - bottom), top)

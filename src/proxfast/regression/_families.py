@@ -58,7 +58,7 @@ class Family:
 
     def response(self, y: Any, offset: Any, n: int) -> Array:
         """Check y and the offset of one problem, and return its response."""
-        y = np.asarray(y) if self.classes is not None else _input.real_array(y, "y")
+        y = np.asarray(y) if self.classes is not None else _numbers(y)
         if not self.y_shape and y.shape == (n, 1):
             y = y[:, 0]
         if y.shape != (n, *self.y_shape):
@@ -88,6 +88,18 @@ class Family:
         response[..., :rows, :] = encoded
         response[..., rows:, :] = 0 if offsets is None else offsets
         return response
+
+
+def _numbers(y: Any) -> Array:
+    """Return y as a real array. Text is most likely labels, under the wrong family."""
+    try:
+        return _input.real_array(y, "y")
+    except TypeError as error:
+        if not any(isinstance(cell, str) for cell in np.asarray(y, object).flat):
+            raise
+        raise TypeError(
+            f'{error}; for class labels, use family="logistic" or "multinomial"'
+        ) from None
 
 
 class LeastSquares(Family):

@@ -128,7 +128,19 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
         case "bounds", _:
             return _bounds(value, p, names)
     known = ", ".join(OptionArguments.__annotations__)
-    raise TypeError(f"unknown option {name!r}; the options are {known}")
+    hint = f" ({_HINTS[name]})" if name in _HINTS else ""
+    raise TypeError(f"unknown option {name!r}{hint}; the options are {known}")
+
+
+# What those who come from glmnet or scikit-learn try first.
+_HINTS = {
+    "alpha": "a path takes alphas, and the mix of penalties is l1_ratio",
+    "feature_names": "pass X as a frame, or index your names by model.selected",
+    "groups": "for the group lasso use feature_groups, and for grouped folds cv",
+    "n_jobs": "use n_threads",
+    "positive": "use bounds=(0, None)",
+    "weights": "use sample_weight",
+}
 
 
 def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:

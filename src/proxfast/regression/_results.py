@@ -72,6 +72,18 @@ class Model:
             f"converged={self.converged})"
         )
 
+    @property
+    def selected(self) -> list[str] | list[int]:
+        """The features with a non-zero coefficient, in any class or task.
+
+        They are names if X was a frame, and otherwise column indices.
+        """
+        columns: list[int] = np.flatnonzero(
+            np.atleast_2d(self.coef).any(axis=0)
+        ).tolist()
+        names = self.feature_names
+        return columns if names is None else [names[j] for j in columns]
+
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return the mean: for classes the label, and for Cox the relative risk.
 
@@ -347,10 +359,11 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
+        complement = "1-" if self.scoring in ("auc", "concordance") else ""
         return (
             f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}, "
             f"alpha_1se={self.alpha_1se:.4g}, "
-            f"{self.scoring}={self.mean_error.min():.4g})"
+            f"{complement}{self.scoring}={self.mean_error.min():.4g})"
         )
 
     @property
