@@ -1,0 +1,205 @@
+"""Random regression problems, each a function of its seed alone.
+
+Even seeds are plain least squares, on the most awkward matrices. Odd seeds are the
+other families, groups and multitask.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+USUAL_KINDS = ("normal", "normal", "walk", "common", "duplicates", "binary", "sparse")
+KINDS = (*USUAL_KINDS[1:], "low rank", "one-hot", "powers", "near twins", "integers")
+STORAGES = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "csc": sp.csc_array,
+    "csr": sp.csr_array,
+}
+
+
+@dataclass
+class Problem:
+    kind: str
+    X: np.ndarray
+    y: np.ndarray
+    options: dict
+    storage: str = "C"
+    # Alpha, as a share of the largest that lets a feature in.
+    depth: float = 0.1
+    # Whether the single fit starts from a model of the path.
+    warm: bool = False
+
+    def stored(self):
+        return STORAGES[self.storage](self.X)
+
+    def __str__(self):
+        options = [
+            f"{name}={value}" if np.isscalar(value) else name
+            for name, value in self.options.items()
+        ]
+        data = f"{self.kind} {self.X.shape} {self.X.dtype} {self.storage}"
+        return " ".join([data, f"depth={self.depth}", *["warm"] * self.warm, *options])
+
+
+class Dice(np.random.Generator):
+    def pick(self, *choices):
+        return choices[self.integers(len(choices))]
+
+    def chance(self, probability):
+        return self.random() < probability
+
+
+def draw(seed):
+    """Return the problem with this seed."""
+    dice = Dice(np.random.PCG64(seed))
+    problem = other_family(dice) if seed % 2 else least_squares(dice)
+    problem.storage = dice.pick("C", "C", "F", "F", "csc", "csc", "csr", "strided")
+    problem.warm = dice.chance(0.15)
+    X = problem.X
+    if np.all(X % 1 == 0) and abs(X).max() < 2**31 and dice.chance(0.5):
+        problem.X = X.astype(np.int8 if abs(X).max() < 128 else np.int32)
+    elif dice.chance(0.1):
+        problem.X = X.astype(np.float32)
+    # Fits that stop early have gaps that are large enough to be wrong.
+    if dice.chance(0.15):
+        problem.options["tol"] = dice.pick(1e-1, 1e-2, 1e-4)
+    elif dice.chance(0.1):
+        problem.options["max_iter"] = dice.pick(1, 3, 10, 30)
+    return problem
+
+
+def matrix(dice, kind, n, p, largest_common=1000):
+    X, half = dice.standard_normal((n, p)), p // 2
+    match kind:
+        case "walk":
+            X = X.cumsum(axis=1)
+        case "common":
+            size = min(dice.pick(1, 10, 100, 1000), largest_common)
+            X += size * dice.standard_normal((n, 1))
+        case "duplicates":
+            X = X[:, dice.integers(max(half, 1), size=p)]
+            X *= dice.pick(1, dice.choice([1, -1, 2], p))
+        case "low rank":
+            rank = dice.pick(1, 3, 8)
+            X = dice.standard_normal((n, rank)) @ dice.standard_normal((rank, p))
+        case "binary":
+            X = 1.0 * (dice.pick(0, 1, 2) < X)
+        case "integers":
+            X = X.round()
+        case "one-hot":
+            levels = dice.integers(4, size=(n, p // 4 + 1))
+            X = np.eye(4)[levels].reshape(n, -1)[:, :p]
+        case "powers":
+            X[:, :6] = (dice.random((n, 1)) ** np.arange(1, 7))[:, :p]
+        case "sparse":
+            X *= dice.random((n, p)) < dice.pick(0.02, 0.1, 0.1)
+        case "near twins":
+            twins = slice(half, 2 * half)
+            X[:, twins] = X[:, :half] + dice.pick(1e-2, 1e-4, 1e-5) * X[:, twins]
+    return X
+
+
+def common_options(dice, l1_ratios):
+    options = {"l1_ratio": dice.pick(1, 1, 1, *l1_ratios)}
+    if dice.chance(1 / 3):
+        options["fit_intercept"] = False
+    if dice.chance(1 / 3):
+        options["standardize"] = True
+    return options
+
+
+def least_squares(dice):
+    n, p = dice.pick(1, 2, 3, 5, 10, 30, 60, 150), dice.pick(1, 2, 5, 12, 17, 40, 100)
+    kind = dice.pick(*KINDS)
+    X = matrix(dice, kind, n, p)
+    coef = dice.standard_normal(p) * (dice.random(p) < dice.pick(0.1, 0.5, 3 / p))
+    y = X @ coef + dice.pick(0, 1e-6, 0.1, 1, 1) * dice.standard_normal(n)
+    y += dice.pick(0, 5)
+    if dice.chance(0.15):
+        y = y.round()
+    if dice.chance(0.3):
+        X = X * 10.0 ** dice.integers(*dice.pick((-2, 3), (-8, 9)), size=p)
+    options = common_options(dice, (0.5, 0.99, 0, 1 - 1e-9, 0.01))
+    centred = options.get("fit_intercept", True)
+    if dice.chance(0.15) and centred and kind in ("normal", "walk", "common"):
+        X = X + dice.pick(10, 1e6) * X.std(axis=0)
+    if dice.chance(0.3):
+        weights = dice.pick(dice.integers(0, 4, n), dice.lognormal(0, 2, n))
+        weights[0] += 1
+        options["sample_weight"] = weights
+    factors = [0, 1, 1, 1, 1, 1, 1, 1, 0.1, 5, np.inf]
+    if dice.chance(0.3):
+        each = dice.choice([-np.inf, 0, -1, 0.1], p), dice.choice([np.inf, 0.1, 2], p)
+        options["bounds"] = dice.pick(
+            (0, np.inf), (-0.3, 0.5), (-np.inf, 0), (-1e9, 1e9), each
+        )
+        if options["bounds"] is each:  # A feature cannot be excluded and above 0.1.
+            factors[-1] = 7
+    if dice.chance(0.3):
+        options["penalty_factor"] = dice.choice(factors, p)
+    units = dice.pick(1, 1, 1, 1e-6, 1e6)
+    if dice.chance(0.1):
+        options["offset"] = units * dice.standard_normal(n)
+    depth = dice.pick(0, 1e-9, 1e-6, 1e-3, 0.01, 0.1, 0.5)
+    return Problem(kind, X, units * y, options, depth=depth)
+
+
+def other_family(dice):
+    n, p = dice.pick(12, 30, 60, 200), dice.pick(1, 3, 12, 16, 40, 100)
+    kind = dice.pick(*KINDS) if dice.chance(0.2) else dice.pick(*USUAL_KINDS)
+    X = matrix(dice, kind, n, p, largest_common=10)
+    if kind in ("walk", "common"):
+        X /= X.std(axis=0)
+    family = dice.pick("logistic", "poisson", "multinomial", "cox", *["gaussian"] * 2)
+    options = {"family": family} | common_options(dice, (0.5, 0))
+    if dice.chance({"gaussian": 1 / 2, "multinomial": 1 / 3}.get(family, 0)):
+        options["multitask"] = True
+    if family == "cox":
+        options["ties"] = dice.pick("efron", "breslow")
+    k = dice.pick(2, 3, 5) if family == "multinomial" or "multitask" in options else 1
+    coef = dice.standard_normal((p, k)) * (dice.random((p, 1)) < 4 / p)
+    y = response(dice, family, dice.pick(0.3, 1, 3) * X @ coef)
+    if dice.chance(0.25):
+        X = X * 10.0 ** dice.integers(-2, 3, size=p)
+    if dice.chance(0.3):
+        options["sample_weight"] = dice.integers(0, 4, n) + (np.arange(n) < 5)
+    if dice.chance(0.2):
+        options["offset"] = dice.standard_normal((n, k) if k > 1 else n)
+    n_groups = p
+    if (family == "gaussian" and k == 1) or dice.chance(0.25):
+        labels = dice.integers(max(p // 3, 1), size=p)
+        options["feature_groups"], n_groups = labels, len(set(labels))
+    elif dice.chance(0.2) and "multitask" not in options:
+        options["bounds"] = dice.pick((0, np.inf), (-0.3, 0.5))
+    if dice.chance(0.25):
+        others = dice.choice([1, 1, 1, 0.1, 5, np.inf], n_groups - 1)
+        options["penalty_factor"] = np.r_[dice.pick(0, 1), others]
+    depth = dice.pick(1e-4, 1e-3, 0.01, 0.1, 0.5, 0 if n > 5 * p else 0.03)
+    return Problem(kind, X, y, options, depth=depth)
+
+
+def response(dice, family, eta):
+    """Return a y whose first rows hold every class, a count or an event."""
+    (n, k), first = eta.shape, eta[:, 0]
+    match family:
+        case "logistic":
+            y = 1 * (first + dice.logistic(size=n) > dice.pick(0, 2))
+            y[:2] = 0, 1
+        case "multinomial":
+            y = (eta + dice.gumbel(size=(n, k))).argmax(axis=1)
+            y[:k] = range(k)
+        case "poisson":
+            mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(0.2, 1, 1e3, 1e9)
+            y = 1.0 * dice.poisson(mean)
+            y[0] += 1
+        case "cox":
+            time = dice.exponential(size=n) * np.exp(-first / 2)
+            y = np.c_[dice.pick(time, np.ceil(3 * time)), dice.random(n) < 0.7]
+            y[0, 1] = 1
+        case _:
+            y = eta + dice.standard_normal((n, k))
+            y = y if k > 1 else y[:, 0]
+    return y
