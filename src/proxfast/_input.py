@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from proxfast import _limits
 from proxfast._simd import euclidean_norm
 
 Array: TypeAlias = NDArray[Any]
@@ -18,7 +19,6 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
-BLAS_LIMIT = 2**31 - 1
 
 
 def number(value: Any, name: str, *, positive: bool = False) -> float:
@@ -140,6 +140,9 @@ def contiguous(array: Array, dtype: DType, *, any_order: bool = False) -> Array:
     in_order = flags.c_contiguous or (any_order and flags.f_contiguous)
     if in_order and flags.aligned and array.dtype == dtype:
         return array
+    _limits.require_memory(
+        array.size * dtype.itemsize, "a contiguous copy of shape {}", array.shape
+    )
     return np.array(array, dtype=dtype, order="K" if any_order else "C")
 
 
@@ -209,25 +212,46 @@ def require_matrix_shape(shape: Shape, name: str) -> None:
         )
     if 0 in shape:
         raise ValueError(f"{name} must not be empty, but has shape {shape}")
-    if max(shape) > BLAS_LIMIT:
-        raise ValueError(f"{name} has shape {shape}, past BLAS's limit of {BLAS_LIMIT}")
+    _limits.require_blas(max(shape), name, shape)
+
+
+def intact(X: Any, name: str) -> Any:
+    """Return a sparse matrix that is safe to give to SciPy, which trusts indices."""
+    try:
+        return _rebuilt(X)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{name} is a corrupt sparse matrix: {error}") from None
+
+
+def _rebuilt(X: Any) -> Any:
+    # A new object over the same buffers is checked, since checking may replace an
+    # object's attributes.
+    match X.format:
+        case "coo":
+            return type(X)((X.data, X.coords), shape=X.shape)
+        case "dok":
+            return _rebuilt(X.tocoo())
+        case "dia":
+            return type(X)((X.data, X.offsets), shape=X.shape)
+        case "lil":
+            lengths = list(map(len, X.rows))
+            if len(lengths) != X.shape[0] or lengths != list(map(len, X.data)):
+                raise ValueError("its rows and its data differ in length")
+            return _rebuilt(X.tocsr())
+    # SciPy skips this test where the last pointer is not positive.
+    if np.any(X.indptr[1:] < X.indptr[:-1]):
+        raise ValueError("indptr must be a non-decreasing sequence")
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    X.check_format(full_check=True)
+    return X
 
 
 def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
     """Return a finite CSC array with sorted, distinct 32-bit row indices."""
     if X.dtype.kind not in "fiub" + dtype.kind:
         raise TypeError(f"{name} must hold real numbers, not {X.dtype}")
-    try:
-        # SciPy's conversions trust the indices. A new object over the same buffers
-        # is checked, since checking may replace an object's attributes.
-        if X.format in ("csr", "csc", "bsr"):
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-            X.check_format(full_check=True)
-        elif X.format == "coo":
-            X = type(X)((X.data, X.coords), shape=X.shape)
-    except ValueError as error:
-        raise ValueError(f"{name} is a corrupt sparse matrix: {error}") from None
-    columns = X.tocsc()
+    _limits.require_memory(8 * X.shape[1], "{} of shape {}", name, X.shape)
+    columns = intact(X, name).tocsc()
     if not columns.has_canonical_format:
         columns = columns.copy()
         columns.sum_duplicates()

@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT64, DType, Shape
 from proxfast._simd import euclidean_norm
 from proxfast.functions._affine_set_kernels import AffineSetKernel, PlaneKernel
@@ -118,7 +118,11 @@ class IndAffine(MatrixFunction):
 
     def __init__(self, A: Any, b: ArrayLike) -> None:
         A = checked_matrix(A, "A")
-        b = response_for(A, _input.finite_array(b, "b"), "A", "b")
+        if isinstance(A, np.ndarray):
+            _limits.require_lapack(A.shape)
+            _limits.require_memory(24 * A.size, "the SVD of A, of shape {},", A.shape)
+        b = response_for(A, _input.number_array(b, "b"), "A", "b")
+        b = _input.finite_array(b, "b")
         self.shape = (A.shape[1], *b.shape[1:])
         given = _input.precision(A.dtype, b.dtype)
         # Orthonormal rows are needed to the precision of the arithmetic.

@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT32, FLOAT64, Array, DType, Shape
 from proxfast._matrix._gram_columns import GramColumns
 from proxfast._matrix._maps import DenseMap, LinearMap
@@ -105,12 +105,20 @@ class LeastSquaresLoss(MatrixFunction):
         X = self._map_for(self.shape, dtype)
         if not isinstance(X, DenseMap):
             return None
+        rank = min(X.rows, X.columns)
+        _limits.require_lapack((rank, rank), squares=2)
+        _limits.require_memory(
+            max(X.columns, 4 * rank) * rank * X.dtype.itemsize,
+            "the prox of a dense X of shape {}",
+            self._X.shape,
+        )
         y = as_real(self._y, dtype, X.rows)
         gram = self._once(self._gram, dtype).array
         _input.require_finite(gram, "the Gram matrix of X")
         squares, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         eps = np.finfo(dtype).eps
         if eps * squares[-1] >= GRAM_ERROR_LIMIT[X.dtype] * squares[0]:
+            _limits.require_lapack(X.array.shape)
             U, s, Vt = scipy.linalg.svd(
                 X.array, full_matrices=False, check_finite=False
             )
@@ -132,8 +140,10 @@ def _real_rows(X: Any, y: Array) -> tuple[Any, Array]:
     y = np.concatenate([y.real, y.imag])
     if is_operator(X):
         return _RealRows(X), y
-    stack: Any = sp.vstack if sp.issparse(X) else np.vstack
-    return stack([X.real, X.imag]), y
+    if sp.issparse(X):
+        X = _input.intact(X, "X")
+        return sp.vstack([X.real, X.imag]), y
+    return np.vstack([X.real, X.imag]), y
 
 
 class _RealRows:

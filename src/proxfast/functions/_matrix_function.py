@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import Array, DType, Shape
 from proxfast._matrix._lanczos import largest_eigenvalue
 from proxfast._matrix._maps import DenseMap, LinearMap, OperatorMap, SparseMap
@@ -33,6 +33,7 @@ def checked_matrix(X: Any, name: str, *, real: bool = False) -> Any:
     else:
         _input.number_array(np.empty(0, X.dtype), name, real=real)
     _input.require_matrix_shape(X.shape, name)
+    _limits.require_blas(_real_parts(X.dtype) * max(X.shape), name, X.shape)
     return X
 
 
@@ -43,7 +44,13 @@ def response_for(X: Any, y: Array, X_name: str, y_name: str) -> Array:
             f"{y_name} must be a vector or matrix with the {X.shape[0]} rows of "
             f"{X_name}, but has shape {y.shape}"
         )
+    _limits.require_blas(_real_parts(y.dtype) * y.size // len(y), y_name, y.shape)
     return y
+
+
+def _real_parts(dtype: DType) -> int:
+    """Return how many numbers BLAS sees in one entry."""
+    return 2 if np.dtype(dtype).kind == "c" else 1
 
 
 def as_real(values: Array, dtype: DType, rows: int) -> Array:
@@ -103,6 +110,8 @@ class MatrixFunction(CompiledFunction):
 
     def _map_for(self, shape: Shape, dtype: DType) -> LinearMap:
         """Return the real map that multiplies an x of this shape and dtype."""
+        columns = _real_parts(dtype) * math.prod(shape) // self._X.shape[1]
+        _limits.require_blas(columns, "x", shape)
         if self._is_complex() and math.prod(shape) > self._X.shape[1]:
             # Real and imaginary parts alternate within a row of x, not between rows.
             from scipy.sparse.linalg import aslinearoperator

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT64, Array, DType, Shape
 from proxfast._matrix._lanczos import largest_eigenvalue
 from proxfast._matrix._maps import DenseMap
@@ -115,6 +115,8 @@ class Quadratic(MatrixFunction):
         Q = checked_matrix(Q, "Q", real=True)
         if Q.shape[0] != Q.shape[1]:
             raise ValueError(f"Q must be square, but has shape {Q.shape}")
+        if isinstance(Q, np.ndarray):
+            _limits.require_memory(12 * Q.size, "checking a Q of shape {}", Q.shape)
         q = np.zeros(Q.shape[0], np.float32) if q is None else q
         self._q = response_for(Q, _input.float_array(q, "q"), "Q", "q").copy()
         self.shape, self.dtype = self._q.shape, _input.precision(Q.dtype, self._q.dtype)
@@ -144,6 +146,7 @@ class Quadratic(MatrixFunction):
         Q = self._once(self._map, dtype)
         if not isinstance(Q, DenseMap):
             return None
+        _limits.require_lapack(Q.array.shape, squares=2)
         values, vectors = scipy.linalg.eigh(Q.array, driver="evd", check_finite=False)
         V = DenseMap(np.ascontiguousarray(vectors))
         pull = V.product(-self._q.astype(dtype), transpose=True)

@@ -1,9 +1,8 @@
 """Functions of a matrix's singular values or eigenvalues."""
 
-import math
 from operator import attrgetter
 
-from proxfast import _input
+from proxfast import _limits
 from proxfast._input import FLOAT64, DType, Shape
 from proxfast.functions._balls import IndBallL0, IndBallL1
 from proxfast.functions._compiled import (
@@ -40,10 +39,8 @@ class Lift(Rule):
 
     def _on_spectrum(self, shape: Shape) -> Kernel:
         require_ndim(self, shape, 2)
-        rank = min(shape)
-        if max(math.prod(shape), 4 * rank**2 + 7 * rank) > _input.BLAS_LIMIT:
-            raise ValueError(f"shape {shape} is past LAPACK's 32-bit limits")
-        return kernel_of(self.function, (rank,), FLOAT64)
+        _limits.require_lapack(shape)
+        return kernel_of(self.function, (min(shape),), FLOAT64)
 
 
 class SingularValueLift(Lift):

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _frames, _input
+from proxfast import _frames, _input, _limits
 from proxfast._input import Array
 from proxfast._matrix._moments import Moments
 from proxfast._team import Team
@@ -78,6 +78,9 @@ def check_matrices(X: Any) -> tuple[Features, Array | None]:
         X = _input.real_array(X, "X")
     if len(getattr(X, "shape", ())) != 3:
         return _data.features(X), None
+    _limits.require_blas(max(X.shape[1:]), "X", X.shape)
+    _data.require_room(X.shape[1], X.shape[2], 1)
+    _limits.require_memory(40 * X.shape[0], "a batch of {} problems", X.shape[0])
     X = _data.readable(_input.real_array(X, "X"))
     if len(X) == 0:
         raise ValueError("X must hold at least one problem")
@@ -91,7 +94,8 @@ def solve_batch(
     data: Features, stack: Array | None, Y: Any, alpha: ArrayLike, options: Options
 ) -> Batch:
     """Return the fits of problems that are in memory."""
-    n = data.matrix.shape[0]
+    n, p = data.matrix.shape
+    _data.require_room(n, p, options.family.outputs)
     problems = Problems(Y, alpha, options, n, None if stack is None else len(stack))
     count = len(problems.alphas)
     budget = workspace_budget(data.matrix if stack is None else stack)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _frames, _input
+from proxfast import _frames, _input, _limits
 from proxfast._input import FLOAT32, FLOAT64, Array
 
 # Entries that a temporary copy of part of a matrix may hold.
@@ -69,7 +69,7 @@ def features(X: Any, label: str = "X") -> Features:
         if _frames.is_frame(X):
             names, X = _frames.column_names(X), _frames.to_matrix(X, label)
         if _input.is_sparse(X):
-            _input.require_matrix_shape(X.shape, label)
+            _require_shape(X.shape, label)
             checked = Features(_input.sparse_columns(X, label, FLOAT64), names, label)
             finite = np.isfinite(checked.matrix.data)
             if not finite.all():
@@ -79,8 +79,24 @@ def features(X: Any, label: str = "X") -> Features:
                 )
             return checked
     X = _input.real_array(X, label)
-    _input.require_matrix_shape(X.shape, label)
+    _require_shape(X.shape, label)
     return Features(readable(X), names, label)
+
+
+def _require_shape(shape: tuple[int, ...], label: str) -> None:
+    _input.require_matrix_shape(shape, label)
+    _limits.require_memory(16 * sum(shape), "using {}, of shape {},", label, shape)
+
+
+def require_room(n: int, p: int, outputs: int) -> None:
+    """Refuse a fit whose vectors alone, per row and per feature, exceed the memory."""
+    _limits.require_memory(
+        outputs * (16 * n + 64 * p),
+        "a fit of {} rows, {} features and {} output(s)",
+        n,
+        p,
+        outputs,
+    )
 
 
 def per_row(values: Any, name: str, n: int) -> Array:

@@ -188,6 +188,7 @@ def check_problem(
     data = _data.features(X)
     n, p = data.matrix.shape
     checked = check_options(options, y, p, data.names)
+    _data.require_room(n, p, checked.family.outputs)
     target = checked.family.response(y, checked.offset, n)
     weights = _data.weights(checked.sample_weight, n)
     if weights is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT64, Array
 from proxfast._matrix._design import Design
 from proxfast.regression._engine import Engine
@@ -21,6 +21,7 @@ class Grid:
         self.min_ratio = min_ratio
         if np.ndim(alphas) == 0:
             self.size = _input.count(alphas, "alphas, unless a list of values,", 1)
+            _limits.require_memory(48 * self.size, "a path of {} alphas", self.size)
         else:
             values = _input.non_negative_array(alphas, "alphas", FLOAT64)
             if values.ndim != 1 or values.size == 0:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast._input import Array
+from proxfast._input import Array, intact
 from proxfast.regression import _storage
 from proxfast.regression._families import NAMES
 from proxfast.regression._results import (
@@ -54,7 +54,7 @@ def _build(
             tuple(arrays[prefix + name] for name in _CSR),
             shape=(len(alphas), p * intercept[0].size),
         )
-        coef.check_format(full_check=True)
+        coef = intact(coef, "coef")
         if any(len(array) != len(alphas) for array in (intercept, *others)) or (
             names is not None and len(names) != p
         ):

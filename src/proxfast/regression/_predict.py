@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT64, Array
 from proxfast.regression import _data
 
@@ -54,6 +54,9 @@ def predict(
         raise ValueError(f"X has {p} columns, but the fit had {fitted}")
     if needs_offset and offset is None:
         raise ValueError("the fit had an offset, so predict needs one too")
+    _limits.require_memory(
+        8 * n * intercept.size, "predictions of shape {}", (n, *intercept.shape)
+    )
     data.require_finite()
     out = linear_predictors(data.matrix, coef, intercept, np.arange(n))
     if offset is not None and np.shape(offset) == (n, *intercept.shape):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _limits
 from proxfast._input import FLOAT64, Array
 from proxfast.regression import _data
 from proxfast.regression._options import Options
@@ -34,9 +34,10 @@ class Problems:
                 f"Y must have shape {stack_size, n} to match X, not {shape}"
             )
         self.grid = shape[:2]
+        count = shape[0 if self.stacked else 1]
+        _limits.require_memory(40 * count, "a batch of {} problems", count)
         is_labels = family.classes is not None
         self.y = self.turned(np.asarray(Y) if is_labels else _numbers(Y, "Y"))
-        count = self.y.shape[0]
 
         self.offsets = self.own(options.offset, "offset", family.output_shape)
         self.shared_offsets = None
