@@ -9,6 +9,10 @@ from proxfast._simd cimport blocks, elementary
 cdef class LogisticLoss(Loss):
     cdef double share
 
+    def __init__(self):
+        super().__init__()
+        self.by_rows = True
+
     cdef int study(self) except -1 nogil:
         self.share = blocks.dot(self.n, self.weights, self.y)
         self.share = min(max(self.share, 1e-12), 1 - 1e-12)
@@ -22,13 +26,14 @@ cdef class LogisticLoss(Loss):
         cdef double typical = self.typical_offset(offset)
         return log(self.share / (1 - self.share)) - typical
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
     ) noexcept nogil:
-        cdef double* odds = self.scratch  # of the less likely class
-        cdef const double* y = self.y
+        cdef double* odds = self.scratch + start  # of the less likely class
+        cdef const double* y = self.y + start
         cdef double sign, likelier, against
-        cdef Py_ssize_t i, n = self.n
+        cdef Py_ssize_t i, n = stop - start
         for i in range(n):
             odds[i] = -fabs(eta[i])
         elementary.exp(n, odds)
@@ -41,7 +46,7 @@ cdef class LogisticLoss(Loss):
         elementary.log1p(n, odds)
         for i in range(n):
             odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
-        return blocks.dot(n, self.weights, odds)
+        return blocks.dot(n, self.weights + start, odds)
 
     cdef double worst_setback(self, const double* move) noexcept nogil:
         cdef double worst = 0

@@ -7,6 +7,7 @@ cdef class Loss(Workspace):
     cdef const double* weights
     cdef const double* roots
     cdef double* scratch
+    cdef bint by_rows  # `evaluate_rows` takes any stretch of rows, in any thread
     cdef bint ignores_shift  # adding one number to every η changes nothing
     cdef double stiffness, magnitude
 
@@ -18,6 +19,10 @@ cdef class Loss(Workspace):
     cdef double typical_offset(self, const double* offset) noexcept nogil
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
+    ) noexcept nogil
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
     ) noexcept nogil
     cdef double worst_setback(self, const double* move) noexcept nogil
     cdef void curve(self, const double* state, double* v) noexcept nogil

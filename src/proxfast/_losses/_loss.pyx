@@ -89,6 +89,13 @@ cdef class Loss(Workspace):
 
         `state`, of `state_size` rows, is what the methods below need to know.
         """
+        return self.evaluate_rows(0, self.n, eta, residual, state)
+
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
+    ) noexcept nogil:
+        """Do `evaluate` for some rows, at which the three arrays begin."""
         return 0
 
     cdef double worst_setback(self, const double* move) noexcept nogil:

@@ -10,6 +10,10 @@ from proxfast._simd cimport blocks, elementary
 cdef class PoissonLoss(Loss):
     cdef double* log_y
 
+    def __init__(self):
+        super().__init__()
+        self.by_rows = True
+
     cdef int study(self) except -1 nogil:
         cdef Py_ssize_t i
         cdef double spread = 1
@@ -33,20 +37,21 @@ cdef class PoissonLoss(Loss):
             exposure += self.weights[i] * exp(min(offset[i] - largest, 0))
         return log(self.stiffness / exposure) - largest
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
     ) noexcept nogil:
-        cdef double* loss = self.scratch
-        cdef const double* y = self.y
-        cdef const double* log_y = self.log_y
-        cdef Py_ssize_t i, n = self.n
+        cdef double* loss = self.scratch + start
+        cdef const double* y = self.y + start
+        cdef const double* log_y = self.log_y + start
+        cdef Py_ssize_t i, n = stop - start
         memcpy(state, eta, n * sizeof(double))
         elementary.exp(n, state)
         for i in range(n):
             residual[i] = y[i] - state[i]
         for i in range(n):
             loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
-        return max(0, blocks.dot(n, self.weights, loss))
+        return max(0, blocks.dot(n, self.weights + start, loss))
 
     cdef double worst_setback(self, const double* move) noexcept nogil:
         cdef double worst = 0

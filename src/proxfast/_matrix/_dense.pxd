@@ -21,3 +21,10 @@ cdef class DenseDesign(Design):
     ) noexcept nogil:
         """Write some rows of X − shift to `columns.loaded`."""
         self.reader(&self.layout, columns, self.shift, start, size, self.data)
+
+    cdef inline void read_rows(self, Columns rows) noexcept nogil:
+        """Write whole rows of X, which are the columns of its transpose."""
+        cdef Layout turned = Layout(
+            self.layout.column_stride, self.layout.row_stride, NULL, True
+        )
+        self.reader(&turned, rows, NULL, 0, self.p, self.data)

@@ -10,7 +10,14 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from proxfast._matrix._design cimport MAX_VECTORS, Job, part_of, share, tasks_for
+from proxfast._matrix._design cimport (
+    MAX_VECTORS,
+    Job,
+    Sweep,
+    part_of,
+    share,
+    tasks_for,
+)
 from proxfast._matrix._readers cimport reader_for
 from proxfast._simd cimport blocks, norm_of
 from proxfast._tables cimport PANEL
@@ -24,6 +31,8 @@ cdef enum:
     SKETCH_MAX_ROWS = 20000  # beyond which its error leaves too many columns in doubt
     TILE = 32768  # entries, a quarter of a common L2 cache
     TILE_COLUMNS = 128
+    SWEEP_PARTS = 8
+    SWEEP_ROWS = 256  # the shortest stretch of a column that is worth reading
 
 
 cdef struct Screen:
@@ -33,6 +42,14 @@ cdef struct Screen:
     double* scales
     double* out
     Py_ssize_t stride
+
+
+cdef struct Sweeping:
+    Sweep plan
+    Columns columns
+    Py_ssize_t n, parts
+    double* sums  # for each part, its correlations and then its total
+    double** stretches
 
 
 cdef class DenseDesign(Design):
@@ -107,6 +124,30 @@ cdef class DenseDesign(Design):
             <void*>self, parts, columns, m, vectors, <double*>weights, stride
         )
         return team.run(accumulate_part, &job, parts)
+
+    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
+        cdef Py_ssize_t c, part, count = columns.count
+        cdef Py_ssize_t parts = min(self.n // (2 * SWEEP_ROWS), SWEEP_PARTS) // 2 * 2
+        cdef bint fused = plan.by_rows and parts > 0
+        cdef double total = 0
+        for c in range(count):
+            fused &= columns.loaded[c] != NULL
+        if not fused:
+            return Design.sweep(self, team, columns, plan)
+        cdef double* sums = <double*>allocate_scratch(8 * parts * (2 * count + 1))
+        cdef Sweeping job = Sweeping(
+            plan, columns, self.n, parts, sums, <double**>(sums + parts * (count + 1))
+        )
+        try:
+            team.run(sweep_part, &job, parts)
+            memset(plan.correlations, 0, count * sizeof(double))
+            for part in range(parts):
+                for c in range(count):
+                    plan.correlations[c] += sums[part * (count + 1) + c]
+                total += sums[part * (count + 1) + count]
+        finally:
+            free_scratch(sums)
+        return total
 
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
@@ -288,6 +329,28 @@ cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 n
                 )
         start += size
     free_scratch(tile.scratch)
+    return 0
+
+
+cdef int sweep_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Sweeping* job = <Sweeping*>context
+    cdef Py_ssize_t c, start, stop, size, count = job.columns.count
+    cdef Py_ssize_t height = min(max(2 * TILE // (count + 8) & ~7, SWEEP_ROWS), 1024)
+    cdef double* sums = job.sums + part * (count + 1)
+    cdef double** stretches = job.stretches + part * count
+    cdef double* vector
+    memset(sums, 0, (count + 1) * sizeof(double))
+    start, stop = share(job.n, 8, part, job.parts)
+    while start < stop:
+        size, vector = min(height, stop - start), job.plan.vector + start
+        for c in range(count):
+            stretches[c] = job.columns.loaded[c] + start
+        blocks.add_combination(
+            size, count, stretches, job.plan.weights, job.plan.combination + start
+        )
+        sums[count] += job.plan.step(job.plan.context, start, start + size)
+        blocks.add_dots(size, count, stretches, 1, &vector, sums, 0)
+        start += size
     return 0
 
 

@@ -23,6 +23,23 @@ cdef struct Job:
     Py_ssize_t stride
 
 
+# Turns some rows of a combination of columns into rows of a vector to correlate with
+# them, and returns a number to be summed.
+ctypedef double (*RowStep)(
+    void* context, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil
+
+
+cdef struct Sweep:
+    const double* weights
+    double* combination  # is added to
+    RowStep step
+    void* context
+    bint by_rows  # whether `step` takes any stretch of rows, in any thread
+    double* vector  # as `step` leaves it
+    double* correlations
+
+
 cdef class Design(Workspace):
     cdef readonly Py_ssize_t n, p, n_weighted
     # With several outputs, n is `outputs` times `height`, and column k·block + j is
@@ -60,6 +77,7 @@ cdef class Design(Workspace):
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil
+    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil

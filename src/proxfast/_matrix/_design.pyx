@@ -130,6 +130,16 @@ cdef class Design(Workspace):
         with gil:
             raise NotImplementedError
 
+    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
+        """`accumulate`, take the plan's step and `correlate`. Return the step's sum.
+
+        A design may do all three for a stretch of rows while that is in the cache.
+        """
+        self.accumulate(team, columns, 1, plan.weights, 0, &plan.combination)
+        cdef double total = plan.step(plan.context, 0, self.height)
+        self.correlate(team, columns, 1, &plan.vector, plan.correlations, 0)
+        return total
+
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil:

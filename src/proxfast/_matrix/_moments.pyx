@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 from proxfast._blas cimport add_gram, mirror_lower
 from proxfast._matrix._dense cimport DenseDesign
 from proxfast._matrix._design cimport Columns, Design, part_of, share
-from proxfast._simd cimport blocks
+from proxfast._simd cimport blocks, by_precision
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
 
@@ -195,7 +195,8 @@ cdef struct Chunk:
     void* moments
     Py_ssize_t start, rows
     double weight
-    double** columns
+    double** lines  # its columns, or its rows
+    Py_ssize_t* sources
 
 
 def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
@@ -209,9 +210,14 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
     cdef Py_ssize_t rounds = (longest + height - 1) // height
     cdef Py_ssize_t first = part * rounds, total = parts * rounds
     cdef Py_ssize_t stride = (height + 8) // 8 * 8 | 8
+    # Long, contiguous rows stay rows, which saves transposing them.
+    cdef bint by_rows = p >= 32 and not Z.layout.by_columns
+    cdef Py_ssize_t lines = p + 1
+    if by_rows:
+        lines, stride = height + 1, (p + 8) // 8 * 8 | 8
     cdef Workspace scratch = Workspace()
     cdef Chunk* chunks = <Chunk*>scratch.grow(NULL, count * sizeof(Chunk))
-    cdef double* buffer = scratch.doubles(NULL, count * (p + 1) * stride)
+    cdef double* buffer = scratch.doubles(NULL, count * lines * stride)
     results = [Moments(p) for _ in designs]
     for k in range(count):
         Z, moments = designs[k], results[k]
@@ -219,9 +225,10 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
         if response != NULL:
             moments.shift[p] = response[Z.source_row(Z.heaviest)]
         chunks[k].design, chunks[k].moments = <void*>Z, <void*>moments
-        chunks[k].columns = scratch.pointers(NULL, p + 1)
-        for j in range(p + 1):
-            chunks[k].columns[j] = buffer + (k * (p + 1) + j) * stride
+        chunks[k].lines = scratch.pointers(NULL, lines)
+        chunks[k].sources = scratch.indices(NULL, height)
+        for j in range(lines):
+            chunks[k].lines[j] = buffer + (k * lines + j) * stride
     # By columns, each stretch of X is read for all designs while it is in the cache.
     cdef Py_ssize_t width = 2 if Z.layout.by_columns and count > 1 else p + 1
     with nogil:
@@ -229,11 +236,13 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
             for k in range(count):
                 locate(chunks + k, index, total)
             for j from 0 <= j <= p by width:
-                for k in range(count):
-                    fill(chunks + k, response, j, min(j + width, p + 1))
+                for k in range(0 if by_rows else count):
+                    fill_columns(chunks + k, response, j, min(j + width, p + 1))
             for k in range(count):
                 team.poll()
-                absorb(chunks + k, stride)
+                if by_rows:
+                    fill_rows(chunks + k, response)
+                absorb(chunks + k, by_rows, stride)
     for Z, moments in zip(designs, results):
         for j in range((p + 1) * (p + 1) if moments.weight > 0 else 0):
             moments.scatter[j] *= 1 / moments.weight
@@ -250,7 +259,7 @@ cdef void locate(Chunk* chunk, Py_ssize_t index, Py_ssize_t total) noexcept nogi
     chunk.weight = blocks.dot(chunk.rows, roots, roots)
 
 
-cdef void fill(
+cdef void fill_columns(
     Chunk* chunk, const double* y, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     """Read some columns, of which the last of all is y, and centre them."""
@@ -263,26 +272,56 @@ cdef void fill(
     cdef Columns group = part_of((<DenseDesign>chunk.design).every_column, first, stop)
     if chunk.rows == 0:
         return
-    group.loaded = chunk.columns + first
+    group.loaded = chunk.lines + first
     (<DenseDesign>chunk.design).read(group, chunk.start, chunk.rows)
     for i in range(chunk.rows if stop > p else 0):
         row = (<DenseDesign>chunk.design).source_row(chunk.start + i)
-        chunk.columns[p][i] = (
+        chunk.lines[p][i] = (
             0 if y == NULL else y[row] - (<Moments>chunk.moments).shift[p]
         )
     for j in range(first, stop):
-        mean = blocks.dot(chunk.rows, weights, chunk.columns[j]) / chunk.weight
-        blocks.standardise(chunk.rows, chunk.columns[j], mean, roots, 1)
+        mean = blocks.dot(chunk.rows, weights, chunk.lines[j]) / chunk.weight
+        blocks.standardise(chunk.rows, chunk.lines[j], mean, roots, 1)
         # One more row carries the distance from the rows before.
-        chunk.columns[j][chunk.rows] = sqrt(seen * gain) * (mean - means[j])
+        chunk.lines[j][chunk.rows] = sqrt(seen * gain) * (mean - means[j])
         means[j] += gain * (mean - means[j])
 
 
-cdef void absorb(Chunk* chunk, Py_ssize_t stride) noexcept nogil:
+cdef void fill_rows(Chunk* chunk, const double* y) noexcept nogil:
+    """Do the same for all columns, of a chunk that is held by rows."""
+    cdef Py_ssize_t i, j, p = (<DenseDesign>chunk.design).p, rows = chunk.rows
+    cdef const double* weights = (<DenseDesign>chunk.design).weights + chunk.start
+    cdef const double* roots = (<DenseDesign>chunk.design).roots + chunk.start
+    cdef double* means = (<Moments>chunk.moments).mean
+    cdef double* mean = chunk.lines[rows]
+    cdef double seen = (<Moments>chunk.moments).weight, apart
+    cdef double gain = chunk.weight / (seen + chunk.weight)
+    if rows == 0:
+        return
+    for i in range(rows):
+        chunk.sources[i] = (<DenseDesign>chunk.design).source_row(chunk.start + i)
+    (<DenseDesign>chunk.design).read_rows(Columns(rows, chunk.sources, chunk.lines))
+    for i in range(rows):
+        chunk.lines[i][p] = 0 if y == NULL else y[chunk.sources[i]]
+        by_precision.gradient_step(
+            p + 1, chunk.lines[i], 1, (<Moments>chunk.moments).shift, chunk.lines[i]
+        )
+    memset(mean, 0, (p + 1) * sizeof(double))
+    blocks.add_combination(p + 1, rows, chunk.lines, weights, mean)
+    by_precision.scale(p + 1, 1 / chunk.weight, mean, mean)
+    for i in range(rows):
+        by_precision.gradient_step(p + 1, chunk.lines[i], 1, mean, chunk.lines[i])
+        by_precision.scale(p + 1, roots[i], chunk.lines[i], chunk.lines[i])
+    for j in range(p + 1):
+        apart = mean[j] - means[j]
+        mean[j], means[j] = sqrt(seen * gain) * apart, means[j] + gain * apart
+
+
+cdef void absorb(Chunk* chunk, bint by_rows, Py_ssize_t stride) noexcept nogil:
     """Add the chunk to a scatter that is not yet divided by its weight."""
     if chunk.rows:
         add_gram(
-            False, (<Moments>chunk.moments).size, chunk.rows + 1, chunk.columns[0],
+            by_rows, (<Moments>chunk.moments).size, chunk.rows + 1, chunk.lines[0],
             stride, (<Moments>chunk.moments).scatter,
         )
         (<Moments>chunk.moments).weight = (<Moments>chunk.moments).weight + chunk.weight

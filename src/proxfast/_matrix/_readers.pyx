@@ -38,7 +38,10 @@ cdef void read(
     const Layout* X, Columns columns, const double* shift, Py_ssize_t start,
     Py_ssize_t size, const stored* data,
 ) noexcept nogil:
-    """columns.loaded[c][:size] = X[start:start + size, j] − shift[j]."""
+    """columns.loaded[c][:size] = X[start:start + size, j] − shift[j].
+
+    By columns, a NULL shift is zero.
+    """
     cdef Py_ssize_t[BAND] offsets
     cdef Py_ssize_t c, i, k, done = 0
     cdef double[BAND] band
@@ -58,7 +61,8 @@ cdef void read(
             done += BAND
     for c in range(columns.count):
         column = <char*>data + columns.features[c] * X.column_stride
-        out, origin = columns.loaded[c], shift[columns.features[c]]
+        out = columns.loaded[c]
+        origin = 0 if shift == NULL else shift[columns.features[c]]
         # A stretch of a column is too short for the processor to see the pattern.
         ahead = column + X.column_stride
         if c + 1 < columns.count:

@@ -7,7 +7,7 @@ after it, up to `block`, are zero.
 
 from libc.string cimport memcpy, memset
 
-from proxfast._matrix._design cimport MAX_VECTORS, Columns, Design
+from proxfast._matrix._design cimport MAX_VECTORS, Columns, Design, Sweep
 from proxfast._simd cimport blocks
 from proxfast._tables cimport PANEL
 from proxfast._team cimport Team
@@ -194,6 +194,34 @@ cdef class StackedDesign(Design):
         finally:
             free_scratch(s.positions)
         return 0
+
+    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
+        if self.outputs > 1:
+            return Design.sweep(self, team, columns, plan)
+        cdef Sweep inner = plan
+        cdef Selection s
+        cdef Py_ssize_t c
+        cdef double total
+        self.open(&s, columns.count, 2)
+        try:
+            self.select(&s, columns, 0, 1)
+            inner.weights, inner.correlations = s.numbers, s.numbers + s.columns.count
+            for c in range(s.columns.count):
+                s.numbers[c] = plan.weights[s.positions[c]]
+            if s.intercept >= 0:
+                blocks.add_combination(
+                    self.n, 1, &self.roots, plan.weights + s.intercept, plan.combination
+                )
+            total = self.Z.sweep(team, s.columns, inner)
+            for c in range(s.columns.count):
+                plan.correlations[s.positions[c]] = inner.correlations[c]
+            if s.intercept >= 0:
+                plan.correlations[s.intercept] = blocks.dot(
+                    self.n, self.roots, plan.vector
+                )
+        finally:
+            free_scratch(s.positions)
+        return total
 
     cdef double* part(
         self, double** vectors, Py_ssize_t k, Py_ssize_t v, Py_ssize_t shared

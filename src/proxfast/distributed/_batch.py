@@ -125,7 +125,9 @@ def _lazy_array(values: Any, name: str) -> Any:
         if np.ma.is_masked(values):
             raise ValueError(f"{name} has masked entries")
         array = (
-            sp.csc_matrix(values) if _input.is_sparse(values) else np.asarray(values)
+            sp.csc_matrix(_input.intact(values, name))
+            if _input.is_sparse(values)
+            else np.asarray(values)
         )
         return da.from_array(array, chunks=-1, name=False, asarray=False)
     values = unwrapped(values, name)

@@ -33,7 +33,7 @@ class LinearEstimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, **checks: bool
     ) -> tuple[Any, Array, dict[str, Any]]:
         """Return X, y and the options of a fit, and record the features."""
-        _translate.refuse_lazy(X)
+        X = _translate.guarded(X)
         X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
         options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
         # The frame is an array by now, so labelled options are put in its order here.
@@ -67,7 +67,7 @@ class LinearEstimator(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        _translate.refuse_lazy(X)
+        X = _translate.guarded(X)
         X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
         return np.asarray(X @ self.coef_.T + self.intercept_)
 

@@ -84,21 +84,21 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Record the features of X. `transform` works without this."""
-        _translate.refuse_lazy(X)
+        X = _translate.guarded(X)
         self.n_components_ = len(self._atoms(validate_data(self, X).shape[1]))
         self._n_features_out = self.n_components_ * (2 if self.split_sign else 1)
         return self
 
     def transform(self, X: Any, y: Any = None) -> Array:
         """Return the codes, as n × atoms, or n × 2·atoms under `split_sign`."""
-        _translate.refuse_lazy(X)
+        X = _translate.guarded(X)
         X = validate_data(self, X, dtype=FLOATS, reset=False)
         code = self._encode(X, self._atoms(X.shape[1])).astype(X.dtype, copy=False)
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the rows that the codes X stand for."""
-        _translate.refuse_lazy(X)
+        X = _translate.guarded(X)
         code, parts = check_array(X, dtype=FLOATS), 2 if self.split_sign else 1
         width = code.shape[1]
         atoms = self._atoms(width // parts if self.dictionary is None else None)

@@ -69,6 +69,7 @@ def enet_path(
     """
     if unknown := ignored.keys() - IGNORED:
         raise ValueError(f"unexpected parameters {sorted(unknown)}")
+    X = _translate.guarded(X)
     X, target = check_X_y(X, y, SPARSE, multi_output=True, y_numeric=True)
     options: dict[str, Any] = _translate.accuracy(tol, max_iter) | {
         "l1_ratio": l1_ratio,

@@ -65,10 +65,11 @@ def weights(sample_weight: Any, n: int) -> Array | None:
     return _data.weights(vector, n)
 
 
-def refuse_lazy(X: Any) -> None:
-    """Stop scikit-learn's checks from loading a Dask collection whole."""
+def guarded(X: Any) -> Any:
+    """Return an X that scikit-learn's checks will neither load whole nor crash on."""
     if _input.is_lazy(X):
         raise TypeError(
             "the estimators would load a Dask X whole; use proxfast.fit, fit_path or "
             "fit_cv, or compute X first"
         )
+    return _input.intact(X, "X") if _input.is_sparse(X) else X

@@ -7,7 +7,7 @@ input is bad for them.
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
-from proxfast.functions._reductions cimport Range, range_of
+from proxfast._reductions cimport Range, range_of
 
 cdef enum:
     MAX_BUCKETS = 2048

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from proxfast._simd cimport by_precision
 from proxfast.functions._operator cimport OperatorKernel, SetKernel, clamp
 from proxfast.functions._ordering cimport kth_largest
-from proxfast.functions._reductions cimport largest_magnitude, range_of, total
+from proxfast._reductions cimport largest_magnitude, range_of, total
 
 cdef enum:
     BLOCK = 128

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 from proxfast._interrupt cimport poll_signals
 from proxfast._simd cimport by_precision
 from proxfast.functions._operator cimport OperatorKernel, clamp
-from proxfast.functions._reductions cimport total
+from proxfast._reductions cimport total
 
 
 # A stretch of string: the sum of v under it, and its ends' heights above the running

@@ -22,6 +22,7 @@ cdef class Factor(Workspace):
         self, const double* matrix, Py_ssize_t stride, Py_ssize_t capacity
     ) except -1 nogil
     cdef void clear(self) noexcept nogil
+    cdef void scale(self, double gain) noexcept nogil
     cdef void stage(self, Py_ssize_t count) noexcept nogil
     cdef double squared_pivot(self, Py_ssize_t index, double ridge) noexcept nogil
     cdef double unexplained(self, Py_ssize_t index, double entry) noexcept nogil

@@ -8,7 +8,7 @@ each in turn, ask for its `squared_pivot`, and `append` it or pass it over.
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy
 
-from proxfast._simd cimport blocks
+from proxfast._simd cimport blocks, by_precision
 
 
 cdef class Factor(Workspace):
@@ -33,6 +33,13 @@ cdef class Factor(Workspace):
         while self.size:
             self.size -= 1
             self.release(self.rows[self.size])
+
+    cdef void scale(self, double gain) noexcept nogil:
+        """Become the factor of `gain` times the matrix."""
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            by_precision.scale(i + 1, sqrt(gain), self.rows[i], self.rows[i])
+            self.inverse_diagonal[i] = 1 / self.rows[i][i]
 
     cdef void stage(self, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t index

@@ -16,6 +16,7 @@ cdef class InnerSolver:
 
     cdef void reset(self) noexcept nogil
     cdef void forget_factor(self) noexcept nogil
+    cdef void scale_factor(self, double gain) noexcept nogil
     cdef double cost_of_hessian(self) noexcept nogil
     cdef void try_harder(self) noexcept nogil
     cdef bint gains_by_rough_solve(

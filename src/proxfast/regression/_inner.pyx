@@ -28,6 +28,12 @@ cdef class InnerSolver:
     cdef void forget_factor(self) noexcept nogil:
         self.active_set.factor.clear()
 
+    cdef void scale_factor(self, double gain) noexcept nogil:
+        """Follow a Gram matrix that has been multiplied by `gain`."""
+        if self.ws.penalty.l1_ratio < 1:
+            self.forget_factor()
+        self.active_set.factor.scale(gain)
+
     cdef double cost_of_hessian(self) noexcept nogil:
         """Return what a new curvature would cost the solver that ran last."""
         cdef double k = self.active_set.factor.size

@@ -9,8 +9,9 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss
-from proxfast._matrix._design cimport Columns, Design, part_of
-from proxfast._simd cimport blocks, norm_of
+from proxfast._matrix._design cimport Columns, Design, Sweep, part_of
+from proxfast._reductions cimport largest_magnitude
+from proxfast._simd cimport blocks, by_precision, norm_of
 from proxfast._team cimport Team
 from proxfast._workspace cimport allocate_scratch, free_scratch
 from proxfast.regression._certificate cimport Evidence
@@ -33,12 +34,12 @@ cdef class Point(Curvature):
 
     cdef Loss loss
     cdef const double* inverse_roots
-    cdef double value
+    cdef double value, gain
     cdef double* residual
     cdef double* state
 
     def __init__(self, Loss loss):
-        self.loss = loss
+        self.loss, self.gain = loss, 1
 
     cdef int reserve(self, const double* inverse_roots) except -1 nogil:
         cdef Py_ssize_t size = self.loss.n * self.loss.outputs
@@ -58,6 +59,8 @@ cdef class Point(Curvature):
 
     cdef void apply(self, double* v) noexcept nogil:
         self.loss.curve(self.state, v)
+        if self.gain != 1:
+            by_precision.scale(self.loss.n * self.loss.outputs, self.gain, v, v)
 
     cdef double push(
         self, Design design, Team team, Columns columns, const double* d, double energy
@@ -77,18 +80,25 @@ cdef class Point(Curvature):
             free_scratch(image)
 
 
+cdef double evaluate_rows(
+    void* newton, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    return (<Newton>newton).evaluate_rows(start, stop)
+
+
 cdef class Newton(Curved):
     """The response is the loss's rows of y, then a row of offsets for each output."""
 
     cdef Forecast forecast
     cdef list owned
     cdef void* points[N_POINTS]
-    cdef int current, trial
+    cdef int current, trial, visited
     cdef double* y
     cdef double* offset
     cdef double* inverse_roots
     cdef double* eta
     cdef double* last_eta
+    cdef double* correlations
     cdef double* pulls
     cdef double* step
     cdef double wasted
@@ -132,27 +142,41 @@ cdef class Newton(Curved):
         return self.loss.guess_intercept(output, self.offset)
 
     cdef int visit(self, int index, const double* coef) except -1 nogil:
-        """Evaluate the loss into a point, and leave the predictor in `eta`."""
+        """Evaluate the loss into a point, `eta` and `correlations`."""
+        self.visited = index
+        memset(self.eta, 0, self.ws.design.n * sizeof(double))
+        self.correlations = self.doubles(self.correlations, self.ws.size)
+        self.ws.load_columns()
+        cdef Sweep plan = Sweep(
+            coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
+            (<Point>self.points[index]).residual, self.correlations,
+        )
+        cdef double value = self.ws.design.sweep(self.ws.team, self.ws.columns(), plan)
+        (<Point>self.points[index]).value = value / self.stiffness
+        return 0
+
+    cdef double evaluate_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Turn some rows of Z·b into the predictor, and into the visited point's."""
         cdef Py_ssize_t i, k, n = self.loss.n
         cdef double* eta = self.eta
-        cdef double* residual = (<Point>self.points[index]).residual
-        cdef double* state = (<Point>self.points[index]).state
+        cdef double* residual = (<Point>self.points[self.visited]).residual + start
+        cdef double* state = (<Point>self.points[self.visited]).state + start
         cdef const double* offset = self.offset
         cdef const double* inverse_roots = self.inverse_roots
-        memset(eta, 0, self.ws.design.n * sizeof(double))
-        self.ws.load_columns()
-        self.ws.design.accumulate(self.ws.team, self.ws.columns(), 1, coef, 0, &eta)
+        cdef double value
         for k in range(self.loss.outputs):
-            for i in range(n):
+            for i in range(start, stop):
                 eta[k * n + i] = eta[k * n + i] * inverse_roots[i] + offset[k * n + i]
-        (<Point>self.points[index]).value = (
-            self.loss.evaluate(eta, residual, state) / self.stiffness
-        )
+        if self.loss.by_rows:
+            value = self.loss.evaluate_rows(start, stop, eta + start, residual, state)
+        else:
+            value = self.loss.evaluate(eta, residual, state)
         for k in range(self.loss.outputs):
             blocks.standardise(
-                n, residual + k * n, 0, self.ws.design.roots, 1 / self.stiffness
+                stop - start, residual + k * n, 0, self.ws.design.roots + start,
+                1 / self.stiffness,
             )
-        return 0
+        return value
 
     cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
         (<Point>self.points[MODEL]).copy(<Point>self.points[self.current])
@@ -160,9 +184,27 @@ cdef class Newton(Curved):
             (<Point>self.points[MODEL]).state
         )
         self.ws.n_gram = 0
+        (<Point>self.points[MODEL]).gain = 1
         inner.forget_factor()
         self.stale, self.wasted = False, 0
         return 0
+
+    cdef void rescale_hessian(self, InnerSolver inner) noexcept nogil:
+        """Follow the mean curvature, which is most of how the Hessian drifts."""
+        cdef double typical = self.loss.typical_curvature(
+            (<Point>self.points[self.current]).state
+        )
+        cdef double gain = typical / self.ws.curvature.typical
+        cdef Py_ssize_t row
+        cdef double* entries
+        if not 0.5 < gain < 2:
+            return
+        self.ws.curvature.typical = typical
+        (<Point>self.points[MODEL]).gain = gain * (<Point>self.points[MODEL]).gain
+        for row in range(self.ws.n_gram):
+            entries = self.ws.gram + row * self.ws.gram_stride
+            by_precision.scale(self.ws.n_gram, gain, entries, entries)
+        inner.scale_factor(gain)
 
     cdef Py_ssize_t minimise(
         self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
@@ -192,6 +234,8 @@ cdef class Newton(Curved):
             )
             if fresh:
                 self.renew_hessian(inner)
+            elif iteration == 0:
+                self.rescale_hessian(inner)
             inner.looseness = min(0.01 * excess * slack, 0.01)
             foreseen = iteration == 0 and self.forecast.move_anchor()
             steps += max(1, inner.solve(noise, max_steps - steps))
@@ -242,10 +286,7 @@ cdef class Newton(Curved):
                 coef[slot] = anchor[slot] + length * self.step[slot]
         self.current, self.trial = self.trial, self.current
         memcpy(anchor, coef, size * sizeof(double))
-        self.ws.design.correlate(
-            self.ws.team, self.ws.columns(), 1,
-            &(<Point>self.points[self.current]).residual, self.ws.anchor_correlation, 0,
-        )
+        memcpy(self.ws.anchor_correlation, self.correlations, size * sizeof(double))
         change = self.largest_change()
         self.separated = (
             length == 1 and self.may_separate(step, change, before - after)
@@ -261,11 +302,12 @@ cdef class Newton(Curved):
         cdef Py_ssize_t i, k, n = self.loss.n
         cdef double* moved = self.last_eta
         cdef double largest = 0
-        for i in range(self.ws.design.n):
-            moved[i] = self.eta[i] - moved[i]
-        for k in range(self.loss.outputs > 1, self.loss.outputs):
+        by_precision.gradient_step(self.ws.design.n, self.eta, 1, moved, moved)
+        if self.loss.outputs == 1:
+            return largest_magnitude(n, moved)
+        for k in range(1, self.loss.outputs):
             for i in range(n):
-                largest = max(largest, fabs(moved[k * n + i] - (moved[i] if k else 0)))
+                largest = max(largest, fabs(moved[k * n + i] - moved[i]))
         return largest
 
     cdef int evaluate(
