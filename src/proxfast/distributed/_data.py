@@ -1,0 +1,210 @@
+"""A problem whose rows Dask holds: its survey, its engines and its errors."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from proxfast._input import Array
+from proxfast._matrix._design import Design
+from proxfast._progress import Progress
+from proxfast._team import Team
+from proxfast._threads import team_of
+from proxfast.distributed import _rows, _sums, _survey
+from proxfast.distributed._chunks import Chunk, Chunks
+from proxfast.distributed._lockstep import Lockstep
+from proxfast.distributed._rows import Dealing
+from proxfast.distributed._summed import SummedDesign, SummedGaussian, SummedNewton
+from proxfast.distributed._sums import Query, Sums
+from proxfast.distributed._survey import Tally
+from proxfast.distributed._view import FEW_FEATURES, View
+from proxfast.regression import _setup
+from proxfast.regression._data import Features
+from proxfast.regression._engine import Engine
+from proxfast.regression._families import Logistic
+from proxfast.regression._options import OptionArguments, check_options
+from proxfast.regression._results import Path
+from proxfast.regression._validation import Validation
+
+# The bytes that the moments of one chunk's folds may take.
+MOMENTS_BUDGET = 64_000_000
+# Beyond this many features, moments cost more than the passes of a lone fit, or than
+# those over a sparse X.
+CHEAP_MOMENTS = 512
+# Where the mean is this many deviations, centring after a product would cancel digits.
+HEAVY_MEAN = 4
+
+
+def who(label: Any) -> str:
+    """Name the rows that are left without a fold, for an error."""
+    return "y" if label is None else "a fold's training set"
+
+
+class ChunkedData:
+    """A checked problem, and after `survey`, what its folds add up to."""
+
+    def __init__(
+        self, X: Any, y: Any, options: OptionArguments, labels: Any = None
+    ) -> None:
+        family = options.get("family")
+        if family in ("multinomial", "cox") or options.get("multitask") is True:
+            what = "multitask" if options.get("multitask") else f'family="{family}"'
+            raise ValueError(
+                f"{what} cannot take a Dask X, which is for the gaussian, logistic and "
+                "poisson families; compute X first if it fits in memory"
+            )
+        if y is None:
+            raise TypeError("y must have an entry for each row of X, not be None")
+        self.chunks = Chunks(X)
+        # The classes are not known until the survey.
+        self.options = check_options(options, [0, 1], self.chunks.p, self.chunks.names)
+        weights, offset = self.options.sample_weight, self.options.offset
+        self.chunks.n_threads = self.options.n_threads or self.chunks.n_threads
+        self.chunks.attach(y=y, sample_weight=weights, offset=offset, cv=labels)
+        self.features = Features(np.empty((0, self.chunks.p)), self.chunks.names)
+        self.dealing: Dealing | None = None
+
+    def survey(self, n_alphas: int, n_folds: int) -> None:
+        """Make the first pass."""
+        family, p = self.options.family, self.chunks.p
+        is_wide = self.chunks.lengths is not None and sum(self.chunks.lengths) < p
+        pays = p <= CHEAP_MOMENTS or not (
+            n_alphas < 10 or self.chunks.is_sparse or is_wide
+        )
+        fits = 8 * n_folds * (p + 1) ** 2 <= MOMENTS_BUDGET
+        with_moments = family.is_least_squares and pays and fits
+        tallies, classes = self.chunks.reduce(
+            partial(_survey.survey, family, self.dealing, with_moments), _survey.merge
+        )
+        if not tallies:
+            raise ValueError("sample_weight must have a positive entry")
+        self.tallies = {label: tallies[label] for label in _in_order(tallies, "cv")}
+        self.total = Tally.total(list(self.tallies.values()))
+        if family.classes is not None:
+            self.options = self.options._replace(
+                family=Logistic(_in_order(classes, "y"))
+            )
+        self._require_range(self.total)
+        # A median over the folds, so that an outlier spoils only the fits that have it.
+        centres = np.median([tally.centres for tally in tallies.values()], axis=0)
+        least = np.min([tally.statistics[2] for tally in tallies.values()], axis=0)
+        self.centres = np.where(np.abs(centres) > HEAVY_MEAN * least, centres, 0)
+        self.centres[-1] *= family.is_least_squares
+
+    def _require_range(self, tally: Tally) -> None:
+        sizes = np.abs([tally.centres, tally.statistics[2]])
+        in_range = ((sizes[1] == 0) | (sizes[1] > 1e-120)) & (sizes < 1e120).all(axis=0)
+        in_range &= (sizes.max(axis=0) == 0) | (sizes.max(axis=0) > 1e-120)
+        for j in np.flatnonzero(~in_range)[:1].tolist():
+            names = self.chunks.names
+            if j < self.chunks.p:
+                what = f"column {j if names is None else repr(names[j])} of X"
+            else:
+                what = "y"
+            raise ValueError(f"{what} is too large or too small; rescale it")
+
+    @contextmanager
+    def working(self, fits: int) -> Iterator[Lockstep]:
+        """Yield what engines ask for passes through, with a progress bar."""
+        with team_of(1) as team, Progress(fits, self.options.progress) as progress:
+            team.report = progress
+            yield Lockstep(self._make_pass, team)
+
+    def _make_pass(self, queries: list[Query]) -> list[Sums]:
+        family = self.options.family
+        answer = partial(_sums.answer, family, self.dealing, self.centres, queries)
+        return self.chunks.reduce(answer, _sums.merge)
+
+    def engine(self, held_out: Any, lockstep: Lockstep) -> tuple[Engine, Design]:
+        """Return an engine that is ready to solve without one fold, and its design."""
+        options, family, tally = self.options, self.options.family, self.total
+        if held_out is not None:
+            tally = Tally.total([t for k, t in self.tallies.items() if k != held_out])
+        centred, curved = options.fit_intercept, not family.is_least_squares
+        view = View(lockstep.ask, held_out, tally, self.centres, centred)
+        design = SummedDesign(
+            view,
+            tally.statistics,
+            tally.count,
+            centred,
+            curved,
+            curved and self.chunks.p <= FEW_FEATURES,
+            _setup.LEAST_BUDGET * 2,
+        )
+        products = None if tally.moments is None else tally.moments.install(design)
+        make_family: Callable[..., Any] = partial(SummedGaussian, view)
+        response = [tally.centres[-1] if centred else 0.0]
+        if curved:
+            make_family = partial(SummedNewton, family.loss, view)
+            response = self._typical_row(tally, who(held_out))
+        penalty = _setup.new_penalty(design, options)
+        engine = Engine(
+            make_family, penalty, lockstep.team, options.tol, options.max_iter, 1
+        )
+        engine.respond(np.array(response), products)
+        return engine, design
+
+    def _typical_row(self, tally: Tally, rows: str) -> list[float]:
+        """Return the response that `SummedNewton` takes, if it has a null model."""
+        family, largest_offset = self.options.family, 0.0
+        if self.options.offset is not None:
+            largest_offset = np.inf
+        if family.classes is None:
+            family.require_fit(tally.centres[None, -1:], None, rows)
+            offset = tally.log_exposure - np.log(tally.weight)
+            return [tally.centres[-1], offset, largest_offset]
+        totals = np.array([tally.classes[label] for label in family.classes.tolist()])
+        family.require_fit(np.array([[0.0, 1.0]]), totals, rows)
+        return [totals[1] / totals.sum(), tally.offset / tally.weight, largest_offset]
+
+    def errors(
+        self, validation: Validation, paths: dict[Any, list[Path]]
+    ) -> list[Array]:
+        """Return each fold's errors, from its moments or else from one more pass."""
+        errors = {
+            label: validation.errors_from_moments(own, moments)
+            for label, own in paths.items()
+            if (moments := self.tallies[label].moments) is not None
+        }
+        unscored = {k: own for k, own in paths.items() if errors.get(k) is None}
+        if unscored:
+            # Workers need neither of these, and they may be collections.
+            bare = validation.options._replace(sample_weight=None, offset=None)
+            sent = Validation(bare, validation.scoring, validation.relax)
+            sums = self.chunks.reduce(
+                partial(_score, sent, self.dealing, unscored), _add
+            )
+            errors |= {k: sums[k] / self.tallies[k].weight for k in unscored}
+        return [np.asarray(errors[label]) for label in paths]
+
+
+def _in_order(labels: Any, name: str) -> list[Any]:
+    try:
+        return sorted(labels)
+    except TypeError:
+        raise ValueError(f"{name} has labels of mixed types") from None
+
+
+def _score(
+    validation: Validation,
+    dealing: Dealing | None,
+    paths: dict[Any, list[Path]],
+    chunk: Chunk,
+) -> dict[Any, Array]:
+    """Return the weighted sum of each fold's errors in a chunk."""
+    y = _rows.response_of(chunk, validation.options.family)
+    weights, sums = _rows.weights_of(chunk), {}
+    for label, rows in _rows.folds_of(chunk, dealing).items():
+        own = np.zeros_like(weights)
+        own[rows] = weights[rows]
+        if label in paths and own.any():
+            mean = validation.errors_on(paths[label], chunk.X.matrix, y, own, Team(1))
+            sums[label] = own.sum() * mean
+    return sums
+
+
+def _add(parts: list[dict[Any, Array]]) -> dict[Any, Array]:
+    labels = {label for part in parts for label in part}
+    return {k: np.sum([part[k] for part in parts if k in part], axis=0) for k in labels}
