@@ -160,12 +160,14 @@ def require_finite(array: Array, name: str) -> None:
 
 def float_array(values: Any, name: str, dtype: DType | None = None) -> Array:
     """Return a finite C-ordered array, by default in the precision of `values`."""
-    return finite_array(real_array(values, name), name, dtype)
+    return finite_array(values, name, dtype, real=True)
 
 
-def finite_array(values: Any, name: str, dtype: DType | None = None) -> Array:
+def finite_array(
+    values: Any, name: str, dtype: DType | None = None, real: bool = False
+) -> Array:
     """Return what `float_array` does, from values that may be complex."""
-    array = number_array(values, name)
+    array = number_array(values, name, real=real)
     array = contiguous(array, precision(array.dtype) if dtype is None else dtype)
     require_finite(array, name)
     return array

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import proxfast as pf
+from regression_reference import Objective
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -37,3 +39,23 @@ def test_bounded_classes_that_mirror_each_other(seed):
     logistic = pf.fit(X, y, 0, family="logistic", tol=1e-12)
     assert model.converged
     np.testing.assert_allclose(model.coef[1] - model.coef[0], logistic.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_free_columns_that_depend_on_each_other_to_single_precision(alpha, store, rng):
+    X = rng.standard_normal((80, 12)).astype(np.float32) + 3
+    X[:, 3:6] = X[:, :3] @ rng.standard_normal((3, 3)).astype(np.float32)
+    y, factor = X[:, 0] + rng.standard_normal(80), np.arange(12) >= 6
+    model = pf.fit(store(X), y, alpha, penalty_factor=factor)
+    path = pf.fit_path(store(X), y, [0.1, alpha], penalty_factor=factor)
+    assert model.converged
+    assert path.converged.all()
+
+    # The same problem, with the free columns projected out by a QR factorisation.
+    Q = np.linalg.qr(np.c_[np.ones(80), X[:, :6]])[0]
+    rest, target = (A - Q @ (Q.T @ A) for A in (X[:, 6:], y))
+    best = Objective(rest, target, fit_intercept=False).least(alpha)
+    objective = Objective(X, y, penalty_factor=factor)
+    assert objective(model) == pytest.approx(best, rel=1e-6)
+    assert objective(path[1]) == pytest.approx(best, rel=1e-6)

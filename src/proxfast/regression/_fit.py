@@ -11,6 +11,7 @@ from proxfast.regression import _data
 from proxfast.regression._data import Features
 from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options, check_options
+from proxfast.regression._rescue import rescued
 from proxfast.regression._results import Model, Path
 from proxfast.regression._setup import (
     Work,
@@ -110,9 +111,11 @@ def fit(
     design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
     with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
-        values, support, _, intercept, gaps, steps = solve_path(
-            engine, np.array([alpha]), checked
-        )
+        alphas = np.array([alpha])
+        solved = solve_path(engine, alphas, checked)
+    if not solved[4][0] <= checked.tol:
+        solved = rescued(solved, alphas, data, target, weights, checked)
+    values, support, _, intercept, gaps, steps = solved
     family, gap = checked.family, gaps.item()
     coef = np.zeros((*family.output_shape, p))
     coef.put(support, values)
@@ -178,6 +181,7 @@ def _solve_in_memory(
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
         solved = solve_path(engine, values, checked)
+    solved = rescued(solved, values, data, target, weights, checked)
     return Path._from_engine(values, solved, data, checked), checked
 
 
