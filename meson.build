@@ -1,6 +1,6 @@
 project(
   'proxfast', 'c', 'cython',
-  version: '0.1.0',
+  version: run_command('tools/project.py', 'version', check: true).stdout().strip(),
   meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=c11'],
 )
@@ -9,9 +9,10 @@ py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 source = meson.project_source_root() / 'src'
 
+boundscheck = get_option('boundscheck').to_string('True', 'False')
 add_project_arguments(
   '-I', source,
-  '-X', 'language_level=3,cdivision=True,boundscheck=False,wraparound=False',
+  '-X', f'language_level=3,cdivision=True,boundscheck=@boundscheck@,wraparound=False',
   '-X', 'auto_pickle=False,binding=False,embedsignature=True',
   language: 'cython',
 )
@@ -123,10 +124,5 @@ foreach build : builds
   )
 endforeach
 
-bytecode = []
-foreach package : ['.', '_losses', '_matrix', 'distributed', 'estimators', 'explore', 'functions', 'plot', 'regression', 'solvers']
-  bytecode += package / '__pycache__'
-endforeach
-install_subdir(
-  'src/proxfast', install_dir: py.get_install_dir(), exclude_directories: bytecode,
-)
+# pyproject.toml keeps sources and bytecode out of the wheel.
+install_subdir('src/proxfast', install_dir: py.get_install_dir())

@@ -37,6 +37,22 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #define prefer_huge_pages(start, size)
 #endif
 
+/* The address sanitizer sees only the ends of what malloc returned, unless told more. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SANITIZED 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SANITIZED 1
+#endif
+#endif
+#ifdef SANITIZED
+#include <sanitizer/asan_interface.h>
+#define forbid_access(start, size) __asan_poison_memory_region(start, size)
+#else
+#define SANITIZED 0
+#define forbid_access(start, size)
+#endif
+
 /* A hint to fetch a cache line. The address need not be valid. */
 #ifdef __GNUC__
 #define prefetch(address) __builtin_prefetch(address)
