@@ -14,7 +14,9 @@ def bind(name, result, *arguments):
 
 capsule = _workspace.__pyx_capi__["allocate_scratch"]
 signature = bind("PyCapsule_GetName", c_char_p, py_object)(capsule)
-address = bind("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)(capsule, signature)
+address = bind("PyCapsule_GetPointer", c_void_p, py_object, c_char_p)(
+    capsule, signature
+)
 allocate = ctypes.CFUNCTYPE(c_void_p, c_ssize_t)(address)
 is_forbidden = bind("__asan_address_is_poisoned", c_bool, c_void_p)
 
