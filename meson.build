@@ -124,5 +124,9 @@ foreach build : builds
   )
 endforeach
 
-# pyproject.toml keeps sources and bytecode out of the wheel.
-install_subdir('src/proxfast', install_dir: py.get_install_dir())
+unshipped = run_command(py, 'tools/project.py', 'unshipped', check: true).stdout()
+install_subdir(
+  'src/proxfast',
+  install_dir: py.get_install_dir(),
+  exclude_files: unshipped.strip().splitlines(),
+)

@@ -4,6 +4,7 @@
 ``version``            the version, which is stated only in proxfast/__init__.py
 ``requires GROUP...``  the dependencies, with those of extras or of ``build``
 ``oldest``             the dependencies, pinned to their floors
+``unshipped``          the files of the package that stay out of a wheel
 """
 
 import re
@@ -12,6 +13,7 @@ import tomllib
 from pathlib import Path
 
 root = Path(__file__).parents[1]
+package = root / "src/proxfast"
 settings = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))
 dependencies = settings["project"]["dependencies"]
 groups = settings["project"]["optional-dependencies"]
@@ -19,12 +21,18 @@ groups["build"] = settings["build-system"]["requires"]
 
 match sys.argv[1:]:
     case ["version"]:
-        source = (root / "src/proxfast/__init__.py").read_text("utf-8")
+        source = (package / "__init__.py").read_text("utf-8")
         lines = re.findall(r'^__version__ = "(.+)"$', source, re.MULTILINE)
     case ["requires", *names] if groups.keys() >= set(names):
         lines = dependencies + [line for name in names for line in groups[name]]
     case ["oldest"]:
         lines = [line.replace(">=", "==") for line in dependencies]
+    case ["unshipped"]:
+        lines = [
+            path.relative_to(package).as_posix()
+            for path in package.rglob("*")
+            if path.suffix in (".pyx", ".pxd", ".h", ".pyc", ".so", ".pyd")
+        ]
     case _:
         sys.exit(__doc__)
 print(*lines, sep="\n")

@@ -36,7 +36,7 @@ jobs:
         with:
           name: sdist
       - run: tar --extract --strip-components=1 --file proxfast-*.tar.gz
-      - uses: pypa/cibuildwheel@v3.3.0
+      - uses: pypa/cibuildwheel@v4.4.0
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}
