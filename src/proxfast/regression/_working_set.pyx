@@ -30,6 +30,7 @@ cdef class WorkingSet(Workspace):
         self.design, self.penalty, self.team = penalty.design, penalty, team
         self.slot_of = <int*>self.grow(NULL, self.design.p * sizeof(int))
         memset(self.slot_of, -1, self.design.p * sizeof(int))
+        reserve(self, 0)  # memcpy may not be given NULL, even for no bytes.
 
     cdef void clear(self, double unit, double stiffness) noexcept nogil:
         self.keep_only(NULL)
