@@ -234,7 +234,8 @@ def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
     checked = sp.csc_array(X.shape)
     checked.data = contiguous(columns.data, dtype)
     checked.indices = contiguous(columns.indices, np.dtype(np.int32))
-    checked.indptr = columns.indptr
+    # Some of SciPy's methods need both index arrays to be of one type.
+    checked.indptr = np.asarray(columns.indptr, "i4" if columns.nnz < 2**31 else "i8")
     return checked
 
 

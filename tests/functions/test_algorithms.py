@@ -242,9 +242,9 @@ def test_the_units_of_equations_do_not_matter(store, rng):
 
 
 def test_large_sparse_affine_set(rng):
-    A = sp.eye_array(10_000, 20_000) + sp.random_array(
-        (10_000, 20_000), density=1e-4, rng=rng
-    )
+    shape = 10_000, 20_000
+    where = tuple(rng.integers(length, size=20_000) for length in shape)
+    A = sp.eye_array(*shape) + sp.coo_array((rng.random(20_000), where), shape)
     inside = rng.standard_normal(20_000)
     f = pf.IndAffine(A, A @ inside)
     assert_allclose(f.prox(inside + A.T @ rng.normal(size=10_000)), inside, atol=1e-9)
