@@ -128,5 +128,6 @@ unshipped = run_command(py, 'tools/project.py', 'unshipped', check: true).stdout
 install_subdir(
   'src/proxfast',
   install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
   exclude_files: unshipped.strip().splitlines(),
 )
