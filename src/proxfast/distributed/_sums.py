@@ -100,8 +100,6 @@ def answer(
 def _tiles(X: Any, centres: Array) -> Iterator[tuple[slice, Any]]:
     """Yield X − centres in float64, in stretches of rows that stay in the cache."""
     if _input.is_sparse(X):
-        # This gives both index arrays one type again, as SciPy's products need.
-        X = sp.csc_array((X.data, X.indices, X.indptr), shape=X.shape)
         if centres.any():
             X = X - sp.csc_array(np.ones((X.shape[0], 1))) @ sp.csc_array(centres[None])
         yield slice(None), X

@@ -94,7 +94,7 @@ def _basis(X: Array, shares: Array, options: Options, alpha: float) -> Basis | N
     shift = X[shares.argmax(), columns] * options.fit_intercept
     mean = shares @ (X[:, columns] - shift) * options.fit_intercept
     A = (X[:, columns] - shift - mean) * np.sqrt(shares)[:, None]
-    norms = scipy.linalg.norm(A, axis=0)
+    norms = np.asarray(scipy.linalg.norm(A, axis=0))
     scales = 1 / np.where(norms > 0, norms, np.inf)
     _, singular, Vt = scipy.linalg.svd(A * scales, full_matrices=False)
     rank = np.count_nonzero(singular > 8 * EPS * singular[0])
