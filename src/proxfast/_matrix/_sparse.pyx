@@ -140,6 +140,8 @@ cdef class SparseDesign(Design):
         cdef Py_ssize_t first, v, i, width = 1 if m == 1 else INTERLEAVE
         cdef Py_ssize_t parts = tasks_for(team, self.cost(columns, False))
         cdef double[INTERLEAVE] totals
+        cdef const double* roots = self.roots
+        cdef const double* vector
         cdef double* weighted = <double*>allocate_scratch(8 * self.n * width)
         cdef Product job = Product(
             <void*>self, parts, columns, m, weighted, &totals[0], out, stride
@@ -147,11 +149,10 @@ cdef class SparseDesign(Design):
         try:
             for first from 0 <= first < m by width:
                 job.m, job.out = min(width, m - first), out + first * stride
-                for i in range(self.n):
-                    for v in range(width):
-                        job.weighted[i * width + v] = (
-                            self.roots[i] * vectors[first + min(v, job.m - 1)][i]
-                        )
+                for v in range(width):
+                    vector = vectors[first + min(v, job.m - 1)]
+                    for i in range(self.n):
+                        weighted[i * width + v] = roots[i] * vector[i]
                 for v in range(job.m):
                     job.totals[v] = blocks.dot(self.n, self.roots, vectors[first + v])
                 team.run(
@@ -213,9 +214,10 @@ cdef class SparseDesign(Design):
             vector[i] += term if roots[i] else 0
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
-        cdef Py_ssize_t c, entries = 4 * self.n
-        for c in range(columns.count):
-            entries += 8 + self.stored[columns.features[c]].size
+        # A sample of a long list is enough, and this is asked at every product.
+        cdef Py_ssize_t c, entries = 4 * self.n, step = 1 + columns.count // 256
+        for c from 0 <= c < columns.count by step:
+            entries += step * (8 + self.stored[columns.features[c]].size)
         return (4.0 if in_bulk else 20.0) * entries
 
 
@@ -238,9 +240,9 @@ cdef int correlate_one(void* context, Py_ssize_t part, int worker) except -1 nog
     for c in range(start, stop):
         column = (<SparseDesign>job.design).stored + job.columns.features[c]
         even, odd = -column.centre * job.totals[0], 0
-        if column.size % 2:
-            odd = column.values[0] * job.weighted[column.rows[0]]
-        for i in range(column.size % 2, column.size, 2):
+        if column.size:  # A weight, as a branch on the parity would mispredict.
+            odd = (column.size & 1) * column.values[0] * job.weighted[column.rows[0]]
+        for i in range(column.size & 1, column.size, 2):
             even += column.values[i] * job.weighted[column.rows[i]]
             odd += column.values[i + 1] * job.weighted[column.rows[i + 1]]
         job.out[c] = (even + odd) * column.scale

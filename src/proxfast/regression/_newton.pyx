@@ -197,7 +197,7 @@ cdef class Newton(Curved):
         cdef double gain = typical / self.ws.curvature.typical
         cdef Py_ssize_t row
         cdef double* entries
-        if not 0.5 < gain < 2:
+        if not 0.02 < fabs(gain - 1) < 0.5:
             return
         self.ws.curvature.typical = typical
         (<Point>self.points[MODEL]).gain = gain * (<Point>self.points[MODEL]).gain
