@@ -217,7 +217,11 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
         lines, stride = height + 1, (p + 8) // 8 * 8 | 8
     cdef Workspace scratch = Workspace()
     cdef Chunk* chunks = <Chunk*>scratch.grow(NULL, count * sizeof(Chunk))
-    cdef double* buffer = scratch.doubles(NULL, count * lines * stride)
+    # Rows are absorbed as soon as they are read, so all designs share one buffer.
+    cdef Py_ssize_t spacing = 0 if by_rows else lines
+    cdef double* buffer = scratch.doubles(
+        NULL, ((count - 1) * spacing + lines) * stride
+    )
     results = [Moments(p) for _ in designs]
     for k in range(count):
         Z, moments = designs[k], results[k]
@@ -228,7 +232,7 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
         chunks[k].lines = scratch.pointers(NULL, lines)
         chunks[k].sources = scratch.indices(NULL, height)
         for j in range(lines):
-            chunks[k].lines[j] = buffer + (k * lines + j) * stride
+            chunks[k].lines[j] = buffer + (k * spacing + j) * stride
     # By columns, each stretch of X is read for all designs while it is in the cache.
     cdef Py_ssize_t width = 2 if Z.layout.by_columns and count > 1 else p + 1
     with nogil:

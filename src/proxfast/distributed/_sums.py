@@ -148,9 +148,14 @@ def _predictors(A: Any, coefs: Array) -> Array:
 
 def _hessian(A: Any, features: Array, weights: Array) -> Array:
     roots = np.sqrt(weights)
-    scaled = (A if len(features) == A.shape[1] else A[:, features]) * roots[:, None]
-    hessian = np.empty((len(features) + 1, len(features) + 1))
-    hessian[:-1, :-1] = _input.dense(scaled.T @ scaled)
-    hessian[-1, :-1] = hessian[:-1, -1] = roots @ scaled
+    A = A if len(features) == A.shape[1] else A[:, features]
+    hessian = np.zeros((len(features) + 1, len(features) + 1))
+    # A scaled copy of a few rows stays in the cache, and takes no fresh pages.
+    step = len(roots) if _input.is_sparse(A) else max(15_000 // len(hessian), 256)
+    for start in range(0, len(roots), step):
+        part = slice(start, start + step)
+        scaled = A[part] * roots[part, None]
+        hessian[:-1, :-1] += _input.dense(scaled.T @ scaled)
+    hessian[-1, :-1] = hessian[:-1, -1] = weights @ A
     hessian[-1, -1] = weights.sum()
     return hessian
