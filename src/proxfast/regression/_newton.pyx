@@ -37,6 +37,9 @@ cdef class Point(Curvature):
     cdef double value, gain
     cdef double* residual
     cdef double* state
+    # Those of the leading slots, from when it was solved until the working set changes.
+    cdef double* correlations
+    cdef Py_ssize_t n_known
 
     def __init__(self, Loss loss):
         self.loss, self.gain = loss, 1
@@ -54,7 +57,12 @@ cdef class Point(Curvature):
         cdef Py_ssize_t rows = self.loss.outputs + self.loss.state_size
         self.reserve(other.inverse_roots)
         memcpy(self.residual, other.residual, rows * self.loss.n * sizeof(double))
-        self.value = other.value
+        self.value, self.n_known = other.value, 0
+        return 0
+
+    cdef int know(self, Py_ssize_t size, const double* correlations) except -1 nogil:
+        self.correlations, self.n_known = self.doubles(self.correlations, size), size
+        memcpy(self.correlations, correlations, size * sizeof(double))
         return 0
 
     cdef void apply(self, double* v) noexcept nogil:
@@ -213,7 +221,7 @@ cdef class Newton(Curved):
         cdef double slack = self.slack_at(
             inner, self.ws.coef, (<Point>self.points[self.current]).value
         )
-        cdef double excess, last_excess = INFINITY, change = 0
+        cdef double excess, last_excess = INFINITY, change = 0, work = 0
         cdef bint fresh, foreseen
         self.pulls = self.doubles(self.pulls, 2 * size)
         self.step = self.pulls + size
@@ -242,14 +250,18 @@ cdef class Newton(Curved):
             if foreseen:
                 self.forecast.restore_anchor()
             change = self.advance(noise)
+            work += inner.work + 3 * self.ws.design.cost(self.ws.columns(), False)
             if change < 0 and fresh and not foreseen:
                 break
             if self.separated:
                 break
             last_excess = excess
         inner.finished = steps < max_steps and not self.separated
-        inner.slack = slack
+        # The engine sizes its blocks by this. The share is tuned: more gives up passes
+        # that alphas could share, and less wastes solves on refusals.
+        inner.slack, inner.work = slack, 0.3 * work
         (<Point>self.points[row]).copy(<Point>self.points[self.current])
+        (<Point>self.points[row]).know(size, self.ws.anchor_correlation)
         self.forecast.remember((<Point>self.points[self.current]).residual)
         self.rows_ready = True
         return steps
@@ -356,9 +368,18 @@ cdef class Newton(Curved):
         Py_ssize_t stride,
     ) except -1 nogil:
         cdef double* residuals[MAX_BLOCK]
-        cdef Py_ssize_t row
+        cdef Py_ssize_t row, known = (<Point>self.points[first]).n_known
         for row in range(m):
             residuals[row] = (<Point>self.points[first + row]).residual
+            if known:
+                memcpy(
+                    out + row * stride, (<Point>self.points[first + row]).correlations,
+                    known * sizeof(double),
+                )
+            (<Point>self.points[first + row]).n_known = 0
+        first_slot = max(first_slot, known)
+        if first_slot == self.ws.size:
+            return 0
         self.ws.load_columns()
         return self.ws.design.correlate(
             self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
