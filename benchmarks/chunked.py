@@ -175,7 +175,7 @@ def run_cv(rows):
 
 
 def cv_row(n, persist):
-    limit, repeats = (PERSISTED_LIMIT, 5) if persist else (STREAMING_LIMIT, 1)
+    limit, repeats = (PERSISTED_LIMIT, 5) if persist else (STREAMING_LIMIT, 2)
     fit = partial(pf.fit_cv, alphas=100, cv=10)
     with cluster(limit) as client:
         X = design(n, CV_COLUMNS, CHUNK_BYTES // (8 * CV_COLUMNS))

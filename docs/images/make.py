@@ -1,5 +1,6 @@
 """Make the manual's images: ``python docs/images/make.py``, with the extra ``test``."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 
@@ -27,8 +28,27 @@ def draw(function, result, name):
     shrink(stream, name)
 
 
+def draw_races():
+    """Chart the ratios in the performance page's first table, beside their goals."""
+    row = r"^\| ([\w-]+) \|.* \| ([\d.]+)× \| ([\d.]+)×[^|]* \| [\d,.]+×[^|]* \|$"
+    page = (HERE.parent / "performance.md").read_text("utf-8")
+    races = [(float(r), float(g), name) for name, r, g in re.findall(row, page, re.M)]
+    ratios, goals, names = zip(*sorted(races), strict=True)
+    figure, stream = Figure(figsize=(6.5, 6), layout="constrained"), BytesIO()
+    ax = figure.subplots()
+    ax.hlines(names, 1, ratios, linewidth=7, label="measured")
+    ax.plot(goals, names, "k|", markersize=11, markeredgewidth=2, label="goal")
+    ax.axvline(1, color="grey", linewidth=0.8)
+    ax.set(xscale="log", xlabel="times faster than the fastest peer, at equal accuracy")
+    ax.set_xticks(ticks := [1, 2, 5, 10, 20], [f"{tick}×" for tick in ticks])
+    ax.legend(loc="center right")
+    figure.savefig(stream, dpi=110)
+    shrink(stream, "races.png")
+
+
 def main():
-    """Draw the diabetes data's lasso, and the explorer as it opens."""
+    """Draw the races, the diabetes data's lasso, and the explorer as it opens."""
+    draw_races()
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     cv = pf.fit_cv(X, y)
     draw(plot.path, cv.path, "path.png")
