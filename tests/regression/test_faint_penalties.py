@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import proxfast as pf
-from regression_reference import Objective
+from regression_reference import Objective, precise_lasso
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -59,3 +59,40 @@ def test_free_columns_that_depend_on_each_other_to_single_precision(alpha, store
     objective = Objective(X, y, penalty_factor=factor)
     assert objective(model) == pytest.approx(best, rel=1e-6)
     assert objective(path[1]) == pytest.approx(best, rel=1e-6)
+
+
+def near_twins(seed, distance):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((30, 5))
+    X[:, 3] = X[:, 0] + distance * rng.standard_normal(30)
+    return X, X[:, 1] + rng.standard_normal(30)
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.ConvergenceWarning")
+@pytest.mark.parametrize("mean", [1e5, 1e6, 1e7])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_gap_counts_the_rounding_of_the_intercept(seed, mean):
+    X, y = near_twins(seed, 1e-9)
+    model = pf.fit(X + mean, y, 0)
+    reached, optimum = precise_lasso(X + mean, y, model)
+    assert 1 - optimum / reached <= model.gap
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("scaled", ["one column", "X", "y"])
+def test_near_twins_in_extreme_units(scaled, unit):
+    X, y = near_twins(0, 1e-8)
+    expected = pf.fit(X, y, 0)
+    units = {"one column": np.array([1, unit, 1, 1, 1]), "X": unit, "y": 1}[scaled]
+    y_unit = unit if scaled == "y" else 1
+    model = pf.fit(X * units, y * y_unit, 0)
+    assert model.converged
+    np.testing.assert_allclose(model.coef * units / y_unit, expected.coef, rtol=1e-4)
+
+
+def test_near_twins_beside_a_huge_row_without_weight():
+    X, y = near_twins(0, 1e-8)
+    X[0] = 1e305
+    model = pf.fit(X, y, 0, sample_weight=np.arange(30) > 0)
+    assert model.converged
+    np.testing.assert_allclose(model.coef, pf.fit(X[1:], y[1:], 0).coef, rtol=1e-4)

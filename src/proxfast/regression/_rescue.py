@@ -4,6 +4,7 @@ The engine works from a Gram matrix, so it cannot resolve a condition number pas
 1e7. But unpenalised columns may be replaced by any basis of their span.
 """
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ EPS = np.finfo(float).eps
 
 
 class Basis(NamedTuple):
-    """(X[:, columns] − centre) @ change has orthonormal or zero columns."""
+    """(X[:, columns] − centre) @ change is an orthonormal basis of their span."""
 
     columns: Array
     centre: Array
@@ -29,6 +30,7 @@ class Basis(NamedTuple):
     norms: Array
 
 
+@np.errstate(all="ignore")
 def rescued(
     solved: Solved,
     alphas: Array,
@@ -44,16 +46,21 @@ def rescued(
     missed = np.flatnonzero(~(gaps <= options.tol) & (steps < options.max_iter))
     if not (len(missed) and options.family.is_least_squares and 40 * n * p <= budget):
         return solved
-    X = _input.dense(data.matrix).astype(FLOAT64)
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    counted = np.flatnonzero(shares)
+    X = _input.dense(data.matrix)[counted].astype(FLOAT64, copy=False)
+    y, shares = y.take(counted, axis=1), shares[counted]
     supports, coefs = np.split(features, ends[:-1]), np.split(values, ends[:-1])
     for rows in missed[alphas[missed] > 0], missed[alphas[missed] == 0]:
         basis = _basis(X, shares, options, alphas[rows[0]]) if len(rows) else None
         if basis is None:
             continue
-        Z = X.copy()
-        Z[:, basis.columns] = (X[:, basis.columns] - basis.centre) @ basis.change
-        design = _setup.new_design(Z, weights, options, budget)
+        Z, spanning = X.copy(), basis.columns[: basis.change.shape[1]]
+        Z[:, basis.columns] = 0
+        Z[:, spanning] = (X[:, basis.columns] - basis.centre) @ basis.change
+        if not np.isfinite(Z).all():
+            continue
+        design = _setup.new_design(Z, shares, options, budget)
         engine = _setup.start_engine(design, y, options, Team(1), 1)
         for row in rows:
             nonzeros, support, _, (intercept,), (gap,), _ = engine.path(
@@ -61,14 +68,18 @@ def rescued(
             )
             coef = np.zeros(p)
             coef[support] = nonzeros
-            residual = np.sqrt(shares @ (y[0] - intercept - Z @ coef) ** 2)
-            free = coef[basis.columns] = basis.change @ coef[basis.columns]
-            # Huge coefficients magnify the rounding in the change of basis.
+            residual = _norm(np.sqrt(shares) * (y[0] - intercept - Z @ coef))
+            free = coef[basis.columns] = basis.change @ coef[spanning]
+            intercept, lost = _uncentred(intercept, basis.centre, free)
+            # Huge coefficients magnify the rounding in the change of basis, and with
+            # huge means they may need an intercept too long for float64. That moves
+            # all residuals alike, and their mean is within √gap of zero.
             rounding = 4 * EPS * np.abs(free) @ basis.norms
-            if gap * residual + rounding < gaps[row] * residual:
+            gap = (np.sqrt(gap) + lost / residual) ** 2 + rounding / residual
+            if gap < gaps[row]:
                 supports[row] = np.flatnonzero(coef).astype(features.dtype)
-                coefs[row], gaps[row] = coef[supports[row]], gap + rounding / residual
-                intercepts[row] = intercept - basis.centre @ free
+                coefs[row] = coef[supports[row]]
+                gaps[row], intercepts[row] = gap, intercept
     ends = np.cumsum([len(support) for support in supports])
     return (
         np.concatenate(coefs),
@@ -78,6 +89,20 @@ def rescued(
         gaps,
         steps,
     )
+
+
+def _norm(vector: Array) -> np.float64:
+    """Return the length by BLAS, where no square overflows or underflows."""
+    return np.float64(scipy.linalg.norm(vector, check_finite=False))
+
+
+def _uncentred(intercept: float, centre: Array, coef: Array) -> tuple[float, float]:
+    """Return intercept − centre·coef, correctly rounded, and what the rounding lost."""
+    if not abs(intercept) + np.abs(centre) @ np.abs(coef) < 1e308:
+        return np.nan, np.inf
+    terms = (Fraction(a) * Fraction(b) for a, b in zip(centre, coef, strict=True))
+    exact = Fraction(intercept) - sum(terms)
+    return float(exact), float(abs(exact - Fraction(float(exact))))
 
 
 def _basis(X: Array, shares: Array, options: Options, alpha: float) -> Basis | None:
@@ -94,10 +119,11 @@ def _basis(X: Array, shares: Array, options: Options, alpha: float) -> Basis | N
     shift = X[shares.argmax(), columns] * options.fit_intercept
     mean = shares @ (X[:, columns] - shift) * options.fit_intercept
     A = (X[:, columns] - shift - mean) * np.sqrt(shares)[:, None]
-    norms = np.asarray(scipy.linalg.norm(A, axis=0))
+    norms = np.array([_norm(column) for column in A.T])
     scales = 1 / np.where(norms > 0, norms, np.inf)
+    if not np.isfinite(norms + scales).all():
+        return None
     _, singular, Vt = scipy.linalg.svd(A * scales, full_matrices=False)
     rank = np.count_nonzero(singular > 8 * EPS * singular[0])
-    change = np.zeros((len(columns), len(columns)))
-    change[:, :rank] = scales[:, None] * Vt[:rank].T / singular[:rank]
+    change = scales[:, None] * Vt[:rank].T / singular[:rank]
     return Basis(columns, shift + mean, change, norms)
