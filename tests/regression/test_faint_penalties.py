@@ -71,8 +71,9 @@ def near_twins(seed, distance):
 @pytest.mark.filterwarnings("ignore::proxfast.ConvergenceWarning")
 @pytest.mark.parametrize("mean", [1e5, 1e6, 1e7])
 @pytest.mark.parametrize("seed", range(5))
-def test_the_gap_counts_the_rounding_of_the_intercept(seed, mean):
-    X, y = near_twins(seed, 1e-9)
+@pytest.mark.parametrize("distance", [1e-9, 1e-7, 1e-6])
+def test_the_gap_counts_the_rounding_of_the_intercept(seed, mean, distance):
+    X, y = near_twins(seed, distance)
     model = pf.fit(X + mean, y, 0)
     reached, optimum = precise_lasso(X + mean, y, model)
     assert 1 - optimum / reached <= model.gap
@@ -96,3 +97,15 @@ def test_near_twins_beside_a_huge_row_without_weight():
     model = pf.fit(X, y, 0, sample_weight=np.arange(30) > 0)
     assert model.converged
     np.testing.assert_allclose(model.coef, pf.fit(X[1:], y[1:], 0).coef, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_huge_mean_does_not_put_a_tight_tolerance_out_of_reach(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((40, 3))
+    y = X @ [3, -2, 1] + 1e-3 * rng.standard_normal(40)
+    X += 1e9 * rng.uniform(1, 2, 3)
+    model = pf.fit(X, y, 0, tol=1e-11)
+    reached, optimum = precise_lasso(X, y, model)
+    assert model.converged
+    assert 1 - optimum / reached <= 1e-11

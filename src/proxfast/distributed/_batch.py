@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input
+from proxfast import _input, _sparse_input
 from proxfast._input import FLOAT64, Array
 from proxfast._threads import team_of, threads_allowed
 from proxfast.distributed._chunks import (
@@ -125,7 +125,7 @@ def _lazy_array(values: Any, name: str) -> Any:
         if np.ma.is_masked(values):
             raise ValueError(f"{name} has masked entries")
         array = (
-            sp.csc_matrix(_input.intact(values, name))
+            sp.csc_matrix(_sparse_input.intact(values, name))
             if _input.is_sparse(values)
             else np.asarray(values)
         )

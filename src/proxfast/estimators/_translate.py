@@ -6,7 +6,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _sparse_input
 from proxfast._input import Array
 from proxfast.regression import _data
 from proxfast.regression._options import Options
@@ -72,4 +72,4 @@ def guarded(X: Any) -> Any:
             "the estimators would load a Dask X whole; use proxfast.fit, fit_path or "
             "fit_cv, or compute X first"
         )
-    return _input.intact(X, "X") if _input.is_sparse(X) else X
+    return _sparse_input.intact(X, "X") if _input.is_sparse(X) else X

@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _limits
+from proxfast import _input, _limits, _sparse_input
 from proxfast._input import FLOAT32, FLOAT64, Array, DType, Shape
 from proxfast._matrix._gram_columns import GramColumns
 from proxfast._matrix._maps import DenseMap, LinearMap
@@ -141,7 +141,7 @@ def _real_rows(X: Any, y: Array) -> tuple[Any, Array]:
     if is_operator(X):
         return _RealRows(X), y
     if sp.issparse(X):
-        X = _input.intact(X, "X")
+        X = _sparse_input.intact(X, "X")
         return sp.vstack([X.real, X.imag]), y
     return np.vstack([X.real, X.imag]), y
 

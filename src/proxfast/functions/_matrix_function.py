@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input, _limits
+from proxfast import _input, _limits, _sparse_input
 from proxfast._input import Array, DType, Shape
 from proxfast._matrix._lanczos import largest_eigenvalue
 from proxfast._matrix._maps import DenseMap, LinearMap, OperatorMap, SparseMap
@@ -83,7 +83,7 @@ class MatrixFunction(CompiledFunction):
         self._X = X
         dtype = self.dtype if self._is_complex() else _input.real_dtype(self.dtype)
         if sp.issparse(X):
-            X = _input.sparse_columns(X, name, dtype)
+            X = _sparse_input.sparse_columns(X, name, dtype)
             _input.require_finite(X.data, f"{name}.data")
         elif not is_operator(X):
             X = _input.contiguous(X, dtype, any_order=True)
@@ -129,7 +129,7 @@ class MatrixFunction(CompiledFunction):
             kron: Any = sp.kron if sp.issparse(X) else np.kron
             turn = np.array([[0, -1], [1, 0]], real)
             X = kron(X.real, np.eye(2, dtype=real)) + kron(X.imag, turn)
-            X = _input.sparse_columns(X, "X", real) if sp.issparse(X) else X
+            X = _sparse_input.sparse_columns(X, "X", real) if sp.issparse(X) else X
         if sp.issparse(X):
             return SparseMap(X, real)
         return DenseMap(_input.contiguous(X, real, any_order=True))

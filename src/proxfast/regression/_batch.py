@@ -17,14 +17,13 @@ from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._problems import Problems
 from proxfast.regression._results import Batch, Solved
 from proxfast.regression._setup import (
-    Work,
     affords_gram,
     new_design,
     new_engine,
     new_penalty,
-    warn_unconverged,
     workspace_budget,
 )
+from proxfast.regression._work import Work, warn_unconverged
 
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64

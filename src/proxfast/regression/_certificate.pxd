@@ -18,6 +18,7 @@ cdef class Certificate(Workspace):
     cdef WorkingSet ws
     cdef Factor factor
     cdef double tol, floor, allowance
+    cdef double scale  # that the last gap was relative to
     cdef const double* coef
     cdef const double* correlation
     cdef Evidence evidence

@@ -72,6 +72,7 @@ cdef class Certificate(Workspace):
         cdef double scale = max(primal - evidence.loss_error, self.floor)
         cdef double best = primal + evidence.loss_error, shift, projected
         cdef int attempt
+        self.scale = scale
         if not primal < INFINITY:
             return INFINITY
         self.coef, self.correlation, self.evidence = coef, correlation, evidence

@@ -21,14 +21,13 @@ from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._setup import (
-    Work,
     new_design,
     start_engine,
     wants_gram,
-    warn_unconverged,
     workspace_budget,
 )
 from proxfast.regression._validation import Validation, warn_at_edge
+from proxfast.regression._work import Work, warn_unconverged
 
 
 def fit_cv(

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _frames, _input, _limits
+from proxfast import _frames, _input, _limits, _sparse_input
 from proxfast._input import FLOAT32, FLOAT64, Array
 
 # Entries that a temporary copy of part of a matrix may hold.
@@ -70,7 +70,9 @@ def features(X: Any, label: str = "X") -> Features:
             names, X = _frames.column_names(X), _frames.to_matrix(X, label)
         if _input.is_sparse(X):
             _require_shape(X.shape, label)
-            checked = Features(_input.sparse_columns(X, label, FLOAT64), names, label)
+            checked = Features(
+                _sparse_input.sparse_columns(X, label, FLOAT64), names, label
+            )
             finite = np.isfinite(checked.matrix.data)
             if not finite.all():
                 ends = checked.matrix.indptr[1:]

@@ -445,7 +445,10 @@ cdef class Engine(Workspace):
     cdef int record(self, double gap, Py_ssize_t row, Solutions out) except -1 nogil:
         if row == 0:
             out.sort_slots(self.ws)
-        out.add(self.family, self.candidate, gap, self.row_steps[row])
+        out.add(
+            self.family, self.candidate, gap, self.certificate.scale,
+            self.row_steps[row],
+        )
         self.ws.team.advance(1)
         return 0
 

@@ -14,13 +14,12 @@ from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._rescue import rescued
 from proxfast.regression._results import Model, Path
 from proxfast.regression._setup import (
-    Work,
     new_design,
     solve_path,
     start_engine,
-    warn_unconverged,
     workspace_budget,
 )
+from proxfast.regression._work import Work, warn_unconverged
 
 
 def fit(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast._input import Array, intact
+from proxfast._input import Array
+from proxfast._sparse_input import intact
 from proxfast.regression import _storage
 from proxfast.regression._families import NAMES
 from proxfast.regression._results import (

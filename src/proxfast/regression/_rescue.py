@@ -50,6 +50,8 @@ def rescued(
     counted = np.flatnonzero(shares)
     X = _input.dense(data.matrix)[counted].astype(FLOAT64, copy=False)
     y, shares = y.take(counted, axis=1), shares[counted]
+    null = y[0] - shares @ y[0] * options.fit_intercept
+    floor = np.sqrt(1e6 * EPS) * _norm(np.sqrt(shares) * null)  # as in the certificate
     supports, coefs = np.split(features, ends[:-1]), np.split(values, ends[:-1])
     for rows in missed[alphas[missed] > 0], missed[alphas[missed] == 0]:
         basis = _basis(X, shares, options, alphas[rows[0]]) if len(rows) else None
@@ -74,8 +76,10 @@ def rescued(
             # Huge coefficients magnify the rounding in the change of basis, and with
             # huge means they may need an intercept too long for float64. That moves
             # all residuals alike, and their mean is within √gap of zero.
-            rounding = 4 * EPS * np.abs(free) @ basis.norms
-            gap = (np.sqrt(gap) + lost / residual) ** 2 + rounding / residual
+            scale = max(residual, floor)
+            rounding = 2 * EPS * np.abs(free) @ basis.norms / scale
+            gap = (np.sqrt(gap) + lost / scale) ** 2
+            gap += rounding * (2 * residual / scale + rounding)
             if gap < gaps[row]:
                 supports[row] = np.flatnonzero(coef).astype(features.dtype)
                 coefs[row] = coef[supports[row]]

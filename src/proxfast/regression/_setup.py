@@ -1,23 +1,17 @@
-"""From checked data to a running engine: budgets, threads, and the choice of design."""
+"""From checked data to a running engine: the budget, and the choice of design."""
 
 import mmap
-import warnings
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from proxfast._errors import ConvergenceWarning
 from proxfast._input import Array
 from proxfast._matrix._dense import DenseDesign
-from proxfast._matrix._design import Design, NonFiniteColumn
+from proxfast._matrix._design import Design
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._sparse import SparseDesign
 from proxfast._matrix._stacked import StackedDesign
-from proxfast._progress import Progress
 from proxfast._team import Team
-from proxfast._threads import team_of
-from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._groups import cycles
 from proxfast.regression._options import Options
@@ -25,10 +19,6 @@ from proxfast.regression._penalty import Penalty
 from proxfast.regression._results import Solved
 
 LEAST_BUDGET = 256_000_000
-# Entries of X times fits, below which starting threads costs more than it saves.
-THREADED_WORK = 2_000_000
-# Below this, BLAS starts none either, and holding it would cost as much as the fit.
-SMALL_WORK = 200_000
 
 
 def workspace_budget(X: Any) -> int:
@@ -40,31 +30,6 @@ def workspace_budget(X: Any) -> int:
         return LEAST_BUDGET
     size = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
     return max(LEAST_BUDGET, int(0.6 * size))
-
-
-class Work:
-    """The team for some fits of a given size, with their progress bar, as a context."""
-
-    def __init__(self, X: Features, options: Options, fits: int, size: int) -> None:
-        self.X, self.options, self.fits, self.work = X, options, fits, fits * size
-        self.stack: ExitStack | None = None
-
-    def __enter__(self) -> Team:
-        if self.work < SMALL_WORK and not self.options.progress:
-            return Team(1)
-        self.stack = ExitStack()
-        threads = self.options.n_threads if self.work > THREADED_WORK else 1
-        team = self.stack.enter_context(team_of(threads))
-        team.report = self.stack.enter_context(
-            Progress(self.fits, self.options.progress)
-        )
-        return team
-
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
-        if self.stack is not None:
-            self.stack.__exit__(kind, error, traceback)
-        if isinstance(error, NonFiniteColumn):
-            raise self.X.not_finite(error.args[0]) from None
 
 
 def new_design(X: Any, weights: Array | None, options: Options, budget: int) -> Design:
@@ -158,18 +123,3 @@ def solve_path(
             "penalty_factor above zero, or bound them"
         )
     return solved
-
-
-def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
-    """Warn the caller's caller if any gap is above the tolerance."""
-    missed = np.count_nonzero(~(gaps <= options.tol))
-    if missed:
-        warnings.warn(
-            f"{missed} of {gaps.size} {what} stopped with a duality gap of up to "
-            f"{gaps.max():.2g}, above tol={options.tol:g}. Either max_iter="
-            f"{options.max_iter} is too small, or the columns are too nearly dependent "
-            "for float64 at this alpha and tol"
-            + (", or unpenalised features separate y" if gaps.max() == np.inf else ""),
-            ConvergenceWarning,
-            stacklevel=3,
-        )

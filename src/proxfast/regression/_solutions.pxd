@@ -9,11 +9,13 @@ cdef class Solutions(Workspace):
     cdef int* features
     cdef Py_ssize_t* ends
     cdef double* intercepts
+    cdef double* lost
     cdef double* gaps
     cdef Py_ssize_t* steps
     cdef Py_ssize_t* order
 
     cdef int sort_slots(self, WorkingSet ws) except -1 nogil
     cdef int add(
-        self, Family family, const double* coefs, double gap, Py_ssize_t steps
+        self, Family family, const double* coefs, double gap, double scale,
+        Py_ssize_t steps,
     ) except -1 nogil

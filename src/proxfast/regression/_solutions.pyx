@@ -1,7 +1,10 @@
 """A growing list of sparse solutions, in the user's units."""
 
 cimport numpy as cnp
+from libc.math cimport fabs, fma, nextafter, sqrt
 from libc.string cimport memcpy
+
+from proxfast.regression._penalty cimport Interval
 
 cnp.import_array()
 
@@ -13,9 +16,23 @@ cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):
     return array
 
 
+cdef inline double add_exactly(double* total, double term) noexcept nogil:
+    """Add a term, and return what rounding left out (Knuth's two-sum)."""
+    cdef double before = total[0]
+    total[0] += term
+    cdef double taken = total[0] - before
+    return (before - (total[0] - taken)) + (term - taken)
+
+
+cdef inline double add_product(double* total, double a, double b) noexcept nogil:
+    cdef double product = a * b
+    return add_exactly(total, product) + fma(a, b, -product)
+
+
 cdef class Solutions(Workspace):
     def __init__(self, Py_ssize_t outputs):
         self.outputs = outputs
+        self.lost = self.doubles(NULL, outputs)
 
     cdef int sort_slots(self, WorkingSet ws) except -1 nogil:
         """Note the order of the features, for as long as the working set stays."""
@@ -27,29 +44,44 @@ cdef class Solutions(Workspace):
         return 0
 
     cdef int add(
-        self, Family family, const double* coefs, double gap, Py_ssize_t steps
+        self, Family family, const double* coefs, double gap, double scale,
+        Py_ssize_t steps,
     ) except -1 nogil:
-        """Append a solution, given by slot in the engine's units."""
+        """Append a solution, given by slot in the engine's units.
+
+        The gap, which is relative to `scale`, gains what rounding the intercepts costs.
+        """
         cdef Py_ssize_t block = family.ws.design.block, p = family.ws.design.features
-        cdef Py_ssize_t i, j, k
+        cdef Py_ssize_t i, j, k, first = self.entries
         cdef double coef
+        cdef const double* shift = family.ws.design.shift
+        cdef const double* mean = family.ws.design.mean
         reserve(self, self.entries + family.ws.size, self.count + 1)
         cdef double* intercepts = self.intercepts + self.count * self.outputs
+        cdef double* lost = self.lost
         for k in range(self.outputs):
-            intercepts[k] = family.intercept(k)
+            intercepts[k], lost[k] = family.intercept(k), 0
         k = 0
         for i in range(family.ws.size):
             j, coef = family.ws.features[self.order[i]], coefs[self.order[i]]
             while j >= (k + 1) * block:
                 k += 1
             if j == k * block + p:
-                intercepts[k] += coef
+                lost[k] += add_exactly(intercepts + k, coef)
             elif coef != 0:
                 coef = family.ws.penalty.to_original(j, coef, family.ws.unit)
                 self.values[self.entries] = coef
                 self.features[self.entries] = j - k * (block - p)
                 self.entries += 1
-                intercepts[k] -= coef * family.ws.design.centre(j)
+                if family.ws.design.centred:
+                    # Huge means may cancel each other, so no digit is dropped.
+                    lost[k] += add_product(intercepts + k, -coef, shift[j])
+                    lost[k] += add_product(intercepts + k, -coef, mean[j])
+        for k in range(self.outputs):
+            coef = add_exactly(intercepts + k, lost[k])
+            if fabs(coef) > 1e-8 * family.ws.unit * sqrt(scale):
+                coef = absorb(self, family, first, k, coef, intercepts + k)
+            gap += 0.5 * (coef / family.ws.unit) ** 2 / scale if coef else 0
         family.settle_intercepts(intercepts)
         self.ends[self.count] = self.entries
         self.gaps[self.count], self.steps[self.count] = gap, max(steps, 1)
@@ -66,6 +98,40 @@ cdef class Solutions(Workspace):
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
             copy_of(self.steps, self.count, cnp.NPY_INTP),
         )
+
+
+cdef double absorb(
+    Solutions s, Family family, Py_ssize_t first, Py_ssize_t output, double lost,
+    double* intercept,
+) noexcept nogil:
+    """Move a coefficient's last digits to where the intercept fits float64 better.
+
+    It is the one whose column's mean adds most to the intercept. Return what is lost.
+    """
+    cdef Py_ssize_t entry, j, chosen = -1, p = family.ws.design.features
+    cdef double coef, centre = 0, largest = 0, start = intercept[0], best = lost
+    cdef double origin, trial, left
+    cdef Interval bounds
+    for entry in range(first, s.entries):
+        j, coef = s.features[entry] % p, s.values[entry]
+        bounds = family.ws.penalty.bounds(j)
+        if (
+            s.features[entry] // p == output
+            and bounds.low < coef * (1 - 1e-12) < bounds.high
+            and coef != bounds.low and coef != bounds.high
+            and fabs(coef * family.ws.design.centre(j)) > largest
+        ):
+            chosen, centre = entry, family.ws.design.centre(j)
+            largest = fabs(coef * centre)
+    if chosen < 0:
+        return lost
+    coef = origin = s.values[chosen]
+    for _ in range(1000):
+        coef, trial = nextafter(coef, 0), start
+        left = add_exactly(&trial, lost + (origin - coef) * centre)
+        if fabs(left) < fabs(best):
+            best, intercept[0], s.values[chosen] = left, trial, coef
+    return best
 
 
 cdef int reserve(Solutions s, Py_ssize_t entries, Py_ssize_t count) except -1 nogil:
