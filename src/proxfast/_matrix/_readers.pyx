@@ -43,7 +43,7 @@ cdef void read(
     By columns, a NULL shift is zero.
     """
     cdef Py_ssize_t[BAND] offsets
-    cdef Py_ssize_t c, i, k, done = 0
+    cdef Py_ssize_t c, i, k, done = 0, lead = 1 + 256 // (size + 64)
     cdef double[BAND] band
     cdef const char* column
     cdef const char* ahead
@@ -65,8 +65,8 @@ cdef void read(
         origin = 0 if shift == NULL else shift[columns.features[c]]
         # A stretch of a column is too short for the processor to see the pattern.
         ahead = column + X.column_stride
-        if c + 1 < columns.count:
-            ahead = <char*>data + columns.features[c + 1] * X.column_stride
+        if c + lead < columns.count:
+            ahead = <char*>data + columns.features[c + lead] * X.column_stride
         if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):
             column += start * sizeof(stored)
             ahead += start * sizeof(stored)

@@ -19,19 +19,20 @@ class Dealing(NamedTuple):
     seed: int
     by_class: bool
 
-    def labels(self, chunk: Chunk) -> Array:
-        """Return the fold of each row."""
+    def rows(self, chunk: Chunk) -> dict[int, Array]:
+        """Return the rising rows of each fold."""
         generator = np.random.default_rng([self.seed, chunk.number])
         order = generator.permutation(chunk.X.matrix.shape[0])
         if self.by_class:
             classes = class_labels(chunk)
             codes = np.searchsorted(_input.distinct_labels(classes, "y"), classes)
             order = order[np.argsort(codes[order].astype(np.int8), kind="stable")]
-        labels = np.empty_like(order)
         # Starting at a random fold spreads the remainders of many chunks.
-        start = generator.integers(self.folds)
-        labels[order] = (start + np.arange(len(order))) % self.folds
-        return labels
+        start = int(generator.integers(self.folds))
+        return {
+            (start + turn) % self.folds: np.sort(order[turn :: self.folds])
+            for turn in range(min(self.folds, len(order)))
+        }
 
 
 def weights_of(chunk: Chunk) -> Array:
@@ -60,11 +61,10 @@ def response_of(chunk: Chunk, family: Family) -> Array:
 def folds_of(chunk: Chunk, dealing: Dealing | None) -> dict[Any, Array]:
     """Return the rows of each fold by its label, or with no folds all under None."""
     if dealing is not None:
-        labels = dealing.labels(chunk)
-    elif "cv" in chunk.columns:
-        labels = _vector(chunk.columns["cv"], "cv")
-    else:
+        return dealing.rows(chunk)
+    if "cv" not in chunk.columns:
         return {None: np.arange(chunk.X.matrix.shape[0])}
+    labels = _vector(chunk.columns["cv"], "cv")
     distinct = _input.distinct_labels(labels, "cv")
     return dict(zip(distinct.tolist(), rows_by_label(labels, distinct), strict=True))
 
