@@ -109,3 +109,9 @@ def test_a_huge_mean_does_not_put_a_tight_tolerance_out_of_reach(seed):
     reached, optimum = precise_lasso(X, y, model)
     assert model.converged
     assert 1 - optimum / reached <= 1e-11
+
+
+def test_one_row_with_bounds_that_exclude_zero():
+    model = pf.fit([[0.3, 0.7, 1.1]], [0.9], 0, bounds=(0.1, 2))
+    assert model.converged
+    assert model.predict([[0.3, 0.7, 1.1]]) == pytest.approx(0.9)

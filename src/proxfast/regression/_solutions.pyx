@@ -1,7 +1,7 @@
 """A growing list of sparse solutions, in the user's units."""
 
 cimport numpy as cnp
-from libc.math cimport fabs, fma, nextafter, sqrt
+from libc.math cimport fabs, fma, hypot, nextafter, sqrt
 from libc.string cimport memcpy
 
 from proxfast.regression._penalty cimport Interval
@@ -79,9 +79,11 @@ cdef class Solutions(Workspace):
                     lost[k] += add_product(intercepts + k, -coef, mean[j])
         for k in range(self.outputs):
             coef = add_exactly(intercepts + k, lost[k])
+            if scale == 0:  # y and the fit are both constant, so nothing is relative.
+                continue
             if fabs(coef) > 1e-8 * family.ws.unit * sqrt(scale):
                 coef = absorb(self, family, first, k, coef, intercepts + k)
-            gap += 0.5 * (coef / family.ws.unit) ** 2 / scale if coef else 0
+            gap += 0.5 * (coef / family.ws.unit) ** 2 / scale
         family.settle_intercepts(intercepts)
         self.ends[self.count] = self.entries
         self.gaps[self.count], self.steps[self.count] = gap, max(steps, 1)
@@ -106,11 +108,12 @@ cdef double absorb(
 ) noexcept nogil:
     """Move a coefficient's last digits to where the intercept fits float64 better.
 
-    It is the one whose column's mean adds most to the intercept. Return what is lost.
+    It is the one whose column's mean adds most to the intercept. Return how far the
+    rounding and the move together change the predictions.
     """
     cdef Py_ssize_t entry, j, chosen = -1, p = family.ws.design.features
     cdef double coef, centre = 0, largest = 0, start = intercept[0], best = lost
-    cdef double origin, trial, left
+    cdef double origin, trial, left, norm = 0
     cdef Interval bounds
     for entry in range(first, s.entries):
         j, coef = s.features[entry] % p, s.values[entry]
@@ -122,14 +125,15 @@ cdef double absorb(
             and fabs(coef * family.ws.design.centre(j)) > largest
         ):
             chosen, centre = entry, family.ws.design.centre(j)
-            largest = fabs(coef * centre)
+            largest, norm = fabs(coef * centre), family.ws.design.norm[j]
     if chosen < 0:
         return lost
     coef = origin = s.values[chosen]
     for _ in range(1000):
         coef, trial = nextafter(coef, 0), start
         left = add_exactly(&trial, lost + (origin - coef) * centre)
-        if fabs(left) < fabs(best):
+        left = hypot(left, (origin - coef) * norm)
+        if left < fabs(best):
             best, intercept[0], s.values[chosen] = left, trial, coef
     return best
 
