@@ -2,6 +2,8 @@
 
 import math
 import operator
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -98,24 +100,71 @@ def real_array(values: Any, name: str) -> Array:
 def number_array(values: Any, name: str, *, real: bool = False) -> Array:
     """Return an array of some real or complex dtype, as `real_array` does."""
     kinds, numbers = ("fiub", "real numbers") if real else ("fiubc", "numbers")
-    if type(values) is np.ndarray and values.dtype.kind in kinds:
-        return values
+    # Casts and readers take any non-zero byte for True, so bools need no copy either.
+    if type(values) in (np.ndarray, np.memmap) and values.dtype.kind in kinds:
+        return np.asarray(values)
+    array = plain_array(values, name)
+    if array.dtype == object:
+        array = _from_objects(array, name, numbers)
+    if array.dtype.kind not in kinds:
+        example = f", such as {array.flat[0].item()!r:.40}" if array.size else ""
+        raise TypeError(f"{name} must hold {numbers}, not {array.dtype}{example}")
+    return array
+
+
+def plain_array(values: Any, name: str) -> Array:
+    """Return any array-like as an array whose entries are what they seem."""
     if sp.issparse(values):
         raise TypeError(f"{name} must be dense, not a sparse matrix")
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
+    if is_lazy(values):
+        values = values.compute()
+    require_unmasked(values, name)
     try:
         array = np.asarray(values)
-        # NumPy would parse "1.5", but text stays text.
-        if array.dtype == object and not any(
-            isinstance(cell, str | bytes) for cell in array.flat
-        ):
-            array = array.astype(FLOAT64)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be an array of {numbers}: {error}") from None
-    if array.dtype.kind not in kinds:
-        raise TypeError(f"{name} must hold {numbers}, not {array.dtype}")
-    return array
+    except ValueError:
+        raise TypeError(f"{name} is ragged: its items differ in length") from None
+    if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
+        return np.asarray(array.view(np.uint8) > 0)  # NumPy sorts by the raw bytes.
+    # searchsorted misreads long strings of this dtype (NumPy issue 31533).
+    return array.astype(object) if array.dtype.kind == "T" else array
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    """Refuse masked entries, even inside lists, where NumPy would drop the masks."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; fill them, or drop their rows")
+    nested = (list, tuple, np.ma.MaskedArray)
+    if isinstance(values, list | tuple) and any(
+        issubclass(kind, nested) for kind in set(map(type, values))
+    ):
+        for item in values:
+            require_unmasked(item, name)
+
+
+def is_number(cell: Any) -> bool:
+    """Return whether an object is a real number. Text that spells one is not."""
+    return isinstance(cell, Real | Decimal | np.bool_) and not isinstance(
+        cell, np.timedelta64
+    )
+
+
+def is_missing(cell: Any) -> bool:
+    """Return whether an object is None, or pandas's or NumPy's mark for no value."""
+    return cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType"
+
+
+def _from_objects(array: Array, name: str, numbers: str) -> Array:
+    """Return Python objects as float64, with NaN for those that are missing."""
+    examples = {type(cell): cell for cell in array.flat}.values()
+    for cell in examples:
+        if not (is_number(cell) or is_missing(cell)):
+            raise TypeError(f"{name} must hold {numbers}, but holds {cell!r:.40}")
+    if any(map(is_missing, examples)):
+        array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
+    try:
+        return array.astype(FLOAT64)
+    except OverflowError:
+        raise ValueError(f"{name} holds an integer beyond float64's range") from None
 
 
 def is_sparse(X: Any) -> bool:
@@ -179,29 +228,6 @@ def non_negative_array(values: Any, name: str, dtype: DType | None = None) -> Ar
     if array.size and array.min() < 0:
         raise ValueError(f"{name} must be non-negative, but holds {array.min()}")
     return array
-
-
-def distinct_labels(values: Any, name: str) -> Array:
-    """Return the distinct values of any kind, sorted."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
-    if is_sparse(values):
-        raise TypeError(f"{name} must hold labels, not be a sparse matrix")
-    labels = np.asarray(values)
-    try:
-        if labels.dtype.kind == "U" and isinstance(values, list | tuple):
-            # NumPy has turned any NaN or number among the strings into text.
-            np.unique(np.asarray(values, object))
-        distinct = np.unique(labels)
-        if any(label is None or label != label for label in distinct):
-            raise TypeError
-    except TypeError:
-        raise ValueError(
-            f"{name} has missing labels, or labels of mixed types"
-        ) from None
-    if distinct.dtype.kind == "f":
-        float_array(distinct, name)
-    return distinct
 
 
 def require_matrix_shape(shape: Shape, name: str) -> None:

@@ -85,9 +85,27 @@ cdef void read(
                 out[i] = (<stored*>(column + k))[0] - origin
 
 
+cdef void read_bools(
+    const Layout* X, Columns columns, const double* shift, Py_ssize_t start,
+    Py_ssize_t size, const uint8_t* data,
+) noexcept nogil:
+    """Read as `read` does, where every byte but zero is True, as it is for NumPy."""
+    cdef Py_ssize_t c, i
+    cdef double origin
+    cdef double* out
+    read(X, columns, shift, start, size, data)
+    for c in range(columns.count):
+        out = columns.loaded[c]
+        origin = 0 if shift == NULL else shift[columns.features[c]]
+        for i in range(size):
+            out[i] = min(out[i], 1 - origin)
+
+
 cdef Reader reader_for(dtype) except NULL:
     cdef Py_ssize_t size = dtype.itemsize
     cdef str kind = dtype.kind
+    if kind == "b":
+        return <Reader>read_bools
     if kind == "f":
         return <Reader>read[double] if size == 8 else <Reader>read[float]
     if size == 1:

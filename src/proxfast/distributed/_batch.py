@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input, _sparse_input
+from proxfast import _input, _labels, _sparse_input
 from proxfast._input import FLOAT64, Array
 from proxfast._threads import team_of, threads_allowed
 from proxfast.distributed._chunks import (
@@ -166,7 +166,7 @@ def _block_sizes(Y: Any, n_threads: int) -> tuple[int, ...]:
 
 def _classes(Y: Any) -> Array:
     """Return the distinct labels of all blocks, which must agree on them."""
-    distinct = dask.delayed(_input.distinct_labels)
+    distinct = dask.delayed(_labels.classes_of)
     found = dask.compute(*(distinct(block, "Y") for block in Y.to_delayed().ravel()))
     return np.concatenate(found)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from proxfast import _labels
 from proxfast._input import Array
 from proxfast._matrix._design import Design
 from proxfast._progress import Progress
@@ -75,7 +76,7 @@ class ChunkedData:
         )
         fits = 8 * n_folds * (p + 1) ** 2 <= MOMENTS_BUDGET
         with_moments = family.is_least_squares and pays and fits
-        tallies, classes = self.chunks.reduce(
+        tallies, classes, orders = self.chunks.reduce(
             partial(_survey.survey, family, self.dealing, with_moments), _survey.merge
         )
         if not tallies:
@@ -83,9 +84,11 @@ class ChunkedData:
         self.tallies = {label: tallies[label] for label in _in_order(tallies, "cv")}
         self.total = Tally.total(list(self.tallies.values()))
         if family.classes is not None:
-            self.options = self.options._replace(
-                family=Logistic(_in_order(classes, "y"))
+            family = Logistic(_in_order(classes, "y"))
+            family.classes = _labels.in_category_order(
+                family.classes, list(map(list, orders)), "y"
             )
+            self.options = self.options._replace(family=family)
         self._require_range(self.total)
         # A median over the folds, so that an outlier spoils only the fits that have it.
         centres = np.median([tally.centres for tally in tallies.values()], axis=0)

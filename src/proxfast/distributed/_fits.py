@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _labels
 from proxfast._input import Array
 from proxfast.distributed import _survey
 from proxfast.distributed._data import ChunkedData, who
@@ -52,7 +52,7 @@ def cross_validate(
         seed = int(np.random.default_rng(random_state).integers(2**63))
         data.dealing = Dealing(count, seed, data.options.family.classes is not None)
     elif not _input.is_lazy(cv):
-        count = len(_input.distinct_labels(cv, "cv"))
+        count = len(_labels.encode(cv, "cv").distinct)
     # Counting labels that Dask holds could cost a pass.
     data.survey(grid.size, count or 10)
     validation, labels = plan(data.options), list(data.tallies)

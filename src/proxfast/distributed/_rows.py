@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _labels
 from proxfast._input import Array
 from proxfast.distributed._chunks import Chunk
 from proxfast.regression import _data
 from proxfast.regression._families import Family
-from proxfast.regression._folds import rows_by_label
+from proxfast.regression._folds import rows_by_code
 
 
 class Dealing(NamedTuple):
@@ -24,8 +24,7 @@ class Dealing(NamedTuple):
         generator = np.random.default_rng([self.seed, chunk.number])
         order = generator.permutation(chunk.X.matrix.shape[0])
         if self.by_class:
-            classes = class_labels(chunk)
-            codes = np.searchsorted(_input.distinct_labels(classes, "y"), classes)
+            codes = _labels.encode(class_labels(chunk), "y").codes
             order = order[np.argsort(codes[order].astype(np.int8), kind="stable")]
         # Starting at a random fold spreads the remainders of many chunks.
         start = int(generator.integers(self.folds))
@@ -64,14 +63,12 @@ def folds_of(chunk: Chunk, dealing: Dealing | None) -> dict[Any, Array]:
         return dealing.rows(chunk)
     if "cv" not in chunk.columns:
         return {None: np.arange(chunk.X.matrix.shape[0])}
-    labels = _vector(chunk.columns["cv"], "cv")
-    distinct = _input.distinct_labels(labels, "cv")
-    return dict(zip(distinct.tolist(), rows_by_label(labels, distinct), strict=True))
+    distinct, codes = _labels.encode(_vector(chunk.columns["cv"], "cv"), "cv")
+    return dict(zip(distinct.tolist(), rows_by_code(codes), strict=True))
 
 
-def _vector(labels: Any, name: str) -> Array:
-    if np.ma.is_masked(labels):
-        raise ValueError(f"{name} has masked entries")
-    if np.shape(labels)[1:] not in ((), (1,)):
+def _vector(values: Any, name: str) -> Array:
+    labels = _labels.label_array(values, name)
+    if labels.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must have one label for each row of X")
-    return np.asarray(labels).ravel()
+    return labels.ravel()

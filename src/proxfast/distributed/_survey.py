@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _frames, _input, _labels
 from proxfast._input import Array
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design, NonFiniteColumn
@@ -79,18 +79,18 @@ class Tally:
         return self.statistics.nbytes + self.moments.__sizeof__()
 
 
-# The tally of each fold by its label, and the classes of all rows, with weight or not.
-Survey: TypeAlias = tuple[dict[Any, Tally], set[Any]]
+# The tally of each fold by its label; the classes of all rows, with weight or not; and
+# the chunks' categories, if y is categorical.
+Survey: TypeAlias = tuple[dict[Any, Tally], set[Any], set[tuple[Any, ...]]]
 
 
 def merge(surveys: list[Survey]) -> Survey:
     """Return the survey of all the rows that these cover."""
-    labels = {label for tallies, _ in surveys for label in tallies}
+    parts, classes, orders = zip(*surveys, strict=True)
+    labels = set().union(*parts)
     require_few_folds(len(labels))
-    return {
-        label: Tally.total([own[label] for own, _ in surveys if label in own])
-        for label in labels
-    }, set().union(*(classes for _, classes in surveys))
+    tallies = {k: Tally.total([own[k] for own in parts if k in own]) for k in labels}
+    return tallies, set().union(*classes), set().union(*orders)
 
 
 def survey(
@@ -98,15 +98,16 @@ def survey(
 ) -> Survey:
     """Check a chunk, and tally its folds."""
     weights, classes = _rows.weights_of(chunk), np.empty(0)
+    orders: set[tuple[Any, ...]] = set()
     chunk.X.require_finite(np.flatnonzero(weights == 0))
     if family.classes is None:
         y, *offset = _rows.response_of(chunk, family)
     else:
-        labels = _rows.class_labels(chunk)
-        classes = _input.distinct_labels(labels, "y")
+        classes, codes = _labels.encode(_rows.class_labels(chunk), "y")
         if len(classes) > 2:
             Logistic(classes)  # which says what is wrong
-        y = np.searchsorted(classes, labels).astype(float)
+        y = codes.astype(float)
+        orders = set(map(tuple, _frames.category_orders(chunk.columns["y"])))
         given = family.offsets(chunk.columns.get("offset"), len(y))
         offset = [np.zeros_like(y) if given is None else given[0]]
     folds = {
@@ -133,7 +134,7 @@ def survey(
             tally.offset = own @ shift.clip(-40, 40)
             tally.log_exposure = np.log(own @ np.exp(shift - shift.max())) + shift.max()
         tallies[label] = tally
-    return tallies, set(classes.tolist())
+    return tallies, set(classes.tolist()), orders
 
 
 def require_few_folds(count: int) -> None:

@@ -83,7 +83,7 @@ class GroupNormL2(CompiledFunction):
     def __init__(
         self, groups: ArrayLike, lam: float = 1.0, weights: ArrayLike | None = None
     ) -> None:
-        labels = _input.distinct_labels(groups, "groups")
+        labels, codes = _labels.encode(groups, "groups")
         self.groups = np.array(groups)
         if self.groups.ndim == 0:
             raise ValueError(f"groups must hold a label per entry, not {groups!r}")

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _frames, _input, _limits
+from proxfast import _frames, _input, _limits, _rows
 from proxfast._input import Array
 from proxfast._matrix._moments import Moments
 from proxfast._team import Team
@@ -61,10 +61,40 @@ def fit_batch(
         batch, checked = distributed.solve_batch(X, Y, alpha, options)
     else:
         data, stack = check_matrices(X)
+        require_aligned_problems(X, Y, alpha, options, stack is not None)
         checked = check_options(options, Y, data.matrix.shape[1], data.names)
         batch = solve_batch(data, stack, Y, alpha, checked)
     warn_unconverged(batch.gap, checked, "problems")
     return batch
+
+
+def require_aligned_problems(
+    X: Any, Y: Any, alpha: Any, options: OptionArguments, stacked: bool
+) -> None:
+    """Refuse labelled rows, or labelled problems, that come in different orders."""
+    own = {name: options.get(name) for name in ("sample_weight", "offset")}
+    if _frames.is_frame(Y):
+        _rows.require_same_columns(_frames.column_names(Y), "Y", **own)
+    if not stacked:
+        _rows.require_aligned(X=X, Y=Y, **own)
+        if hasattr(Y, "iloc") and Y.ndim == 2:
+            _rows.require_aligned(Y=Y.iloc[:0].T, alpha=alpha)
+        return
+    tables = {name: values for name, values in own.items() if _frames.is_frame(values)}
+    _rows.require_aligned(Y=Y, alpha=alpha, **tables)
+    if isinstance(X, list | tuple) and any(map(_frames.is_frame, X)):
+        for index, matrix in enumerate(X):
+            rows = {
+                name: _rows_of(each, index) for name, each in (own | {"Y": Y}).items()
+            }
+            _rows.require_aligned(X=matrix, **rows)
+
+
+def _rows_of(values: Any, problem: int) -> Any:
+    """Return what goes with the rows of one problem in a stack."""
+    if isinstance(values, list | tuple):
+        return values[problem] if problem < len(values) else None
+    return values.iloc[:0].T if hasattr(values, "iloc") and values.ndim == 2 else values
 
 
 def check_matrices(X: Any) -> tuple[Features, Array | None]:
@@ -76,6 +106,8 @@ def check_matrices(X: Any) -> tuple[Features, Array | None]:
         frames = [_frames.column_names(x) for x in X if _frames.is_frame(x)]
         if any(names != frames[0] for names in frames):
             raise ValueError("the frames in X must have the same columns, in one order")
+        if frames:
+            X = [_frames.to_matrix(x, "X") if _frames.is_frame(x) else x for x in X]
         X = _input.real_array(X, "X")
     if len(getattr(X, "shape", ())) != 3:
         return _data.features(X), None

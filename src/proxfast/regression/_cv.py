@@ -76,17 +76,44 @@ def fit_cv(
     GridEdgeWarning
         If the least error is at the first or the last alpha.
     """
+    result = cross_validate(
+        X,
+        y,
+        alphas,
+        cv=cv,
+        alpha_min_ratio=alpha_min_ratio,
+        scoring=scoring,
+        relax=relax,
+        random_state=random_state,
+        **options,
+    )
+    warn_at_edge(result)
+    return result
+
+
+def cross_validate(
+    X: Any,
+    y: ArrayLike,
+    alphas: int | ArrayLike = 100,
+    *,
+    cv: Any = 10,
+    alpha_min_ratio: float | None = None,
+    scoring: str | None = "deviance",
+    relax: bool = False,
+    random_state: Any = 0,
+    **options: Unpack[OptionArguments],
+) -> CrossValidation:
+    """Do `fit_cv`, with no warning for a choice at the edge of the grid."""
     grid = Grid(alphas, alpha_min_ratio)
     relax = _input.switch(relax, "relax")
     scoring = "deviance" if scoring is None else scoring
     if _input.is_lazy(X):
-        from proxfast.distributed import cross_validate
+        from proxfast.distributed import cross_validate as run
     else:
-        cross_validate = _cross_validate
+        run = _cross_validate
     plan = partial(Validation, scoring=scoring, relax=relax)
-    result, gaps, checked = cross_validate(X, y, grid, cv, random_state, plan, options)
+    result, gaps, checked = run(X, y, grid, cv, random_state, plan, options)
     warn_unconverged(gaps, checked, "fits, over all folds and alphas,")
-    warn_at_edge(result)
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxfast import _frames, _input, _limits, _sparse_input
+from proxfast._errors import listed
 from proxfast._input import FLOAT32, FLOAT64, Array
 
 # Entries that a temporary copy of part of a matrix may hold.
@@ -18,20 +19,34 @@ class Features(NamedTuple):
     names: list[str] | None
     label: str = "X"
 
+    def name_of(self, column: int) -> str:
+        """Return a column as messages name it."""
+        return str(column) if self.names is None else repr(self.names[column])
+
     def not_finite(self, column: int) -> ValueError:
         """Return the error for a column whose statistics are not finite."""
-        values = _input.dense(self.matrix[:, [column]]).ravel()
-        name = column if self.names is None else repr(self.names[column])
-        rows = np.flatnonzero(~np.isfinite(values))
-        if len(rows) == 0:
+        bad = self._non_finite_columns().tolist()
+        if not bad:
             return ValueError(
-                f"column {name} of {self.label} is too large or too small; rescale it"
+                f"column {self.name_of(column)} of {self.label} is too large or too "
+                "small; rescale it"
             )
-        what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "inf"
+        values = _input.dense(self.matrix[:, bad[:1]]).ravel()
+        row = np.isfinite(values).argmin()
+        what = "a missing value (NaN)" if np.isnan(values[row]) else values[row]
+        others = listed([self.name_of(j) for j in bad[1:]])
         return ValueError(
-            f"{self.label} must be finite, but column {name} has {what} "
-            f"in row {rows[0]}"
+            f"{self.label} must be finite, but column {self.name_of(bad[0])} has "
+            f"{what} in row {row}"
+            + (f"; the other such columns are {others}" if others else "")
         )
+
+    def _non_finite_columns(self) -> Array:
+        X = self.matrix
+        if _input.is_sparse(X):
+            entries = np.flatnonzero(~np.isfinite(X.data))
+            return np.unique(X.indptr[1:].searchsorted(entries, "right"))
+        return np.flatnonzero(~np.isfinite([X.min(axis=0), X.max(axis=0)]).all(axis=0))
 
     def require_finite(self, rows: Array | None = None) -> None:
         """Check all rows of a dense matrix, or the given ones."""
@@ -60,25 +75,19 @@ def features(X: Any, label: str = "X") -> Features:
     """Check X but for dense finiteness, which a design sees as it reads."""
     names = None
     if type(X) is not np.ndarray:
-        if hasattr(X, "collect"):
-            raise TypeError(f"{label} is a lazy frame; call its collect() first")
         if _input.is_lazy(X):
             raise TypeError(
                 f"{label} is a Dask collection, which would be loaded whole"
             )
         if _frames.is_frame(X):
-            names, X = _frames.column_names(X), _frames.to_matrix(X, label)
+            X, names = _frames.to_matrix(X, label), _frames.column_names(X)
         if _input.is_sparse(X):
             _require_shape(X.shape, label)
             checked = Features(
                 _sparse_input.sparse_columns(X, label, FLOAT64), names, label
             )
-            finite = np.isfinite(checked.matrix.data)
-            if not finite.all():
-                ends = checked.matrix.indptr[1:]
-                raise checked.not_finite(
-                    int(ends.searchsorted(finite.argmin(), "right"))
-                )
+            if not np.isfinite(checked.matrix.data).all():
+                raise checked.not_finite(0)
             return checked
     X = _input.real_array(X, label)
     _require_shape(X.shape, label)
@@ -118,7 +127,8 @@ def per_row(values: Any, name: str, n: int) -> Array:
 
 def offsets(values: Any, n: int, output_shape: tuple[int, ...]) -> Array:
     """Return offsets as outputs × n, or 1 × n if all outputs share them."""
-    if not output_shape or np.ndim(values) < 2:
+    values = _input.real_array(values, "offset")
+    if not output_shape or values.ndim < 2:
         return per_row(values, "offset", n)[None]
     table = _input.float_array(values, "offset", FLOAT64)
     if table.shape != (n, *output_shape):

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _frames, _input, _labels
+from proxfast._errors import listed
 from proxfast._input import FLOAT64, Array
 from proxfast._losses._cox import CoxLoss
 from proxfast._losses._logistic import LogisticLoss
@@ -58,12 +59,18 @@ class Family:
 
     def response(self, y: Any, offset: Any, n: int) -> Array:
         """Check y and the offset of one problem, and return its response."""
-        y = np.asarray(y) if self.classes is not None else _numbers(y)
+        y = _numbers(y) if self.classes is None else _labels.label_array(y, "y")
         if not self.y_shape and y.shape == (n, 1):
             y = y[:, 0]
         if y.shape != (n, *self.y_shape):
             raise ValueError(self.wrong_shape(y.shape, n))
         return self.join(self.encode(y), self.offsets(offset, n))
+
+    def output_names(self, y: Any) -> Any:
+        """Return the labels of the classes or tasks, if they have any."""
+        if self.classes is not None:
+            return self.classes.tolist()
+        return _frames.column_names(y) if _frames.is_frame(y) else ()
 
     def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
         """Say what is wrong with a y of this shape."""
@@ -122,22 +129,23 @@ class LeastSquares(Family):
 
 
 class _Classes(Family):
-    """y holds labels, which become their indices among the sorted `classes`."""
+    """y holds labels, which become their indices among the `classes`."""
 
     classes: Array
 
     def __init__(self, y: Any) -> None:
-        self.classes = _input.distinct_labels(y, "y")
+        self.classes = _labels.classes_of(y, "y")
         count = len(self.classes)
         if count < 2:
             raise ValueError(
-                f"y must hold two classes or more, but has only {count} class"
+                f"y must hold two classes or more, but has only {count} class, "
+                f"{self.classes.tolist()}"
             )
         if count > 2 and self.classes.dtype.kind == "f" and (self.classes % 1).any():
             raise ValueError(f"y holds {count} continuous values, not class labels")
 
     def encode(self, y: Array) -> Array:
-        return np.searchsorted(self.classes, y)[..., None, :].astype(FLOAT64)
+        return _labels.codes_among(self.classes, y)[..., None, :].astype(FLOAT64)
 
     def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
         return (
@@ -164,8 +172,10 @@ class Logistic(_Classes):
     def __init__(self, y: Any) -> None:
         super().__init__(y)
         if len(self.classes) > 2:
+            found = listed([repr(label) for label in self.classes.tolist()])
             raise ValueError(
-                f'y holds {len(self.classes)} classes; use family="multinomial"'
+                f"y holds {len(self.classes)} classes, {found}; use "
+                'family="multinomial"'
             )
 
     def loss(self) -> Loss:
@@ -221,9 +231,14 @@ class Cox(Family):
 
     def encode(self, y: Array) -> Array:
         encoded = super().encode(y)
-        if not np.isin(encoded[..., 1, :], (0, 1)).all():
-            raise ValueError("the second column of y must be 1 for an event, or else 0")
-        return encoded
+        events = encoded[..., 1, :]
+        if not np.isin(events, (0, 1)).all():
+            found = listed([f"{code:g}" for code in np.unique(events)])
+            raise ValueError(
+                "the second column of y must be 1 for an event, or else 0, but holds "
+                + found
+            )
+        return np.stack([_tied(encoded[..., 0, :]), events], axis=-2)
 
     def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
         return f"y must have shape {n, 2}, with time and event, but has shape {shape}"
@@ -236,6 +251,24 @@ class Cox(Family):
         return np.asarray(response[1], np.intp)
 
 
+def _tied(times: Array) -> Array:
+    """Give times that differ by rounding alone one value, along the last axis.
+
+    The tolerance is that of R's coxph, √eps. There it is relative to the mean time, and
+    here to the lesser of the time itself and the range of times, so that neither a
+    heavy tail nor a distant origin ties what is distinct.
+    """
+    order = np.argsort(times)
+    rising = np.take_along_axis(times, order, -1)
+    sizes, span = np.abs(rising[..., 1:]), rising[..., -1:] - rising[..., :1]
+    tolerance = np.maximum(EPS**0.5 * np.minimum(sizes, span), 2 * EPS * sizes)
+    rising[..., 1:][np.diff(rising) <= tolerance] = -np.inf
+    tied = np.empty_like(times)
+    np.put_along_axis(tied, order, np.maximum.accumulate(rising, axis=-1), -1)
+    return tied
+
+
+EPS = float(np.finfo(float).eps)
 GAUSSIAN = LeastSquares()
 NAMES = ("gaussian", "logistic", "poisson", "multinomial", "cox")
 
@@ -257,7 +290,7 @@ def family_for(name: str, y: Any, ties: str, multitask: bool) -> Family:
             return Cox(ties)
     if not multitask:
         return GAUSSIAN
-    shape = np.shape(y)
+    shape = y.shape if hasattr(y, "shape") else _numbers(y).shape
     if len(shape) < 2 or shape[-1] == 0:
         raise ValueError(
             f"multitask needs a column of y for each task, not shape {shape}"

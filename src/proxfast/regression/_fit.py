@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _rows
 from proxfast._input import Array
 from proxfast.regression import _data
 from proxfast.regression._data import Features
@@ -190,7 +190,12 @@ def check_problem(
     """Return X, the response, the weights and the options, all checked."""
     data = _data.features(X)
     n, p = data.matrix.shape
+    y, options = check_rows(X, y, options)
     checked = check_options(options, y, p, data.names)
+    if checked.family.outputs > 1:
+        _rows.require_same_columns(
+            checked.family.output_names(y), "y", offset=checked.offset
+        )
     _data.require_room(n, p, checked.family.outputs)
     target = checked.family.response(y, checked.offset, n)
     weights = _data.weights(checked.sample_weight, n)
@@ -198,3 +203,16 @@ def check_problem(
         data.require_finite(np.flatnonzero(weights == 0))
     checked.family.require_fit(target, weights, "y")
     return data, target, weights, checked
+
+
+def check_rows(X: Any, y: Any, options: OptionArguments) -> tuple[Any, OptionArguments]:
+    """Return y and the options, in memory, if their rows go with those of X."""
+    weights, offset = options.get("sample_weight"), options.get("offset")
+    if type(y) is np.ndarray and weights is None and offset is None:
+        return y, options
+    y, weights, offset = (
+        values.compute() if _input.is_lazy(values) else values
+        for values in (y, weights, offset)
+    )
+    _rows.require_aligned(X=X, y=y, sample_weight=weights, offset=offset)
+    return y, options | {"sample_weight": weights, "offset": offset}

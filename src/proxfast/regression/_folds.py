@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _input, _labels, _rows
 from proxfast._input import Array
 
 
@@ -60,6 +60,8 @@ def make_folds(
         items: Any = cv if hasattr(cv, "shape") else list(cv)
         first = items[0] if isinstance(items, list) and items else None
         is_pair = isinstance(first, tuple | list)
+        for part in [part for pair in items for part in pair] if is_pair else [items]:
+            _rows.require_aligned(X=X, y=y, cv=part)
         folds = _from_pairs(items, n) if is_pair else _from_labels(items, n)
     folds = [fold for fold in folds if weights[fold.test].any()]
     if not folds:
@@ -81,24 +83,22 @@ def is_partition(folds: list[Fold], weights: Array) -> bool:
 
 
 def _from_labels(labels: Any, n: int) -> list[Fold]:
-    labels = np.asarray(labels)
-    if labels.shape != (n,):
+    distinct, codes = _labels.encode(labels, "cv")
+    if codes.shape not in ((n,), (n, 1)):
         raise ValueError(
             f"cv must have one fold label for each of the {n} rows of X, but has shape "
-            f"{labels.shape}"
+            f"{codes.shape}"
         )
-    distinct = _input.distinct_labels(labels, "cv")
     if len(distinct) < 2:
         raise ValueError("cv must have at least two distinct fold labels")
-    return [Fold(rows) for rows in rows_by_label(labels, distinct)]
+    return [Fold(rows) for rows in rows_by_code(codes.ravel())]
 
 
-def rows_by_label(labels: Array, distinct: Array) -> list[Array]:
-    """Return the rows that have each of the sorted, distinct labels."""
-    codes = np.searchsorted(distinct, labels)
+def rows_by_code(codes: Array) -> list[Array]:
+    """Return the rows that have each code, from zero up."""
     ends = np.cumsum(np.bincount(codes))[:-1]
     # NumPy sorts narrow integers by radix.
-    order = np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")
+    order = np.argsort(codes.astype(np.min_scalar_type(len(ends))), kind="stable")
     return np.split(order, ends)
 
 
@@ -106,7 +106,7 @@ def _from_pairs(pairs: Any, n: int) -> list[Fold]:
     rows, folds = np.arange(n), []
     for pair in pairs:
         try:
-            train, test = (rows[np.asarray(part)] for part in pair)
+            train, test = (rows[_input.plain_array(part, "cv")] for part in pair)
         except (IndexError, ValueError) as error:
             raise ValueError(
                 f"cv must give (train, test) pairs of rows: {error}"

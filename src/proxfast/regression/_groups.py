@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input
+from proxfast import _labels
 from proxfast._input import Array
 from proxfast._matrix._design import Design
 
@@ -19,13 +19,18 @@ class Groups(NamedTuple):
     @classmethod
     def of(cls, labels: Any, p: int) -> "Groups":
         """Check one label for each of p features."""
-        if np.shape(labels) != (p,):
+        if isinstance(labels, list | tuple) and any(map(np.ndim, labels)):
+            raise ValueError(
+                "feature_groups takes a label for each feature, such as [0, 1, 1], and "
+                "not lists of columns, such as [[0], [1, 2]]"
+            )
+        distinct, codes = _labels.encode(labels, "feature_groups")
+        if codes.shape != (p,):
             raise ValueError(
                 f"feature_groups must have a label for each of the {p} features, but "
-                f"has shape {np.shape(labels)}"
+                f"has shape {codes.shape}"
             )
-        distinct = _input.distinct_labels(labels, "feature_groups")
-        return cls(distinct, np.searchsorted(distinct, np.asarray(labels)))
+        return cls(distinct, codes)
 
     def in_order(self, per_group: Any) -> Any:
         """Return a mapping or Series by label as a list, and anything else as it is."""

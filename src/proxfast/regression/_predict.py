@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input, _limits
+from proxfast import _input, _limits, _rows
+from proxfast._errors import listed
 from proxfast._input import FLOAT64, Array
 from proxfast.regression import _data
 
@@ -46,6 +47,8 @@ def predict(
             "reshape a single sample to (1, -1)"
         )
     data = _data.features(X)
+    _rows.require_aligned(X=X, offset=offset)
+    offset = None if offset is None else _input.real_array(offset, "offset")
     n, p = data.matrix.shape
     fitted = coef.shape[1] // intercept[0].size
     if names is not None and data.names is not None and data.names != names:
@@ -68,7 +71,7 @@ def predict(
 
 def _difference(fitted: list[str], given: list[str]) -> str:
     faults = [
-        f"{word} {sorted(names)[:5]}"
+        f"{word} {listed(sorted(map(repr, names)))}"
         for word, names in (
             ("missing", set(fitted) - set(given)),
             ("unexpected", set(given) - set(fitted)),
@@ -76,5 +79,5 @@ def _difference(fitted: list[str], given: list[str]) -> str:
         if names
     ]
     return "the columns of X differ from those of the fit: " + (
-        ", ".join(faults) or "they are in another order than feature_names"
+        "; ".join(faults) or "they are in another order than feature_names"
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input, _limits
+from proxfast import _frames, _input, _labels, _limits
 from proxfast._input import FLOAT64, Array
 from proxfast.regression import _data
 from proxfast.regression._options import Options
@@ -18,7 +18,9 @@ class Problems:
     ) -> None:
         self.family = family = options.family
         self.stacked = stack_size is not None
-        shape = np.shape(Y)
+        is_labels = family.classes is not None
+        Y = _labels.label_array(Y, "Y") if is_labels else _numbers(Y, "Y")
+        shape = Y.shape
         if len(shape) != 2 + len(family.y_shape) or shape[2:] != family.y_shape:
             layout = "a matrix"
             if family.y_shape:
@@ -36,8 +38,7 @@ class Problems:
         self.grid = shape[:2]
         count = shape[0 if self.stacked else 1]
         _limits.require_memory(40 * count, "a batch of {} problems", count)
-        is_labels = family.classes is not None
-        self.y = self.turned(np.asarray(Y) if is_labels else _numbers(Y, "Y"))
+        self.y = self.turned(Y)
 
         self.offsets = self.own(options.offset, "offset", family.output_shape)
         self.shared_offsets = None
@@ -63,9 +64,10 @@ class Problems:
 
     def own(self, values: Any, name: str, entry_shape: tuple[int, ...]) -> Any:
         """Return the values if each problem has its own, and else None."""
-        if values is None or np.shape(values) != self.grid + entry_shape:
+        if values is None:
             return None
-        return self.turned(_numbers(values, name))
+        values = _numbers(values, name)
+        return self.turned(values) if values.shape == self.grid + entry_shape else None
 
     def responses(self, part: slice) -> Array:
         """Return the engine's responses for some problems, one to a row."""
@@ -84,8 +86,11 @@ class Problems:
 
 
 def _numbers(values: Any, name: str) -> Any:
-    if np.ndim(values) > 2:
-        return _input.float_array(values, name)
+    """Return finite numbers. A matrix may be sparse, and keeps its dtype."""
+    if not (_frames.is_frame(values) or _input.is_sparse(values)):
+        values = _input.real_array(values, name)
+        if values.ndim != 2:
+            return _input.float_array(values, name)
     table = _data.features(values, name)
     table.require_finite()
     return table.matrix

@@ -1,13 +1,12 @@
 """The parts of a cross-validation that do not depend on where the rows lie."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from proxfast._errors import GridEdgeWarning
+from proxfast._errors import GridEdgeWarning, warn
 from proxfast._input import Array
 from proxfast._matrix._moments import Moments
 from proxfast._team import Team
@@ -121,7 +120,7 @@ def _summarise(errors: Array, shares: Array) -> tuple[Array, Array]:
 
 
 def warn_at_edge(result: CrossValidation) -> None:
-    """Warn the caller's caller if the least error is at an end of the grid."""
+    """Warn if the least error is at an end of the grid."""
     alphas = result.path.alphas
     if alphas[0] == alphas[-1]:
         return
@@ -131,8 +130,7 @@ def warn_at_edge(result: CrossValidation) -> None:
         advice = "largest alpha of the grid; a larger one, or no feature, may do better"
     else:
         return
-    warnings.warn(
+    warn(
         f"the least cross-validated error is at the edge, the {advice}",
         GridEdgeWarning,
-        stacklevel=3,
     )

@@ -1,12 +1,11 @@
 """What surrounds the fits of one call: threads, progress, errors and the warning."""
 
-import warnings
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from proxfast._errors import ConvergenceWarning
+from proxfast._errors import ConvergenceWarning, warn
 from proxfast._input import Array
 from proxfast._matrix._design import NonFiniteColumn
 from proxfast._progress import Progress
@@ -47,15 +46,14 @@ class Work:
 
 
 def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
-    """Warn the caller's caller if any gap is above the tolerance."""
+    """Warn if any gap is above the tolerance."""
     missed = np.count_nonzero(~(gaps <= options.tol))
     if missed:
-        warnings.warn(
+        warn(
             f"{missed} of {gaps.size} {what} stopped with a duality gap of up to "
             f"{gaps.max():.2g}, above tol={options.tol:g}. Either max_iter="
             f"{options.max_iter} is too small, or the columns are too nearly dependent "
             "for float64 at this alpha and tol"
             + (", or unpenalised features separate y" if gaps.max() == np.inf else ""),
             ConvergenceWarning,
-            stacklevel=3,
         )
