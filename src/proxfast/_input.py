@@ -122,7 +122,9 @@ def plain_array(values: Any, name: str) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise TypeError(f"{name} is ragged: its items differ in length") from None
+        raise TypeError(
+            f"{name} must be an array, but its items differ in length"
+        ) from None
     if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
         return np.asarray(array.view(np.uint8) > 0)  # NumPy sorts by the raw bytes.
     # searchsorted misreads long strings of this dtype (NumPy issue 31533).

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _labels
 from proxfast._input import FLOAT64, Array, DType, Shape
 from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel
 from proxfast.functions._compiled import CompiledFunction
@@ -98,7 +98,7 @@ class GroupNormL2(CompiledFunction):
                 )
             self.dtype = given.dtype
         self.weights = None if given is None else given.astype(FLOAT64)
-        codes = np.searchsorted(labels, self.groups.ravel())
+        codes = codes.ravel()
         ends = np.flatnonzero(np.diff(codes, append=-1)) + 1
         self._count, self._runs = len(labels), np.column_stack([ends, codes[ends - 1]])
 
