@@ -19,10 +19,10 @@ X, ROWS = features(), np.arange(60)
         ("multinomial", ROWS / 7, "continuous"),
         ("multinomial", ["a", "b", None] * 20, "missing|None"),
         ("poisson", ROWS - 1, "negative"),
-        ("poisson", ROWS * 0, "only zero counts"),
+        ("poisson", ROWS * 0, "lacks a count above zero"),
         ("cox", ROWS, "time and event"),
         ("cox", np.c_[ROWS, ROWS % 3], "1 for an event"),
-        ("cox", np.c_[ROWS, ROWS * 0], "no event"),
+        ("cox", np.c_[ROWS, ROWS * 0], "lacks an event"),
         ("gaussian", np.c_[ROWS, ROWS], "fit_batch.*multitask"),
     ],
 )

@@ -47,6 +47,8 @@ cdef class Design(Workspace):
     cdef readonly Py_ssize_t outputs, block, features, height, source_height
     cdef readonly bint centred, prepared
     cdef readonly double total_weight
+    # A column whose deviation is within this share of its mean counts as constant.
+    cdef public double resolution
     cdef object owned
     cdef Py_ssize_t padded_p, heaviest
     cdef readonly Py_ssize_t budget

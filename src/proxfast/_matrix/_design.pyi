@@ -13,5 +13,6 @@ class Design:
     n_weighted: int
     budget: int
     prepared: bool
+    resolution: float
     def statistics(self, team: Team) -> Array: ...
     def products(self, responses: Array, team: Team) -> Array: ...

@@ -222,6 +222,8 @@ cdef class Design(Workspace):
         if not isfinite(shift + mean + deviation):
             with gil:
                 raise NonFiniteColumn(j)
+        if deviation <= self.resolution * fabs(shift + mean):
+            deviation = 0
         self.deviation[j] = deviation
         if self.centred:
             self.shift[j], self.mean[j], self.norm[j] = shift, mean, deviation

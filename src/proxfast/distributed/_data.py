@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from proxfast import _labels
-from proxfast._input import Array
+from proxfast._input import FLOAT32, FLOAT64, Array
 from proxfast._matrix._design import Design
 from proxfast._progress import Progress
 from proxfast._team import Team
@@ -25,7 +25,7 @@ from proxfast.regression import _setup
 from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._families import Logistic
-from proxfast.regression._options import OptionArguments, check_options
+from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Path
 from proxfast.regression._validation import Validation
 
@@ -36,11 +36,6 @@ MOMENTS_BUDGET = 64_000_000
 CHEAP_MOMENTS = 512
 # Where the mean is this many deviations, centring after a product would cancel digits.
 HEAVY_MEAN = 4
-
-
-def who(label: Any) -> str:
-    """Name the rows that are left without a fold, for an error."""
-    return "y" if label is None else "a fold's training set"
 
 
 class ChunkedData:
@@ -65,6 +60,8 @@ class ChunkedData:
         self.chunks.n_threads = self.options.n_threads or self.chunks.n_threads
         self.chunks.attach(y=y, sample_weight=weights, offset=offset, cv=labels)
         self.features = Features(np.empty((0, self.chunks.p)), self.chunks.names)
+        dtypes = X.dtypes if self.chunks.names is not None else [X.dtype]
+        self.dtype = FLOAT32 if all(each == FLOAT32 for each in dtypes) else FLOAT64
         self.dealing: Dealing | None = None
 
     def survey(self, n_alphas: int, n_folds: int) -> None:
@@ -120,11 +117,17 @@ class ChunkedData:
         answer = partial(_sums.answer, family, self.dealing, self.centres, queries)
         return self.chunks.reduce(answer, _sums.merge)
 
-    def engine(self, held_out: Any, lockstep: Lockstep) -> tuple[Engine, Design]:
+    def without(self, held_out: Any) -> Tally:
+        """Return the tally of the rows outside one fold."""
+        if held_out is None:
+            return self.total
+        return Tally.total([t for k, t in self.tallies.items() if k != held_out])
+
+    def engine(
+        self, held_out: Any, lockstep: Lockstep, options: Options
+    ) -> tuple[Engine, Design]:
         """Return an engine that is ready to solve without one fold, and its design."""
-        options, family, tally = self.options, self.options.family, self.total
-        if held_out is not None:
-            tally = Tally.total([t for k, t in self.tallies.items() if k != held_out])
+        family, tally = options.family, self.without(held_out)
         centred, curved = options.fit_intercept, not family.is_least_squares
         view = View(lockstep.ask, held_out, tally, self.centres, centred)
         design = SummedDesign(
@@ -135,13 +138,14 @@ class ChunkedData:
             curved,
             curved and self.chunks.p <= FEW_FEATURES,
             _setup.LEAST_BUDGET * 2,
+            _setup.resolution(self.dtype, options.standardize),
         )
         products = None if tally.moments is None else tally.moments.install(design)
         make_family: Callable[..., Any] = partial(SummedGaussian, view)
         response = [tally.centres[-1] if centred else 0.0]
         if curved:
             make_family = partial(SummedNewton, family.loss, view)
-            response = self._typical_row(tally, who(held_out))
+            response = self._typical_row(tally)
         penalty = _setup.new_penalty(design, options)
         engine = Engine(
             make_family, penalty, lockstep.team, options.tol, options.max_iter, 1
@@ -149,18 +153,23 @@ class ChunkedData:
         engine.respond(np.array(response), products)
         return engine, design
 
-    def _typical_row(self, tally: Tally, rows: str) -> list[float]:
+    def summary(self, tally: Tally) -> tuple[Array, Array]:
+        """Return a few weighted rows of y that have the null model of a tally."""
+        classes = self.options.family.classes
+        if classes is None:
+            return tally.centres[None, -1:], np.ones(1)
+        totals = [tally.classes[label] for label in classes.tolist()]
+        return np.array([[0.0, 1.0]]), np.array(totals)
+
+    def _typical_row(self, tally: Tally) -> list[float]:
         """Return the response that `SummedNewton` takes, if it has a null model."""
-        family, largest_offset = self.options.family, 0.0
-        if self.options.offset is not None:
-            largest_offset = np.inf
+        family, (y, weights) = self.options.family, self.summary(tally)
+        family.require_fit(y, weights)
+        offset = tally.offset / tally.weight
         if family.classes is None:
-            family.require_fit(tally.centres[None, -1:], None, rows)
             offset = tally.log_exposure - np.log(tally.weight)
-            return [tally.centres[-1], offset, largest_offset]
-        totals = np.array([tally.classes[label] for label in family.classes.tolist()])
-        family.require_fit(np.array([[0.0, 1.0]]), totals, rows)
-        return [totals[1] / totals.sum(), tally.offset / tally.weight, largest_offset]
+        largest_offset = 0.0 if self.options.offset is None else np.inf
+        return [y[0] @ weights / weights.sum(), offset, largest_offset]
 
     def errors(
         self, validation: Validation, paths: dict[Any, list[Path]]

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from proxfast import _input, _labels
+from proxfast._errors import listed, warn
 from proxfast._input import Array
 from proxfast.distributed import _survey
-from proxfast.distributed._data import ChunkedData, who
+from proxfast.distributed._data import ChunkedData
 from proxfast.distributed._rows import Dealing
 from proxfast.regression import _setup
 from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options
 from proxfast.regression._results import CrossValidation, Path
-from proxfast.regression._validation import Validation
+from proxfast.regression._validation import HeldOut, Validation
 
 
 def solve_path(
@@ -25,9 +26,9 @@ def solve_path(
     data = ChunkedData(X, y, options)
     data.survey(grid.size, 1)
     with data.working(grid.size) as lockstep:
-        engine, design = data.engine(None, lockstep)
+        engine, design = data.engine(None, lockstep, data.options)
         alphas = grid.values(engine, design, data.options.l1_ratio)
-        solved = _setup.solve_path(engine, alphas, data.options)
+        solved = _setup.solve_path(engine, alphas, data.options, data.features)
     path = Path._from_engine(alphas, solved, data.features, data.options)
     path.n_passes = data.chunks.n_passes
     return path, data.options
@@ -62,14 +63,20 @@ def cross_validate(
         )
     if len(labels) < 2:
         raise ValueError("cv must give at least two folds a row of positive weight")
+    labels = _trainable(data, labels)
 
     with data.working(validation.count_fits(len(labels), grid.size)) as lockstep:
-        whole, design = data.engine(None, lockstep)
+        whole, design = data.engine(None, lockstep, data.options)
         alphas = grid.values(whole, design, data.options.l1_ratio)
 
         def solve(label: Any) -> list[Path]:
-            engine = whole if label is None else data.engine(label, lockstep)[0]
-            return validation.paths(engine, alphas, data.features, who(label))
+            if label is None:
+                return validation.paths(whole, alphas, data.features)
+            return validation.fold_paths(
+                lambda given: data.engine(label, lockstep, given)[0],
+                alphas,
+                data.features,
+            )
 
         # Engines that need no pass have no reason to wait for each other.
         width = data.chunks.n_threads if data.total.moments else len(labels) + 1
@@ -80,8 +87,32 @@ def cross_validate(
     for path in paths:
         path.n_passes = data.chunks.n_passes
     gaps = [[path.gap for path in fold] for fold in others]
-    shares = [data.tallies[label].weight for label in labels]
-    return *validation.conclude(paths, gaps, errors, shares), data.options
+    held_out = HeldOut(
+        np.array([data.tallies[label].weight for label in labels]),
+        np.array([data.tallies[label].count for label in labels]),
+        data.total.weight,
+        data.total.count,
+    )
+    result = validation.conclude(paths, gaps, errors, held_out, data.features)
+    return *result, data.options
+
+
+def _trainable(data: ChunkedData, labels: list[Any]) -> list[Any]:
+    """Return the folds whose training sets have a null model.
+
+    With one output, any other predicts the same at every alpha, and cannot choose one.
+    """
+    family = data.options.family
+    family.require_fit(*data.summary(data.total))
+    if family.is_least_squares:
+        return labels
+    lacked = {k: family.lacking(*data.summary(data.without(k))) for k in labels}
+    kinds = listed(sorted(set().union(*lacked.values())))
+    if all(lacked.values()):
+        raise ValueError(f"every training set lacks one of {kinds}; use other folds")
+    if kinds:
+        warn(f"the training set of a fold lacks {kinds}, so that fold is left out")
+    return [label for label in labels if not lacked[label]]
 
 
 def _fold_count(cv: Any) -> int | None:

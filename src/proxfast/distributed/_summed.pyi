@@ -16,6 +16,7 @@ class SummedDesign(Design):
         stacked: bool,
         holds_all: bool,
         budget: int,
+        resolution: float,
     ) -> None: ...
 
 class SummedGaussian:

@@ -60,14 +60,15 @@ cdef class SummedDesign(Design):
     cdef object view
 
     def __init__(
-        self, view, statistics, Py_ssize_t count, centred, stacked, holds_all, budget
+        self, view, statistics, Py_ssize_t count, centred, stacked, holds_all, budget,
+        resolution,
     ):
         cdef Py_ssize_t j, p = view.p
         width = (p + PANEL) // PANEL * PANEL if stacked else p
         Design.__init__(self, (1, width), None, None, centred, budget)
         self.view, self.features, self.n_weighted = view, p, count
         self.summed = self.prepared = True
-        self.holds_all = holds_all
+        self.holds_all, self.resolution = holds_all, resolution
         # A pass costs more than any number of solves that it is shared between.
         self.screen_cost = 1e30
         memset(self.shift, 0, 4 * self.p * sizeof(double))
@@ -280,11 +281,13 @@ cdef class SummedNewton(Curved):
         cdef Step step = self.describe_step(anchor, trial, before, noise)
         coef = borrow(trial, 1, size)[0]
         if after <= step.ceiling:
-            self.separated |= (
+            if (
                 not row.shortened
                 and self.may_separate(step, reading.change, before - after)
                 and reading.setback < 1e-8 * reading.change
-            )
+            ):
+                self.separated, self.step = True, self.doubles(self.step, size)
+                borrow(self.step, 1, size)[0] = coef - row.anchor
             row.anchor[:], row.reading, row.shortened = coef, reading, False
             row.fresh &= before - after <= step.ceiling - before
             return True

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._input import EPS, Array
 from proxfast.distributed._sums import Query, Sums
 from proxfast.distributed._survey import Tally
 
-EPS = float(np.finfo(float).eps)
 # Up to this many features, a Hessian of them all costs about as much as a pass.
 FEW_FEATURES = 200
 # Past this many, the blocks that tasks return would fill a worker.

@@ -31,7 +31,7 @@ cdef double WEAK_PIVOT = 1e-7
 cdef class ActiveSet(Workspace):
     def __init__(self, WorkingSet ws):
         self.ws = ws
-        self.factor = Factor()
+        self.factor = Factor(ws.least_diagonal)
         self.intake = 4
 
     cdef Py_ssize_t solve(

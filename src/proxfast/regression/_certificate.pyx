@@ -44,7 +44,7 @@ cdef double FLOOR = 1e6 * DBL_EPSILON
 cdef class Certificate(Workspace):
     def __init__(self, WorkingSet ws, double tol):
         self.ws, self.tol = ws, tol
-        self.factor = Factor()
+        self.factor = Factor(ws.least_diagonal)
 
     cdef void reset(self, double null_loss) noexcept nogil:
         self.floor = FLOOR * null_loss

@@ -16,7 +16,7 @@ from proxfast._team import Team
 from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._fit import check_problem
-from proxfast.regression._folds import Fold, is_partition, make_folds
+from proxfast.regression._folds import Fold, is_partition, make_folds, with_every_kind
 from proxfast.regression._grid import Grid
 from proxfast.regression._options import OptionArguments, Options
 from proxfast.regression._results import CrossValidation, Path
@@ -26,7 +26,7 @@ from proxfast.regression._setup import (
     wants_gram,
     workspace_budget,
 )
-from proxfast.regression._validation import Validation, warn_at_edge
+from proxfast.regression._validation import HeldOut, Validation, warn_at_edge
 from proxfast.regression._work import Work, warn_unconverged
 
 
@@ -46,7 +46,8 @@ def fit_cv(
 
     Every fold is centred and standardised on its own rows, and all share one grid.
     With e the folds' errors and W their total weights, the mean error is Σ W·e / Σ W,
-    and its standard error is √(Σ W·(e − mean)² / Σ W / (K − 1)).
+    and its standard error is √(Σ W·(e − mean)² / Σ W / (K − 1)). K counts the folds, but
+    no more of them than fit in the data side by side, so repeats do not shrink it.
 
     Parameters
     ----------
@@ -75,6 +76,8 @@ def fit_cv(
     -----
     GridEdgeWarning
         If the least error is at the first or the last alpha.
+    UserWarning
+        If a training set lacks a class, or unpenalised features separate it.
     """
     result = cross_validate(
         X,
@@ -135,6 +138,7 @@ def _cross_validate(
             f"squared errors of a y of size {size:g} leave float64; rescale y"
         )
     folds = make_folds(cv, X, y, weights, family.strata(target), random_state)
+    folds = with_every_kind(folds, family.needed_rows(target), weights)
     fits = validation.count_fits(len(folds), grid.size)
     with Work(data, checked, fits, data.matrix.size) as team:
         run = _Run(data, target, weights, checked, folds, validation, team)
@@ -159,18 +163,22 @@ class _Run:
         self.budget = workspace_budget(self.data.matrix) // (self.team.size + 1)
         design = self.design(self.weights)
         blocks = self.blocks() if wants_gram(design, grid.size) else None
-        engine = self.engine(design, grid.size, blocks)
+        engine = self.engine(self.options, design, grid.size, blocks)
         alphas = grid.values(engine, design, self.options.l1_ratio)
 
         def task(index: int, worker: int) -> Any:
             if index == 0:
-                return self.validation.paths(engine, alphas, self.data, "y")
+                return self.validation.paths(engine, alphas, self.data)
             fold = self.folds[index - 1]
             others = blocks and blocks[: index - 1] + blocks[index:]
-            weights, who = fold.training_weights(self.weights), "a fold's training set"
-            self.options.family.require_fit(self.y, weights, who)
-            training = self.engine(self.design(weights), grid.size, others)
-            paths = self.validation.paths(training, alphas, self.data, who)
+            weights = fold.training_weights(self.weights)
+            paths = self.validation.fold_paths(
+                lambda given: self.engine(
+                    given, self.design(weights), grid.size, others
+                ),
+                alphas,
+                self.data,
+            )
             errors = None
             if blocks:
                 errors = self.validation.errors_from_moments(paths, blocks[index - 1])
@@ -180,8 +188,14 @@ class _Run:
 
         paths, *scored = self.team.map(task, len(self.folds) + 1)
         gaps, errors = zip(*scored, strict=True)
-        shares = [self.weights[fold.test].sum() for fold in self.folds]
-        return self.validation.conclude(paths, gaps, errors, shares)
+        held = [self.weights[fold.test] for fold in self.folds]
+        held_out = HeldOut(
+            np.array([each.sum() for each in held]),
+            np.array([np.count_nonzero(each) for each in held]),
+            self.weights.sum(),
+            int(np.count_nonzero(self.weights)),
+        )
+        return self.validation.conclude(paths, gaps, errors, held_out, self.data)
 
     def design(self, weights: Array) -> Design:
         return new_design(self.data.matrix, weights, self.options, self.budget)
@@ -200,14 +214,18 @@ class _Run:
         return Moments.of(designs, self.y, self.team)
 
     def engine(
-        self, design: Design, n_alphas: int, blocks: list[Moments] | None
+        self,
+        options: Options,
+        design: Design,
+        n_alphas: int,
+        blocks: list[Moments] | None,
     ) -> Engine:
         moments = None
         if blocks:
             moments = Moments(design.p)
             for block in blocks:
                 moments.add(block)
-        return start_engine(design, self.y, self.options, self.team, n_alphas, moments)
+        return start_engine(design, self.y, options, self.team, n_alphas, moments)
 
     def errors(self, paths: list[Path], fold: Fold) -> Array:
         """Return the fold's error, as gammas × alphas."""

@@ -19,24 +19,25 @@ class Features(NamedTuple):
     names: list[str] | None
     label: str = "X"
 
-    def name_of(self, column: int) -> str:
-        """Return a column as messages name it."""
-        return str(column) if self.names is None else repr(self.names[column])
+    def names_of(self, columns: list[int]) -> str:
+        """Return some columns as messages list them."""
+        names = self.names
+        return listed([str(j) if names is None else repr(names[j]) for j in columns])
 
     def not_finite(self, column: int) -> ValueError:
         """Return the error for a column whose statistics are not finite."""
         bad = self._non_finite_columns().tolist()
         if not bad:
             return ValueError(
-                f"column {self.name_of(column)} of {self.label} is too large or too "
+                f"column {self.names_of([column])} of {self.label} is too large or too "
                 "small; rescale it"
             )
         values = _input.dense(self.matrix[:, bad[:1]]).ravel()
         row = np.isfinite(values).argmin()
         what = "a missing value (NaN)" if np.isnan(values[row]) else values[row]
-        others = listed([self.name_of(j) for j in bad[1:]])
+        others = self.names_of(bad[1:])
         return ValueError(
-            f"{self.label} must be finite, but column {self.name_of(bad[0])} has "
+            f"{self.label} must be finite, but column {self.names_of(bad[:1])} has "
             f"{what} in row {row}"
             + (f"; the other such columns are {others}" if others else "")
         )

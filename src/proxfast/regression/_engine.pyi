@@ -7,7 +7,7 @@ from proxfast.regression._penalty import Penalty
 from proxfast.regression._results import Solved
 
 class Engine:
-    met_separation: bool
+    separating: list[int] | None
     def __init__(
         self,
         family: Callable[..., Family],

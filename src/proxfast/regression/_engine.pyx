@@ -7,6 +7,7 @@ refinement. A single fit is a path of one alpha, and a batch is many of those.
 """
 
 cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
@@ -57,8 +58,8 @@ cdef class Engine(Workspace):
     cdef bint closed
     # The work on the first alpha that is not yet accepted.
     cdef Py_ssize_t steps, refinements
-    # Whether some problem had no finite solution. Its gap is infinite.
-    cdef readonly bint met_separation
+    # The features that separated y in the last problem without a solution, or None.
+    cdef readonly object separating
 
     def __init__(
         self, family, Penalty penalty not None, Team team not None, double tol,
@@ -152,7 +153,7 @@ cdef class Engine(Workspace):
     cdef int start_from(self, const double* coef) except -1 nogil:
         """Go to some coefficients, which are followed by the intercepts, or stay."""
         cdef Py_ssize_t i, j, k, slot, p = self.ws.design.features
-        cdef double intercept, null_loss = self.family.evidence[0].loss
+        cdef double b, intercept, null_loss = self.family.evidence[0].loss
         cdef Term* h
         if coef == NULL:
             return 0
@@ -160,13 +161,12 @@ cdef class Engine(Workspace):
             intercept = coef[self.ws.design.outputs * p + k]
             for i in range(k * p, k * p + p):
                 j = self.column_of(i)
-                if coef[i] != 0 and self.ws.penalty.limit(j, coef[i]) < INFINITY:
+                b = self.ws.penalty.to_internal(j, coef[i], self.ws.unit)
+                # A start this small is no help, and its square could underflow.
+                if fabs(b) > DBL_EPSILON and self.ws.penalty.limit(j, b) < INFINITY:
                     slot = self.ws.admit(j)
                     h = self.ws.terms + slot
-                    self.ws.coef[slot] = clip(
-                        self.ws.penalty.to_internal(j, coef[i], self.ws.unit),
-                        h.lower, h.upper,
-                    )
+                    self.ws.coef[slot] = clip(b, h.lower, h.upper)
                     intercept += coef[i] * self.ws.design.centre(j)
             if self.intercept_slot(k) >= 0:
                 self.ws.coef[self.intercept_slot(k)] = intercept
@@ -291,12 +291,24 @@ cdef class Engine(Workspace):
 
     cdef int abandon(self, Py_ssize_t count, Solutions out) except -1 nogil:
         """Record that the remaining alphas have no solution, and start afresh."""
-        self.met_separation = True
+        with gil:
+            self.separating = self.receding_features()
         self.candidate = self.doubles(self.candidate, self.ws.size)
         memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
         for _ in range(0 if out is None else count):
             self.record(INFINITY, 0, out)
         return self.rest()
+
+    cdef list receding_features(self):
+        """Return the features that the separating step moved. The rest have settled."""
+        cdef Py_ssize_t slot
+        moves = [
+            (self.ws.features[slot] % self.ws.design.block, fabs(self.family.step[slot]))
+            for slot in range(self.ws.size)
+        ]
+        least = 1e-4 * max([move for _, move in moves])
+        p = self.ws.design.features
+        return sorted({j for j, move in moves if j < p and move > least})
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Weigh the pass that a block shares against the solves a refusal wastes."""

@@ -13,7 +13,8 @@ cdef class Factor(Workspace):
     cdef double* scratch
     cdef const double* matrix
     cdef Py_ssize_t stride
-    cdef double diagonal  # the Gram entry behind the last `squared_pivot`
+    # The size of the terms behind the last `squared_pivot`, and the least that can be.
+    cdef double diagonal, least_diagonal
     cdef double* staging
     cdef double* staged[MAX_STAGED]
     cdef Py_ssize_t staged_keys[MAX_STAGED]

@@ -12,6 +12,9 @@ from proxfast._simd cimport blocks, by_precision
 
 
 cdef class Factor(Workspace):
+    def __init__(self, double least_diagonal):
+        self.least_diagonal = least_diagonal
+
     cdef int attach(
         self, const double* matrix, Py_ssize_t stride, Py_ssize_t capacity
     ) except -1 nogil:
@@ -58,8 +61,9 @@ cdef class Factor(Workspace):
         blocks.forward_solve(
             self.rows, self.inverse_diagonal, self.staged_at, self.size, 1, &row
         )
-        self.diagonal = self.matrix[key * (self.stride + 1)]
-        return self.diagonal + ridge - blocks.dot(self.size, row, row)
+        cdef double entry = self.matrix[key * (self.stride + 1)]
+        self.diagonal = max(entry, self.least_diagonal)
+        return entry + ridge - blocks.dot(self.size, row, row)
 
     cdef double unexplained(self, Py_ssize_t index, double entry) noexcept nogil:
         """Return what is left of the staged key's entry of g after a full solve."""

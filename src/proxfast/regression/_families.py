@@ -12,7 +12,7 @@ import numpy as np
 
 from proxfast import _frames, _input, _labels
 from proxfast._errors import listed
-from proxfast._input import FLOAT64, Array
+from proxfast._input import EPS, FLOAT64, Array
 from proxfast._losses._cox import CoxLoss
 from proxfast._losses._logistic import LogisticLoss
 from proxfast._losses._loss import Loss
@@ -50,8 +50,25 @@ class Family:
         values = _input.float_array(y, "y", FLOAT64)
         return values.swapaxes(-1, -2) if self.y_shape else values[..., None, :]
 
-    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
+    def needed_rows(self, response: Array) -> dict[str, Array]:
+        """Mark each kind of row without which the null model has no solution."""
+        return {}
+
+    def lacking(self, response: Array, weights: Array | None) -> list[str]:
+        """Return the kinds of `needed_rows` that have no weight."""
+        return [
+            kind
+            for kind, rows in self.needed_rows(response).items()
+            if not (rows if weights is None else weights[rows]).any()
+        ]
+
+    def require_fit(self, response: Array, weights: Array | None) -> None:
         """Refuse rows on which the null model has no finite solution."""
+        if kinds := self.lacking(response, weights):
+            raise ValueError(
+                f"y lacks {listed(kinds)} among the rows with weight, so there is no "
+                "finite solution"
+            )
 
     def strata(self, response: Array) -> Array | None:
         """Return the labels that folds should hold in equal shares, if any."""
@@ -153,11 +170,9 @@ class _Classes(Family):
             f"{shape}; for a model per column, use fit_batch"
         )
 
-    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
-        totals = np.bincount(self.strata(response), weights, len(self.classes))
-        if not totals.all():
-            label = self.classes.tolist()[totals.argmin()]
-            raise ValueError(f"{who} has no row of class {label!r} with any weight")
+    def needed_rows(self, response: Array) -> dict[str, Array]:
+        labels = enumerate(self.classes.tolist())
+        return {f"class {label!r}": response[0] == code for code, label in labels}
 
     def strata(self, response: Array) -> Array:
         return np.asarray(response[0], np.intp)
@@ -208,11 +223,8 @@ class Poisson(Family):
     def encode(self, y: Array) -> Array:
         return super().encode(_input.non_negative_array(y, "y", FLOAT64))
 
-    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
-        if not (response[0] if weights is None else response[0] * weights).any():
-            raise ValueError(
-                f"{who} has only zero counts, so the mean has no logarithm"
-            )
+    def needed_rows(self, response: Array) -> dict[str, Array]:
+        return {"a count above zero": response[0] > 0}
 
 
 class Cox(Family):
@@ -243,9 +255,8 @@ class Cox(Family):
     def wrong_shape(self, shape: tuple[int, ...], n: int) -> str:
         return f"y must have shape {n, 2}, with time and event, but has shape {shape}"
 
-    def require_fit(self, response: Array, weights: Array | None, who: str) -> None:
-        if not (response[1] if weights is None else response[1] * weights).any():
-            raise ValueError(f"{who} has no event with any weight")
+    def needed_rows(self, response: Array) -> dict[str, Array]:
+        return {"an event": response[1] > 0}
 
     def strata(self, response: Array) -> Array:
         return np.asarray(response[1], np.intp)
@@ -268,7 +279,6 @@ def _tied(times: Array) -> Array:
     return tied
 
 
-EPS = float(np.finfo(float).eps)
 GAUSSIAN = LeastSquares()
 NAMES = ("gaussian", "logistic", "poisson", "multinomial", "cox")
 

@@ -20,6 +20,7 @@ cdef class Family(Workspace):
     cdef WorkingSet ws
     cdef double unit, stiffness
     cdef bint separated
+    cdef double* step  # by slot: once `separated`, the move that showed it
     cdef Evidence evidence[MAX_BLOCK]
     cdef double* screened
 

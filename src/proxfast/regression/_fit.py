@@ -111,7 +111,7 @@ def fit(
     with Work(data, checked, 1, 10 * n * p) as team:
         engine = start_engine(design, target, checked, team, 1)
         alphas = np.array([alpha])
-        solved = solve_path(engine, alphas, checked)
+        solved = solve_path(engine, alphas, checked, data)
     if not solved[4][0] <= checked.tol:
         solved = rescued(solved, alphas, data, target, weights, checked)
     values, support, _, intercept, gaps, steps = solved
@@ -120,9 +120,12 @@ def fit(
     coef.put(support, values)
     if not gap <= checked.tol:
         warn_unconverged(gaps, checked, "fits")
+    intercept, reference = intercept if family.output_shape else intercept.item(), 0.0
+    if family.name == "cox":
+        intercept, reference = 0.0, -intercept
     return Model(
         coef,
-        intercept if family.output_shape else intercept.item(),
+        intercept,
         alpha,
         gap,
         gap <= checked.tol,
@@ -131,6 +134,8 @@ def fit(
         checked.offset is not None,
         family.name,
         family.classes,
+        None,
+        reference,
     )
 
 
@@ -179,7 +184,7 @@ def _solve_in_memory(
     with Work(data, checked, grid.size, data.matrix.size) as team:
         engine = start_engine(design, target, checked, team, grid.size)
         values = grid.values(engine, design, checked.l1_ratio)
-        solved = solve_path(engine, values, checked)
+        solved = solve_path(engine, values, checked, data)
     solved = rescued(solved, values, data, target, weights, checked)
     return Path._from_engine(values, solved, data, checked), checked
 
@@ -201,7 +206,7 @@ def check_problem(
     weights = _data.weights(checked.sample_weight, n)
     if weights is not None:
         data.require_finite(np.flatnonzero(weights == 0))
-    checked.family.require_fit(target, weights, "y")
+    checked.family.require_fit(target, weights)
     return data, target, weights, checked
 
 

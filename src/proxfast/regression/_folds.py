@@ -1,10 +1,12 @@
 """The folds of a cross-validation, from any of the ways to ask for them."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxfast import _input, _labels, _rows
+from proxfast._errors import listed, warn
 from proxfast._input import Array
 
 
@@ -70,6 +72,37 @@ def make_folds(
     if not all(fold.can_train(weights, weighted) for fold in folds):
         raise ValueError("cv leaves a fold with no row of positive weight to fit")
     return folds
+
+
+def with_every_kind(
+    folds: list[Fold], needed: Mapping[str, Array], weights: Array
+) -> list[Fold]:
+    """Return folds whose training sets each have a row of every kind that a fit needs.
+
+    `needed` marks the rows of each kind. A training set that has none takes one, which
+    its fold then does not score.
+    """
+    lacked, mended = set(), []
+    for fold in folds if needed else ():
+        training = fold.training_weights(weights) > 0
+        for kind, rows in needed.items():
+            if not (training & rows).any():
+                row = (weights * rows).argmax()
+                train = None if fold.train is None else np.append(fold.train, row)
+                fold = Fold(fold.test[fold.test != row], train)
+                lacked.add(kind)
+        if weights[fold.test].any():
+            mended.append(fold)
+    if not lacked:
+        return folds
+    kinds = listed(sorted(lacked))
+    if not mended:
+        raise ValueError(f"no fold has a row to score once it is fitted to {kinds}")
+    warn(
+        f"the training set of a fold lacks {kinds}, so it took one such row, which is "
+        "not scored"
+    )
+    return mended
 
 
 def is_partition(folds: list[Fold], weights: Array) -> bool:

@@ -16,7 +16,7 @@ from proxfast.regression._working_set cimport WorkingSet
 cdef class GroupDescent(Descent):
     def __init__(self, WorkingSet ws):
         super().__init__(ws)
-        self.factor = Factor()
+        self.factor = Factor(ws.least_diagonal)
 
     cdef int mark_smooth(self) except -1 nogil:
         cdef Py_ssize_t slot, stop, start = 0

@@ -108,7 +108,6 @@ cdef class Newton(Curved):
     cdef double* last_eta
     cdef double* correlations
     cdef double* pulls
-    cdef double* step
     cdef double wasted
     cdef bint rows_ready, stale
 
@@ -120,6 +119,13 @@ cdef class Newton(Curved):
             self.points[index] = <void*>self.owned[index]
         self.current, self.trial = MAX_BLOCK, MAX_BLOCK + 1
         ws.curvature = self.owned[MODEL]
+        # Such a Hessian is a difference of terms of order one. For a column that is
+        # constant on the rows that count, their rounding is all that is left.
+        ws.least_diagonal = self.has_no_level()
+
+    cdef inline bint has_no_level(self) noexcept nogil:
+        """Return whether only differences between rows matter, as for Cox."""
+        return self.loss.ignores_shift and self.loss.outputs == 1
 
     cdef int respond(self, const double* y, const double* products) except -1 nogil:
         cdef Py_ssize_t i, row, n = self.ws.design.height
@@ -386,10 +392,14 @@ cdef class Newton(Curved):
             residuals, out + first_slot, stride,
         )
 
+    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
+        # The intercept is then the one that makes the predictor's mean zero.
+        return -self.loss.typical_offset(self.offset) if self.has_no_level() else 0
+
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
         cdef Py_ssize_t k, outputs = self.loss.outputs
         cdef double mean = 0
-        for k in range(outputs if self.loss.ignores_shift else 0):
+        for k in range(outputs if self.loss.ignores_shift and outputs > 1 else 0):
             mean += intercepts[k] / outputs
         for k in range(outputs):
             intercepts[k] -= mean

@@ -33,6 +33,7 @@ cdef class Penalty(Workspace):
     cdef double group_spread
 
     cdef int bind(self, Team team) except -1 nogil
+    cdef int ungroup_constants(self) except -1 nogil
     cdef const double* as_single(self, const double* c, double* out) noexcept nogil
     cdef double stretch(self, Py_ssize_t j) noexcept nogil
     cdef bint is_free(self, Py_ssize_t j) noexcept nogil

@@ -50,6 +50,8 @@ cdef class Penalty(Workspace):
         cdef Py_ssize_t j, padded_p = self.design.padded_p
         cdef Interval bounds
         cdef double weight
+        if self.next_in_group != NULL and self.standardize:
+            self.ungroup_constants()
         self.up = self.down = self.doubles(NULL, padded_p)
         if self.lower != NULL:
             self.down = self.doubles(NULL, padded_p)
@@ -60,20 +62,23 @@ cdef class Penalty(Workspace):
             weight = self.stretch(j) * (1 if self.factor == NULL else self.factor[j])
             if self.group_weight != NULL:
                 weight *= self.group_weight[j]
-                if self.stretch(j) == 0 < bounds.high and self.factor[j] > 0 and (
-                    self.next_in_group[j] != j
-                ):
-                    with gil:
-                        raise ValueError(
-                            f"column {j % self.design.block} is constant, so it cannot "
-                            "be standardized in a group; drop it, or fit an intercept"
-                        )
             self.up[j] = weight if bounds.high > 0 else INFINITY
             self.down[j] = weight if bounds.low < 0 else INFINITY
             if self.is_resident(j):
                 self.residents = self.indices(self.residents, self.n_residents + 1)
                 self.residents[self.n_residents] = j
                 self.n_residents += 1
+        return 0
+
+    cdef int ungroup_constants(self) except -1 nogil:
+        """Take out of its group each column that standardising leaves unpenalised."""
+        cdef Py_ssize_t* following = self.indices(NULL, self.design.p)
+        cdef Py_ssize_t j
+        for j in range(self.design.p):
+            following[j] = self.next_in_group[j] if self.stretch(j) else j
+            while following[j] != j and self.stretch(following[j]) == 0:
+                following[j] = self.next_in_group[following[j]]
+        self.next_in_group = following
         return 0
 
     cdef const double* as_single(self, const double* c, double* out) noexcept nogil:

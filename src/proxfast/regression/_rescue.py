@@ -11,14 +11,12 @@ import numpy as np
 import scipy.linalg
 
 from proxfast import _input
-from proxfast._input import FLOAT64, Array
+from proxfast._input import EPS, FLOAT64, Array
 from proxfast._team import Team
 from proxfast.regression import _setup
 from proxfast.regression._data import Features
 from proxfast.regression._options import Options
 from proxfast.regression._results import Solved
-
-EPS = np.finfo(float).eps
 
 
 class Basis(NamedTuple):
@@ -52,9 +50,12 @@ def rescued(
     y, shares = y.take(counted, axis=1), shares[counted]
     null = y[0] - shares @ y[0] * options.fit_intercept
     floor = np.sqrt(1e6 * EPS) * _norm(np.sqrt(shares) * null)  # as in the certificate
+    least = _setup.resolution(data.matrix.dtype, options.standardize)
     supports, coefs = np.split(features, ends[:-1]), np.split(values, ends[:-1])
     for rows in missed[alphas[missed] > 0], missed[alphas[missed] == 0]:
-        basis = _basis(X, shares, options, alphas[rows[0]]) if len(rows) else None
+        basis = (
+            _basis(X, shares, options, alphas[rows[0]], least) if len(rows) else None
+        )
         if basis is None:
             continue
         Z, spanning = X.copy(), basis.columns[: basis.change.shape[1]]
@@ -63,6 +64,7 @@ def rescued(
         if not np.isfinite(Z).all():
             continue
         design = _setup.new_design(Z, shares, options, budget)
+        design.resolution = least
         engine = _setup.start_engine(design, y, options, Team(1), 1)
         for row in rows:
             nonzeros, support, _, (intercept,), (gap,), _ = engine.path(
@@ -109,7 +111,9 @@ def _uncentred(intercept: float, centre: Array, coef: Array) -> tuple[float, flo
     return float(exact), float(abs(exact - Fraction(float(exact))))
 
 
-def _basis(X: Array, shares: Array, options: Options, alpha: float) -> Basis | None:
+def _basis(
+    X: Array, shares: Array, options: Options, alpha: float, resolution: float
+) -> Basis | None:
     """Return a basis for the columns that nothing holds, if there are several."""
     factor, (lower, upper) = options.penalty_factor, options.bounds
     free = np.full(X.shape[1], alpha == 0)
@@ -124,7 +128,7 @@ def _basis(X: Array, shares: Array, options: Options, alpha: float) -> Basis | N
     mean = shares @ (X[:, columns] - shift) * options.fit_intercept
     A = (X[:, columns] - shift - mean) * np.sqrt(shares)[:, None]
     norms = np.array([_norm(column) for column in A.T])
-    scales = 1 / np.where(norms > 0, norms, np.inf)
+    scales = 1 / np.where(norms > resolution * np.abs(shift + mean), norms, np.inf)
     if not np.isfinite(norms + scales).all():
         return None
     _, singular, Vt = scipy.linalg.svd(A * scales, full_matrices=False)

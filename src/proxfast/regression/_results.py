@@ -47,9 +47,13 @@ class Model:
         Whether the fit had an offset.
     family : str
     classes : ndarray or None
-        The sorted labels, for "logistic" and "multinomial".
+        The labels, for "logistic" and "multinomial": sorted, or in the order of a
+        categorical y's categories. "logistic" models the odds of the second.
     n_passes : int or None
         How often the call that made it read X, if X was a Dask collection.
+    reference : float
+        For Cox, the mean of the linear predictor over the training rows, which
+        `predict` gives risks relative to. Otherwise zero.
     """
 
     coef: Array
@@ -63,11 +67,12 @@ class Model:
     family: str = "gaussian"
     classes: Array | None = None
     n_passes: int | None = None
+    reference: float = 0.0
 
     def __repr__(self) -> str:
         used = np.atleast_2d(self.coef).any(axis=0)
         return (
-            f"Model({_prefix(self.family)}alpha={self.alpha:.4g}, {used.sum()} of "
+            f"Model({_prefix(self.family, self.classes)}alpha={self.alpha:.4g}, {used.sum()} of "
             f"{used.size} features, gap={self.gap:.1e}, "
             f"converged={self.converged})"
         )
@@ -86,6 +91,8 @@ class Model:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return the mean: for classes the label, and for Cox the relative risk.
+
+        That risk is exp(η − `reference`), so the mean training row has risk one.
 
         Parameters
         ----------
@@ -126,6 +133,7 @@ class Model:
             self.family,
             self.classes,
             self.n_passes,
+            np.array([self.reference]) if self.reference else None,
         )
 
 
@@ -144,6 +152,7 @@ class _Fits:
     family: str = "gaussian"
     classes: Array | None = None
     n_passes: int | None = None
+    reference: Array | None = None
 
     @classmethod
     def _from_engine(
@@ -156,10 +165,12 @@ class _Fits:
         starts[1:] = ends
         arrays: Any = values, features, starts
         shape = len(ends), family.outputs * X.matrix.shape[1]
+        intercepts = intercepts.reshape(len(ends), *family.output_shape)
+        has_level = family.name != "cox"
         return cls(
             alphas,
             sp.csr_array(arrays, shape=shape),
-            intercepts.reshape(len(ends), *family.output_shape),
+            intercepts if has_level else np.zeros_like(intercepts),
             gaps,
             gaps <= options.tol,
             steps,
@@ -167,6 +178,7 @@ class _Fits:
             options.offset is not None,
             family.name,
             family.classes,
+            reference=None if has_level else -intercepts,
         )
 
     def __len__(self) -> int:
@@ -191,6 +203,7 @@ class _Fits:
             self.family,
             self.classes,
             self.n_passes,
+            0.0 if self.reference is None else float(self.reference[row]),
         )
 
     def __iter__(self) -> Iterator[Model]:
@@ -201,6 +214,8 @@ class _Fits:
         if _input.is_lazy(X):
             return self._lazily(self.predict, X, offset)
         eta = self.linear_predictor(X, offset)
+        if self.reference is not None:
+            eta -= self.reference
         return _links.prediction(self.family, self.classes, eta)
 
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
@@ -242,6 +257,8 @@ class _Fits:
     def _arrays(self, prefix: str = "") -> dict[str, Array]:
         arrays = {name: getattr(self, name) for name in _PER_MODEL}
         arrays |= {name: getattr(self.coef, name) for name in _CSR}
+        if self.reference is not None:
+            arrays["reference"] = self.reference
         return {prefix + name: array for name, array in arrays.items()}
 
     def _save(self, file: File, kind: str, more: Any = (), **header: Any) -> None:
@@ -262,7 +279,9 @@ class _Fits:
         _storage.write(file, header, arrays)
 
 
-def _prefix(family: str) -> str:
+def _prefix(family: str, classes: Array | None) -> str:
+    if family == "logistic" and classes is not None:
+        return "logistic, {1!r} against {0!r}, ".format(*classes.tolist())
     return "" if family == "gaussian" else f"{family}, "
 
 
@@ -294,7 +313,7 @@ class Path(_Fits):
 
     def __repr__(self) -> str:
         return (
-            f"Path({_prefix(self.family)}{len(self)} alphas from "
+            f"Path({_prefix(self.family, self.classes)}{len(self)} alphas from "
             f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._summary()})"
         )
 
@@ -328,7 +347,7 @@ class Batch(_Fits):
     """
 
     def __repr__(self) -> str:
-        return f"Batch({_prefix(self.family)}{len(self)} problems, {self._summary()})"
+        return f"Batch({_prefix(self.family, self.classes)}{len(self)} problems, {self._summary()})"
 
 
 @dataclass(eq=False, repr=False)
@@ -347,6 +366,9 @@ class CrossValidation:
         If relaxed, the unpenalised fit on each support of `path`.
     all_fold_errors : ndarray, shape (folds, gammas, alphas)
         None if loaded from a file that left them out.
+    reveals_rows : bool
+        Whether the folds are so small that their errors give away single rows', as
+        under leave-one-out. `save` then leaves them out.
     """
 
     path: Path
@@ -356,6 +378,7 @@ class CrossValidation:
     scoring: str
     refits: Path | None
     all_fold_errors: Array | None = None
+    reveals_rows: bool = False
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
@@ -426,6 +449,7 @@ class CrossValidation:
             refit = self.refits[column]
             model.coef = gamma * model.coef + (1 - gamma) * refit.coef
             model.intercept = gamma * model.intercept + (1 - gamma) * refit.intercept
+            model.reference = gamma * model.reference + (1 - gamma) * refit.reference
             model.gap = max(model.gap, refit.gap)
             model.converged &= refit.converged
         return model
@@ -439,7 +463,7 @@ class CrossValidation:
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
         arrays = {name: getattr(self, name) for name in _PER_CV}
-        if self.all_fold_errors is not None:
+        if self.all_fold_errors is not None and not self.reveals_rows:
             arrays["all_fold_errors"] = self.all_fold_errors
         if self.refits is not None:
             arrays |= self.refits._arrays("refits_")
@@ -451,7 +475,8 @@ class CrossValidation:
             raise ValueError(f'rule must be "min" or "1se", not {rule!r}')
         # Errors that differ by rounding alone are ties, as least squares on one
         # support gives at several alphas.
-        limit = self.mean_errors.min() * (1 + 1e-8)
+        least = self.mean_errors.min()
+        limit = least + 1e-8 * abs(least)
         if rule == "1se":
             limit += np.nan_to_num(self.standard_errors[self._choose("min")])
         good = self.mean_errors <= limit

@@ -4,7 +4,7 @@ import numpy as np
 
 from proxfast._input import Array
 from proxfast.regression import _links
-from proxfast.regression._concordance import concordance
+from proxfast.regression._concordance import discordance
 from proxfast.regression._families import Family, LeastSquares
 
 
@@ -24,13 +24,13 @@ def mean_errors(
         return np.asarray(weights @ wrong / weights.sum())
     if scoring in ("auc", "concordance"):
         times, events = (-y[0], y[0]) if scoring == "auc" else y
-        shares = np.array([concordance(times, events, weights, risk) for risk in eta.T])
+        shares = np.array([discordance(times, events, weights, risk) for risk in eta.T])
         if np.isnan(shares).any():
             lacks = "one of the classes" if scoring == "auc" else "an event to compare"
             raise ValueError(
                 f"a fold lacks {lacks}, so it has no {scoring}; use fewer folds"
             )
-        return np.asarray(1 - shares)
+        return shares
     if family.classes is None:
         residuals = (y[0, :, None] - np.exp(np.minimum(eta, 300)))[..., None]
     else:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._input import EPS, Array, DType
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._sparse import SparseDesign
 from proxfast._matrix._stacked import StackedDesign
 from proxfast._team import Team
+from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._groups import cycles
 from proxfast.regression._options import Options
@@ -43,10 +44,23 @@ def new_design(X: Any, weights: Array | None, options: Options, budget: int) -> 
         design = DenseDesign(X, weights, rows, centred, budget)
     else:
         design = SparseDesign(X, weights, centred, budget)
+    design.resolution = resolution(X.dtype, options.standardize)
     if family.is_least_squares:
         return design
     has_intercept = options.fit_intercept and family.solves_for_intercept
     return StackedDesign(design, family.outputs, has_intercept, options.multitask)
+
+
+def resolution(dtype: DType, standardize: bool) -> float:
+    """Return the deviation, over the mean, up to which a column is constant.
+
+    Rounding in the last two bits is never signal. `standardize` would blow any noise up
+    to a feature like the others, so it allows for a few dozen operations in float64,
+    and for the storage of a narrower float.
+    """
+    if not standardize:
+        return 2 * EPS
+    return max(32 * EPS, 2 * float(np.finfo(dtype).eps) if dtype.kind == "f" else 0)
 
 
 def affords_gram(design: Design) -> bool:
@@ -111,15 +125,13 @@ def start_engine(
     return engine
 
 
-def solve_path(
-    engine: Engine, alphas: Array, options: Options, who: str = "y"
-) -> Solved:
+def solve_path(engine: Engine, alphas: Array, options: Options, X: Features) -> Solved:
     """Return the solutions at descending alphas, which must all exist."""
     solved = engine.path(alphas, options.start)
-    if engine.met_separation:
+    if engine.separating is not None:
         raise ValueError(
-            f"there is no finite solution, as unpenalised features separate {who}: "
-            "the likelihood keeps rising as they grow. Penalise them, with alpha and "
-            "penalty_factor above zero, or bound them"
+            "there is no finite solution, as these unpenalised features separate y: "
+            f"{X.names_of(engine.separating)}. The likelihood keeps rising as they "
+            "grow; penalise them, with alpha and penalty_factor above zero, or bound them"
         )
     return solved

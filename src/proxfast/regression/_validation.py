@@ -1,8 +1,8 @@
 """The parts of a cross-validation that do not depend on where the rows lie."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,35 @@ from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._options import Options
 from proxfast.regression._predict import linear_predictors
-from proxfast.regression._results import CrossValidation, Path
+from proxfast.regression._results import CrossValidation, Path, Solved
 from proxfast.regression._scoring import mean_errors
 from proxfast.regression._setup import solve_path
 
 # Entries of the held-out predictors that are scored at once.
 SCORED_ENTRIES = 1 << 21
 GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+class HeldOut(NamedTuple):
+    """The weight and the number of rows that each fold scores, and those of the data."""
+
+    weights: Array
+    counts: Array
+    total_weight: float
+    total_count: int
+
+    def independent_folds(self) -> float:
+        """Return the number of folds, but no more than fit in the data side by side.
+
+        Repeats score the same rows again, which says nothing new about other data
+        (Nadeau and Bengio, 2003).
+        """
+        count = len(self.weights)
+        return min(count, float(count * self.total_weight / self.weights.sum()))
+
+    def reveals_rows(self) -> bool:
+        """Return whether single rows' errors could be worked out from the folds'."""
+        return bool(self.counts.min() < 3 or len(self.counts) >= self.total_count)
 
 
 @dataclass
@@ -39,17 +61,40 @@ class Validation:
                 f'family="{family.name}", not {self.scoring!r}'
             )
         self.gammas = np.array(GAMMAS if self.relax else [1.0])
+        self.left_out: set[int] = set()
 
     def count_fits(self, folds: int, alphas: int) -> int:
         """Return the fits of all folds and of all the data."""
         return (folds + 1) * alphas * (2 if self.relax else 1)
 
-    def paths(self, engine: Engine, alphas: Array, X: Features, who: str) -> list[Path]:
+    def paths(self, engine: Engine, alphas: Array, X: Features) -> list[Path]:
         """Return the penalised path and, if relaxing, refits of its supports."""
-        solutions = [solve_path(engine, alphas, self.options, who)]
-        if self.relax:
-            _, features, ends, *_ = solutions[0]
-            solutions.append(engine.refit(features, ends))
+        solved = solve_path(engine, alphas, self.options, X)
+        return self._with_refits(engine, solved, alphas, X)
+
+    def fold_paths(
+        self, start_engine: Callable[[Options], Engine], alphas: Array, X: Features
+    ) -> list[Path]:
+        """Return the `paths` of a training set, which may be separated where y is not.
+
+        From the alpha at which that happens, the separating features are left out.
+        """
+        options, engine = self.options, start_engine(self.options)
+        solved = engine.path(alphas, options.start)
+        given = 1.0 if options.penalty_factor is None else options.penalty_factor
+        factor = np.full(X.matrix.shape[1], given)
+        while engine.separating and np.isfinite(factor[engine.separating]).any():
+            factor[engine.separating] = np.inf
+            self.left_out.update(engine.separating)
+            engine = start_engine(options._replace(penalty_factor=factor.copy()))
+            first = int(np.isinf(solved[4]).argmax())
+            solved = _spliced(solved, first, engine.path(alphas[first:], None))
+        return self._with_refits(engine, solved, alphas, X)
+
+    def _with_refits(
+        self, engine: Engine, solved: Solved, alphas: Array, X: Features
+    ) -> list[Path]:
+        solutions = [solved, engine.refit(*solved[1:3])] if self.relax else [solved]
         return [Path._from_engine(alphas, s, X, self.options) for s in solutions]
 
     def errors_from_moments(self, paths: list[Path], held_out: Moments) -> Array | None:
@@ -90,9 +135,15 @@ class Validation:
         paths: list[Path],
         fold_gaps: Sequence[Sequence[Array]],
         fold_errors: Sequence[Array],
-        shares: Sequence[float],
+        held_out: HeldOut,
+        X: Features,
     ) -> tuple[CrossValidation, Array]:
         """Return the result and every gap, from the paths of all the data."""
+        if self.left_out:
+            warn(
+                "these unpenalised features separate the training set of a fold, so it "
+                f"was fitted without them: {X.names_of(sorted(self.left_out))}"
+            )
         errors = np.array(fold_errors)
         gaps = np.array([[path.gap for path in paths], *fold_gaps])
         if self.relax:
@@ -100,31 +151,52 @@ class Validation:
             absent = np.isinf(gaps[:, 1]).any(axis=0)
             errors[:, :-1, absent], gaps[:, 1, absent] = np.inf, 0
         errors[np.isnan(errors)] = np.inf
-        mean, spread = _summarise(errors, np.array(shares))
+        mean, spread = _summarise(errors, held_out)
         refits = paths[1] if self.relax else None
         return CrossValidation(
-            paths[0], self.gammas, mean, spread, self.scoring, refits, errors
+            paths[0],
+            self.gammas,
+            mean,
+            spread,
+            self.scoring,
+            refits,
+            errors,
+            held_out.reveals_rows(),
         ), gaps
 
 
-def _summarise(errors: Array, shares: Array) -> tuple[Array, Array]:
+def _spliced(head: Solved, count: int, tail: Solved) -> Solved:
+    """Return the first `count` solutions of `head`, and then those of `tail`."""
+    entries, outputs = int(np.r_[0, head[2]][count]), len(head[3]) // len(head[2])
+    return (
+        np.r_[head[0][:entries], tail[0]],
+        np.r_[head[1][:entries], tail[1]],
+        np.r_[head[2][:count], tail[2] + entries],
+        np.r_[head[3][: count * outputs], tail[3]],
+        np.r_[head[4][:count], tail[4]],
+        np.r_[head[5][:count], tail[5]],
+    )
+
+
+def _summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:
     """Return the mean over the folds, and its standard error, or NaN for one fold."""
+    shares, folds = held_out.weights, held_out.independent_folds()
     mean = np.average(errors, axis=0, weights=shares)
-    if len(errors) == 1:
+    if folds < 1 + 1e-9:
         return mean, np.full_like(mean, np.nan)
     finite = np.isfinite(mean)
     apart = np.where(finite, errors, 0) - np.where(finite, mean, 0)
     unit = np.abs(apart).max() or 1.0
     variance = np.average((apart / unit) ** 2, axis=0, weights=shares)
-    return mean, unit * np.sqrt(variance / (len(errors) - 1))
+    return mean, unit * np.sqrt(variance / (folds - 1))
 
 
 def warn_at_edge(result: CrossValidation) -> None:
     """Warn if the least error is at an end of the grid."""
     alphas = result.path.alphas
     if alphas[0] == alphas[-1]:
-        return
-    if result.alpha_min == alphas[-1] > 0:
+        advice = "only alpha of the grid, so nothing was chosen; give more alphas"
+    elif result.alpha_min == alphas[-1] > 0:
         advice = "smallest alpha of the grid; extend it with alpha_min_ratio or alphas"
     elif result.alpha_min == alphas[0]:
         advice = "largest alpha of the grid; a larger one, or no feature, may do better"

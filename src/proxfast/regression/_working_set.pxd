@@ -11,6 +11,7 @@ cdef class WorkingSet(Workspace):
     cdef Team team
     cdef Curvature curvature
     cdef double unit, stiffness, alpha
+    cdef double least_diagonal  # see `Factor`
     cdef bint grouped
     cdef Py_ssize_t budget, size, capacity
     cdef int* slot_of
