@@ -65,7 +65,7 @@ from proxfast.functions._variation import FusedLasso, TotalVariation1D, TotalVar
 from proxfast.regression._batch import fit_batch
 from proxfast.regression._cv import fit_cv
 from proxfast.regression._fit import fit, fit_path
-from proxfast.regression._loading import load
+from proxfast.regression._io._loading import load
 from proxfast.regression._results import Batch, CrossValidation, Model, Path
 from proxfast.solvers._driver import Result
 from proxfast.solvers._gradient_methods import fista, ista

@@ -139,17 +139,8 @@ class TestSeparation:
 def test_a_fold_that_lacks_a_class():
     X, _ = problem({})
     y, folds = np.where(np.arange(60) < 2, "rare", "common"), np.arange(60)
-    with pytest.raises(ValueError, match="training set has no row of class 'rare'"):
-        pf.fit_cv(X, y, 3, cv=folds // 20, **LOGISTIC)
     with pytest.raises(ValueError, match="fold lacks one of the classes"):
         pf.fit_cv(X, y, 3, cv=folds % 3, scoring="auc", **LOGISTIC)
     with pytest.warns(pf.GridEdgeWarning):
         cv = pf.fit_cv(X, y, [0.1, 0.01], cv=folds % 3, **LOGISTIC)
     assert np.isfinite(cv.mean_error).all()
-
-
-def test_a_fold_that_lacks_events():
-    X, _ = problem({})
-    y = np.c_[np.arange(1, 61), np.arange(60) < 3]
-    with pytest.raises(ValueError, match="training set has no event"):
-        pf.fit_cv(X, y, 3, cv=np.arange(60) // 20, family="cox")

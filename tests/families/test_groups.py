@@ -76,3 +76,13 @@ def test_factors_by_label(mapping):
         for factor in (mapping({"d": 0, "a": 3, "c": 1, "b": 2}), [3, 2, 1, 0])
     )
     assert_same(found, expected, 0)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e-160, 1e-170, 1e-320])
+def test_a_start_with_dust_in_place_of_zeros(rng, size):
+    for _ in range(10):
+        X = rng.normal(size=(12, 40))
+        y = X[:, :2] + rng.normal(size=(12, 2))
+        start = pf.fit(X, y, 0.01, multitask=True)
+        start.coef += size
+        assert pf.fit(X, y, 0.001, multitask=True, start=start).converged

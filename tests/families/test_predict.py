@@ -13,10 +13,13 @@ def test_values_and_shapes(kind):
     X, y = problem(kind)
     offset = row_options(kind)["offset"]
     path = pf.fit_path(X, y, [0.1, 0.02], offset=offset, **kind)
+    centre, typical_offset = X.mean(axis=0), offset.mean()
     X, offset = X[:9], offset[:9]
     for column, model in enumerate(path):
         eta = X @ model.coef.T + model.intercept + offset
         expected = {"linear_predictor": eta, "predict": mean(kind, eta)}
+        if kind.get("family") == "cox":
+            expected["predict"] /= np.exp(centre @ model.coef + typical_offset)
         if kind.get("family") in ("logistic", "multinomial"):
             p = expected["predict"]
             p = p if p.ndim == 2 else np.c_[1 - p, p]

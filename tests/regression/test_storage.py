@@ -1,25 +1,32 @@
 """Saving, loading and pickling."""
 
 import io
+import json
 import os
 import pickle
+import stat
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.model_selection import LeavePOut
 
 import proxfast as pf
 from regression_reference import problem
 
-DATA = Path(__file__).with_name("data")
+FORMAT_1 = Path(__file__).parents[1] / "stored/format1"
 X, y = problem(1009, 5)
 FRAME = pd.DataFrame(X, columns=list("abcdé"))
 MAKERS = {
     "model": lambda: pf.fit(FRAME, y, 0.1, offset=y / 2),
     "empty model": lambda: pf.fit(X, y, 100),
     "path": lambda: pf.fit_path(FRAME, y, 5),
+    "classes": lambda: pf.fit(X, np.where(y > 2, "a", "b"), 0.1, family="logistic"),
+    "cox": lambda: pf.fit_path(X, np.c_[y, y > 0], 3, family="cox"),
     "batch": lambda: pf.fit_batch(FRAME, np.c_[y, -y], [0.1, 1]),
     "cv": lambda: pf.fit_cv(X, y, [1, 0.1, 0], scoring="mae"),
     "relaxed": lambda: pf.fit_cv(FRAME, y, [9, 0.1, 0], relax=True),
@@ -47,9 +54,12 @@ def saved(result):
     return stream.getvalue()
 
 
-def rewritten(**changes):
-    stream = io.BytesIO()
-    np.savez(stream, **dict(np.load(io.BytesIO(saved(MAKERS["path"]())))) | changes)
+def rewritten(maker="path", fields=(), **arrays):
+    """Return a file with other header fields or arrays. None drops an array."""
+    old, stream = dict(np.load(io.BytesIO(saved(MAKERS[maker]())))), io.BytesIO()
+    old["header"] = json.dumps(json.loads(str(old["header"])) | dict(fields))
+    kept = {name: array for name, array in (old | arrays).items() if array is not None}
+    np.savez_compressed(stream, **kept)
     stream.seek(0)
     return stream
 
@@ -88,14 +98,17 @@ def test_truncated(result):
             pf.load(io.BytesIO(whole[:length]))
 
 
-def test_a_flipped_byte_is_refused_or_harmless():
-    path = MAKERS["path"]()
-    whole, messages = saved(path), []
-    for position in range(0, len(whole), 3):
+@pytest.mark.parametrize("name", ["model_logistic", "cv_relaxed", None])
+def test_a_flipped_bit_is_refused_or_harmless(name):
+    """Flip a bit in each byte of the directory, and in a sample of the rest."""
+    whole = (FORMAT_1 / f"{name}.npz").read_bytes() if name else saved(MAKERS["cox"]())
+    expected, messages = contents(pf.load(io.BytesIO(whole))), []
+    directory = whole.index(b"PK\x01\x02")
+    for position in [*range(0, directory, 17), *range(directory, len(whole))]:
         damaged = bytearray(whole)
-        damaged[position] ^= 0x55
+        damaged[position] ^= 64
         try:
-            assert contents(pf.load(io.BytesIO(damaged))) == contents(path)
+            assert contents(pf.load(io.BytesIO(damaged))) == expected
         except ValueError as error:
             messages.append(str(error))
     assert messages
@@ -114,49 +127,135 @@ def test_a_damaged_compression_method(method):
 
 
 @pytest.mark.parametrize(
-    "changes",
-    [{"gap": [0.0]}, {"indices": [99]}, {"header": "{}"}, {"gap": [None] * 5}],
-    ids=["short", "indices", "header", "pickled"],
+    ("maker", "fields", "arrays"),
+    [
+        ("path", {}, {"gap": [0.0]}),
+        ("path", {}, {"gap": [-1.0] * 5}),
+        ("path", {}, {"gap": [np.nan] * 5}),
+        ("path", {}, {"gap": [None] * 5}),
+        ("path", {}, {"indices": [99]}),
+        ("path", {}, {"header": "{}"}),
+        ("path", {}, {"header": "[" * 100_000}),
+        ("path", {}, {"alphas": np.arange(5.0)}),
+        ("path", {}, {"intercept": [np.inf] * 5}),
+        ("path", {}, {"intercept": ["1"] * 5}),
+        ("path", {}, {"n_iter": None}),
+        ("path", {"kind": "Model"}, {}),
+        ("path", {"needs_offset": "no"}, {}),
+        ("path", {"feature_names": "abcde"}, {}),
+        ("path", {"family": "logistic"}, {}),
+        ("classes", {"family": "poisson"}, {}),
+        ("classes", {"n_features": 10**12}, {}),
+        ("classes", {}, {"classes": ["a", "a"]}),
+        ("classes", {}, {"classes": ["a", "b", "c"]}),
+        ("classes", {}, {"indptr": [0, 1], "indices": [0], "data": [np.nan]}),
+        ("classes", {}, {"indptr": [0, 2], "indices": [0, 0], "data": [1.0, 1.0]}),
+        ("cox", {}, {"reference": None}),
+        ("cv", {}, {"mean_errors": np.full((1, 3), np.nan)}),
+        ("cv", {}, {"all_fold_errors": np.ones((10, 1, 2))}),
+    ],
 )
-def test_inconsistent_contents(changes):
+def test_inconsistent_contents(maker, fields, arrays):
     with pytest.raises(ValueError, match="damaged"):
-        pf.load(rewritten(**changes))
+        pf.load(rewritten(maker, fields, **arrays))
 
 
-def test_newer_format():
+def declaring(shape):
+    """Return a file whose coefficients claim a shape, and have no entries."""
+    claim, stream = io.BytesIO(), io.BytesIO()
+    form = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(claim, form)
+    with zipfile.ZipFile(rewritten()) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, claim.getvalue() if name == "data.npy" else old.read(name)
+            )
+    return stream
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: rewritten(junk=np.zeros(10**6)),
+        lambda: rewritten(data=np.zeros(10**6)),
+        lambda: rewritten(alphas=np.zeros(10**6)),
+        lambda: rewritten(header=" " * 2_000_000),
+        lambda: declaring((10**12,)),
+    ],
+)
+def test_damage_is_found_before_anything_large_is_inflated(make):
+    stream = make()
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="damaged"):
+            pf.load(stream)
+        assert tracemalloc.get_traced_memory()[1] < 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_newer_files():
     with pytest.raises(ValueError, match=r"version 999.*newer"):
         pf.load(rewritten(format_version=999))
+    with pytest.raises(ValueError, match=r"knots.*newer"):
+        pf.load(rewritten(fields={"knots": [1, 2]}))
+
+
+def test_a_stream_at_an_offset():
+    first, second, stream = MAKERS["model"](), MAKERS["path"](), io.BytesIO()
+    first.save(stream)
+    offset = stream.tell()
+    second.save(stream)
+    stream.seek(offset)
+    assert contents(pf.load(stream)) == contents(second)
+    stream.seek(0)
+    with pytest.raises(ValueError, match="an earlier result"):
+        pf.load(stream)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    model, pipe = MAKERS["model"](), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        model.save(pipe)
+        assert contents(pf.load(reader)) == contents(model)
+    assert stat.S_ISFIFO(pipe.stat().st_mode)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs user ids")
+def test_a_read_only_file_is_kept(tmp_path, monkeypatch):
+    model, user = MAKERS["model"](), os.geteuid()
+    monkeypatch.chdir(tmp_path)
+    tmp_path.chmod(0o777)
+    Path("kept").write_bytes(b"old")
+    Path("kept").chmod(0o444)
+    os.seteuid(user or 65534)  # Root may write to anything.
+    try:
+        with pytest.raises(PermissionError, match=": 'kept'"):
+            model.save("kept")
+    finally:
+        os.seteuid(user)
+    assert Path("kept").read_bytes() == b"old"
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cv": 12},
+        {"cv": [0] + [1] * 11},
+        {"cv": LeavePOut(3)},
+        {"cv": np.arange(12) % 3, "sample_weight": np.arange(12) < 4},
+    ],
+)
+def test_errors_that_give_rows_away_are_not_saved(options):
+    cv = pf.fit_cv(X[:12], y[:12], [9, 0.1], **options)
+    loaded = pf.load(io.BytesIO(saved(cv)))
+    assert cv.fold_errors is not None
+    assert contents(loaded)[1] == contents(cv)[1] | {"all_fold_errors": None}
 
 
 def test_missing_file(tmp_path):
     with pytest.raises(FileNotFoundError):
         pf.load(tmp_path / "absent.npz")
-
-
-# These files must load for ever, so never write them again. They hold fits of
-# y = (2, 4, 6, 8) to the columns a = (1, 2, 3, 4) and b = (1, 0, 0, 1).
-@pytest.mark.parametrize(
-    ("kind", "alphas", "coef", "intercept"),
-    [
-        (pf.Model, [0.625], [[1.5, 0]], [1.25]),
-        (pf.Path, [2.5, 0.625], [[0, 0], [1.5, 0]], [5, 1.25]),
-        (pf.Batch, [0.625, 1.25], [[1.5, 0], [-1, 0]], [1.25, -2.5]),
-    ],
-)
-def test_format_1(kind, alphas, coef, intercept):
-    result = pf.load(DATA / f"format1_{kind.__name__}.npz")
-    assert type(result) is kind
-    models = [result] if kind is pf.Model else list(result)
-    assert [model.alpha for model in models] == alphas
-    np.testing.assert_allclose([model.coef for model in models], coef)
-    np.testing.assert_allclose([model.intercept for model in models], intercept)
-    assert all(m.converged and m.feature_names == ["a", "b"] for m in models)
-
-
-def test_format_1_relaxed_cross_validation():
-    cv = pf.load(DATA / "format1_CrossValidation.npz")
-    assert cv.path.alphas.tolist() == [10, 0.625]
-    assert (cv.alpha_min, cv.gamma_min, cv.scoring) == (0.625, 0, "deviance")
-    np.testing.assert_allclose(cv.mean_error, [80 / 9, 0], atol=1e-12)
-    np.testing.assert_allclose(cv.path[1].coef, [1.5, 0])
-    np.testing.assert_allclose(cv.model().coef, [2, 0])

@@ -46,8 +46,8 @@ def fit_cv(
 
     Every fold is centred and standardised on its own rows, and all share one grid.
     With e the folds' errors and W their total weights, the mean error is Σ W·e / Σ W,
-    and its standard error is √(Σ W·(e − mean)² / Σ W / (K − 1)). K counts the folds, but
-    no more of them than fit in the data side by side, so repeats do not shrink it.
+    and its standard error is √(Σ W·(e − mean)² / Σ W / (K − 1)). K counts the folds,
+    but no more of them than fit in the data side by side, so repeats do not shrink it.
 
     Parameters
     ----------

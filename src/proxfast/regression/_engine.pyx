@@ -301,9 +301,9 @@ cdef class Engine(Workspace):
 
     cdef list receding_features(self):
         """Return the features that the separating step moved. The rest have settled."""
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, block = self.ws.design.block
         moves = [
-            (self.ws.features[slot] % self.ws.design.block, fabs(self.family.step[slot]))
+            (self.ws.features[slot] % block, fabs(self.family.step[slot]))
             for slot in range(self.ws.size)
         ]
         least = 1e-4 * max([move for _, move in moves])

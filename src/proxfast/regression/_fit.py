@@ -120,12 +120,11 @@ def fit(
     coef.put(support, values)
     if not gap <= checked.tol:
         warn_unconverged(gaps, checked, "fits")
-    intercept, reference = intercept if family.output_shape else intercept.item(), 0.0
-    if family.name == "cox":
-        intercept, reference = 0.0, -intercept
+    level: Any = intercept if family.output_shape else intercept.item()
+    level, reference = (0.0, -level) if family.name == "cox" else (level, 0.0)
     return Model(
         coef,
-        intercept,
+        level,
         alpha,
         gap,
         gap <= checked.tol,
@@ -212,6 +211,8 @@ def check_problem(
 
 def check_rows(X: Any, y: Any, options: OptionArguments) -> tuple[Any, OptionArguments]:
     """Return y and the options, in memory, if their rows go with those of X."""
+    weights: Any
+    offset: Any
     weights, offset = options.get("sample_weight"), options.get("offset")
     if type(y) is np.ndarray and weights is None and offset is None:
         return y, options

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast.regression import _links, _storage
+from proxfast.regression import _links
 from proxfast.regression._data import Features
+from proxfast.regression._io import _saving
+from proxfast.regression._io._archive import File
 from proxfast.regression._predict import predict
-from proxfast.regression._storage import File
 
 if TYPE_CHECKING:
     from proxfast.regression._options import Options
@@ -72,8 +73,8 @@ class Model:
     def __repr__(self) -> str:
         used = np.atleast_2d(self.coef).any(axis=0)
         return (
-            f"Model({_prefix(self.family, self.classes)}alpha={self.alpha:.4g}, {used.sum()} of "
-            f"{used.size} features, gap={self.gap:.1e}, "
+            f"Model({_prefix(self.family, self.classes)}alpha={self.alpha:.4g}, "
+            f"{used.sum()} of {used.size} features, gap={self.gap:.1e}, "
             f"converged={self.converged})"
         )
 
@@ -118,7 +119,7 @@ class Model:
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
-        self._as_fits()._save(file, "Model")
+        _saving.save_fits(file, self._as_fits(), "Model")
 
     def _as_fits(self) -> "_Fits":
         return _Fits(
@@ -236,7 +237,7 @@ class _Fits:
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
-        self._save(file, type(self).__name__)
+        _saving.save_fits(file, self, type(self).__name__)
 
     def _lazily(self, method: Any, X: Any, offset: ArrayLike | None) -> Array:
         from proxfast import distributed
@@ -254,48 +255,11 @@ class _Fits:
             + (f"{missed} not converged" if missed else "all converged")
         )
 
-    def _arrays(self, prefix: str = "") -> dict[str, Array]:
-        arrays = {name: getattr(self, name) for name in _PER_MODEL}
-        arrays |= {name: getattr(self.coef, name) for name in _CSR}
-        if self.reference is not None:
-            arrays["reference"] = self.reference
-        return {prefix + name: array for name, array in arrays.items()}
-
-    def _save(self, file: File, kind: str, more: Any = (), **header: Any) -> None:
-        header |= {
-            "kind": kind,
-            "family": self.family,
-            "n_features": self.coef.shape[1] // self.intercept[0].size,
-            "feature_names": self.feature_names,
-            "needs_offset": self.needs_offset,
-        }
-        if self.n_passes is not None:
-            header["n_passes"] = self.n_passes
-        arrays = self._arrays() | dict(more)
-        if self.classes is not None and self.classes.dtype.kind in "OT":
-            header["classes"] = [_plain_label(label) for label in self.classes]
-        elif self.classes is not None:
-            arrays["classes"] = self.classes
-        _storage.write(file, header, arrays)
-
 
 def _prefix(family: str, classes: Array | None) -> str:
     if family == "logistic" and classes is not None:
         return "logistic, {1!r} against {0!r}, ".format(*classes.tolist())
     return "" if family == "gaussian" else f"{family}, "
-
-
-def _plain_label(label: Any) -> str | int | float:
-    label = label.item() if isinstance(label, np.generic) else label
-    if not isinstance(label, str | int | float):
-        raise TypeError(
-            f"the class {label!r} is no text or number, so it cannot be saved"
-        )
-    return label
-
-
-_PER_MODEL = ("alphas", "intercept", "gap", "converged", "n_iter")
-_CSR = ("data", "indices", "indptr")
 
 
 class Path(_Fits):
@@ -347,7 +311,8 @@ class Batch(_Fits):
     """
 
     def __repr__(self) -> str:
-        return f"Batch({_prefix(self.family, self.classes)}{len(self)} problems, {self._summary()})"
+        prefix = _prefix(self.family, self.classes)
+        return f"Batch({prefix}{len(self)} problems, {self._summary()})"
 
 
 @dataclass(eq=False, repr=False)
@@ -462,12 +427,7 @@ class CrossValidation:
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
-        arrays = {name: getattr(self, name) for name in _PER_CV}
-        if self.all_fold_errors is not None and not self.reveals_rows:
-            arrays["all_fold_errors"] = self.all_fold_errors
-        if self.refits is not None:
-            arrays |= self.refits._arrays("refits_")
-        self.path._save(file, "CrossValidation", arrays, scoring=self.scoring)
+        _saving.save_cross_validation(file, self)
 
     def _choose(self, rule: str) -> tuple[int, int]:
         """Return the indices of gamma and alpha: of those good enough, the largest."""
@@ -482,6 +442,3 @@ class CrossValidation:
         good = self.mean_errors <= limit
         column = int(good.any(axis=0).argmax())
         return len(good) - 1 - int(good[::-1, column].argmax()), column
-
-
-_PER_CV = ("gammas", "mean_errors", "standard_errors")

@@ -132,6 +132,7 @@ def solve_path(engine: Engine, alphas: Array, options: Options, X: Features) -> 
         raise ValueError(
             "there is no finite solution, as these unpenalised features separate y: "
             f"{X.names_of(engine.separating)}. The likelihood keeps rising as they "
-            "grow; penalise them, with alpha and penalty_factor above zero, or bound them"
+            "grow; penalise them, with alpha and penalty_factor above zero, or bound "
+            "them"
         )
     return solved

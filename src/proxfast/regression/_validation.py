@@ -24,7 +24,7 @@ GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 class HeldOut(NamedTuple):
-    """The weight and the number of rows that each fold scores, and those of the data."""
+    """The weight and number of the rows that each fold scores, and of all rows."""
 
     weights: Array
     counts: Array

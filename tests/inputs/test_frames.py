@@ -1,8 +1,9 @@
-"""pandas and polars frames."""
+"""pandas, polars and pyarrow frames."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import proxfast as pf
@@ -16,17 +17,21 @@ COLUMNS = dict(zip(NAMES, X.T, strict=True))
 COLUMNS |= {"count": X[:, 1].astype(int), "flag": X[:, 2].astype(bool)}
 
 
-@pytest.fixture(params=[pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+@pytest.fixture(
+    params=[pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch],
+    ids=["pandas", "polars", "arrow", "record batch"],
+)
 def frame(request):
     return request.param
 
 
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
 def test_names_follow_into_every_result(frame):
     table, expected = frame(COLUMNS), pf.fit(X, y, 0.1)
     for model in (
         pf.fit(table, frame({"y": y})["y"], 0.1),
         pf.fit_path(table, y, [0.1])[0],
-        pf.fit_cv(table, y, [0.1]).model(),
+        pf.fit_cv(table, y, [9, 0.1, 0]).path[1],
         pf.fit_batch(table, frame({"y": y}), 0.1)[0],
     ):
         assert model.feature_names == NAMES
@@ -37,9 +42,9 @@ def test_names_follow_into_every_result(frame):
 def test_other_columns_at_predict(frame):
     model = pf.fit(frame(COLUMNS), y, 0.1)
     with pytest.raises(ValueError, match="order"):
-        model.predict(frame(COLUMNS)[NAMES[::-1]])
+        model.predict(frame(dict(reversed(COLUMNS.items()))))
     with pytest.raises(ValueError, match=r"missing.*age"):
-        model.predict(frame(COLUMNS)[NAMES[:3]])
+        model.predict(frame({name: COLUMNS[name] for name in NAMES[:3]}))
     with pytest.raises(ValueError, match=r"unexpected.*extra"):
         model.predict(frame(COLUMNS | {"extra": y}))
 
@@ -59,3 +64,32 @@ def test_a_labelled_series_is_matched_by_name():
     factor = pd.Series([np.inf, 1, 2, 0], NAMES)
     model = pf.fit(pd.DataFrame(COLUMNS), y, 0.1, penalty_factor=factor[::-1])
     assert_same_fit(model, pf.fit(X, y, 0.1, penalty_factor=factor.to_numpy()))
+
+
+def test_every_bad_column_is_named(frame):
+    text = COLUMNS | {"city": ["Oslo"] * 60, "zip": ["0150"] * 60}
+    with pytest.raises(TypeError, match=r"'city' .*'Oslo'.*'zip' .*'0150'"):
+        pf.fit(frame(text), y, 0.1)
+    holes = COLUMNS | {name: np.where(y > 5, np.nan, y) for name in "uvw"}
+    with pytest.raises(ValueError, match=r"column 'u' has a missing.*'v', 'w'$"):
+        pf.fit(frame(holes), y, 0.1)
+
+
+@pytest.mark.parametrize(
+    "names", [["collect", "columns", "to_numpy", "iloc"], ["a", "a", 1, None]]
+)
+def test_any_names_will_do(names):
+    model = pf.fit(pd.DataFrame(X, columns=pd.Index(names, object)), y, 0.1)
+    assert model.feature_names == list(map(str, names))
+    assert_same_fit(model, pf.fit(X, y, 0.1))
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect"):
+        pf.fit(pl.LazyFrame(COLUMNS), y, 0.1)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.Decimal(10, 2), pl.Float32, pl.Int8])
+def test_polars_dtypes(dtype):
+    table = pl.DataFrame(X.round()).cast(dtype)
+    assert_same_fit(pf.fit(table, y, 0.1), pf.fit(X.round(), y, 0.1))

@@ -1,0 +1,179 @@
+"""Rebuild a result from its file, and check that the parts make sense together.
+
+Format 2 only adds to format 1, so one reader serves both.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from proxfast._input import Array, Shape
+from proxfast._limits import BLAS_LIMIT
+from proxfast._sparse_input import intact
+from proxfast.regression._families import NAMES
+from proxfast.regression._io._archive import Archive, File, read
+from proxfast.regression._io._saving import PER_MODEL
+from proxfast.regression._results import Batch, CrossValidation, Model, Path, _Fits
+
+Saved: TypeAlias = Model | Path | Batch | CrossValidation
+OPTIONAL = ("n_iter", "reference")
+
+
+def load(file: File) -> Model | Path | Batch | CrossValidation:
+    """Read a result that its ``save`` method wrote.
+
+    The file holds plain arrays, so loading it runs no code.
+
+    Parameters
+    ----------
+    file : path or binary stream
+
+    Returns
+    -------
+    Model, Path, Batch or CrossValidation
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or needs a newer proxfast.
+    """
+    return read(file, _build)
+
+
+def _build(archive: Archive) -> Saved:
+    kind, reader = archive.field("kind", str), _Reader(archive)
+    match kind:
+        case "Model":
+            return _Fits(**reader.models(count=1))[0]
+        case "Path":
+            return reader.path()
+        case "Batch":
+            return Batch(**reader.models())
+        case "CrossValidation":
+            return reader.cross_validation()
+    raise ValueError(f"unknown kind of result {kind!r:.40}")
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not np.all(holds):
+        raise ValueError(fault)
+
+
+class _Reader:
+    """Takes from an archive what all its models share, and then the models."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.p = p = archive.field("n_features", int)
+        self.outputs = archive.declared("intercept")[0][1:]
+        _require(len(self.outputs) < 2, "its intercepts have too many axes")
+        _require(0 < p * math.prod(self.outputs) <= BLAS_LIMIT, f"it has {p} features")
+        names = archive.field("feature_names", list, None)
+        _require(
+            names is None or (len(names) == p and set(map(type, names)) == {str}),
+            f"it does not name {p} features",
+        )
+        family = archive.field("family", str)
+        _require(family in NAMES, f"unknown family {family!r:.40}")
+        self.shared = {
+            "feature_names": names,
+            "needs_offset": archive.field("needs_offset", bool),
+            "family": family,
+            "classes": self.classes(family),
+            "n_passes": archive.field("n_passes", int, None),
+        }
+
+    def classes(self, family: str) -> Array | None:
+        may_stack = family in ("gaussian", "multinomial")
+        _require(may_stack or not self.outputs, "its family has one output")
+        if family not in ("logistic", "multinomial"):
+            _require(
+                "classes" not in self.archive and "classes" not in self.archive.header,
+                "its family has no classes",
+            )
+            return None
+        shape = self.outputs if may_stack else (2,)
+        listed = self.archive.field("classes", list, None)
+        if listed is None:
+            classes = self.archive.array("classes", "biufcmMSU", shape)
+        else:
+            _require(set(map(type, listed)) <= {str, int, float, bool}, "odd classes")
+            classes = np.array(listed, object)
+        _require(
+            classes.shape == shape == (len(set(classes.flat)),),
+            "its classes do not match its coefficients",
+        )
+        return classes
+
+    def models(self, prefix: str = "", count: int | None = None) -> dict[str, Any]:
+        """Return the fields of a `_Fits`."""
+        count = count or math.prod(self.archive.declared("alphas")[0])
+        forms: dict[str, tuple[str, Shape]] = {
+            name: (kinds, (count,))
+            for name, kinds in PER_MODEL.items()
+            if name not in OPTIONAL or prefix + name in self.archive
+        }
+        forms["intercept"] = "f", (count, *self.outputs)
+        forms["indptr"] = "i", (count + 1,)
+        fields = self.arrays(prefix, forms)
+        fields.setdefault("n_iter", np.zeros(count, int))
+        fields["coef"] = self.coef(prefix, fields.pop("indptr"))
+        _require(count > 0, "it holds no model")
+        _require_sensible(fields)
+        return fields | self.shared
+
+    def coef(self, prefix: str, indptr: Array) -> Any:
+        shape = len(indptr) - 1, self.p * math.prod(self.outputs)
+        _require(indptr[-1] <= math.prod(shape), "it has too many coefficients")
+        entries = (int(indptr[-1]),)
+        parts = self.arrays(prefix, {"data": ("f", entries), "indices": ("i", entries)})
+        coef = intact(sp.csr_array((*parts.values(), indptr), shape=shape), "coef")
+        _require(coef.has_canonical_format, "its coefficients are out of order")
+        return coef
+
+    def arrays(self, prefix: str, forms: dict[str, Any]) -> dict[str, Any]:
+        found = self.archive.arrays({prefix + name: forms[name] for name in forms})
+        return {name: found[prefix + name] for name in forms}
+
+    def path(self, prefix: str = "", count: int | None = None) -> Path:
+        path = Path(**self.models(prefix, count))
+        _require(np.diff(path.alphas) <= 0, "its alphas do not descend")
+        return path
+
+    def cross_validation(self) -> CrossValidation:
+        archive, path = self.archive, self.path()
+        grid = math.prod(archive.declared("gammas")[0]), len(path)
+        forms: dict[str, tuple[str, Shape]] = {"gammas": ("f", grid[:1])}
+        forms["mean_errors"] = forms["standard_errors"] = "f", grid
+        if "all_fold_errors" in archive:
+            folds = archive.declared("all_fold_errors")[0][:1]
+            forms["all_fold_errors"] = "f", (*folds, *grid)
+        fields = archive.arrays(forms)
+        gammas = fields["gammas"]
+        _require((gammas >= 0) & (gammas <= 1) & (gammas[-1] == 1), "odd gammas")
+        _require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
+        _require(~(fields["standard_errors"] < 0), "a standard error is negative")
+        return CrossValidation(
+            path=path,
+            scoring=archive.field("scoring", str),
+            refits=self.path("refits_", len(path)) if len(gammas) > 1 else None,
+            reveals_rows=bool(archive.field("reveals_rows", bool, None)),
+            **fields,
+        )
+
+
+def _require_sensible(fields: dict[str, Any]) -> None:
+    """Refuse numbers that no fit gives. One with no solution may hold anything."""
+    alphas, gap, coef = fields["alphas"], fields["gap"], fields["coef"]
+    solved = gap < np.inf
+    _require((alphas >= 0) & (alphas < np.inf), "an alpha is negative or not finite")
+    _require(~(gap < 0) & (solved | ~fields["converged"]), "its gaps make no sense")
+    _require(fields["n_iter"] >= 0, "a count of steps is negative")
+    numbers = [coef.data[np.repeat(solved, np.diff(coef.indptr))]]
+    numbers += [
+        fields[name][solved] for name in ("intercept", "reference") if name in fields
+    ]
+    for array in numbers:
+        _require(np.isfinite(array), "a coefficient is not finite")

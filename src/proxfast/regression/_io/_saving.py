@@ -1,0 +1,74 @@
+"""The header and arrays that stand for a result. `_loading` is the way back."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from proxfast._input import Array
+from proxfast.regression._io._archive import File, write
+
+if TYPE_CHECKING:
+    from proxfast.regression._results import CrossValidation, _Fits
+
+# Arrays with an entry for each model, and their kinds of dtype.
+PER_MODEL = {
+    "alphas": "f",
+    "intercept": "f",
+    "gap": "f",
+    "converged": "b",
+    "n_iter": "iu",
+    "reference": "f",
+}
+
+
+def save_fits(file: File, fits: "_Fits", kind: str) -> None:
+    """Write a model, a path or a batch."""
+    header, arrays = _shared(fits)
+    write(file, header | {"kind": kind}, arrays | _models(fits))
+
+
+def save_cross_validation(file: File, cv: "CrossValidation") -> None:
+    """Write a cross-validation, without errors that would give rows away."""
+    header, arrays = _shared(cv.path)
+    header |= {"kind": "CrossValidation", "scoring": cv.scoring}
+    arrays |= _models(cv.path)
+    for name in ("gammas", "mean_errors", "standard_errors"):
+        arrays[name] = getattr(cv, name)
+    if cv.reveals_rows:
+        header["reveals_rows"] = True
+    elif cv.all_fold_errors is not None:
+        arrays["all_fold_errors"] = cv.all_fold_errors
+    if cv.refits is not None:
+        arrays |= _models(cv.refits, "refits_")
+    write(file, header, arrays)
+
+
+def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return what all the models of a result have in common."""
+    header = {
+        "family": fits.family,
+        "n_features": fits.coef.shape[1] // fits.intercept[0].size,
+        "feature_names": fits.feature_names,
+        "needs_offset": fits.needs_offset,
+        "n_passes": fits.n_passes,
+    }
+    if fits.classes is None:
+        return header, {}
+    if fits.classes.dtype.kind in "OT":
+        return header | {"classes": list(map(_plain_label, fits.classes))}, {}
+    return header, {"classes": fits.classes}
+
+
+def _models(fits: "_Fits", prefix: str = "") -> dict[str, Array]:
+    arrays = {name: getattr(fits, name) for name in PER_MODEL}
+    arrays |= {name: getattr(fits.coef, name) for name in ("data", "indices", "indptr")}
+    return {prefix + name: array for name, array in arrays.items() if array is not None}
+
+
+def _plain_label(label: Any) -> str | int | float:
+    label = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(label, str | int | float):
+        raise TypeError(
+            f"the class {label!r} is no text or number, so it cannot be saved"
+        )
+    return label
