@@ -91,6 +91,26 @@ def test_groups_are_routed_to_the_splitter(X, y):
         estimators.LassoCV(**parameters).fit(X, y, groups=groups)
 
 
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_generator_of_folds(routing, X, y):
+    splitter = ShuffleSplit(3, random_state=0)
+    theirs = linear_model.LassoCV(alphas=5, cv=splitter, **TIGHT).fit(X, y)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        ours = estimators.LassoCV(alphas=5, cv=splitter.split(X)).fit(X, y)
+    assert_allclose(ours.mse_path_, theirs.mse_path_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_grid_of_no_length(count, X, y):
+    ours, theirs = (
+        module.LassoCV(alphas=count, eps=1).fit(X, y)
+        for module in (estimators, linear_model)
+    )
+    assert_allclose(ours.alphas_, theirs.alphas_, rtol=1e-12, strict=True)
+    assert_allclose(ours.mse_path_, theirs.mse_path_, rtol=1e-4, strict=True)
+    assert not ours.coef_.any()
+
+
 @pytest.mark.parametrize("name", ["Lasso", "LassoCV", "ElasticNetCV"])
 @pytest.mark.parametrize("columns", [0, [0, 1]], ids=str)
 def test_path(name, columns, X, Y):

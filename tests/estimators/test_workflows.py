@@ -60,6 +60,8 @@ def test_warm_start_outside_new_bounds(X, Y):
         ("Lasso", "alpha", -1),
         ("Lasso", "tol", -1),
         ("Lasso", "positive", "no"),
+        ("Lasso", "warm_start", "no"),
+        ("LassoCV", "alphas", [1, -1]),
         ("ElasticNet", "l1_ratio", 2),
         ("ElasticNetCV", "l1_ratio", []),
         ("LassoCV", "eps", 2),
@@ -74,4 +76,4 @@ def test_a_bad_parameter_is_named(name, parameter, value, X, y):
 def test_the_missing_extra_is_named():
     code = "import sys; sys.modules['sklearn'] = None; import proxfast.estimators"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "proxfast[sklearn]"' in run.stderr
+    assert "pip install scikit-learn" in run.stderr

@@ -4,8 +4,7 @@ try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'the estimators need scikit-learn: pip install "proxfast[sklearn]"',
-        name=error.name,
+        "the estimators need scikit-learn: pip install scikit-learn", name=error.name
     ) from error
 
 from proxfast.estimators._coder import SparseCoder

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from proxfast import _input
 from proxfast._input import Array
 from proxfast.estimators import _translate
 from proxfast.regression._options import aligned
@@ -52,7 +53,9 @@ class LinearEstimator(BaseEstimator):
 
     def _start(self, *outputs: int) -> Model | None:
         """Return the last fit under `warm_start`, if it has these outputs."""
-        if not (self.warm_start and hasattr(self, "coef_")):
+        if not (
+            _input.switch(self.warm_start, "warm_start") and hasattr(self, "coef_")
+        ):
             return None
         shape = (*outputs, self.n_features_in_)
         if np.atleast_2d(self.coef_).shape != (1, *shape)[-2:]:
@@ -70,6 +73,18 @@ class LinearEstimator(BaseEstimator):
         X = _translate.guarded(X)
         X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
         return np.asarray(X @ self.coef_.T + self.intercept_)
+
+
+class SelectsFeatures:
+    """Tells `SelectFromModel` to keep the support, not what is above the mean."""
+
+    l1_ratio: Any
+
+    @property
+    def penalty(self) -> str:
+        """The kind of penalty: "l1" if it can drop features, and "l2" for ridge."""
+        ratio = getattr(self, "l1_ratio_", self.l1_ratio)
+        return "l1" if np.any(ratio) else "l2"
 
 
 class LinearRegressor(RegressorMixin, LinearEstimator):

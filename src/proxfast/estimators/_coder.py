@@ -115,6 +115,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         atoms: Array = check_array(self.dictionary, input_name="dictionary")
         if p not in (None, atoms.shape[1]):
             raise ValueError(
+                "Dictionary and X have different numbers of features: "
                 f"X has {p} features, but the dictionary has {atoms.shape[1]}"
             )
         return atoms

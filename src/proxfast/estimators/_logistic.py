@@ -10,13 +10,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from proxfast._input import Array
-from proxfast.estimators._base import LinearEstimator
+from proxfast.estimators._base import LinearEstimator, SelectsFeatures
 from proxfast.estimators._search import Search
 from proxfast.regression._fit import fit
 from proxfast.regression._results import Model
 
 
-class _Classifier(ClassifierMixin, LinearEstimator):
+class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
     """A linear classifier, with the shapes of scikit-learn's `LogisticRegression`."""
 
     def decision_function(self, X: Any) -> Array:
@@ -69,7 +69,8 @@ class SparseLogisticRegression(_Classifier):
 
         −Σ log P(yᵢ | xᵢ)/n + alpha·(l1_ratio·‖β‖₁ + (1 − l1_ratio)·‖β‖²/2)
 
-    which is scikit-learn's `LogisticRegression` at C = 1/(n·alpha).
+    which is scikit-learn's ``LogisticRegression(C=1/(n·alpha), l1_ratio=l1_ratio,
+    solver="saga")``. With sample or class weights, n is the sum of the rows' weights.
 
     Parameters
     ----------

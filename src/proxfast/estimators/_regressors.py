@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
 from proxfast._input import Array
-from proxfast.estimators._base import LinearEstimator, LinearRegressor
+from proxfast.estimators._base import LinearEstimator, LinearRegressor, SelectsFeatures
 from proxfast.regression._fit import fit
 
 
@@ -69,7 +69,7 @@ class GroupLasso(LinearRegressor):
         return self
 
 
-class SparsePoissonRegression(RegressorMixin, LinearEstimator):
+class SparsePoissonRegression(SelectsFeatures, RegressorMixin, LinearEstimator):
     """Poisson regression with a log link, and L1 and L2 penalties.
 
     With ηᵢ = b₀ + xᵢ·β, this minimises::

@@ -30,7 +30,8 @@ class Search(LinearEstimator):
             MetadataRouter(owner=type(self).__name__)
             .add_self_request(self)
             .add(
-                splitter=check_cv(self.cv),
+                # `check_cv` would use up a generator of folds.
+                splitter=self.cv,
                 method_mapping=MethodMapping().add(caller="fit", callee="split"),
             )
         )
@@ -43,8 +44,8 @@ class Search(LinearEstimator):
             params = routed.splitter.split
         elif params:
             raise ValueError(
-                f"fit takes {sorted(params)} only after "
-                "sklearn.set_config(enable_metadata_routing=True)"
+                f"passing {sorted(params)} to fit is only supported if "
+                "enable_metadata_routing=True, which sklearn.set_config sets"
             )
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         return list(splitter.split(X, y, **params))

@@ -1,10 +1,12 @@
 """From scikit-learn's arguments to the options of `proxfast.fit`."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
 from proxfast import _input, _sparse_input
 from proxfast._input import Array
@@ -29,18 +31,20 @@ def accuracy(tol: float, max_iter: int | None) -> dict[str, Any]:
 
 def bounds(positive: bool) -> tuple[float, None] | None:
     """Return the bounds that `positive` stands for."""
-    if not isinstance(positive, bool | np.bool_):
-        raise TypeError(f"positive must be True or False, not {positive!r}")
-    return (0.0, None) if positive else None
+    return (0.0, None) if _input.switch(positive, "positive") else None
 
 
-def grid(alphas: int | ArrayLike | None, eps: float) -> dict[str, Any]:
+def grid(alphas: Any, eps: float) -> dict[str, Any]:
     """Return the arguments for a count of alphas, or for their values."""
-    if np.ndim(alphas) > 0:  # type: ignore[arg-type]
+    if np.ndim(alphas) > 0:
+        for index, alpha in enumerate(alphas):
+            check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0)
         return {"alphas": alphas}
-    if _input.number(eps, "eps", positive=True) >= 1:
-        raise ValueError(f"eps must be below 1, not {eps}")
-    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": eps}
+    if _input.number(eps, "eps", positive=True) > 1:
+        raise ValueError(f"eps must be at most 1, not {eps}")
+    # A grid must descend, so for eps=1 it does so by no more than rounding.
+    ratio = min(float(eps), np.nextafter(1, 0))
+    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": ratio}
 
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:

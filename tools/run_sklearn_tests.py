@@ -1,0 +1,112 @@
+"""Run scikit-learn's installed tests of the classes that proxfast replaces, on ours.
+
+    python tools/run_sklearn_tests.py [pytest options]
+
+The run fails if a test fails that is not listed here, or if a listed one passes.
+"""
+
+import inspect
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+import sklearn
+from sklearn import decomposition, linear_model
+
+from proxfast import estimators
+
+REPLACED = {
+    "ElasticNet": linear_model,
+    "ElasticNetCV": linear_model,
+    "Lasso": linear_model,
+    "LassoCV": linear_model,
+    "MultiTaskLasso": linear_model,
+    "SparseCoder": decomposition,
+}
+MENTION = re.compile(rf"\b({'|'.join(REPLACED)})\b")
+
+# The tests that fail, by the row of the table in docs/estimators.md that says why.
+DIFFERENCES = {
+    "`tol`": [
+        # These expect the same coefficients as a looser fit by scikit-learn's solver.
+        "test_1d_multioutput_enet_and_multitask_enet_cv",
+        "test_1d_multioutput_lasso_and_multitask_lasso_cv",
+    ],
+    "`max_iter`": [
+        "test_enet_coordinate_descent_raises_convergence",
+        "test_max_iter",
+        "test_sparse_enet_coordinate_descent",
+        "test_sparse_input_convergence_warning",
+    ],
+    "`precompute`": [
+        "test_check_input_false",
+        "test_elasticnet_precompute_incorrect_gram",
+        "test_enet_copy_X_False_check_input_False",
+        "test_lassoCV_does_not_set_precompute",
+        "test_overridden_gram_matrix",
+    ],
+    "`n_iter_`": ["test_warm_start_convergence"],
+    "`dual_gap_`": ["test_lasso_dual_gap"],
+    "`alpha=0`": ["test_lasso_alpha_warning"],
+    "float32 X": ["test_enet_float_precision"],
+    "the automatic grid": ["test_enet_l1_ratio", "test_uniform_targets"],
+    "errors": ["test_enet_nonfinite_params"],
+}
+REASONS = {test: row for row, tests in DIFFERENCES.items() for test in tests}
+
+
+def names_our_classes(function):
+    """Return whether its body names one, or calls a helper in its file that does."""
+    function = inspect.unwrap(function)
+    names = set(function.__code__.co_names) - {function.__name__}
+    helpers = filter(inspect.isfunction, map(function.__globals__.get, names))
+    return not names.isdisjoint(REPLACED) or any(
+        names_our_classes(helper)
+        for helper in helpers
+        if helper.__module__ == function.__module__
+    )
+
+
+def uses_our_classes(item):
+    """Return whether a test names one of them, or is given one as a parameter."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return bool(MENTION.search(repr(parameters))) or names_our_classes(item.function)
+
+
+class Selection:
+    """A pytest plugin that drops the other tests and marks the expected failures."""
+
+    def pytest_collection_modifyitems(self, items):
+        """Change the collected tests in place."""
+        items[:] = filter(uses_our_classes, items)
+        for item in items:
+            if row := REASONS.get(item.originalname):
+                item.add_marker(pytest.mark.xfail(reason=row, strict=True))
+
+
+def main():
+    """Return pytest's exit code."""
+    manual = (Path(__file__).parents[1] / "docs/estimators.md").read_text("utf-8")
+    if missing := [row for row in DIFFERENCES if f"\n| {row}" not in manual]:
+        return f"docs/estimators.md lists no difference for {missing}"
+    for name, module in REPLACED.items():
+        setattr(module, name, getattr(estimators, name))
+    package = Path(sklearn.__file__).parent
+    files = [
+        str(path)
+        for path in sorted(package.rglob("test_*.py"))
+        if MENTION.search(path.read_text("utf-8"))
+    ]
+    # Neither project's pytest settings apply, and nothing is written beside the tests.
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Path(folder, "pytest.ini")
+        settings.touch()
+        options = ["-q", "-c", str(settings), f"--rootdir={package}"]
+        options += ["-p", "no:cacheprovider", *sys.argv[1:]]
+        return pytest.main([*options, *files], plugins=[Selection()])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
