@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.regression._options import aligned
 from proxfast.regression._results import Model
 
@@ -31,10 +32,15 @@ class LinearEstimator(BaseEstimator):
         return tags
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        metadata: dict[str, Any] | None = None,
+        **checks: bool,
     ) -> tuple[Any, Array, dict[str, Any]]:
         """Return X, y and the options of a fit, and record the features."""
-        X = _translate.guarded(X)
+        X, y, sample_weight = _gate.rows(X, y, sample_weight, **metadata or {})
         X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
         options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
         # The frame is an array by now, so labelled options are put in its order here.
@@ -70,7 +76,7 @@ class LinearEstimator(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        X = _translate.guarded(X)
+        X = _gate.matrix(X)
         X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
         return np.asarray(X @ self.coef_.T + self.intercept_)
 
@@ -93,3 +99,9 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_.T + intercept_``."""
         return self._linear_predictor(X)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², the share of the variance that is explained."""
+        return float(super().score(*_gate.rows(X, y, sample_weight)))

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from proxfast import _input
 from proxfast._input import Array
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.regression._batch import fit_batch
 
 FLOATS = [np.float64, np.float32]
@@ -84,21 +84,21 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Record the features of X. `transform` works without this."""
-        X = _translate.guarded(X)
+        X = _gate.matrix(X)
         self.n_components_ = len(self._atoms(validate_data(self, X).shape[1]))
         self._n_features_out = self.n_components_ * (2 if self.split_sign else 1)
         return self
 
     def transform(self, X: Any, y: Any = None) -> Array:
         """Return the codes, as n × atoms, or n × 2·atoms under `split_sign`."""
-        X = _translate.guarded(X)
+        X = _gate.matrix(X)
         X = validate_data(self, X, dtype=FLOATS, reset=False)
         code = self._encode(X, self._atoms(X.shape[1])).astype(X.dtype, copy=False)
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the rows that the codes X stand for."""
-        X = _translate.guarded(X)
+        X = _gate.matrix(X)
         code, parts = check_array(X, dtype=FLOATS), 2 if self.split_sign else 1
         width = code.shape[1]
         atoms = self._atoms(width // parts if self.dictionary is None else None)
@@ -112,7 +112,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """Return the dictionary, checked against the number of features if known."""
         if self.dictionary is None and p is not None:
             return np.eye(p)
-        atoms: Array = check_array(self.dictionary, input_name="dictionary")
+        dictionary = _gate.matrix(self.dictionary, "dictionary")
+        atoms: Array = check_array(dictionary, input_name="dictionary")
         if p not in (None, atoms.shape[1]):
             raise ValueError(
                 "Dictionary and X have different numbers of features: "

@@ -21,7 +21,7 @@ class _LeastSquaresSearch(LinearRegressor, Search):
         **params: Any,
     ) -> Self:
         """Choose the penalty and fit. Metadata routing sends `params` to `cv`."""
-        X, target, options = self._problem(X, y, sample_weight, y_numeric=True)
+        X, target, options = self._problem(X, y, sample_weight, params, y_numeric=True)
         folds = self._folds(X, target, sample_weight, params)
         model, ratio, self.mse_path_ = self._search(X, target, folds, options)
         self.dual_gap_ = model.gap * gap_unit(

@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from proxfast._input import Array
+from proxfast.estimators import _gate
 from proxfast.estimators._base import LinearEstimator, SelectsFeatures
 from proxfast.estimators._search import Search
 from proxfast.regression._fit import fit
@@ -37,14 +38,25 @@ class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
         """Return the logarithms of `predict_proba`, which do not underflow."""
         return np.asarray(log_softmax(self._logits(X), axis=1))
 
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy, the share of the rows that are predicted right."""
+        return float(super().score(*_gate.rows(X, y, sample_weight)))
+
     def _logits(self, X: Any) -> Array:
         eta = self._linear_predictor(X)
         return np.hstack([np.zeros_like(eta), eta]) if eta.shape[1] == 1 else eta
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        metadata: dict[str, Any] | None = None,
+        **checks: bool,
     ) -> tuple[Any, Array, dict[str, Any]]:
-        X, y, options = super()._problem(X, y, sample_weight, **checks)
+        X, y, options = super()._problem(X, y, sample_weight, metadata, **checks)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         options["family"] = "multinomial" if len(self.classes_) > 2 else "logistic"
@@ -201,7 +213,7 @@ class SparseLogisticRegressionCV(_Classifier, Search):
         **params: Any,
     ) -> Self:
         """Choose the penalty and fit. Metadata routing sends `params` to `cv`."""
-        X, labels, options = self._problem(X, y, sample_weight)
+        X, labels, options = self._problem(X, y, sample_weight, params)
         options["scoring"] = self.scoring
         folds = self._folds(X, labels, sample_weight, params)
         _, self.l1_ratio_, self.error_path_ = self._search(X, labels, folds, options)

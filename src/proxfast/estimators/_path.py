@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import SPARSE
 from proxfast.estimators._gap import gap_unit
 from proxfast.regression._fit import fit_path
@@ -69,7 +69,7 @@ def enet_path(
     """
     if unknown := ignored.keys() - IGNORED:
         raise ValueError(f"unexpected parameters {sorted(unknown)}")
-    X = _translate.guarded(X)
+    X, y, sample_weight = _gate.rows(X, y, sample_weight)
     X, target = check_X_y(X, y, SPARSE, multi_output=True, y_numeric=True)
     options: dict[str, Any] = _translate.accuracy(tol, max_iter) | {
         "l1_ratio": l1_ratio,

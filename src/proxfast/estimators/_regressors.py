@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
 from proxfast._input import Array
+from proxfast.estimators import _gate
 from proxfast.estimators._base import LinearEstimator, LinearRegressor, SelectsFeatures
 from proxfast.regression._fit import fit
 
@@ -135,5 +136,6 @@ class SparsePoissonRegression(SelectsFeatures, RegressorMixin, LinearEstimator):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return D², the share of the null model's deviance that is explained."""
+        X, y, sample_weight = _gate.rows(X, y, sample_weight)
         mean = self.predict(X)
         return float(d2_tweedie_score(y, mean, sample_weight=sample_weight, power=1))

@@ -1,6 +1,5 @@
 """Choosing alpha and l1_ratio as scikit-learn's cross-validated estimators do."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,10 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from proxfast._errors import GridEdgeWarning
 from proxfast._input import Array
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearEstimator
-from proxfast.regression._cv import fit_cv
+from proxfast.regression._cv import cross_validate
 from proxfast.regression._results import Model
 
 
@@ -41,7 +39,10 @@ class Search(LinearEstimator):
     ) -> list[Any]:
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
-            params = routed.splitter.split
+            params = {
+                name: _gate.per_row(values, name)
+                for name, values in routed.splitter.split.items()
+            }
         elif params:
             raise ValueError(
                 f"passing {sorted(params)} to fit is only supported if "
@@ -58,11 +59,10 @@ class Search(LinearEstimator):
         if ratios.ndim != 1 or ratios.size == 0:
             raise ValueError("l1_ratio must be a number or a flat, non-empty list")
         grid = _translate.grid(self.alphas, self.eps)
-        with warnings.catch_warnings(action="ignore", category=GridEdgeWarning):
-            runs = [
-                fit_cv(X, y, cv=folds, l1_ratio=ratio, **grid, **options)
-                for ratio in ratios.tolist()
-            ]
+        runs = [
+            cross_validate(X, y, cv=folds, l1_ratio=ratio, **grid, **options)
+            for ratio in ratios.tolist()
+        ]
         errors = np.array([run.fold_errors for run in runs]).swapaxes(1, 2)
         # Unlike in `fit_cv`, a small fold counts as much as a large one.
         means = errors.mean(axis=-1)

@@ -8,7 +8,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from proxfast import _input, _sparse_input
+from proxfast import _input
 from proxfast._input import Array
 from proxfast.regression import _data
 from proxfast.regression._options import Options
@@ -49,7 +49,7 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
     """Return coefficients as a model to start from, which has no certificate."""
-    coef = np.asarray(coef, float)
+    coef = _input.float_array(coef, "the starting coefficients", _input.FLOAT64)
     intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
     return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
 
@@ -61,19 +61,9 @@ def threads(n_jobs: int | None) -> int | None:
 
 def weights(sample_weight: Any, n: int) -> Array | None:
     """Return checked weights, or None for a number, which weighs all rows alike."""
-    if sample_weight is None or np.isscalar(sample_weight):
+    if np.ndim(sample_weight) == 0:
         return None
     vector = _data.per_row(sample_weight, "sample_weight", n)
     if not vector.any():
         raise ValueError("sample_weight must not be all zero")
     return _data.weights(vector, n)
-
-
-def guarded(X: Any) -> Any:
-    """Return an X that scikit-learn's checks will neither load whole nor crash on."""
-    if _input.is_lazy(X):
-        raise TypeError(
-            "the estimators would load a Dask X whole; use proxfast.fit, fit_path or "
-            "fit_cv, or compute X first"
-        )
-    return _sparse_input.intact(X, "X") if _input.is_sparse(X) else X

@@ -1,0 +1,32 @@
+"""The checks of `proxfast.fit` that must come before scikit-learn's.
+
+Its validation turns everything into arrays, and so drops masks and index labels.
+"""
+
+from typing import Any
+
+from proxfast import _input, _rows, _sparse_input
+
+
+def matrix(X: Any, name: str = "X") -> Any:
+    """Return a matrix that scikit-learn will neither misread, load nor crash on."""
+    if _input.is_lazy(X):
+        raise TypeError(
+            f"the estimators would load a Dask {name} whole; use proxfast.fit, "
+            f"fit_path or fit_cv, or compute {name} first"
+        )
+    _input.require_unmasked(X, name)
+    return _sparse_input.intact(X, name) if _input.is_sparse(X) else X
+
+
+def rows(X: Any, y: Any, sample_weight: Any, **metadata: Any) -> tuple[Any, Any, Any]:
+    """Return X, y and the weights, if their rows and the metadata's belong together."""
+    _rows.require_aligned(X=X, y=y, sample_weight=sample_weight, **metadata)
+    return matrix(X), per_row(y, "y"), per_row(sample_weight, "sample_weight")
+
+
+def per_row(values: Any, name: str) -> Any:
+    """Return dense values as a plain array, and anything else for later checks."""
+    values = matrix(values, name)
+    is_array = hasattr(values, "__array__") or isinstance(values, list | tuple)
+    return _input.plain_array(values, name) if is_array else values
