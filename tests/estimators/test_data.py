@@ -149,7 +149,7 @@ def test_labels_are_sorted_whatever_holds_them(name, count, container, X, y):
     assert model.score(X, labels) == expected.score(X, codes)
 
 
-@pytest.mark.parametrize("missing", [None, np.nan])
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
 def test_a_missing_label_is_no_class(missing, X):
     with pytest.raises(ValueError, match="missing"):
         make("SparseLogisticRegression").fit(X, ["a", "b", missing] * 21)
@@ -162,6 +162,26 @@ def test_arrow_tables_keep_their_names(model, data, X):
     assert_allclose(model.coef_, expected.coef_, atol=1e-6)
     with pytest.raises(ValueError, match="same order"):
         model.predict(table.select(names[::-1]))
+
+
+def test_numbered_columns_must_keep_their_order(model, data, X):
+    frame = pd.DataFrame(X)
+    model.fit(**data | {"X": frame})
+    assert_allclose(model.predict(frame), model.predict(X))
+    with pytest.raises(ValueError, match="same labels in another order"):
+        model.predict(frame.iloc[:, ::-1])
+
+
+def test_signals_must_have_the_order_of_the_dictionary(X):
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    with pytest.raises(ValueError, match="same labels in another order"):
+        estimators.SparseCoder(frame[:5]).transform(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("weight", ["balanced", -1])
+def test_a_bad_single_weight_is_refused(weight, X, y):
+    with pytest.raises((TypeError, ValueError), match="sample_weight"):
+        estimators.Lasso().fit(X, y, sample_weight=weight)
 
 
 def test_a_class_of_one_row(rng):

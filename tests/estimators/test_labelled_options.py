@@ -16,6 +16,13 @@ def test_penalty_factors():
     assert coef[3] == 0 != coef[0]
 
 
+def test_numbered_columns():
+    factor = pd.Series([np.inf, 1, 1, 1], index=[3, 2, 1, 0])
+    model = SparsePoissonRegression(penalty_factor=factor)
+    coef = model.fit(X.set_axis(range(4), axis=1), y).coef_
+    assert coef[3] == 0 != coef[0]
+
+
 def test_groups():
     groups = pd.Series([1, 0, 0, 0], index=list("dcba"))
     labelled = GroupLasso(0.1, feature_groups=groups).fit(X, y)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfast import _input
+from proxfast import _frames, _input, _rows
 from proxfast._input import Array
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._options import aligned
@@ -25,6 +25,7 @@ class LinearEstimator(BaseEstimator):
     intercept_: Any
     gap_: Any
     n_iter_: Any
+    _columns: list[str] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -41,10 +42,12 @@ class LinearEstimator(BaseEstimator):
     ) -> tuple[Any, Array, dict[str, Any]]:
         """Return X, y and the options of a fit, and record the features."""
         X, y, sample_weight = _gate.rows(X, y, sample_weight, **metadata or {})
+        # `feature_names_in_` exists only if the labels are text.
+        names = _frames.column_names(X) if _frames.is_frame(X) else None
         X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
+        self._columns = names
         options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
         # The frame is an array by now, so labelled options are put in its order here.
-        names = list(getattr(self, "feature_names_in_", ())) or None
         grouped = options.get("feature_groups") is not None
         labelled = "feature_groups" if grouped else "penalty_factor"
         if labelled in options:
@@ -76,9 +79,9 @@ class LinearEstimator(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        X = _gate.matrix(X)
-        X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
-        return np.asarray(X @ self.coef_.T + self.intercept_)
+        matrix = validate_data(self, _gate.matrix(X), accept_sparse=SPARSE, reset=False)
+        _rows.require_same_columns(self._columns or (), "the fit", X=X)
+        return np.asarray(matrix @ self.coef_.T + self.intercept_)
 
 
 class SelectsFeatures:

@@ -12,7 +12,7 @@ from sklearn.base import (
 from sklearn.decomposition import sparse_encode
 from sklearn.utils.validation import check_array, validate_data
 
-from proxfast import _input
+from proxfast import _frames, _input, _rows
 from proxfast._input import Array
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._batch import fit_batch
@@ -91,8 +91,10 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def transform(self, X: Any, y: Any = None) -> Array:
         """Return the codes, as n × atoms, or n × 2·atoms under `split_sign`."""
-        X = _gate.matrix(X)
-        X = validate_data(self, X, dtype=FLOATS, reset=False)
+        if _frames.is_frame(self.dictionary):
+            names = _frames.column_names(self.dictionary)
+            _rows.require_same_columns(names, "the dictionary", X=X)
+        X = validate_data(self, _gate.matrix(X), dtype=FLOATS, reset=False)
         code = self._encode(X, self._atoms(X.shape[1])).astype(X.dtype, copy=False)
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 

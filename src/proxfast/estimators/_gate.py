@@ -5,7 +5,7 @@ Its validation turns everything into arrays, and so drops masks and index labels
 
 from typing import Any
 
-from proxfast import _input, _rows, _sparse_input
+from proxfast import _input, _labels, _rows, _sparse_input
 
 
 def matrix(X: Any, name: str = "X") -> Any:
@@ -29,4 +29,4 @@ def per_row(values: Any, name: str) -> Any:
     """Return dense values as a plain array, and anything else for later checks."""
     values = matrix(values, name)
     is_array = hasattr(values, "__array__") or isinstance(values, list | tuple)
-    return _input.plain_array(values, name) if is_array else values
+    return _labels.label_array(values, name) if is_array else values

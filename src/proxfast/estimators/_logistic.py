@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from proxfast import _labels
 from proxfast._input import Array
 from proxfast.estimators import _gate
 from proxfast.estimators._base import LinearEstimator, SelectsFeatures
@@ -56,9 +57,12 @@ class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
         metadata: dict[str, Any] | None = None,
         **checks: bool,
     ) -> tuple[Any, Array, dict[str, Any]]:
+        if y is not None:
+            # scikit-learn's own check for missing labels fails on pandas's NA.
+            _labels.encode(_gate.per_row(y, "y"), "y")
         X, y, options = super()._problem(X, y, sample_weight, metadata, **checks)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = _labels.encode(y, "y")
         options["family"] = "multinomial" if len(self.classes_) > 2 else "logistic"
         if self.class_weight is not None:
             given = options["sample_weight"]

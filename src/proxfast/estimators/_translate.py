@@ -49,7 +49,7 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
     """Return coefficients as a model to start from, which has no certificate."""
-    coef = _input.float_array(coef, "the starting coefficients", _input.FLOAT64)
+    coef = _input.float_array(coef, "the start", _input.FLOAT64)
     intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
     return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
 
@@ -61,7 +61,10 @@ def threads(n_jobs: int | None) -> int | None:
 
 def weights(sample_weight: Any, n: int) -> Array | None:
     """Return checked weights, or None for a number, which weighs all rows alike."""
+    if sample_weight is None:
+        return None
     if np.ndim(sample_weight) == 0:
+        _input.number(sample_weight, "sample_weight")
         return None
     vector = _data.per_row(sample_weight, "sample_weight", n)
     if not vector.any():
