@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from proxfast import _frames, _input, _rows
 from proxfast._input import Array
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.regression._options import aligned
 from proxfast.regression._results import Model
 
@@ -23,6 +25,7 @@ class LinearEstimator(BaseEstimator):
     intercept_: Any
     gap_: Any
     n_iter_: Any
+    _columns: list[str] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -30,14 +33,21 @@ class LinearEstimator(BaseEstimator):
         return tags
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        metadata: dict[str, Any] | None = None,
+        **checks: bool,
     ) -> tuple[Any, Array, dict[str, Any]]:
         """Return X, y and the options of a fit, and record the features."""
-        X = _translate.guarded(X)
+        X, y, sample_weight = _gate.rows(X, y, sample_weight, **metadata or {})
+        # `feature_names_in_` exists only if the labels are text.
+        names = _frames.column_names(X) if _frames.is_frame(X) else None
         X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
+        self._columns = names
         options = {name: getattr(self, name) for name in SHARED if hasattr(self, name)}
         # The frame is an array by now, so labelled options are put in its order here.
-        names = list(getattr(self, "feature_names_in_", ())) or None
         grouped = options.get("feature_groups") is not None
         labelled = "feature_groups" if grouped else "penalty_factor"
         if labelled in options:
@@ -52,7 +62,9 @@ class LinearEstimator(BaseEstimator):
 
     def _start(self, *outputs: int) -> Model | None:
         """Return the last fit under `warm_start`, if it has these outputs."""
-        if not (self.warm_start and hasattr(self, "coef_")):
+        if not (
+            _input.switch(self.warm_start, "warm_start") and hasattr(self, "coef_")
+        ):
             return None
         shape = (*outputs, self.n_features_in_)
         if np.atleast_2d(self.coef_).shape != (1, *shape)[-2:]:
@@ -67,9 +79,21 @@ class LinearEstimator(BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        X = _translate.guarded(X)
-        X = validate_data(self, X, accept_sparse=SPARSE, reset=False)
-        return np.asarray(X @ self.coef_.T + self.intercept_)
+        matrix = validate_data(self, _gate.matrix(X), accept_sparse=SPARSE, reset=False)
+        _rows.require_same_columns(self._columns or (), "the fit", X=X)
+        return np.asarray(matrix @ self.coef_.T + self.intercept_)
+
+
+class SelectsFeatures:
+    """Tells `SelectFromModel` to keep the support, not what is above the mean."""
+
+    l1_ratio: Any
+
+    @property
+    def penalty(self) -> str:
+        """The kind of penalty: "l1" if it can drop features, and "l2" for ridge."""
+        ratio = getattr(self, "l1_ratio_", self.l1_ratio)
+        return "l1" if np.any(ratio) else "l2"
 
 
 class LinearRegressor(RegressorMixin, LinearEstimator):
@@ -78,3 +102,9 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_.T + intercept_``."""
         return self._linear_predictor(X)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², the share of the variance that is explained."""
+        return float(super().score(*_gate.rows(X, y, sample_weight)))

@@ -9,14 +9,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from proxfast import _labels
 from proxfast._input import Array
-from proxfast.estimators._base import LinearEstimator
+from proxfast.estimators import _gate
+from proxfast.estimators._base import LinearEstimator, SelectsFeatures
 from proxfast.estimators._search import Search
 from proxfast.regression._fit import fit
 from proxfast.regression._results import Model
 
 
-class _Classifier(ClassifierMixin, LinearEstimator):
+class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
     """A linear classifier, with the shapes of scikit-learn's `LogisticRegression`."""
 
     def decision_function(self, X: Any) -> Array:
@@ -37,16 +39,30 @@ class _Classifier(ClassifierMixin, LinearEstimator):
         """Return the logarithms of `predict_proba`, which do not underflow."""
         return np.asarray(log_softmax(self._logits(X), axis=1))
 
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy, the share of the rows that are predicted right."""
+        return float(super().score(*_gate.rows(X, y, sample_weight)))
+
     def _logits(self, X: Any) -> Array:
         eta = self._linear_predictor(X)
         return np.hstack([np.zeros_like(eta), eta]) if eta.shape[1] == 1 else eta
 
     def _problem(
-        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        metadata: dict[str, Any] | None = None,
+        **checks: bool,
     ) -> tuple[Any, Array, dict[str, Any]]:
-        X, y, options = super()._problem(X, y, sample_weight, **checks)
+        if y is not None:
+            # scikit-learn's own check for missing labels fails on pandas's NA.
+            _labels.encode(_gate.per_row(y, "y"), "y")
+        X, y, options = super()._problem(X, y, sample_weight, metadata, **checks)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = _labels.encode(y, "y")
         options["family"] = "multinomial" if len(self.classes_) > 2 else "logistic"
         if self.class_weight is not None:
             given = options["sample_weight"]
@@ -69,7 +85,8 @@ class SparseLogisticRegression(_Classifier):
 
         −Σ log P(yᵢ | xᵢ)/n + alpha·(l1_ratio·‖β‖₁ + (1 − l1_ratio)·‖β‖²/2)
 
-    which is scikit-learn's `LogisticRegression` at C = 1/(n·alpha).
+    which is scikit-learn's ``LogisticRegression(C=1/(n·alpha), l1_ratio=l1_ratio,
+    solver="saga")``. With sample or class weights, n is the sum of the rows' weights.
 
     Parameters
     ----------
@@ -200,7 +217,7 @@ class SparseLogisticRegressionCV(_Classifier, Search):
         **params: Any,
     ) -> Self:
         """Choose the penalty and fit. Metadata routing sends `params` to `cv`."""
-        X, labels, options = self._problem(X, y, sample_weight)
+        X, labels, options = self._problem(X, y, sample_weight, params)
         options["scoring"] = self.scoring
         folds = self._folds(X, labels, sample_weight, params)
         _, self.l1_ratio_, self.error_path_ = self._search(X, labels, folds, options)

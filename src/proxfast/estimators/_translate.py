@@ -1,12 +1,14 @@
 """From scikit-learn's arguments to the options of `proxfast.fit`."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
-from proxfast import _input, _sparse_input
+from proxfast import _input
 from proxfast._input import Array
 from proxfast.regression import _data
 from proxfast.regression._options import Options
@@ -29,23 +31,25 @@ def accuracy(tol: float, max_iter: int | None) -> dict[str, Any]:
 
 def bounds(positive: bool) -> tuple[float, None] | None:
     """Return the bounds that `positive` stands for."""
-    if not isinstance(positive, bool | np.bool_):
-        raise TypeError(f"positive must be True or False, not {positive!r}")
-    return (0.0, None) if positive else None
+    return (0.0, None) if _input.switch(positive, "positive") else None
 
 
-def grid(alphas: int | ArrayLike | None, eps: float) -> dict[str, Any]:
+def grid(alphas: Any, eps: float) -> dict[str, Any]:
     """Return the arguments for a count of alphas, or for their values."""
-    if np.ndim(alphas) > 0:  # type: ignore[arg-type]
+    if np.ndim(alphas) > 0:
+        for index, alpha in enumerate(alphas):
+            check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0)
         return {"alphas": alphas}
-    if _input.number(eps, "eps", positive=True) >= 1:
-        raise ValueError(f"eps must be below 1, not {eps}")
-    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": eps}
+    if _input.number(eps, "eps", positive=True) > 1:
+        raise ValueError(f"eps must be at most 1, not {eps}")
+    # A grid must descend, so for eps=1 it does so by no more than rounding.
+    ratio = min(float(eps), np.nextafter(1, 0))
+    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": ratio}
 
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
     """Return coefficients as a model to start from, which has no certificate."""
-    coef = np.asarray(coef, float)
+    coef = _input.float_array(coef, "the start", _input.FLOAT64)
     intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
     return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
 
@@ -57,19 +61,12 @@ def threads(n_jobs: int | None) -> int | None:
 
 def weights(sample_weight: Any, n: int) -> Array | None:
     """Return checked weights, or None for a number, which weighs all rows alike."""
-    if sample_weight is None or np.isscalar(sample_weight):
+    if sample_weight is None:
+        return None
+    if np.ndim(sample_weight) == 0:
+        _input.number(sample_weight, "sample_weight")
         return None
     vector = _data.per_row(sample_weight, "sample_weight", n)
     if not vector.any():
         raise ValueError("sample_weight must not be all zero")
     return _data.weights(vector, n)
-
-
-def guarded(X: Any) -> Any:
-    """Return an X that scikit-learn's checks will neither load whole nor crash on."""
-    if _input.is_lazy(X):
-        raise TypeError(
-            "the estimators would load a Dask X whole; use proxfast.fit, fit_path or "
-            "fit_cv, or compute X first"
-        )
-    return _sparse_input.intact(X, "X") if _input.is_sparse(X) else X
