@@ -1,23 +1,20 @@
-"""Random regression problems, each a function of its seed alone.
+"""Random regression problems.
 
-Even seeds are plain least squares, on the most awkward matrices. Odd seeds are the
-other families, groups and multitask.
+Half are plain least squares, on the most awkward matrices. The rest are the other
+families, groups, multitask and SLOPE.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
+import proxfast as pf
+from hunt.losses import LOSSES
+
+HAS_GAMMA_AND_SLOPE = hasattr(pf, "families")
+FAMILIES = [name for name in LOSSES if name != "gamma" or HAS_GAMMA_AND_SLOPE]
 USUAL_KINDS = ("normal", "normal", "walk", "common", "duplicates", "binary", "sparse")
 KINDS = (*USUAL_KINDS[1:], "low rank", "one-hot", "powers", "near twins", "integers")
-STORAGES = {
-    "C": np.ascontiguousarray,
-    "F": np.asfortranarray,
-    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
-    "csc": sp.csc_array,
-    "csr": sp.csr_array,
-}
 
 
 @dataclass
@@ -25,23 +22,60 @@ class Problem:
     kind: str
     X: np.ndarray
     y: np.ndarray
+    # Those of `fit`, except that "slope" holds the weights of a SLOPE penalty.
     options: dict
-    storage: str = "C"
     # Alpha, as a share of the largest that lets a feature in.
     depth: float = 0.1
-    # Whether the single fit starts from a model of the path.
-    warm: bool = False
 
-    def stored(self):
-        return STORAGES[self.storage](self.X)
+    @property
+    def family(self):
+        return self.options.get("family", "gaussian")
+
+    @property
+    def has_classes(self):
+        return self.family in ("logistic", "multinomial")
+
+    @property
+    def outputs(self):
+        if self.family == "multinomial":
+            return self.y.max() + 1
+        return self.y.shape[1] if "multitask" in self.options else 1
+
+    @property
+    def weights(self):
+        return self.options.get("sample_weight", np.ones(len(self.y)))
+
+    @property
+    def offset(self):
+        n = len(self.y)
+        return self.options.get("offset", np.zeros(n)).reshape(n, -1)
+
+    @property
+    def has_intercept(self):
+        return self.options.get("fit_intercept", True) and self.family != "cox"
+
+    @property
+    def is_centred(self):
+        return self.has_intercept or self.family == "cox"
+
+    @property
+    def may_separate(self):
+        free = self.depth == 0 or 0 in self.options.get("penalty_factor", ())
+        return free and LOSSES[self.family].can_separate
+
+    def rows(self, rows):
+        """Return the problem of these rows alone."""
+        names = self.options.keys() & {"sample_weight", "offset"}
+        options = self.options | {name: self.options[name][rows] for name in names}
+        return replace(self, X=self.X[rows], y=self.y[rows], options=options)
 
     def __str__(self):
         options = [
             f"{name}={value}" if np.isscalar(value) else name
             for name, value in self.options.items()
         ]
-        data = f"{self.kind} {self.X.shape} {self.X.dtype} {self.storage}"
-        return " ".join([data, f"depth={self.depth}", *["warm"] * self.warm, *options])
+        data = f"{self.kind} {self.X.shape} {self.X.dtype}"
+        return " ".join([data, f"depth={self.depth}", *options])
 
 
 class Dice(np.random.Generator):
@@ -52,12 +86,10 @@ class Dice(np.random.Generator):
         return self.random() < probability
 
 
-def draw(seed):
-    """Return the problem with this seed."""
-    dice = Dice(np.random.PCG64(seed))
-    problem = other_family(dice) if seed % 2 else least_squares(dice)
-    problem.storage = dice.pick("C", "C", "F", "F", "csc", "csc", "csr", "strided")
-    problem.warm = dice.chance(0.15)
+def draw_problem(dice):
+    problem = dice.pick(least_squares, other_family)(dice)
+    if dice.chance(0.15):
+        hold_constant(dice, problem, problem.weights > 0)
     X = problem.X
     if np.all(X % 1 == 0) and abs(X).max() < 2**31 and dice.chance(0.5):
         problem.X = X.astype(np.int8 if abs(X).max() < 128 else np.int32)
@@ -69,6 +101,22 @@ def draw(seed):
     elif dice.chance(0.1):
         problem.options["max_iter"] = dice.pick(1, 3, 10, 30)
     return problem
+
+
+def hold_constant(dice, problem, rows):
+    """Make a column constant on some rows, most often where that leaves it free."""
+    X, options = problem.X, problem.options
+    if dice.chance(0.5):
+        options["standardize"] = True
+        # Columns with huge means are drawn only for fits that centre them.
+        if not (abs(X.mean(axis=0)) > 1e4 * X.std(axis=0)).any():
+            options["fit_intercept"] = dice.chance(0.3)
+    values = np.full(len(X), dice.pick(0, 1, 1, -3, 0.1, 100))
+    if (problem.has_intercept or options.get("standardize")) and dice.chance(0.3):
+        values = (
+            values + np.spacing(values) * dice.integers(-1, 2, len(X)) * values.any()
+        )
+    X[rows, dice.integers(X.shape[1])] = values[rows]
 
 
 def matrix(dice, kind, n, p, largest_common=1000):
@@ -111,6 +159,26 @@ def common_options(dice, l1_ratios):
     return options
 
 
+def maybe_slope(dice, options, p):
+    barred = options.keys() & {
+        "bounds",
+        "feature_groups",
+        "multitask",
+        "penalty_factor",
+    }
+    if barred or options.get("family") == "multinomial":
+        return
+    if HAS_GAMMA_AND_SLOPE and dice.chance(0.25):
+        ranks = np.arange(p)
+        options["slope"] = dice.pick(
+            np.sqrt(2 * np.log(2 * p / (ranks + 1))),
+            1 - ranks / p,
+            np.ones(p),
+            1.0 * (ranks <= p // 3),
+            np.sort(dice.choice([0.1, 1, 5], p))[::-1],
+        )
+
+
 def least_squares(dice):
     n, p = dice.pick(1, 2, 3, 5, 10, 30, 60, 150), dice.pick(1, 2, 5, 12, 17, 40, 100)
     kind = dice.pick(*KINDS)
@@ -143,6 +211,7 @@ def least_squares(dice):
     units = dice.pick(1, 1, 1, 1e-6, 1e6)
     if dice.chance(0.1):
         options["offset"] = units * dice.standard_normal(n)
+    maybe_slope(dice, options, p)
     depth = dice.pick(0, 1e-9, 1e-6, 1e-3, 0.01, 0.1, 0.5)
     return Problem(kind, X, units * y, options, depth=depth)
 
@@ -153,7 +222,7 @@ def other_family(dice):
     X = matrix(dice, kind, n, p, largest_common=10)
     if kind in ("walk", "common"):
         X /= X.std(axis=0)
-    family = dice.pick("logistic", "poisson", "multinomial", "cox", *["gaussian"] * 2)
+    family = dice.pick(*FAMILIES, "gaussian")
     options = {"family": family} | common_options(dice, (0.5, 0))
     if dice.chance({"gaussian": 1 / 2, "multinomial": 1 / 3}.get(family, 0)):
         options["multitask"] = True
@@ -177,6 +246,7 @@ def other_family(dice):
     if dice.chance(0.25):
         others = dice.choice([1, 1, 1, 0.1, 5, np.inf], n_groups - 1)
         options["penalty_factor"] = np.r_[dice.pick(0, 1), others]
+    maybe_slope(dice, options, p)
     depth = dice.pick(1e-4, 1e-3, 0.01, 0.1, 0.5, 0 if n > 5 * p else 0.03)
     return Problem(kind, X, y, options, depth=depth)
 
@@ -195,6 +265,10 @@ def response(dice, family, eta):
             mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(0.2, 1, 1e3, 1e9)
             y = 1.0 * dice.poisson(mean)
             y[0] += 1
+        case "gamma":
+            mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(1e-6, 1, 1, 1e9)
+            shape = dice.pick(0.3, 2, 100)
+            y = mean * dice.gamma(shape, 1 / shape, n)
         case "cox":
             time = dice.exponential(size=n) * np.exp(-first / 2)
             y = np.c_[dice.pick(time, np.ceil(3 * time)), dice.random(n) < 0.7]

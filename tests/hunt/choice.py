@@ -1,0 +1,60 @@
+"""What a cross-validation should conclude from its folds' errors."""
+
+import numpy as np
+
+
+def standard_error(errors, shares):
+    mean = np.average(errors, 0, shares)
+    return np.sqrt(np.average((errors - mean) ** 2, 0, shares) / (len(errors) - 1))
+
+
+@np.errstate(all="ignore")
+def check_summary(cv, shares, repeats):
+    """Yield the faults of the mean errors and their standard errors."""
+    errors = cv.all_fold_errors.astype(np.longdouble)
+    mean = np.average(errors, 0, shares)
+    finite, slack = np.isfinite(mean), 1e-9 * abs(errors).max(axis=0)
+    if not finite[-1].all():
+        yield "wrong answer", f"the curve is not finite: {cv.mean_errors[-1]}"
+    if not np.where(
+        finite, abs(cv.mean_errors - mean) <= slack, cv.mean_errors == mean
+    ).all():
+        yield "wrong answer", "mean_errors is not the weighted mean of the folds'"
+    if not repeats or len(errors) == 1:
+        return
+    rounds = np.split(errors, repeats), np.split(shares, repeats)
+    each = np.array(list(map(standard_error, *rounds)))
+    # Repeats tell nothing new of the data, so the error stays that of one round.
+    low = each.min(axis=0)
+    high = standard_error(errors, shares) * np.sqrt(
+        (len(errors) - 1) / (len(errors) / repeats - 1)
+    )
+    if not ((low - slack <= cv.standard_errors) & (cv.standard_errors <= high + slack))[
+        finite
+    ].all():
+        yield "wrong answer", f"standard errors {cv.standard_errors[-1]} for {low[-1]}"
+
+
+def check_choice(cv):
+    """Yield the faults of both rules, and of the models that they give."""
+    errors, alphas, gammas = cv.mean_errors, cv.path.alphas, cv.gammas
+    # Of the models that are good enough, the one with most penalty and least refit.
+    cells = [(g, a) for a in range(len(alphas)) for g in reversed(range(len(gammas)))]
+    limit = errors.min() + 1e-8 * abs(errors.min())
+    for rule in ("min", "1se"):
+        g, a = next(cell for cell in cells if errors[cell] <= limit)
+        chosen = getattr(cv, f"alpha_{rule}"), getattr(cv, f"gamma_{rule}")
+        if chosen != (alphas[a], gammas[g]):
+            yield "wrong answer", f"{rule} chose {chosen}, not {alphas[a], gammas[g]}"
+        model, penalised = cv.model(rule), cv.path[a]
+        refit = penalised if gammas[g] == 1 else cv.refits[a]
+        for name in ("coef", "intercept"):
+            ends = np.array([getattr(penalised, name), getattr(refit, name)])
+            right = gammas[g] * ends[0] + (1 - gammas[g]) * ends[1]
+            if not np.all(
+                abs(getattr(model, name) - right) <= 1e-14 * abs(ends).max(0)
+            ):
+                yield "wrong answer", f"the {name} of model({rule!r}) is no such blend"
+        if model.gap != max(penalised.gap, refit.gap):
+            yield "wrong answer", f"model({rule!r}) has not the larger of two gaps"
+        limit += np.nan_to_num(cv.standard_errors[g, a])

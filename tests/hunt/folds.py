@@ -1,0 +1,68 @@
+"""Random ways to ask for folds, each with the rows that it should mean."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import model_selection
+
+
+class Folds(NamedTuple):
+    kind: str
+    arguments: dict
+    # The training and the held-out rows that have weight.
+    pairs: list
+    # How many times over the held-out sets cover the rows, or 0 if they do not.
+    repeats: int
+
+
+def draw_folds(dice, problem, form):
+    n, count, seed = len(problem.y), dice.pick(2, 3, 5), int(dice.integers(100))
+    rows, weighted, repeats = np.arange(n), problem.weights > 0, 1
+    kind = dice.pick("count", "count", "labels", "labels", "splitter", "pairs")
+    if kind == "count":
+        if weighted.sum() <= 12 and dice.chance(0.3):
+            count = int(weighted.sum())
+        arguments = {"cv": count, "random_state": seed}
+        tests = deal(problem, count, seed)
+        pairs = [(np.setdiff1d(rows, test), test) for test in tests]
+    elif kind == "labels":
+        codes = dice.permutation(np.r_[:count, dice.integers(count, size=n - count)])
+        labels = dice.pick(codes, 2.5 * codes - 4, np.array(list("abcde"))[codes])
+        arguments = {"cv": form.column(labels)}
+        pairs = [(rows[codes != k], rows[codes == k]) for k in range(count)]
+    else:
+        splitter, repeats = dice.pick(
+            (model_selection.KFold(count), 1),
+            (
+                model_selection.RepeatedKFold(
+                    n_splits=count, n_repeats=3, random_state=seed
+                ),
+                3,
+            ),
+            (
+                model_selection.ShuffleSplit(
+                    count - 1, test_size=0.3, train_size=0.6, random_state=seed
+                ),
+                0,
+            ),
+            (model_selection.TimeSeriesSplit(count), 0),
+        )
+        pairs = list(splitter.split(rows))
+        arguments = {"cv": splitter if kind == "splitter" else pairs}
+        kind = f"{kind} {type(splitter).__name__}"
+    kept = [(a[weighted[a]], b[weighted[b]]) for a, b in pairs if weighted[b].any()]
+    if repeats > 1 and len(kept) < len(pairs):
+        repeats = 0
+    if not (kept and all(len(train) for train, _ in kept)):
+        return draw_folds(dice, problem, form)
+    return Folds(f"{len(kept)} folds by {kind}", arguments, kept, repeats)
+
+
+def deal(problem, count, seed):
+    """Return the held-out rows that a count gives, which a seed must keep fixed."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights))
+    if not (problem.has_classes or problem.family == "cox"):
+        return np.array_split(rows, count)
+    strata = problem.y if problem.has_classes else problem.y[:, 1]
+    rows = np.array(sorted(rows, key=lambda row: strata[row]))
+    return [rows[first::count] for first in range(count)]

@@ -1,0 +1,180 @@
+"""The families' losses in long double, written without the engine.
+
+A new family needs a class here, and its y in `problems.response`.
+"""
+
+import numpy as np
+from family_reference import cox_terms
+
+LONG = np.longdouble
+
+
+def log_sum_exp(table):
+    top = table.max(axis=1, keepdims=True)
+    return top + np.log(np.exp(table - top).sum(axis=1, keepdims=True))
+
+
+def weighted_mean(table, w):
+    """Return the means of the columns, exactly for those that are constant."""
+    return table[0] + w @ (table - table[0])
+
+
+class RowLoss:
+    """A loss that is a weighted sum over rows, of an η of shape n × k."""
+
+    scorings = ("deviance", "mse", "mae")
+    can_separate = True
+
+    def __init__(self, y, w):
+        self.y, self.w = y.reshape(len(y), -1).astype(LONG), w
+
+    def value(self, eta):
+        return self.w @ self.rows(eta).sum(axis=1)
+
+    def gradient(self, eta):
+        return self.w[:, None] * (self.mean(eta) - self.y)
+
+    def hessian(self, eta, columns, outputs):
+        """Return the Hessian in the coefficients that join columns to outputs."""
+        curvature = (self.w[:, None] * self.variance(eta)).astype(float)
+        same = outputs[:, None] == outputs
+        return (curvature[:, outputs] * columns).T @ columns * same
+
+    def null_intercept(self, offset):
+        """Return an intercept that is near enough the best to scale the floor."""
+        return 0
+
+
+class Gaussian(RowLoss):
+    can_separate = False
+
+    def rows(self, eta):
+        return (self.y - eta) ** 2 / 2
+
+    def mean(self, eta):
+        return eta
+
+    def variance(self, eta):
+        return np.ones_like(eta)
+
+    def null_intercept(self, offset):
+        return weighted_mean(self.y - offset, self.w)
+
+
+class Logistic(RowLoss):
+    scorings = (*RowLoss.scorings, "error_rate", "auc")
+
+    def rows(self, eta):
+        return np.logaddexp(0, (1 - 2 * self.y) * eta)
+
+    def mean(self, eta):
+        return 1 / (1 + np.exp(-eta))
+
+    def variance(self, eta):
+        return self.mean(eta) * self.mean(-eta)
+
+
+class Poisson(RowLoss):
+    def rows(self, eta):
+        excess = eta - np.log(np.where(self.y > 0, self.y, 1))
+        return np.where(self.y > 0, self.y * (np.expm1(excess) - excess), np.exp(eta))
+
+    def mean(self, eta):
+        return np.exp(eta)
+
+    variance = mean
+
+    def null_intercept(self, offset):
+        return np.log(self.w @ self.y / (self.w @ np.exp(offset)))
+
+
+class Gamma(RowLoss):
+    can_separate = False
+
+    def rows(self, eta):
+        excess = np.log(self.y) - eta
+        return np.expm1(excess) - excess
+
+    def mean(self, eta):
+        return np.exp(eta)
+
+    def gradient(self, eta):
+        return self.w[:, None] * (1 - self.variance(eta))
+
+    def variance(self, eta):
+        return self.y * np.exp(-eta)
+
+    def null_intercept(self, offset):
+        return np.log(self.w @ self.variance(offset))
+
+
+class Multinomial(RowLoss):
+    """Its y has an indicator for each class."""
+
+    scorings = (*RowLoss.scorings, "error_rate")
+
+    def rows(self, eta):
+        return self.y * (log_sum_exp(eta) - eta)
+
+    def mean(self, eta):
+        return np.exp(eta - log_sum_exp(eta))
+
+    variance = mean
+
+    def hessian(self, eta, columns, outputs):
+        root = (np.sqrt(self.w)[:, None] * self.mean(eta)).astype(float)
+        pulled = root[:, outputs] * columns
+        return super().hessian(eta, columns, outputs) - pulled.T @ pulled
+
+
+class Cox:
+    scorings = ("deviance", "concordance")
+    can_separate = True
+
+    def __init__(self, y, w, ties):
+        self.counts, self.risk_sets, self.infimum = cox_terms(y, w, ties)
+        self.events = w * y[:, 1]
+        self.log_sets = np.log(self.risk_sets.astype(float))
+
+    def value(self, eta):
+        eta = eta[:, 0] - eta.max()
+        logs = np.log(self.risk_sets @ np.exp(eta))
+        if logs.min() < -600:
+            logs = log_sum_exp(np.log(self.risk_sets) + eta)[:, 0]
+        return self.counts @ logs - self.events @ eta - self.infimum
+
+    def shares(self, eta):
+        table = self.log_sets + eta.T.astype(float)
+        return self.counts.astype(float), np.exp(table - log_sum_exp(table))
+
+    def gradient(self, eta):
+        counts, shares = self.shares(eta)
+        return (counts @ shares - self.events)[:, None]
+
+    def hessian(self, eta, columns, outputs):
+        counts, shares = self.shares(eta)
+        means = shares @ columns
+        return (columns.T * (counts @ shares)) @ columns - (means.T * counts) @ means
+
+    def null_intercept(self, offset):
+        return 0
+
+
+LOSSES = {
+    "gaussian": Gaussian,
+    "logistic": Logistic,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "multinomial": Multinomial,
+    "cox": Cox,
+}
+
+
+def loss_on(problem, rows):
+    """Return the mean loss over some rows, which must all have weight."""
+    y, w = problem.y[rows], problem.weights[rows].astype(LONG)
+    if problem.family == "cox":
+        return Cox(y, w / w.sum(), problem.options.get("ties", "efron"))
+    if problem.family == "multinomial":
+        y = np.eye(problem.outputs)[y]
+    return LOSSES[problem.family](y, w / w.sum())

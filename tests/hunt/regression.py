@@ -1,0 +1,42 @@
+"""The hunt in the fitting functions. A seed fixes a problem, its form and its route."""
+
+import traceback
+import warnings
+
+import numpy as np
+
+import proxfast as pf
+from hunt.forms import draw_form
+from hunt.problems import Dice, draw_problem
+from hunt.routes.batch import Batch
+from hunt.routes.cv import CrossValidation
+from hunt.routes.path import Path
+
+
+def draw(seed):
+    """Return the route with this seed."""
+    dice = Dice(np.random.PCG64(seed))
+    problem = draw_problem(dice)
+    route = dice.pick(Path, Path, Batch, CrossValidation, CrossValidation)
+    if route is CrossValidation and np.count_nonzero(problem.weights) < 6:
+        route = Path
+    return route(dice, problem, draw_form(dice, problem))
+
+
+def examine(seed, verbose=False):
+    """Return the (outcome, detail) pairs of a seed, of which a sound fit has none."""
+    route, outcomes = draw(seed), []
+    try:
+        with warnings.catch_warnings(action="error"):
+            warnings.simplefilter("ignore", pf.ConvergenceWarning)
+            for outcome, detail in route.outcomes():
+                if outcome != "note":
+                    outcomes.append((outcome, detail))
+                elif verbose:
+                    print(detail, flush=True)
+    except Exception as error:
+        if verbose:
+            traceback.print_exc()
+        refused = isinstance(error, ValueError) and route.is_documented(error)
+        outcomes.append(("refused" if refused else "unexpected error", repr(error)))
+    return outcomes

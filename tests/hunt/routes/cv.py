@@ -1,0 +1,177 @@
+"""A cross-validation, relaxed or not, against a plain loop over its folds."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+import proxfast as pf
+from hunt.choice import check_choice, check_summary
+from hunt.folds import draw_folds
+from hunt.forms import Arrays
+from hunt.judge import certify, require_convergence
+from hunt.losses import LOSSES
+from hunt.predictions import check_predictions, predictor
+from hunt.problems import hold_constant
+from hunt.routes.route import Route
+from hunt.scores import comparable, fold_error
+
+# Errors move with the root of the gap, so only fits this close can be compared.
+TIGHT = 1e-10
+# Matrices whose columns are in general position, so that a lasso has one solution.
+GENERAL_KINDS = ("normal", "walk", "common")
+
+
+class CrossValidation(Route):
+    def __init__(self, dice, problem, form):
+        super().__init__(dice, problem, form)
+        self.folds = draw_folds(dice, problem, form)
+        self.scoring = dice.pick(*LOSSES[problem.family].scorings)
+        self.relax = dice.chance(0.35)
+        if dice.chance(0.2):
+            hold_constant(dice, problem, dice.pick(*self.folds.pairs)[0])
+        if "max_iter" not in problem.options:
+            problem.options.setdefault("tol", TIGHT)
+        self.details += [self.folds.kind, self.scoring, f"relax={self.relax}"]
+
+    def is_documented(self, error):
+        problem, pairs = self.problem, self.folds.pairs
+        if "a fold lacks" in str(error) and self.scoring in ("auc", "concordance"):
+            return not all(comparable(problem, test).any() for _, test in pairs)
+        if "no event" in str(error) or "only zero counts" in str(error):
+            return any(lacks_outcome(problem, train) for train, _ in pairs)
+        # A fold's separation is only a warning.
+        return super().is_documented(error) and "training set" not in str(error)
+
+    def outcomes(self):
+        dice, problem, folds = self.dice, self.problem, self.folds
+        alphas = self.alphas(5)
+        arguments = {"scoring": self.scoring, "relax": self.relax, **folds.arguments}
+        start = self.warm(alphas[-1])
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            cv = self.form.call(pf.fit_cv, problem, alphas, start=start, **arguments)
+        others = [w for w in caught if w.category is not pf.GridEdgeWarning]
+        yield from self.check_warnings(others)
+        at_edge = cv.alpha_min == alphas[0] or cv.alpha_min == alphas[-1] > 0
+        if at_edge != (len(others) < len(caught)):
+            yield "wrong answer", f"the edge warning is wrong for {cv.alpha_min}"
+
+        i = dice.integers(len(alphas))
+        yield from certify(problem, {f"path[{i}]": cv.path[i]}, use_clarabel=False)
+        yield from require_convergence(problem, "path", cv.path.gap)
+        if self.relax:
+            yield from self.check_refit(cv, i)
+        yield from check_predictions(problem, self.form, cv.model())
+        if len(cv.all_fold_errors) != len(folds.pairs):
+            yield "wrong answer", f"there are {len(cv.all_fold_errors)} folds"
+            return
+        shares = np.array([problem.weights[test].sum() for _, test in folds.pairs])
+        yield from check_summary(cv, shares, folds.repeats)
+        yield from check_choice(cv)
+        if problem.options.get("tol") == TIGHT and not others:
+            for fold in dice.permutation(len(folds.pairs))[:2]:
+                yield from self.check_fold(cv, fold, i)
+
+    def check_warnings(self, caught):
+        problem = self.problem
+        lacking = any(lacks_outcome(problem, train) for train, _ in self.folds.pairs)
+        for warning in caught:
+            excused = warning.category is pf.ConvergenceWarning or (
+                issubclass(warning.category, UserWarning)
+                and (lacking or problem.may_separate)
+            )
+            yield "note" if excused else "unexpected error", repr(warning.message)
+
+    def check_refit(self, cv, i):
+        problem, support = self.problem, cv.path[i].coef != 0
+        refit, name = replace(cv.refits[i], alpha=0.0), f"refits[{i}]"
+        can_separate = LOSSES[problem.family].can_separate
+        if np.isfinite(refit.gap):
+            yield from certify(problem, {name: refit}, False, support)
+        elif can_separate and np.isfinite(cv.mean_errors[:-1, i]).any():
+            yield "wrong answer", f"{name} does not exist, but its blends have errors"
+        weighted = problem.rows(problem.weights > 0)
+        if not can_separate and is_well_posed(weighted, support):
+            yield from require_convergence(problem, name, refit.gap)
+
+    def check_fold(self, cv, fold, relaxed_at):
+        """Fit the training rows alone, and score whatever they determine."""
+        problem, (train, test) = self.problem, self.folds.pairs[fold]
+        training, ranges = problem.rows(train), {}
+        path = Arrays().call(pf.fit_path, training, cv.path.alphas)
+        everywhere = is_well_posed(training, np.ones(problem.X.shape[1], bool))
+        for i, model in enumerate(path):
+            unique = everywhere or (
+                problem.kind in GENERAL_KINDS
+                and model.alpha > 0
+                and 0 not in problem.options.get("penalty_factor", ())
+                and is_well_posed(training, model.coef != 0)
+            )
+            if not (unique and is_settled(training, model)):
+                continue
+            eta = predictor(problem, model)
+            etas = {len(cv.gammas) - 1: eta}
+            blends_exist = self.relax and np.isfinite(cv.mean_errors[0, i])
+            if i == relaxed_at and blends_exist and (other := refit(training, model)):
+                free = predictor(problem, other)
+                etas = dict(enumerate(g * eta + (1 - g) * free for g in cv.gammas))
+            for g, eta in etas.items():
+                ranges[g, i] = fold_error(problem, self.scoring, train, test, eta)
+        errors = cv.all_fold_errors[fold]
+        floor = 1e-6 * abs(errors[-1]).max() + 1e-12
+        if problem.family == "gaussian":
+            size = abs(problem.y).max() + abs(problem.offset).max()
+            floor = 1e-6 * errors[-1].max() + (1e-8 * size) ** (
+                2 - (self.scoring == "mae")
+            )
+        for cell, (low, high) in ranges.items():
+            slack = 1e-3 * abs(high) + floor
+            if not low - slack <= errors[cell] <= high + slack:
+                detail = f"fold {fold} has error {errors[cell]:.6g} at {cell}"
+                yield "wrong answer", f"{detail}, not {low:.6g} to {high:.6g}"
+                return
+        yield "note", f"fold {fold} agrees in {len(ranges)} errors"
+
+
+def lacks_outcome(problem, rows):
+    """Return whether the rows lack a class, an event or a positive count."""
+    y = problem.y[rows]
+    if problem.has_classes:
+        return len(set(y)) <= problem.y.max()
+    return problem.family != "gaussian" and not y.reshape(len(y), -1)[:, -1].any()
+
+
+def is_well_posed(problem, support):
+    """Return whether the columns in use are far from dependent."""
+    X = problem.X[:, np.atleast_2d(support).any(axis=0)].astype(float)
+    w = problem.weights / problem.weights.sum()
+    if problem.is_centred:
+        # The manual gives a constant column the coefficient nearest zero.
+        X = X[:, np.ptp(X, axis=0) > 1e-15 * abs(X[0])]
+        X = X - w @ X
+    Z = np.sqrt(w)[:, None] * X[:, X.any(axis=0)]
+    if not 0 < Z.shape[1] < len(Z):
+        return not Z.size
+    return np.linalg.cond(Z / np.linalg.norm(Z, axis=0)) < 100
+
+
+def is_settled(problem, model):
+    """Return whether the fit converged where its loss still has curvature."""
+    if problem.family == "gaussian":
+        return model.converged
+    return model.converged and np.ptp(predictor(problem, model)) < 20
+
+
+def refit(problem, model):
+    """Return the unpenalised fit on the model's support, if that is beyond doubt."""
+    used = np.atleast_2d(model.coef) != 0
+    effects = (abs(model.coef) * problem.X.std(axis=0, dtype=float))[model.coef != 0]
+    if (used != used[0]).any() or (effects < 1e-5 * effects.max(initial=0)).any():
+        return None
+    if not is_well_posed(problem, used):
+        return None
+    options = problem.options | {"penalty_factor": np.where(used[0], 1, np.inf)}
+    for name in ("feature_groups", "slope"):
+        options.pop(name, None)
+    fit = Arrays().call(pf.fit, replace(problem, options=options), 0)
+    return fit if is_settled(problem, fit) else None
