@@ -8,31 +8,29 @@ def standard_error(errors, shares):
     return np.sqrt(np.average((errors - mean) ** 2, 0, shares) / (len(errors) - 1))
 
 
-@np.errstate(all="ignore")
 def check_summary(cv, shares, repeats):
     """Yield the faults of the mean errors and their standard errors."""
-    errors = cv.all_fold_errors.astype(np.longdouble)
-    mean = np.average(errors, 0, shares)
-    finite, slack = np.isfinite(mean), 1e-9 * abs(errors).max(axis=0)
-    if not finite[-1].all():
+    if not np.isfinite(cv.mean_errors[-1]).all():
         yield "wrong answer", f"the curve is not finite: {cv.mean_errors[-1]}"
-    if not np.where(
-        finite, abs(cv.mean_errors - mean) <= slack, cv.mean_errors == mean
-    ).all():
+    finite = np.isfinite(cv.all_fold_errors).all(axis=0)
+    errors = cv.all_fold_errors[:, finite].astype(np.longdouble)
+    mean, slack = np.average(errors, 0, shares), 1e-9 * abs(errors).max(axis=0)
+    close = abs(cv.mean_errors[finite] - mean) <= slack
+    if not (close.all() and np.isposinf(cv.mean_errors[~finite]).all()):
         yield "wrong answer", "mean_errors is not the weighted mean of the folds'"
     if not repeats or len(errors) == 1:
         return
-    rounds = np.split(errors, repeats), np.split(shares, repeats)
-    each = np.array(list(map(standard_error, *rounds)))
     # Repeats tell nothing new of the data, so the error stays that of one round.
-    low = each.min(axis=0)
-    high = standard_error(errors, shares) * np.sqrt(
-        (len(errors) - 1) / (len(errors) / repeats - 1)
-    )
-    if not ((low - slack <= cv.standard_errors) & (cv.standard_errors <= high + slack))[
-        finite
-    ].all():
-        yield "wrong answer", f"standard errors {cv.standard_errors[-1]} for {low[-1]}"
+    rounds = np.split(errors, repeats), np.split(shares, repeats)
+    low = np.min(list(map(standard_error, *rounds)), axis=0)
+    high = standard_error(errors, shares)
+    high *= np.sqrt((len(errors) - 1) / (len(errors) / repeats - 1))
+    given = cv.standard_errors[finite]
+    if (wrong := ~((low - slack <= given) & (given <= high + slack))).any():
+        detail = (
+            f"{given[wrong][0]:.6g}, not {low[wrong][0]:.6g} to {high[wrong][0]:.6g}"
+        )
+        yield "wrong answer", f"a standard error is {detail}"
 
 
 def check_choice(cv):
