@@ -73,7 +73,7 @@ CV = pf.CrossValidation
 # Each has a pattern for the seeds that it bears on, its patch, and one for its report.
 FAULTS = {
     "ignored option": ("^Path", forcing("fit", fit_intercept=False), "fit has gap"),
-    "early stop": ("^Path", scaling("fit_path", "gap", 1e30), "not converged"),
+    "wide gap": ("^Path", scaling("fit_path", "gap", 1e30), "not converged"),
     "stuck start": ("^Path.*start", calling("fit", stays_at_start), "fit has gap"),
     "mean": (
         "^Path.*poisson",
@@ -159,13 +159,16 @@ FAULTS = {
 
 
 def search(name):
-    """Return the first report of a fault on a seed that has none without it."""
+    """Return the first report of a fault that its seed does not give without it."""
     where, patch, words = FAULTS[name]
+
+    def reports(seed):
+        return [pair for pair in examine(seed) if re.search(words, ": ".join(pair))]
+
     for seed in range(2000):
         if re.search(where, str(draw(seed))):
             with patch:
-                lines = [": ".join(outcome) for outcome in examine(seed)]
-            found = [line for line in lines if re.search(words, line)]
-            if found and not examine(seed):
+                found = reports(seed)
+            if found and not reports(seed):
                 return [("caught", found[0])]
     return []
