@@ -13,6 +13,8 @@ class Folds(NamedTuple):
     pairs: list
     # How many times over the held-out sets cover the rows, or 0 if they do not.
     repeats: int
+    # Whether a training set lacked a class, an event or a positive count.
+    lacked: bool
 
 
 def draw_folds(dice, problem, form):
@@ -51,11 +53,28 @@ def draw_folds(dice, problem, form):
         arguments = {"cv": splitter if kind == "splitter" else pairs}
         kind = f"{kind} {type(splitter).__name__}"
     kept = [(a[weighted[a]], b[weighted[b]]) for a, b in pairs if weighted[b].any()]
-    if repeats > 1 and len(kept) < len(pairs):
-        repeats = 0
-    if not (kept and all(len(train) for train, _ in kept)):
+    if not all(len(train) for train, _ in kept):
         return draw_folds(dice, problem, form)
-    return Folds(f"{len(kept)} folds by {kind}", arguments, kept, repeats)
+    mended = [with_every_kind(problem, *pair) for pair in kept]
+    lacked = any(
+        len(new[0]) > len(old[0]) for new, old in zip(mended, kept, strict=True)
+    )
+    if not (kept := [(train, test) for train, test in mended if len(test)]):
+        return draw_folds(dice, problem, form)
+    if repeats > 1 and (lacked or len(kept) < len(pairs)):
+        repeats = 0
+    return Folds(f"{len(kept)} folds by {kind}", arguments, kept, repeats, lacked)
+
+
+def with_every_kind(problem, train, test):
+    """Move the heaviest row of each kind that the training set lacks into it."""
+    y = problem.y.reshape(len(problem.y), -1)[:, -1]
+    kinds = [y > 0] if problem.family in ("poisson", "cox") else []
+    for kind in np.unique(y)[:, None] == y if problem.has_classes else kinds:
+        if not kind[train].any():
+            row = (problem.weights * kind).argmax()
+            train, test = np.r_[train, row], test[test != row]
+    return train, test
 
 
 def deal(problem, count, seed):

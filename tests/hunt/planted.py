@@ -148,6 +148,11 @@ FAULTS = {
         "1se chose",
     ),
     "edge": ("^Cross", calling("fit_cv", never_warns), "edge warning"),
+    "lacking class": (
+        r"^Cross.*\(12,.*multinomial",
+        calling("fit_cv", never_warns),
+        "no warning",
+    ),
 } | {
     scoring: (
         f" {scoring} ",

@@ -17,7 +17,7 @@ def draw(seed):
     """Return the route with this seed."""
     dice = Dice(np.random.PCG64(seed))
     problem = draw_problem(dice)
-    route = dice.pick(Path, Path, Batch, CrossValidation, CrossValidation)
+    route = dice.pick(Path, Path, Path, Batch, CrossValidation, CrossValidation)
     if route is CrossValidation and np.count_nonzero(problem.weights) < 6:
         route = Path
     return route(dice, problem, draw_form(dice, problem))

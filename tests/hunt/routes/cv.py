@@ -38,8 +38,6 @@ class CrossValidation(Route):
         problem, pairs = self.problem, self.folds.pairs
         if "a fold lacks" in str(error) and self.scoring in ("auc", "concordance"):
             return not all(comparable(problem, test).any() for _, test in pairs)
-        if "no event" in str(error) or "only zero counts" in str(error):
-            return any(lacks_outcome(problem, train) for train, _ in pairs)
         # A fold's separation is only a warning.
         return super().is_documented(error) and "training set" not in str(error)
 
@@ -68,17 +66,20 @@ class CrossValidation(Route):
         shares = np.array([problem.weights[test].sum() for _, test in folds.pairs])
         yield from check_summary(cv, shares, folds.repeats)
         yield from check_choice(cv)
-        if problem.options.get("tol") == TIGHT and not others:
+        all_solved = all("lacks" in str(warning.message) for warning in others)
+        if problem.options.get("tol") == TIGHT and all_solved:
             for fold in dice.permutation(len(folds.pairs))[:2]:
                 yield from self.check_fold(cv, fold, i)
 
     def check_warnings(self, caught):
-        problem = self.problem
-        lacking = any(lacks_outcome(problem, train) for train, _ in self.folds.pairs)
-        for warning in caught:
-            excused = warning.category is pf.ConvergenceWarning or (
-                issubclass(warning.category, UserWarning)
-                and (lacking or problem.may_separate)
+        words = [str(warning.message) for warning in caught]
+        if self.folds.lacked and not any("lacks" in text for text in words):
+            yield "wrong answer", "no warning says what a training set lacks"
+        for warning, text in zip(caught, words, strict=True):
+            excused = (
+                warning.category is pf.ConvergenceWarning
+                or ("lacks" in text and self.folds.lacked)
+                or ("separate" in text and self.problem.may_separate)
             )
             yield "note" if excused else "unexpected error", repr(warning.message)
 
@@ -131,14 +132,6 @@ class CrossValidation(Route):
                 yield "wrong answer", f"{detail}, not {low:.6g} to {high:.6g}"
                 return
         yield "note", f"fold {fold} agrees in {len(ranges)} errors"
-
-
-def lacks_outcome(problem, rows):
-    """Return whether the rows lack a class, an event or a positive count."""
-    y = problem.y[rows]
-    if problem.has_classes:
-        return len(set(y)) <= problem.y.max()
-    return problem.family != "gaussian" and not y.reshape(len(y), -1)[:, -1].any()
 
 
 def is_well_posed(problem, support):
