@@ -82,7 +82,7 @@ class Batch(Route):
 
 
 def is_past_the_limit(problem, model):
-    """Return whether the active columns are worse conditioned than the manual allows."""
+    """Return whether the active columns pass the documented condition number."""
     X = problem.X[problem.weights > 0][:, np.atleast_2d(model.coef).any(axis=0)]
     X = X[:, X.any(axis=0)].astype(float)
     if not 0 < X.shape[1] <= len(X):
