@@ -56,11 +56,30 @@ def certify(problem, fits, use_clarabel=True, support=None):
         yield "note", f"{detail}, after {fit.n_iter} steps at alpha {fit.alpha!r}"
 
 
-def require_convergence(problem, name, gaps):
-    """Yield a fault for a gap that misses both the tolerance and its default."""
-    missed = ~(np.atleast_1d(gaps) <= max(problem.options.get("tol", TOL), TOL))
-    if missed.any() and "max_iter" not in problem.options:
-        yield "not converged", f"{missed.sum()} of {name}, to {np.max(gaps):.0e}"
+def require_convergence(problem, name, models):
+    """Yield a fault for gaps that miss both the tolerance and its default."""
+    if "max_iter" in problem.options:
+        return
+    tol = max(problem.options.get("tol", TOL), TOL)
+    missed = [model for model in models if not model.gap <= tol]
+    if gaps := [m.gap for m in missed if not is_past_the_limit(problem, m)]:
+        yield "not converged", f"{len(gaps)} of {name}, to {max(gaps):.0e}"
+
+
+def is_past_the_limit(problem, model):
+    """Return whether the columns in play pass the documented condition number.
+
+    Only float32 is excused, since rounding to it leaves dependent columns 1e-8 apart.
+    """
+    if problem.X.dtype != np.float32:
+        return False
+    factors = problem.options.get("penalty_factor", np.ones(problem.X.shape[1]))
+    groups = problem.options.get("feature_groups", np.arange(len(factors)))
+    free = model.alpha * (factors[np.unique(groups, return_inverse=True)[1]] > 0) == 0
+    X = problem.X[problem.weights > 0].astype(float)
+    X = X[:, (free | np.atleast_2d(model.coef).any(axis=0)) & X.any(axis=0)]
+    sizes = np.linalg.svd(X / np.linalg.norm(X, axis=0), compute_uv=False)
+    return ((sizes > 1e-12 * sizes[:1]) & (sizes < 1e-7 * sizes[:1])).any()
 
 
 def polish(f, alpha, point, rounds=8):

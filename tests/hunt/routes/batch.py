@@ -68,24 +68,10 @@ class Batch(Route):
             yield "wrong answer", f"the alphas are {batch.alphas}, not {alpha}"
         solved = np.flatnonzero(~(np.isinf(batch.gap) & self.problem.may_separate))
         for i in solved[~batch.converged[solved]]:
-            # An alpha that suits one problem can be all but zero for another.
-            if not is_past_the_limit(self.members[i], batch[i]):
-                yield from require_convergence(
-                    self.problem, f"batch[{i}]", batch.gap[i]
-                )
+            yield from require_convergence(self.members[i], f"batch[{i}]", [batch[i]])
         chosen = dice.permutation(solved)[:2]
         for i in chosen:
             fits = {f"batch[{i}]": batch[i]}
             yield from certify(self.members[i], fits, use_clarabel=i == chosen[0])
         for i in chosen[:1]:
             yield from check_predictions(self.members[i], self.form, batch, i)
-
-
-def is_past_the_limit(problem, model):
-    """Return whether the active columns pass the documented condition number."""
-    X = problem.X[problem.weights > 0][:, np.atleast_2d(model.coef).any(axis=0)]
-    X = X[:, X.any(axis=0)].astype(float)
-    if not 0 < X.shape[1] <= len(X):
-        return False
-    # Columns that are exactly dependent are no excuse.
-    return 1e7 < np.linalg.cond(X / np.linalg.norm(X, axis=0)) < 1e14

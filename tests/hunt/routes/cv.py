@@ -56,7 +56,7 @@ class CrossValidation(Route):
 
         i = dice.integers(len(alphas))
         yield from certify(problem, {f"path[{i}]": cv.path[i]}, use_clarabel=False)
-        yield from require_convergence(problem, "path", cv.path.gap)
+        yield from require_convergence(problem, "path", cv.path)
         if self.relax:
             yield from self.check_refit(cv, i)
         yield from check_predictions(problem, self.form, cv.model())
@@ -93,7 +93,7 @@ class CrossValidation(Route):
             yield "wrong answer", f"{name} does not exist, but its blends have errors"
         weighted = problem.rows(problem.weights > 0)
         if not can_separate and is_well_posed(weighted, support):
-            yield from require_convergence(problem, name, refit.gap)
+            yield from require_convergence(problem, name, [refit])
 
     def check_fold(self, cv, fold, relaxed_at):
         """Fit the training rows alone, and score whatever they determine."""

@@ -19,6 +19,6 @@ class Path(Route):
         # Judging costs more than fitting, so the other alphas take turns.
         i = dice.integers(len(path) - 1)
         yield from certify(problem, {f"path[{i}]": path[i]}, use_clarabel=False)
-        yield from require_convergence(problem, "fit", model.gap)
-        yield from require_convergence(problem, "path", path.gap)
+        yield from require_convergence(problem, "fit", [model])
+        yield from require_convergence(problem, "path", path)
         yield from check_predictions(problem, form, *dice.pick([model], [path, i]))
