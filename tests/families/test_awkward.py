@@ -144,3 +144,12 @@ def test_a_fold_that_lacks_a_class():
     with pytest.warns(pf.GridEdgeWarning):
         cv = pf.fit_cv(X, y, [0.1, 0.01], cv=folds % 3, **LOGISTIC)
     assert np.isfinite(cv.mean_error).all()
+
+
+@pytest.mark.parametrize("family", ["logistic", "cox"])
+def test_a_huge_start_that_separates_the_data(family):
+    X, y = separated(family, complete=True)
+    expected, start = (pf.fit(X, y, 0.1, family=family, tol=1e-12) for _ in range(2))
+    start.coef *= 1e16
+    start.intercept *= 1e16
+    assert_same(pf.fit(X, y, 0.1, family=family, start=start, tol=1e-12), expected)

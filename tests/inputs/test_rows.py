@@ -163,6 +163,8 @@ def test_long_strings(rng):
 def test_other_containers(form):
     given = {name: form(values) for name, values in COLUMNS.items()}
     assert_same_fit(pf.fit(X, alpha=0.1, **given), pf.fit(X, alpha=0.1, **COLUMNS))
+    found, expected = (pf.fit_cv(X, y, 3, cv=f(ROWS % 3.0)) for f in (form, np.array))
+    np.testing.assert_array_equal(found.fold_errors, expected.fold_errors)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "logistic"])

@@ -115,3 +115,11 @@ def test_one_fold_has_all_the_rare_rows(family, lacks, form):
     with pytest.warns(UserWarning, match=f"training set of a fold lacks {lacks}"):
         cv = pf.fit_cv(form(X), y, ALPHAS, family=family, cv=ROWS // 20)
     assert np.isfinite([cv.mean_error, cv.standard_error]).all()
+
+
+def test_a_huge_error_leaves_other_standard_errors_alone():
+    X, y = problem({"family": "poisson"})
+    X[0, 0] = 1500
+    cv = pf.fit_cv(X, y, [1e4, 0.01], family="poisson", cv=ROWS % 3)
+    assert cv.mean_error[1] > 1e200
+    assert cv.standard_error[0] == pytest.approx(cv.fold_errors[:, 0].std() / 2**0.5)

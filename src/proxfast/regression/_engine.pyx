@@ -90,7 +90,7 @@ cdef class Engine(Workspace):
         cdef Solutions solutions = Solutions(self.ws.design.outputs)
         cdef const double* coef = data(start)
         with nogil:
-            self.start_from(coef)
+            self.start_from(coef, (<double*>alphas.data)[0])
             self.follow(<double*>alphas.data, alphas.shape[0], solutions)
         return solutions.arrays()
 
@@ -150,7 +150,7 @@ cdef class Engine(Workspace):
         cdef Py_ssize_t j = output * self.ws.design.block + self.ws.design.features
         return self.ws.slot_of[j] if j < self.ws.design.p else -1
 
-    cdef int start_from(self, const double* coef) except -1 nogil:
+    cdef int start_from(self, const double* coef, double alpha) except -1 nogil:
         """Go to some coefficients, which are followed by the intercepts, or stay."""
         cdef Py_ssize_t i, j, k, slot, p = self.ws.design.features
         cdef double b, intercept, null_loss = self.family.evidence[0].loss
@@ -172,7 +172,11 @@ cdef class Engine(Workspace):
                 self.ws.coef[self.intercept_slot(k)] = intercept
         self.anchor_here()
         # A start far worse than none would only cost digits and steps.
-        return 0 if self.family.evidence[0].loss <= 10 * null_loss else self.rest()
+        self.ws.set_alpha(alpha)
+        cdef double penalty = self.ws.penalty_at(self.ws.size, self.ws.coef)
+        if self.family.evidence[0].loss + penalty <= 10 * null_loss:
+            return 0
+        return self.rest()
 
     cdef int anchor_here(self) except -1 nogil:
         """Evaluate coefficients that solve no known alpha."""
@@ -483,7 +487,7 @@ def solve_each(
     with nogil:
         for i in range(count):
             (<Engine>solvers[i]).begin(<double*>responses.data + i * n, known)
-            (<Engine>solvers[i]).start_from(coef)
+            (<Engine>solvers[i]).start_from(coef, (<double*>alphas.data)[i])
             (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
             if known != NULL:
                 known += products.shape[1]

@@ -59,7 +59,7 @@ def make_folds(
             parts = [dealt[start::count] for start in range(count)]
         folds = [Fold(np.sort(part)) for part in parts]
     else:
-        items: Any = cv if hasattr(cv, "shape") else list(cv)
+        items: Any = cv if hasattr(cv, "__array__") else list(cv)
         first = items[0] if isinstance(items, list) and items else None
         is_pair = isinstance(first, tuple | list)
         for part in [part for pair in items for part in pair] if is_pair else [items]:

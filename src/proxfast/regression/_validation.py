@@ -186,7 +186,7 @@ def _summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:
         return mean, np.full_like(mean, np.nan)
     finite = np.isfinite(mean)
     apart = np.where(finite, errors, 0) - np.where(finite, mean, 0)
-    unit = np.abs(apart).max() or 1.0
+    unit = np.abs(apart).max(axis=0, initial=1e-300)
     variance = np.average((apart / unit) ** 2, axis=0, weights=shares)
     return mean, unit * np.sqrt(variance / (folds - 1))
 
