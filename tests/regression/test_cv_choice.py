@@ -119,7 +119,7 @@ def test_one_fold_has_all_the_rare_rows(family, lacks, form):
 
 def test_a_huge_error_leaves_other_standard_errors_alone():
     X, y = problem({"family": "poisson"})
-    X[0, 0] = 1500
+    X[0, 0] = 3000
     cv = pf.fit_cv(X, y, [1e4, 0.01], family="poisson", cv=ROWS % 3)
     assert cv.mean_error[1] > 1e200
     assert cv.standard_error[0] == pytest.approx(cv.fold_errors[:, 0].std() / 2**0.5)
