@@ -16,6 +16,7 @@ from chunked_reference import (
     problem,
 )
 from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
 
 import proxfast as pf
 
@@ -118,3 +119,23 @@ def test_a_worker_dies_in_mid_fit(client, family, read, tmp_path):
     assert readers[read - 1] not in readers[read:]
     assert len(readers) > read
     client.wait_for_workers(2, timeout=60)
+
+
+def test_rows_from_a_merge_are_paired_or_refused():
+    X, y = problem("logistic")
+    names = list("abcdefgh")
+    table = pd.DataFrame(X, columns=names).assign(y=y, id=np.arange(len(y))[::-1])
+    frame, options = dd.from_pandas(table, 4), {"family": "logistic", "tol": 1e-10}
+    merged = frame.drop(columns="y").merge(frame[["id", "y"]], on="id")
+    expected, kept = pf.fit(table[names], y, 0.03, **options), merged.persist()
+    for A, b in (merged[names], merged.y), (kept[names].values, kept.y.values):
+        assert_allclose(pf.fit(A, b, 0.03, **options).coef, expected.coef, atol=1e-4)
+    for A, b in [
+        (merged[names], merged.y.values),
+        (merged[names].persist(), merged.y.persist()),
+        (merged[names].values.persist(), merged.y.values.persist()),
+    ]:
+        with pytest.raises(ValueError, match="same order"):
+            pf.fit(A, b, 0.03, **options)
+    model = pf.fit(chunked(X).persist(), chunked(y).persist(), 0.03, **options)
+    assert_allclose(model.coef, expected.coef, atol=1e-4)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import sys
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,17 +12,21 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input, _labels, _sparse_input
+from proxfast import _frames, _input, _labels, _sparse_input
 from proxfast._input import FLOAT64, Array
 from proxfast._threads import team_of, threads_allowed
-from proxfast.distributed._chunks import (
-    Chunk,
-    Chunks,
+from proxfast.distributed import _pairing
+from proxfast.distributed._alignment import Alignment, stand_in
+from proxfast.distributed._blocks import (
+    as_declared,
     compute,
     is_frame,
     joined,
+    row_blocks,
     unwrapped,
 )
+from proxfast.distributed._chunks import Chunk, Chunks
+from proxfast.distributed._pairing import Side
 from proxfast.regression import _batch
 from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Batch
@@ -34,9 +39,22 @@ def solve_batch(
     X: Any, Y: Any, alpha: Any, options: OptionArguments
 ) -> tuple[Batch, Options]:
     """Return the batch, and the checked options."""
-    Y = _lazy_array(Y, "Y")
-    X = unwrapped(X, "X") if _input.is_lazy(X) else X
-    stacked = np.ndim(X) == 3
+    given = {"X": X, "Y": Y} | {k: options.get(k) for k in ("sample_weight", "offset")}
+    sides = {
+        name: unwrapped(values, name) if _input.is_lazy(values) else values
+        for name, values in given.items()
+        if values is not None
+    }
+    if X is None or Y is None:
+        raise TypeError("X and Y must be arrays or frames, not None")
+    stacked = np.ndim(sides["X"]) == 3
+    # Of a Dask frame, only the columns' labels are at hand.
+    heads: Any = {k: v._meta if is_frame(v) else v for k, v in given.items()}
+    _batch.require_aligned_problems(heads["X"], heads["Y"], alpha, heads, stacked)
+    X, orders = sides["X"], _category_orders(sides["Y"])
+    chunks = Chunks(X) if _input.is_lazy(X) and not stacked else None
+    sides |= _paired(sides, chunks, stacked)
+    Y = _lazy_array(sides["Y"], "Y")
     n_passes: int | None
     if stacked:
         names, n_passes = None, 1
@@ -47,13 +65,16 @@ def solve_batch(
         p = X.shape[2]
         X = X.rechunk((X.chunks[0] if X.numblocks[1:] == (1, 1) else "auto", -1, -1))
     else:
-        (X, p, names, n_passes), axis = _shared(X), 1
+        (X, p, names, n_passes), axis = _shared(X, chunks), 1
     if Y.ndim < 2 or Y.size == 0:
         raise ValueError(f"Y must be a matrix with entries, but has shape {Y.shape}")
     if stacked and len(Y) != len(X):
         raise ValueError(f"Y must have the {len(X)} problems of X, not shape {Y.shape}")
     has_classes = options.get("family") in ("logistic", "multinomial")
     checked = check_options(options, _classes(Y) if has_classes else Y, p, names)
+    if checked.family.classes is not None:
+        classes = _labels.in_category_order(checked.family.classes, orders, "Y")
+        checked.family.classes = classes
     count = Y.shape[axis]
     alphas = _input.non_negative_array(alpha, "alpha", FLOAT64)
     if alphas.shape not in ((), (count,)):
@@ -70,8 +91,7 @@ def solve_batch(
     }
     per_block = {"Y": _split(Y, axis, sizes)}
     for name, own_shape in own_shapes.items():
-        values = getattr(checked, name)
-        values = None if values is None else _lazy_array(values, name)
+        values = _lazy_array(sides[name], name) if name in sides else None
         if values is not None and values.shape == own_shape:
             per_block[name] = _split(values, axis, sizes)
         else:
@@ -119,27 +139,80 @@ class _Solver:
             raise ValueError(f"in the block from problem {start}, {error}") from None
 
 
+def _paired(
+    sides: dict[str, Any], chunks: Chunks | None, stacked: bool
+) -> dict[str, Any]:
+    """Check that the rows pair, and return the Dask frames beside X as arrays."""
+    frames = [name for name, values in sides.items() if is_frame(values)]
+    if stacked or not frames:
+        # The first axis of a stack counts problems, and has no index to compare.
+        described = [
+            Side.of(
+                name, values, row_blocks(values) if _input.is_lazy(values) else None
+            )
+            for name, values in sides.items()
+        ]
+        _pairing.require_unshuffled(described)
+        return {}
+    first = frames[0]
+    alignment = chunks if chunks and first == "X" else Alignment(first, sides[first])
+    alignment.attach(
+        **{
+            name: values if name in frames else stand_in(values)
+            for name, values in sides.items()
+            if name != first
+        }
+    )
+    lengths = alignment.settle()
+    arrays = {}
+    for name in set(frames) - {"X"}:
+        meta = sides[name]._meta.to_numpy()
+        blocks = alignment.tasks(partial(_side_as_array, name))
+        arrays[name] = da.concatenate(
+            [
+                da.from_delayed(block, (length, *meta.shape[1:]), meta=meta)
+                for block, length in zip(blocks, lengths, strict=True)
+                if length or not any(lengths)
+            ]
+        )
+    return arrays
+
+
+def _side_as_array(name: str, _: int, sides: dict[str, Any]) -> Array:
+    return _input.plain_array(sides[name], name)
+
+
+def _category_orders(Y: Any) -> list[list[Any]]:
+    """Return the categories of Y's columns, in each partition if Dask holds it."""
+    if not is_frame(Y):
+        return [] if _input.is_lazy(Y) else _frames.category_orders(Y)
+    if not _frames.category_orders(Y._meta):
+        return []
+    found = dask.compute(*map(dask.delayed(_frames.category_orders), Y.to_delayed()))
+    return [order for orders in found for order in orders]
+
+
 def _lazy_array(values: Any, name: str) -> Any:
     """Return a Dask array of known shape."""
     if not _input.is_lazy(values):
-        if np.ma.is_masked(values):
-            raise ValueError(f"{name} has masked entries")
         array = (
             sp.csc_matrix(_sparse_input.intact(values, name))
             if _input.is_sparse(values)
-            else np.asarray(values)
+            else _input.plain_array(values, name)
         )
         return da.from_array(array, chunks=-1, name=False, asarray=False)
-    values = unwrapped(values, name)
     if is_frame(values):
         return values.to_dask_array(lengths=True)
-    return values.copy().compute_chunk_sizes() if math.isnan(values.size) else values
+    if math.isnan(values.size):
+        values = values.copy().compute_chunk_sizes()
+    return as_declared(values, name)
 
 
 def _split(values: Any, axis: int, sizes: tuple[int, ...]) -> list[Any]:
     """Return delayed blocks of these sizes along one axis, whole along the others."""
     chunks = [sizes if each == axis else -1 for each in range(values.ndim)]
-    return list(values.rechunk(tuple(chunks)).to_delayed().ravel())
+    # Unoptimised, arrays that have one source still share its tasks.
+    return list(values.rechunk(tuple(chunks)).to_delayed(optimize_graph=False).ravel())
 
 
 def _client() -> Any:
@@ -171,20 +244,24 @@ def _classes(Y: Any) -> Array:
     return np.concatenate(found)
 
 
-def _shared(X: Any) -> tuple[Any, int, list[str] | None, int | None]:
+def _shared(
+    X: Any, chunks: Chunks | None
+) -> tuple[Any, int, list[str] | None, int | None]:
     """Return X as one piece for Dask to copy, its width, its names and the passes."""
-    if not _input.is_lazy(X):
+    if chunks is None:
         data, client = _batch.check_matrices(X)[0], _client()
         if client is None:
             piece = dask.delayed(data.matrix, traverse=False)
         else:
             piece = client.scatter([data.matrix], broadcast=True, hash=False)[0]
         return piece, data.matrix.shape[1], data.names, None
-    chunks = Chunks(X)
-    if chunks.lengths is None or chunks.is_sparse:
-        size = chunks.reduce(_bytes, _total)
-    else:
-        size = X.nbytes
+    size = math.inf
+    if chunks.lengths is not None and not chunks.is_sparse:
+        size = 8 * chunks.p * sum(chunks.lengths) if is_frame(X) else X.nbytes
+    # For a frame that is only an upper bound.
+    if size == math.inf or (size > LARGEST_SHARED and is_frame(X)):
+        size = sum(compute(chunks.map(_bytes), chunks.n_threads))
+        chunks.n_passes += 1
     if size > LARGEST_SHARED:
         raise ValueError(
             f"fit_batch would load X, of {size / 1e9:.1f} GB, whole on every worker; "
@@ -194,13 +271,11 @@ def _shared(X: Any) -> tuple[Any, int, list[str] | None, int | None]:
     return piece, chunks.p, chunks.names, chunks.n_passes + 1
 
 
-def _bytes(chunk: Chunk) -> int:
+def _bytes(chunk: Chunk | None) -> int:
+    if chunk is None:
+        return 0
     X = chunk.X.matrix
     return int(12 * X.nnz if _input.is_sparse(X) else X.nbytes)
-
-
-def _total(sizes: list[int]) -> int:
-    return sum(sizes)
 
 
 def _matrix(chunk: Chunk | None) -> Any:

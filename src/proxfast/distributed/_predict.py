@@ -16,13 +16,13 @@ def predict(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Any:
     chunks = Chunks(X)
     chunks.attach(offset=offset)
     if offset is not None:
-        chunks.align(on_trust=False)  # A lazy result has no second try.
+        chunks.settle()  # A lazy result has no second try.
     # One made-up row shows the result's form, and raises now if X does not fit.
     row = np.zeros((1, chunks.p))
     if chunks.names is not None:
         row = type(X._meta)(row, columns=X.columns)
     empty = method(row, None if offset is None else np.zeros(1))[:0]
-    lengths: Any = chunks.lengths or [np.nan] * len(chunks.X)
+    lengths: Any = chunks.lengths or [np.nan] * len(chunks)
     blocks = chunks.map(partial(_predict_chunk, method, empty))
     return da.concatenate(
         [
