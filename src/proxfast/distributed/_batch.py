@@ -39,7 +39,8 @@ def solve_batch(
     X: Any, Y: Any, alpha: Any, options: OptionArguments
 ) -> tuple[Batch, Options]:
     """Return the batch, and the checked options."""
-    given = {"X": X, "Y": Y} | {k: options.get(k) for k in ("sample_weight", "offset")}
+    given: dict[str, Any] = {"X": X, "Y": Y}
+    given |= {name: options.get(name) for name in ("sample_weight", "offset")}
     sides = {
         name: unwrapped(values, name) if _input.is_lazy(values) else values
         for name, values in given.items()

@@ -167,8 +167,8 @@ def _counts_from_zero(index: Any) -> bool:
 
 
 def _hash(index: Any) -> int:
-    from pandas.util import hash_pandas_object
+    from dask.dataframe.dispatch import hash_object_dispatch
 
     # Equal numbers must hash alike, whatever their types.
     index = index.astype(float) if index.dtype.kind in "iuf" else index
-    return int(hash_pandas_object(index).to_numpy().sum())
+    return int(hash_object_dispatch(index).to_numpy().sum())
