@@ -152,15 +152,32 @@ def test_a_unique_index_shows_the_order(table, apart):
 
 
 @pytest.mark.parametrize("apart", APART)
-@pytest.mark.parametrize("kind", ["csv", "parquet"])
-def test_files_keep_their_order(table, tmp_path, kind, apart):
-    frame = dd.from_pandas(table, 3)
-    if kind == "csv":
-        t = dd.read_csv(frame.to_csv(tmp_path / "*.csv", index=False))
-    else:
-        frame.to_parquet(tmp_path, write_index=False)
-        t = dd.read_parquet(tmp_path)
-    assert_right(*APART[apart](t), table)
+def test_text_files_keep_their_order(table, tmp_path, apart):
+    files = dd.from_pandas(table, 3).to_csv(tmp_path / "*.csv", index=False)
+    assert_right(*APART[apart](dd.read_csv(files)), table)
+
+
+def test_parquet_keeps_its_order(table, tmp_path):
+    dd.from_pandas(table, 3).to_parquet(tmp_path, write_index=False)
+    t = dd.read_parquet(tmp_path)
+    for X, y in product([t[XS], t.persist()[XS]], [t.y, t.y.values, table.y.values]):
+        assert_right(X, y, table)
+
+
+def test_a_lazy_prediction_checks_the_order_again(table):
+    rising = [True]
+
+    def turned(part):
+        return part.sort_index(ascending=rising[0])
+
+    t = dd.from_pandas(table, 4).shuffle("id")
+    offset = t.w.map_partitions(pd.Series.sort_index).compute()
+    X = t[XS].map_partitions(turned, meta=table[XS][:0])
+    model = pf.fit(table[XS], table.y, 0.1, offset=table.w)
+    lazy = model.predict(X, offset)
+    rising[0] = False
+    with pytest.raises(ValueError, match="same order"):
+        lazy.compute()
 
 
 def test_persisted_arrays_and_tables_take_a_y_in_memory(table):

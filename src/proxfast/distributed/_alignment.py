@@ -132,7 +132,6 @@ class Alignment:
 
     def tasks(self, read: Reader[Any]) -> list[Any]:
         """Return the delayed reading of each chunk. With columns, `settle` first."""
-        assert not self.pairs
         return self._tasks(partial(_result, self._task(read)))
 
     def _is_on_trust(self, name: str) -> bool:
@@ -158,7 +157,9 @@ class Alignment:
             return self.run(read, merge)
         for pair, evidence in zip(self.pairs, outcome.evidence, strict=True):
             pair.require(evidence)
-        self.pairs, self.on_trust = [], False
+        # Only a shuffle can undo what this pass has shown.
+        self.pairs = [pair for pair in self.pairs if pair.shuffled_apart]
+        self.on_trust = False
         result: T = outcome.result
         return result
 
@@ -329,7 +330,10 @@ def _merged(merge: Callable[[list[Any]], Any], outcomes: list[_Outcome]) -> _Out
 
 
 def _result(task: _Task, number: int, pieces: dict[str, list[Any]]) -> Any:
-    return task(number, pieces).result
+    outcome = task(number, pieces)
+    for pair, evidence in zip(task.pairs, outcome.evidence, strict=True):
+        pair.require_shown(evidence.shown)
+    return outcome.result
 
 
 def _heights(_: int, sides: dict[str, Any]) -> list[int]:

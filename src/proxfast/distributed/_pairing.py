@@ -97,8 +97,7 @@ class Pair(NamedTuple):
 
     def require(self, evidence: Evidence) -> None:
         """Refuse the pair, unless the evidence of all chunks allows it."""
-        if not evidence.shown:
-            raise self._shuffled()
+        self.require_shown(evidence.shown)
         if evidence.differ and evidence.imbalance == 0:
             a, b = self.first.name, self.second.name
             raise ValueError(
@@ -109,6 +108,11 @@ class Pair(NamedTuple):
             )
         if evidence.differ and self.sorted_apart:
             raise self._sorted()
+
+    def require_shown(self, shown: bool) -> None:
+        """Refuse the pair, unless its rows are shown to have come in one order."""
+        if not shown:
+            raise self._shuffled()
 
     def require_chance(self) -> None:
         """Refuse a pair that no evidence could allow, before anything is read."""
@@ -155,7 +159,7 @@ def pairs_to_examine(sides: list[Side], together: Iterable[str] = ()) -> list[Pa
 def require_unshuffled(sides: list[Side]) -> None:
     """Refuse sides that only their indices could vouch for."""
     for pair in pairs_to_examine(sides):
-        pair.require(Evidence(False, 0, not pair.shuffled_apart, ""))
+        pair.require_shown(not pair.shuffled_apart)
 
 
 def _rises(index: Any) -> bool:
