@@ -12,6 +12,7 @@ from chunked_reference import WIDE, Source, blas_threads, chunked, problem
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from proxfast.distributed._data import ChunkedData
 from proxfast.regression import _batch, _data
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
@@ -152,9 +153,15 @@ def test_an_interrupt_between_two_answers_ends_all_folds(monkeypatch):
     assert type(raised) is KeyboardInterrupt
 
 
-def test_a_failed_fold_ends_the_others():
+def test_a_failed_fold_ends_the_others(monkeypatch):
+    engine = ChunkedData.engine
+
+    def failing(data, held_out, *arguments):
+        if held_out == 1:
+            raise OSError
+        return engine(data, held_out, *arguments)
+
+    monkeypatch.setattr(ChunkedData, "engine", failing)
     X, y = problem("logistic")
-    labels = np.where(y, 0, np.arange(len(y)) % 3)
-    raised = outcome_of(lambda: pf.fit_cv(chunked(X), y, cv=labels, family="logistic"))
-    assert type(raised) is ValueError
-    assert "training set" in str(raised)
+    raised = outcome_of(lambda: pf.fit_cv(chunked(X), y, cv=3, family="logistic"))
+    assert type(raised) is OSError
