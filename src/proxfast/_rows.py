@@ -31,6 +31,15 @@ def require_aligned(**named: Any) -> None:
             )
 
 
+def in_memory(X: Any, **columns: Any) -> list[Any]:
+    """Return the columns of an X in memory, with those that Dask holds computed."""
+    if any(map(_input.is_lazy, columns.values())):
+        from proxfast import distributed
+
+        columns = distributed.collect(X, **columns)
+    return list(columns.values())
+
+
 def require_same_columns(labels: Any, owner: str, **named: Any) -> None:
     """Refuse frames whose columns are the owner's labels in another order."""
     wanted = [str(label) for label in labels]

@@ -80,3 +80,9 @@ def test_another_order_of_x_alone_is_a_change(table):
     X, y = changing(table, reordered)[0][XS], dd.from_pandas(table.y, chunksize=80)
     with pytest.raises(ValueError, match="changed between passes"):
         pf.fit(X, y, 0.03, **OPTIONS)
+
+
+def test_dealt_folds_must_keep_their_rows(table):
+    t = changing(table, reordered)[0]
+    with pytest.raises(ValueError, match=r"another order.*fold labels"):
+        pf.fit_cv(t[XS], t.y, 3, cv=3, **OPTIONS)

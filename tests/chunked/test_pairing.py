@@ -270,3 +270,26 @@ def test_categories_keep_their_order(table, parts):
         assert fitted.coef[0] > 0
     with pytest.raises(ValueError, match="missing"):
         pf.fit(X, held(y.where(y.index != 100)), 0.05, family="logistic")
+
+
+def test_an_x_in_memory_with_columns_in_dask(table):
+    frame, X = dd.from_pandas(table, 4), table[XS]
+    for y in frame.y, frame.y.values, frame.y.persist():
+        assert_right(X, y, table)
+        assert_right(X.to_numpy(), y, table)
+    t, model = merged(frame), pf.fit(X, table.y, 0.1, offset=table.w)
+    X = t[XS].compute()
+    for call in [
+        lambda: pf.fit(X, t.y, 0.1),
+        lambda: pf.fit(X.to_numpy(), t.y.values, 0.1),
+        lambda: pf.fit_cv(X, np.arange(N), cv=t.group),
+        lambda: model.predict(X, t.w),
+    ]:
+        with pytest.raises(ValueError, match="same order"):
+            call()
+    with pytest.raises(ValueError, match="another order"):
+        pf.fit(table[XS][::-1], frame.y, 0.1)
+    with pytest.raises(ValueError, match="y must have one entry for each of the 119"):
+        pf.fit(table[XS][1:], frame.y, 0.1)
+    with pytest.raises(ValueError, match="y has masked"):
+        pf.fit(table[XS], chunked(np.ma.masked_less(table.y.to_numpy(), 0)), 0.1)

@@ -52,6 +52,7 @@ def cross_validate(
         _survey.require_few_folds(count)
         seed = int(np.random.default_rng(random_state).integers(2**63))
         data.dealing = Dealing(count, seed, data.options.family.classes is not None)
+        data.chunks.order_matters = True
     elif not _input.is_lazy(cv):
         count = len(_labels.encode(cv, "cv").distinct)
     # Counting labels that Dask holds could cost a pass.

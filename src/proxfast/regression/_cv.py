@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
+from proxfast import _input, _rows
 from proxfast._input import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._moments import Moments
@@ -129,6 +129,7 @@ def _cross_validate(
     plan: Callable[[Options], Validation],
     options: OptionArguments,
 ) -> tuple[CrossValidation, Array, Options]:
+    (cv,) = _rows.in_memory(X, cv=cv)
     data, target, given_weights, checked = check_problem(X, y, options)
     family, validation = checked.family, plan(checked)
     weights = np.ones(target.shape[1]) if given_weights is None else given_weights

@@ -216,9 +216,6 @@ def check_rows(X: Any, y: Any, options: OptionArguments) -> tuple[Any, OptionArg
     weights, offset = options.get("sample_weight"), options.get("offset")
     if type(y) is np.ndarray and weights is None and offset is None:
         return y, options
-    y, weights, offset = (
-        values.compute() if _input.is_lazy(values) else values
-        for values in (y, weights, offset)
-    )
+    y, weights, offset = _rows.in_memory(X, y=y, sample_weight=weights, offset=offset)
     _rows.require_aligned(X=X, y=y, sample_weight=weights, offset=offset)
     return y, options | {"sample_weight": weights, "offset": offset}

@@ -47,6 +47,7 @@ def predict(
             "reshape a single sample to (1, -1)"
         )
     data = _data.features(X)
+    (offset,) = _rows.in_memory(X, offset=offset)
     _rows.require_aligned(X=X, offset=offset)
     offset = None if offset is None else _input.real_array(offset, "offset")
     n, p = data.matrix.shape
