@@ -41,4 +41,5 @@ def test_large_supports(name, store, rng):
     X *= rng.random(X.shape) < 0.05
     model = pf.fit(store(X), y, 1e-3, tol=1e-10, **options)
     assert np.count_nonzero(model.coef) > 250
+    assert "conjugate gradients" in model.work["route"]
     assert Objective(X, y, 1e-3, **options).kkt_violation(model) < 1e-4

@@ -17,28 +17,36 @@ from regression_reference import (
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize(
-    "shape", [(3001, 67), (101, 2003)], ids=["Gram matrix", "sketch"]
+    ("shape", "route"), [((3001, 67), "gram"), ((101, 2003), "sketch")]
 )
-def test_dense_path(shape, n_threads):
+def test_dense_path(shape, route, n_threads):
     X, y = problem(*shape)
-    assert_certified(X, y, pf.fit_path(X, y, 40, n_threads=n_threads))
+    path = pf.fit_path(X, y, 40, n_threads=n_threads)
+    assert route in path.work["route"]
+    assert_certified(X, y, path)
 
 
 def test_too_many_rows_for_a_sketch():
     X, y = problem(20_001, 131)
-    assert_certified(X, y, [pf.fit(X, y, 0.003)])
+    model = pf.fit(X, y, 0.003)
+    assert not {"gram", "sketch"} & set(model.work["route"])
+    assert_certified(X, y, [model])
 
 
 def test_the_sketch_loses_no_feature_at_the_threshold(rng):
     X, y = problem(101, 500)
     X[:, 1:] = X[:, :1] + 1e-4 * rng.standard_normal((101, 499))
-    assert_certified(X, y, pf.fit_path(X, y, 20))
+    path = pf.fit_path(X, y, 20)
+    assert "sketch" in path.work["route"]
+    assert_certified(X, y, path)
 
 
 def test_residuals_too_small_for_the_gram_matrix(rng):
     X = problem(400, 10, correlation=0.9999)[0]
     y = X @ rng.standard_normal(10) + 1e-6 * rng.standard_normal(400)
-    for model in pf.fit_path(X, y, [*np.geomspace(1e-6, 1e-12, 10), 0]):
+    path = pf.fit_path(X, y, [*np.geomspace(1e-6, 1e-12, 10), 0])
+    assert {"gram", "rows"} <= set(path.work["route"])
+    for model in path:
         reached, optimum = precise_lasso(X, y, model)
         assert reached <= optimum * (1 + 1e-6)
 
@@ -51,6 +59,7 @@ def test_thousands_of_sparse_features(rng, l1_ratio):
     y = X @ rng.standard_normal(6000) + 1
     path = pf.fit_path(X, y, 8, alpha_min_ratio=0.03, l1_ratio=l1_ratio)
     assert np.count_nonzero(path[-1].coef) > 2000
+    assert "conjugate gradients" in path.work["route"]
     assert_certified(X, y, path, l1_ratio)
 
 

@@ -90,7 +90,7 @@ cdef class DenseDesign(Design):
         cdef double rounding = sqrt(self.n) / SKETCH_NORM
         if self.p > PANEL and self.n <= SKETCH_MAX_ROWS and size < 0.85 * self.budget:
             self.sketch = <int16_t*>self.grow(NULL, size)
-            self.budget -= size
+            self.budget, self.has_sketch = self.budget - size, True
             self.screen_error = 1.001 * rounding * (1 + rounding)
             self.screen_cost /= 5
         cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)

@@ -62,7 +62,7 @@ cdef class Design(Workspace):
     cdef double* norm
     cdef double* gram
     cdef double gram_error, screen_error, screen_cost
-    cdef bint worth_loading
+    cdef bint worth_loading, has_sketch
     # Whether the rows are elsewhere, so that only sums over them can be had, and
     # whether it is then cheapest to keep every feature in the working set.
     cdef bint summed, holds_all

@@ -53,7 +53,7 @@ cdef class StackedDesign(Design):
             self.norm[start + self.features] = self.has_intercept
         self.budget, self.screen_error = self.Z.budget, self.Z.screen_error
         self.screen_cost = self.Z.screen_cost * (1 + self.outputs / 4.0)
-        self.prepared = True
+        self.prepared, self.has_sketch = True, self.Z.has_sketch
         return 0
 
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil:

@@ -15,6 +15,7 @@ from libc.math cimport fabs, isfinite
 from libc.string cimport memset
 
 from proxfast._simd cimport blocks
+from proxfast.regression._counts cimport ACTIVE_SET
 from proxfast.regression._factor cimport MAX_STAGED
 from proxfast.regression._penalty cimport Term, is_smooth_at, piece, pull
 from proxfast.regression._ranking cimport keep_best, sort_few
@@ -56,6 +57,7 @@ cdef class ActiveSet(Workspace):
                 break
             self.ws.team.poll()
             steps += 1
+            self.ws.counts.route |= ACTIVE_SET
             at_minimum, up_to_date = newton_step(self), False
         for position in range(self.factor.size):
             self.members[position] = self.ws.features[self.factor.keys[position]]

@@ -15,7 +15,7 @@ from proxfast.regression._data import Features
 from proxfast.regression._engine import solve_each
 from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._problems import Problems
-from proxfast.regression._results import Batch, Solved
+from proxfast.regression._results import Batch
 from proxfast.regression._setup import (
     affords_gram,
     new_design,
@@ -23,6 +23,8 @@ from proxfast.regression._setup import (
     new_penalty,
     workspace_budget,
 )
+from proxfast.regression._solved import Solved
+from proxfast.regression._solved import Work as Counted
 from proxfast.regression._work import Work, warn_unconverged
 
 # Problems in one task. Zᵀy is computed for them together.
@@ -206,6 +208,7 @@ def _collect(solve: Solve, count: int, size: int, outputs: int, team: Team) -> S
     ends, gaps = np.empty(count, np.intp), np.empty(count)
     intercepts, steps = np.empty((count, outputs)), np.empty_like(ends)
     parts: list[slice] = []
+    work = Counted()
     wave = size * WAVE * team.size
     for first in range(0, count, wave):
         starts = range(first, min(first + wave, count), size)
@@ -220,8 +223,9 @@ def _collect(solve: Solve, count: int, size: int, outputs: int, team: Team) -> S
         for part, chunk in zip(parts, chunks, strict=True):
             entries = slice(filled, filled + len(chunk[0]))
             values[entries], features[entries], ends[part], own = chunk[:4]
-            gaps[part], steps[part] = chunk[4:]
+            gaps[part], steps[part] = chunk[4:6]
+            work = Counted.total([work, chunk.work])
             intercepts[part] = own.reshape(-1, outputs)
             ends[part] += filled
             filled = entries.stop
-    return values, features, ends, intercepts, gaps, steps
+    return Solved(values, features, ends, intercepts, gaps, steps, work)

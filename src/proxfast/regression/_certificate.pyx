@@ -25,6 +25,7 @@ from libc.string cimport memset
 
 from proxfast._matrix._design cimport Columns
 from proxfast._simd cimport norm_of
+from proxfast.regression._counts cimport PROJECTION
 from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._factor cimport MAX_STAGED
 from proxfast.regression._penalty cimport (
@@ -218,6 +219,7 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
     cdef bint reuse = c.ws.n_gram == c.ws.size and c.ws.curvature is None
     if count == 0 or 12.0 * count * count > 2 * c.ws.budget:
         return INFINITY
+    c.ws.counts.route |= PROJECTION
     forget_projection(c)
     c.factor.clear()
     if reuse:

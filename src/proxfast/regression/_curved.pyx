@@ -3,6 +3,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite
 
+from proxfast.regression._counts cimport NEWTON, ROWS
 from proxfast.regression._penalty cimport Term
 from proxfast.regression._working_set cimport WorkingSet
 
@@ -16,6 +17,7 @@ cdef class Curved(Family):
 
     cdef void take_scales(self, double largest_offset) noexcept nogil:
         """Begin a problem, whose response the loss has studied."""
+        self.ws.counts.route |= NEWTON | ROWS
         self.unit, self.stiffness, self.slack = 1, self.loss.stiffness, 0.45
         # Past this a row is saturated, and its rounding no longer matters.
         self.largest_offset = min(largest_offset, 40)

@@ -11,6 +11,7 @@ The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 from libc.string cimport memcpy, memset
 
 from proxfast._simd cimport blocks, norm_of
+from proxfast.regression._counts cimport CONJUGATE_GRADIENTS, GROUP_NEWTON
 from proxfast.regression._penalty cimport Interval, clip, is_smooth_at, piece
 
 
@@ -52,6 +53,7 @@ cdef class Descent(Workspace):
             if not follows_trend:
                 energy = aim(self, energy)
             steps += 1
+            self.ws.counts.route |= GROUP_NEWTON if self.by_factor else CONJUGATE_GRADIENTS
             if not (advance(self) or follows_trend):
                 self.finished = True  # as far as rounding allows
                 return steps
@@ -111,8 +113,6 @@ cdef int prepare(Descent s) except -1 nogil:
         s.rows = s.pointers(s.rows, size)
         for slot in range(size):
             s.rows[slot] = s.ws.gram + slot * s.ws.gram_stride
-    else:
-        s.ws.load_columns()
     for slot in range(size):
         s.move[slot] = s.ws.coef[slot] - s.ws.anchor[slot]
         s.correlation[slot] = s.ws.anchor_correlation[slot]
@@ -127,7 +127,7 @@ cdef int add_image(Descent s, const double* move, double* image) except -1 nogil
     if s.by_gram:
         blocks.add_combination(s.ws.size, s.ws.size, s.rows, move, image)
         return 0
-    return s.ws.design.accumulate(s.ws.team, s.ws.columns(), 1, move, 0, &image)
+    return s.ws.accumulate(1, move, &image)
 
 
 cdef double* curve(Descent s, double* image) noexcept nogil:
@@ -144,7 +144,7 @@ cdef int lower_correlations(Descent s, double* curved) except -1 nogil:
     cdef double* change = curved
     if not s.by_gram:
         change = s.scratch
-        s.ws.design.correlate(s.ws.team, s.ws.columns(), 1, &curved, change, 0)
+        s.ws.correlate(0, 1, &curved, change, 0)
     for slot in range(s.ws.size):
         s.correlation[slot] -= change[slot]
     return 0

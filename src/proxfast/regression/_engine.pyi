@@ -4,7 +4,7 @@ from proxfast._input import Array
 from proxfast._team import Team
 from proxfast.regression._family import Family
 from proxfast.regression._penalty import Penalty
-from proxfast.regression._results import Solved
+from proxfast.regression._solved import Solved
 
 class Engine:
     separating: list[int] | None

@@ -14,6 +14,7 @@ from libc.string cimport memcpy, memset
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
 from proxfast.regression._certificate cimport Certificate
+from proxfast.regression._counts cimport ROUGH
 from proxfast.regression._family cimport MAX_BLOCK, Block, Family
 from proxfast.regression._inner cimport InnerSolver
 from proxfast.regression._penalty cimport Penalty, Term, clip
@@ -324,13 +325,16 @@ cdef class Engine(Workspace):
 
         While features pour in, exact solves are wasted on sets that soon change.
         """
-        cdef Py_ssize_t rounds = 0
+        cdef Py_ssize_t steps, rounds = 0
         while rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter and (
             self.inner.gains_by_rough_solve(self.screening.n_admitted, rounds > 0)
         ):
             self.extend_anchor()
             self.ws.set_alpha(alpha)
-            self.steps += self.inner.solve_roughly(self.max_iter - self.steps)
+            steps = self.inner.solve_roughly(self.max_iter - self.steps)
+            self.steps += steps
+            self.ws.counts.steps += steps
+            self.ws.counts.route |= ROUGH
             self.anchor_here()
             self.screening.anticipate(0, alpha, alpha)
             rounds += 1
@@ -358,6 +362,8 @@ cdef class Engine(Workspace):
                 not self.closed,
             ),
         )
+        for row in range(self.n_rows):
+            self.ws.counts.steps += self.row_steps[row] - (0 if row else self.steps)
         self.steps = self.row_steps[0]
         self.family.evaluate(self.n_rows, self.coefs, not self.closed)
         self.anchor_alpha = alphas[self.n_rows - 1]
@@ -465,6 +471,7 @@ cdef class Engine(Workspace):
             self.family, self.candidate, gap, self.certificate.scale,
             self.row_steps[row],
         )
+        out.take_counts(&self.ws.counts)
         self.ws.team.advance(1)
         return 0
 

@@ -112,9 +112,9 @@ def fit(
         engine = start_engine(design, target, checked, team, 1)
         alphas = np.array([alpha])
         solved = solve_path(engine, alphas, checked, data)
-    if not solved[4][0] <= checked.tol:
+    if not solved.gaps[0] <= checked.tol:
         solved = rescued(solved, alphas, data, target, weights, checked)
-    values, support, _, intercept, gaps, steps = solved
+    values, support, _, (intercept,), gaps, steps, work = solved
     family, gap = checked.family, gaps.item()
     coef = np.zeros((*family.output_shape, p))
     coef.put(support, values)
@@ -135,6 +135,7 @@ def fit(
         family.classes,
         None,
         reference,
+        work.report(),
     )
 
 

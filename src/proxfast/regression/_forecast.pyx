@@ -8,8 +8,6 @@ nearly its true correlations, at no pass over the data. That saves one iteration
 from libc.math cimport log
 from libc.string cimport memcpy, memset
 
-from proxfast._matrix._design cimport part_of
-
 
 cdef class Forecast(Workspace):
     def __init__(self, WorkingSet ws):
@@ -99,10 +97,7 @@ cdef int recall_newcomers(Forecast f) except -1 nogil:
         first += 1
     if first == size:
         return 0
-    f.ws.design.correlate(
-        f.ws.team, part_of(f.ws.columns(), first, size), f.count, f.residuals,
-        f.saved + first, size,
-    )
+    f.ws.correlate(first, f.count, f.residuals, f.saved, size)
     for slot in range(first, size):
         j = f.ws.features[slot]
         if f.stamps[j] != f.clock:

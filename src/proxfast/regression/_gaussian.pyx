@@ -9,9 +9,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
-from proxfast._matrix._design cimport part_of
 from proxfast._simd cimport blocks, norm_of
 from proxfast.regression._certificate cimport Evidence
+from proxfast.regression._counts cimport GRAM, ROWS
 from proxfast.regression._family cimport Family
 
 
@@ -70,6 +70,7 @@ cdef class Gaussian(Family):
             self.evidence[row].curvature = <void*>self.ws.curvature
             if self.by_gram:
                 self.evaluate_by_gram(row, mass)
+        self.ws.counts.route |= GRAM if self.by_gram else ROWS
         if not self.by_gram:
             self.evaluate_by_rows(m, screen)
         return 0
@@ -103,11 +104,7 @@ cdef class Gaussian(Family):
         for row in range(m):
             self.residuals[row] = self.doubles(self.residuals[row], n)
             memcpy(self.residuals[row], self.target, n * sizeof(double))
-        self.ws.load_columns()
-        self.ws.design.accumulate(
-            self.ws.team, self.ws.columns(), m, self.weights, self.ws.size,
-            self.residuals,
-        )
+        self.ws.accumulate(m, self.weights, self.residuals)
         for row in range(m):
             evidence, norm = self.evidence + row, norm_of(n, self.residuals[row])
             evidence.loss, evidence.loss_error = 0.5 * norm * norm, 0
@@ -115,9 +112,7 @@ cdef class Gaussian(Family):
             evidence.screen_error = self.ws.design.screen_error * norm
             evidence.reach, evidence.from_rows = norm, True
         if screen:
-            self.ws.design.screen(
-                self.ws.team, m, self.residuals, self.screened, self.ws.design.padded_p
-            )
+            self.ws.screen(m, self.residuals, self.screened)
         return 0
 
     cdef int correlate(
@@ -126,11 +121,7 @@ cdef class Gaussian(Family):
     ) except -1 nogil:
         if self.ws.design.summed or not self.evidence[first].from_rows:
             return Family.correlate(self, first_slot, first, m, out, stride)
-        self.ws.load_columns()
-        return self.ws.design.correlate(
-            self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
-            self.residuals + first, out + first_slot, stride,
-        )
+        return self.ws.correlate(first_slot, m, self.residuals + first, out, stride)
 
     cdef void try_harder(self) noexcept nogil:
         self.by_gram = False

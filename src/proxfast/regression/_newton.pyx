@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss
-from proxfast._matrix._design cimport Columns, Design, Sweep, part_of
+from proxfast._matrix._design cimport Columns, Design, Sweep
 from proxfast._reductions cimport largest_magnitude
 from proxfast._simd cimport blocks, by_precision, norm_of
 from proxfast._team cimport Team
@@ -160,12 +160,11 @@ cdef class Newton(Curved):
         self.visited = index
         memset(self.eta, 0, self.ws.design.n * sizeof(double))
         self.correlations = self.doubles(self.correlations, self.ws.size)
-        self.ws.load_columns()
         cdef Sweep plan = Sweep(
             coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
             (<Point>self.points[index]).residual, self.correlations,
         )
-        cdef double value = self.ws.design.sweep(self.ws.team, self.ws.columns(), plan)
+        cdef double value = self.ws.sweep(plan)
         (<Point>self.points[index]).value = value / self.stiffness
         return 0
 
@@ -345,9 +344,7 @@ cdef class Newton(Curved):
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
         if screen:
-            self.ws.design.screen(
-                self.ws.team, m, residuals, self.screened, self.ws.design.padded_p
-            )
+            self.ws.screen(m, residuals, self.screened)
         return 0
 
     cdef void weigh(
@@ -386,11 +383,7 @@ cdef class Newton(Curved):
         first_slot = max(first_slot, known)
         if first_slot == self.ws.size:
             return 0
-        self.ws.load_columns()
-        return self.ws.design.correlate(
-            self.ws.team, part_of(self.ws.columns(), first_slot, self.ws.size), m,
-            residuals, out + first_slot, stride,
-        )
+        return self.ws.correlate(first_slot, m, residuals, out, stride)
 
     cdef double intercept(self, Py_ssize_t output) noexcept nogil:
         # The intercept is then the one that makes the predictor's mean zero.

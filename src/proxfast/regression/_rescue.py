@@ -16,7 +16,7 @@ from proxfast._team import Team
 from proxfast.regression import _setup
 from proxfast.regression._data import Features
 from proxfast.regression._options import Options
-from proxfast.regression._results import Solved
+from proxfast.regression._solved import Solved
 
 
 class Basis(NamedTuple):
@@ -39,7 +39,7 @@ def rescued(
 ) -> Solved:
     """Return the solutions, with those that missed `tol` improved where possible."""
     n, p = data.matrix.shape
-    values, features, ends, intercepts, gaps, steps = solved
+    values, features, ends, intercepts, gaps, steps, work = solved
     budget = _setup.workspace_budget(data.matrix)
     missed = np.flatnonzero(~(gaps <= options.tol) & (steps < options.max_iter))
     if not (len(missed) and options.family.is_least_squares and 40 * n * p <= budget):
@@ -67,7 +67,7 @@ def rescued(
         design.resolution = least
         engine = _setup.start_engine(design, y, options, Team(1), 1)
         for row in rows:
-            nonzeros, support, _, (intercept,), (gap,), _ = engine.path(
+            nonzeros, support, _, ((intercept,),), (gap,), *_ = engine.path(
                 alphas[row : row + 1], None
             )
             coef = np.zeros(p)
@@ -87,13 +87,14 @@ def rescued(
                 coefs[row] = coef[supports[row]]
                 gaps[row], intercepts[row] = gap, intercept
     ends = np.cumsum([len(support) for support in supports])
-    return (
+    return Solved(
         np.concatenate(coefs),
         np.concatenate(supports),
         ends,
         intercepts,
         gaps,
         steps,
+        work,
     )
 
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,13 +16,10 @@ from proxfast.regression._data import Features
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
 from proxfast.regression._predict import predict
+from proxfast.regression._solved import Solved
 
 if TYPE_CHECKING:
     from proxfast.regression._options import Options
-
-# What an engine returns: the values, their features, and each solution's end among
-# them, intercepts, gap and steps.
-Solved: TypeAlias = tuple[Array, Array, Array, Array, Array, Array]
 
 
 @dataclass(eq=False, repr=False)
@@ -55,6 +52,9 @@ class Model:
     reference : float
         For Cox, the mean of the linear predictor over the training rows, which
         `predict` gives risks relative to. Otherwise zero.
+    work : dict or None
+        What the call that made it did, for all its fits together: its "passes" over X
+        in memory, "hessians" and inner "steps", and the methods on its "route".
     """
 
     coef: Array
@@ -69,6 +69,7 @@ class Model:
     classes: Array | None = None
     n_passes: int | None = None
     reference: float = 0.0
+    work: dict[str, Any] | None = None
 
     def __repr__(self) -> str:
         used = np.atleast_2d(self.coef).any(axis=0)
@@ -135,6 +136,7 @@ class Model:
             self.classes,
             self.n_passes,
             np.array([self.reference]) if self.reference else None,
+            self.work,
         )
 
 
@@ -154,12 +156,13 @@ class _Fits:
     classes: Array | None = None
     n_passes: int | None = None
     reference: Array | None = None
+    work: dict[str, Any] | None = None
 
     @classmethod
     def _from_engine(
         cls, alphas: Array, solved: Solved, X: Features, options: "Options"
     ) -> Self:
-        values, features, ends, intercepts, gaps, steps = solved
+        values, features, ends, intercepts, gaps, steps, work = solved
         family = options.family
         # Row starts as narrow as the indices, or SciPy would widen those.
         starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2**31 else np.intp)
@@ -180,6 +183,7 @@ class _Fits:
             family.name,
             family.classes,
             reference=None if has_level else -intercepts,
+            work=work.report(),
         )
 
     def __len__(self) -> int:
@@ -205,6 +209,7 @@ class _Fits:
             self.classes,
             self.n_passes,
             0.0 if self.reference is None else float(self.reference[row]),
+            self.work,
         )
 
     def __iter__(self) -> Iterator[Model]:

@@ -17,7 +17,7 @@ from proxfast.regression._engine import Engine
 from proxfast.regression._groups import cycles
 from proxfast.regression._options import Options
 from proxfast.regression._penalty import Penalty
-from proxfast.regression._results import Solved
+from proxfast.regression._solved import Solved
 
 LEAST_BUDGET = 256_000_000
 

@@ -1,4 +1,5 @@
 from proxfast._workspace cimport Workspace
+from proxfast.regression._counts cimport Counts
 from proxfast.regression._family cimport Family
 from proxfast.regression._working_set cimport WorkingSet
 
@@ -13,7 +14,9 @@ cdef class Solutions(Workspace):
     cdef double* gaps
     cdef Py_ssize_t* steps
     cdef Py_ssize_t* order
+    cdef Counts counts
 
+    cdef void take_counts(self, Counts* counts) noexcept nogil
     cdef int sort_slots(self, WorkingSet ws) except -1 nogil
     cdef int add(
         self, Family family, const double* coefs, double gap, double scale,

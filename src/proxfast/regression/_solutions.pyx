@@ -6,6 +6,8 @@ from libc.string cimport memcpy
 
 from proxfast.regression._penalty cimport Interval
 
+from proxfast.regression._solved import Solved, Work
+
 cnp.import_array()
 
 
@@ -33,6 +35,14 @@ cdef class Solutions(Workspace):
     def __init__(self, Py_ssize_t outputs):
         self.outputs = outputs
         self.lost = self.doubles(NULL, outputs)
+
+    cdef void take_counts(self, Counts* counts) noexcept nogil:
+        """Add the work that an engine has done since it was last asked."""
+        self.counts.passes += counts.passes
+        self.counts.hessians += counts.hessians
+        self.counts.steps += counts.steps
+        self.counts.route |= counts.route
+        counts[0] = Counts(0, 0, 0, 0)
 
     cdef int sort_slots(self, WorkingSet ws) except -1 nogil:
         """Note the order of the features, for as long as the working set stays."""
@@ -91,14 +101,20 @@ cdef class Solutions(Workspace):
         return 0
 
     def arrays(self):
-        """Return what `Solved` describes."""
-        return (
+        """Return the solutions as a `Solved`."""
+        return Solved(
             copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
             copy_of(self.features, self.entries, cnp.NPY_INT),
             copy_of(self.ends, self.count, cnp.NPY_INTP),
-            copy_of(self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE),
+            copy_of(self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE).reshape(
+                self.count, self.outputs
+            ),
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
             copy_of(self.steps, self.count, cnp.NPY_INTP),
+            Work(
+                self.counts.passes, self.counts.hessians, self.counts.steps,
+                self.counts.route,
+            ),
         )
 
 

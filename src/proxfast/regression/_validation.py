@@ -14,9 +14,10 @@ from proxfast.regression._data import Features
 from proxfast.regression._engine import Engine
 from proxfast.regression._options import Options
 from proxfast.regression._predict import linear_predictors
-from proxfast.regression._results import CrossValidation, Path, Solved
+from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._scoring import mean_errors
 from proxfast.regression._setup import solve_path
+from proxfast.regression._solved import Solved
 
 # Entries of the held-out predictors that are scored at once.
 SCORED_ENTRIES = 1 << 21
@@ -87,8 +88,9 @@ class Validation:
             factor[engine.separating] = np.inf
             self.left_out.update(engine.separating)
             engine = start_engine(options._replace(penalty_factor=factor.copy()))
-            first = int(np.isinf(solved[4]).argmax())
-            solved = _spliced(solved, first, engine.path(alphas[first:], None))
+            first = int(np.isinf(solved.gaps).argmax())
+            rest = engine.path(alphas[first:], None)
+            solved = Solved.joined([solved.part(0, first), rest], solved.work)
         return self._with_refits(engine, solved, alphas, X)
 
     def _with_refits(
@@ -163,19 +165,6 @@ class Validation:
             errors,
             held_out.reveals_rows(),
         ), gaps
-
-
-def _spliced(head: Solved, count: int, tail: Solved) -> Solved:
-    """Return the first `count` solutions of `head`, and then those of `tail`."""
-    entries, outputs = int(np.r_[0, head[2]][count]), len(head[3]) // len(head[2])
-    return (
-        np.r_[head[0][:entries], tail[0]],
-        np.r_[head[1][:entries], tail[1]],
-        np.r_[head[2][:count], tail[2] + entries],
-        np.r_[head[3][: count * outputs], tail[3]],
-        np.r_[head[4][:count], tail[4]],
-        np.r_[head[5][:count], tail[5]],
-    )
 
 
 def _summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
-from proxfast._matrix._design cimport Columns, Design
+from proxfast._matrix._design cimport Columns, Design, Sweep
 from proxfast._team cimport Team
 from proxfast._workspace cimport Workspace
+from proxfast.regression._counts cimport Counts
 from proxfast.regression._curvature cimport Curvature
 from proxfast.regression._penalty cimport Penalty, Term
 
@@ -10,6 +11,7 @@ cdef class WorkingSet(Workspace):
     cdef Penalty penalty
     cdef Team team
     cdef Curvature curvature
+    cdef Counts counts
     cdef double unit, stiffness, alpha
     cdef double least_diagonal  # see `Factor`
     cdef bint grouped
@@ -48,6 +50,15 @@ cdef class WorkingSet(Workspace):
         self, const double* pulls, double slack, double noise
     ) noexcept nogil
     cdef int load_columns(self) except -1 nogil
+    cdef int correlate(
+        self, Py_ssize_t first, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil
+    cdef int accumulate(
+        self, Py_ssize_t m, const double* weights, double** vectors
+    ) except -1 nogil
+    cdef double sweep(self, Sweep plan) except? -1 nogil
+    cdef int screen(self, Py_ssize_t m, double** vectors, double* out) except -1 nogil
     cdef int complete_gram(self) except -1 nogil
     cdef int gram_rows(
         self, Columns columns, Curvature curvature, Py_ssize_t start, double* out,

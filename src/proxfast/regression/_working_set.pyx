@@ -16,6 +16,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from proxfast._matrix._design cimport part_of
 from proxfast._workspace cimport allocate_scratch, free_scratch
+from proxfast.regression._counts cimport SKETCH
 from proxfast.regression._penalty cimport clip, group_norm, pull, value
 
 cdef enum:
@@ -186,6 +187,40 @@ cdef class WorkingSet(Workspace):
                 self.design.load(self.team, Columns(count, &features[0], &targets[0]))
         return 0
 
+    cdef int correlate(
+        self, Py_ssize_t first, Py_ssize_t m, double** vectors, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil:
+        """out[v·stride + slot] = the slot's column @ vectors[v], from `first` on."""
+        self.load_columns()
+        count_columns(self, self.size - first)
+        return self.design.correlate(
+            self.team, part_of(self.columns(), first, self.size), m, vectors,
+            out + first, stride,
+        )
+
+    cdef int accumulate(
+        self, Py_ssize_t m, const double* weights, double** vectors
+    ) except -1 nogil:
+        """vectors[v] += Σ weights[v·size + slot]·the slot's column."""
+        self.load_columns()
+        count_columns(self, self.size)
+        return self.design.accumulate(
+            self.team, self.columns(), m, weights, self.size, vectors
+        )
+
+    cdef double sweep(self, Sweep plan) except? -1 nogil:
+        """Do `Design.sweep` on the slots' columns."""
+        self.load_columns()
+        count_columns(self, self.size)
+        return self.design.sweep(self.team, self.columns(), plan)
+
+    cdef int screen(self, Py_ssize_t m, double** vectors, double* out) except -1 nogil:
+        """Do `Design.screen`, into rows that are `padded_p` apart."""
+        self.counts.passes += 1
+        self.counts.route |= SKETCH if self.design.has_sketch else 0
+        return self.design.screen(self.team, m, vectors, out, self.design.padded_p)
+
     cdef int complete_gram(self) except -1 nogil:
         cdef Py_ssize_t row, stride = self.gram_stride
         cdef double* gram
@@ -202,6 +237,7 @@ cdef class WorkingSet(Workspace):
             self.gram, self.gram_stride = gram, stride
         if self.n_gram < self.size and not self.design.works_by_gram():
             self.load_columns()
+        self.counts.hessians += self.n_gram == 0 < self.size
         self.gram_rows(self.columns(), self.curvature, self.n_gram, self.gram, stride)
         self.n_gram = self.size
         return 0
@@ -237,6 +273,10 @@ cdef class WorkingSet(Workspace):
                     out[column * stride + row] = out[row * stride + column]
             start = stop
         return 0
+
+
+cdef inline void count_columns(WorkingSet ws, Py_ssize_t count) noexcept nogil:
+    ws.counts.passes += <double>count / (ws.design.features * ws.design.outputs)
 
 
 cdef Py_ssize_t add_slot(

@@ -83,6 +83,7 @@ class _Reader:
             "family": family,
             "classes": self.classes(family),
             "n_passes": archive.field("n_passes", int, None),
+            "work": archive.field("work", dict, None),
         }
 
     def classes(self, family: str) -> Array | None:

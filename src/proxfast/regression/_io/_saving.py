@@ -51,6 +51,7 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
         "feature_names": fits.feature_names,
         "needs_offset": fits.needs_offset,
         "n_passes": fits.n_passes,
+        "work": fits.work,
     }
     if fits.classes is None:
         return header, {}
