@@ -29,6 +29,8 @@
 /* Faulting a large buffer in by small pages costs more than filling it. */
 #ifdef __linux__
 #include <sys/mman.h>
+#endif
+#ifdef MADV_HUGEPAGE
 static inline void prefer_huge_pages(void *start, size_t size) {
     size_t skip = -(uintptr_t)start % 4096;
     madvise((char *)start + skip, size - skip, MADV_HUGEPAGE);

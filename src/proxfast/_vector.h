@@ -57,8 +57,12 @@ typedef __m256i sums;
 #define sums_zero() as_sums(_mm256_setzero_si256())
 
 static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+    /* Not _mm_loadu_si32, which GCC 10 lacks and 11.2 loads into the wrong lane
+       (GCC bug 99754). */
+    int32_t both;
+    memcpy(&both, pair, sizeof both);
     __m256i a = _mm256_loadu_si256((const __m256i *)eight_pairs);
-    __m256i b = _mm256_broadcastd_epi32(_mm_loadu_si32(pair));
+    __m256i b = _mm256_set1_epi32(both);
     return as_sums(_mm256_add_epi32(as_bits(total), _mm256_madd_epi16(a, b)));
 }
 static inline void sums_store(double *out, sums total, double scale) {
