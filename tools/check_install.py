@@ -29,7 +29,7 @@ print(
 """
 
 with TemporaryDirectory() as empty:
-    for arguments in ["-m", "proxfast"], ["-c", FIT]:
+    for arguments in ["-m", "proxfast._kernel_check"], ["-m", "proxfast"], ["-c", FIT]:
         subprocess.run(
             [sys.executable, "-I", "-Xutf8", "-Werror", *arguments],
             cwd=empty,

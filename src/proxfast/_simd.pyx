@@ -24,6 +24,13 @@ by_precision = <VectorOps*>load_table("proxfast._core")
 blocks = <BlockOps*>load_table("proxfast._blocks")
 elementary = <ElementaryOps*>load_table("proxfast._elementary")
 
+# In bytes. By these, _kernel_check.py knows that it leaves no kernel out.
+table_sizes = {
+    "VectorOps": sizeof(VectorOps),
+    "BlockOps": sizeof(BlockOps),
+    "ElementaryOps": sizeof(ElementaryOps),
+}
+
 
 def euclidean_norm(cnp.ndarray x not None):
     """Return ‖x‖₂ over all entries of a contiguous float or complex array."""
