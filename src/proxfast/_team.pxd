@@ -12,6 +12,7 @@ cdef struct Seat:
 cdef class Team:
     cdef readonly int size
     cdef public object report
+    cdef object worker_context
     cdef long owner
     cdef double next_poll
     cdef list threads

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -7,7 +8,11 @@ class Cancelled(Exception): ...
 
 class Team:
     report: Callable[[int], object] | None
-    def __init__(self, size: int) -> None: ...
+    def __init__(
+        self,
+        size: int,
+        worker_context: Callable[[], AbstractContextManager[object]] = ...,
+    ) -> None: ...
     @property
     def size(self) -> int: ...
     def map(self, function: Callable[[int, int], _T], count: int) -> list[_T]: ...

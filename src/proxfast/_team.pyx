@@ -19,7 +19,7 @@ from proxfast._interrupt cimport is_due
 
 import os
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 cdef extern from "pythread.h" nogil:
     long PyThread_get_thread_ident()
@@ -60,11 +60,12 @@ cdef int raise_pending() except -1:
 cdef class Team:
     """The calling thread, as worker 0, and `size − 1` others, started when needed.
 
+    Each of the others spends its life inside `worker_context()`.
     `report`, if set, is called in the calling thread with the units of progress made.
     """
 
-    def __cinit__(self, int size):
-        self.size = size
+    def __cinit__(self, int size, worker_context=nullcontext):
+        self.size, self.worker_context = size, worker_context
         self.owner = PyThread_get_thread_ident()
 
     def __dealloc__(self):
@@ -188,7 +189,7 @@ cdef class Team:
             thread = threading.Thread(target=self.serve, args=(worker,), daemon=True)
             thread.start()
             self.threads.append(thread)
-            if cpu >= 0:
+            if cpu >= 0 and thread.native_id != threading.get_native_id():
                 # OpenBLAS's idle threads spin for 0.1 s. Linux then sees no free core
                 # and leaves a new thread on its parent's, which halves the speed.
                 with suppress(OSError):
@@ -197,6 +198,13 @@ cdef class Team:
                     )
 
     def serve(self, int worker):
+        # Under gevent a "thread" is a greenlet in the owner's thread, which it would
+        # block for ever. It leaves, and the owner claims every task.
+        if PyThread_get_thread_ident() != self.owner:
+            with self.worker_context():
+                self.work_until_closed(worker)
+
+    def work_until_closed(self, int worker):
         cdef Seat* seat = self.seats + worker
         cdef double spin_until
         with nogil:

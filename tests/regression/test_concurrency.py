@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -63,10 +64,27 @@ from joblib import Parallel, delayed
 for coef in Parallel(2)(delayed(work)() for _ in range(2)):
     assert np.allclose(coef, work())
 """
+PATCH = "from gevent import monkey; monkey.patch_all()\n"
+GREENLETS = """
+import os, gevent
+from threadpoolctl import threadpool_info
+
+def state():
+    cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return cpus, threadpool_info()
+
+before = state()
+expected = pf.fit_path(X, y, n_threads=1).coef.toarray()
+for job in [gevent.spawn(work) for _ in range(3)]:
+    assert np.allclose(job.get(), expected)
+assert pf.fit_cv(X, y, 20, n_threads=2).model().converged
+assert state() == before
+"""
 
 
-def run(script):
-    subprocess.run([sys.executable, "-c", PRELUDE + script], check=True, timeout=120)
+def run(script, first=""):
+    command = [sys.executable, "-c", first + PRELUDE + script]
+    subprocess.run(command, check=True, timeout=120)
 
 
 def blas_threads():
@@ -84,6 +102,15 @@ def test_after_a_fork():
 
 def test_in_joblib_workers():
     run(JOBLIB)
+
+
+@pytest.mark.parametrize("patched_first", [True, False])
+def test_under_gevent(patched_first):
+    pytest.importorskip("gevent")
+    if patched_first:
+        run(GREENLETS, first=PATCH)
+    else:
+        run(PATCH + GREENLETS)
 
 
 def test_limits_and_threads_are_restored_even_by_an_error():
@@ -147,3 +174,40 @@ def test_automatic_progress(monkeypatch, terminal, patience, progress, shown):
     with _progress.Progress(10, progress) as report:
         report(3)
     assert bool(stream.getvalue()) == shown
+
+
+def closed():
+    stream = io.StringIO()
+    stream.close()
+    return stream
+
+
+def hang_up(*_):
+    raise BrokenPipeError
+
+
+@pytest.mark.parametrize("progress", [None, True])
+@pytest.mark.parametrize(
+    "stream",
+    [
+        None,
+        closed(),
+        io.BytesIO(),
+        SimpleNamespace(write=len),
+        SimpleNamespace(write=hang_up, flush=hang_up, isatty=lambda: True),
+    ],
+    ids=["none", "closed", "binary", "only write", "broken pipe"],
+)
+def test_no_stderr_ends_a_fit(monkeypatch, stream, progress):
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(_progress, "PATIENCE_SECONDS", -1)
+    with _progress.Progress(10, progress) as report:
+        report(3)
+    assert_certified(X, y, [pf.fit_path(X, y, 7, progress=progress)[-1]])
+
+
+def test_a_stream_with_only_write_gets_the_bar(monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=written.append))
+    pf.fit_path(X, y, 7, progress=True)
+    assert "7/7" in "".join(written)
