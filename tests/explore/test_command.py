@@ -49,7 +49,7 @@ def test_without_matplotlib():
     done = run(prelude="import sys; sys.modules['matplotlib'] = None")
     assert done.returncode == 1
     assert "objective  3  (3.000000)" in done.stdout
-    assert 'pip install "proxfast[plot]"' in done.stderr
+    assert 'pip install ".[plot]"' in done.stderr
     assert "Traceback" not in done.stderr
 
 

@@ -4,7 +4,9 @@ try:
     import matplotlib  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'drawing needs matplotlib: pip install "proxfast[plot]"', name=error.name
+        'drawing needs matplotlib: pip install matplotlib, or pip install ".[plot]" '
+        "in your clone of proxfast",
+        name=error.name,
     ) from error
 
 from proxfast.plot._convergence import convergence

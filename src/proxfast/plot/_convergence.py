@@ -6,6 +6,7 @@ from itertools import cycle
 from numbers import Real
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -31,7 +32,7 @@ def convergence(
     Parameters
     ----------
     results : mapping of str to Result, iterable of Result, or Result
-        Runs made with ``history=True``. The keys go in the legend.
+        Runs made with ``history=True``. The keys go in the legend, as plain text.
     ax : matplotlib.axes.Axes, optional
         By default, those of a new figure.
     optimum : float, optional
@@ -52,6 +53,7 @@ def convergence(
         raise ValueError(f"optimum must be finite, not {optimum}")
     ax = axes_or_new(ax)
 
+    names: dict[Artist, str] = {}
     looks = zip(cycle(COLOURS), cycle(STYLES))
     for name, history, (colour, style) in zip(runs, histories, looks, strict=False):
         excess = (history - best) / (abs(best) or 1)
@@ -59,7 +61,7 @@ def convergence(
         floor = np.finfo(runs[name].x.dtype).eps * (
             1 if best else np.nanmax(excess) or 1
         )
-        ax.plot(
+        (line,) = ax.plot(
             np.arange(1, len(history) + 1),
             np.maximum(excess, abs(floor)),
             color=colour,
@@ -67,8 +69,9 @@ def convergence(
             marker="o",
             markersize=4,
             markevery=[-1],
-            label=str(name),
+            label=_escaped(str(name)),
         )
+        names[line] = str(name)
     ax.set_yscale("log")
     ax.xaxis.set_major_locator(
         MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
@@ -76,8 +79,26 @@ def convergence(
     ax.set_xlabel("iteration")
     ax.set_ylabel("relative excess objective" if best else "objective")
     ax.grid(axis="y", color="0.92")
-    ax.legend(loc="upper right", fontsize="small", framealpha=1, edgecolor="0.85")
+    _legend(ax, names)
     return ax
+
+
+def _escaped(name: str) -> str:
+    """Return a label that still reads as `name` if the user makes a new legend."""
+    label = name.replace("$", r"\$")
+    # matplotlib leaves out a label that is empty or starts with an underscore.
+    return f" {label}" if label[:1] in ("", "_") else label
+
+
+def _legend(ax: Axes, names: Mapping[Artist, str]) -> None:
+    """List all that is labelled on the axes, with these lines' names as plain text."""
+    handles, _ = ax.get_legend_handles_labels()
+    legend = ax.legend(
+        loc="upper right", fontsize="small", framealpha=1, edgecolor="0.85"
+    )
+    for handle, text in zip(handles, legend.get_texts(), strict=True):
+        if handle in names:
+            text.set(text=names[handle], parse_math=False, usetex=False)
 
 
 def _by_name(
