@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from proxfast._team import Team
+from proxfast._threads import one_blas_thread
 from proxfast.distributed._sums import Query, Sums
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class Lockstep:
         """Return the tasks' results, running `width` of them at once."""
         with ThreadPoolExecutor(width) as pool:
             try:
-                running = [pool.submit(task) for task in tasks]
+                running = [pool.submit(one_blas_thread()(task)) for task in tasks]
                 for task in running:
                     task.add_done_callback(self._notify)
                 while self._wait_for_all(running, width):
