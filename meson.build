@@ -40,68 +40,11 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 # Leaf kernels, which are built a second time for AVX2. _simd.pyx picks at import.
-leaves = ['_blocks', '_core', '_elementary']
-modules = [
-  '_simd',
-  '_team',
-  '_workspace',
-  '_losses/_cox',
-  '_losses/_logistic',
-  '_losses/_loss',
-  '_losses/_multinomial',
-  '_losses/_poisson',
-  '_matrix/_dense',
-  '_matrix/_design',
-  '_matrix/_gram_columns',
-  '_matrix/_lanczos',
-  '_matrix/_maps',
-  '_matrix/_moments',
-  '_matrix/_readers',
-  '_matrix/_sparse',
-  '_matrix/_stacked',
-  'distributed/_summed',
-  'functions/_affine_set_kernels',
-  'functions/_calculus_kernels',
-  'functions/_calls',
-  'functions/_entrywise_kernels',
-  'functions/_kernel',
-  'functions/_nonconvex_kernels',
-  'functions/_norm_kernels',
-  'functions/_operator',
-  'functions/_ordering',
-  'functions/_quadratic_kernels',
-  'functions/_separable_kernels',
-  'functions/_set_kernels',
-  'functions/_simplex_kernels',
-  'functions/_spectral_kernels',
-  'functions/_variation_kernels',
-  'regression/_active_set',
-  'regression/_certificate',
-  'regression/_concordance',
-  'regression/_curvature',
-  'regression/_curved',
-  'regression/_descent',
-  'regression/_engine',
-  'regression/_factor',
-  'regression/_family',
-  'regression/_forecast',
-  'regression/_gaussian',
-  'regression/_group_descent',
-  'regression/_inner',
-  'regression/_newton',
-  'regression/_penalty',
-  'regression/_screening',
-  'regression/_solutions',
-  'regression/_working_set',
-  'solvers/_admm',
-  'solvers/_balanced',
-  'solvers/_forward_backward',
-  'solvers/_primal_dual',
-  'solvers/_state',
-]
+leaves = ['_core', '_native/_blocks', '_native/_elementary']
+modules = run_command(py, 'tools/project.py', 'modules', check: true).stdout().split()
 
 builds = []
-foreach module : leaves + modules
+foreach module : modules
   builds += [[module, module, []]]
   if module in leaves and avx2_flags.length() > 0
     builds += [[module, module + '_avx2', avx2_flags]]

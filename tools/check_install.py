@@ -29,7 +29,11 @@ print(
 """
 
 with TemporaryDirectory() as empty:
-    for arguments in ["-m", "proxfast._kernel_check"], ["-m", "proxfast"], ["-c", FIT]:
+    for arguments in (
+        ["-m", "proxfast._native._kernel_check"],
+        ["-m", "proxfast"],
+        ["-c", FIT],
+    ):
         subprocess.run(
             [sys.executable, "-I", "-Xutf8", "-Werror", *arguments],
             cwd=empty,

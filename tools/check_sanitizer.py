@@ -4,7 +4,7 @@ import ctypes
 import sys
 from ctypes import c_bool, c_char_p, c_ssize_t, c_void_p, py_object
 
-from proxfast import _workspace
+from proxfast._runtime import _workspace
 
 
 def bind(name, result, *arguments):

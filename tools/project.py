@@ -4,6 +4,7 @@
 ``version``            the version, which is stated only in proxfast/__init__.py
 ``requires GROUP...``  the dependencies, with those of extras or of ``build``
 ``oldest``             the dependencies, pinned to their floors
+``modules``            the compiled modules
 ``unshipped``          the files of the package that stay out of a wheel
 """
 
@@ -27,11 +28,16 @@ match sys.argv[1:]:
         lines = dependencies + [line for name in names for line in groups[name]]
     case ["oldest"]:
         lines = [line.replace(">=", "==") for line in dependencies]
+    case ["modules"]:
+        sources = sorted(package.rglob("*.pyx"))
+        lines = [
+            path.relative_to(package).with_suffix("").as_posix() for path in sources
+        ]
     case ["unshipped"]:
         lines = [
             path.relative_to(package).as_posix()
             for path in package.rglob("*")
-            if path.suffix in (".pyx", ".pxd", ".h", ".pyc", ".so", ".pyd")
+            if path.suffix in (".pyx", ".pxd", ".pxi", ".h", ".pyc", ".so", ".pyd")
         ]
     case _:
         sys.exit(__doc__)

@@ -1,7 +1,7 @@
 """Proximal optimisation and certified sparse regression on compiled kernels."""
 
 from proxfast._errors import ConvergenceWarning, DivergenceError, GridEdgeWarning
-from proxfast._simd import instruction_set
+from proxfast._native._simd import instruction_set
 from proxfast.functions._affine_sets import IndAffine, IndHalfspace, IndHyperplane
 from proxfast.functions._balls import (
     IndBallL0,

@@ -9,7 +9,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport copysign, fabs, sqrt
 
-from proxfast._tables cimport (
+from proxfast._native._tables cimport (
     Combine,
     DualUpdate,
     Excess,

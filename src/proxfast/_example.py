@@ -5,7 +5,7 @@ from importlib.resources import files
 import numpy as np
 
 import proxfast as pf
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 
 LAM = 20.0
 

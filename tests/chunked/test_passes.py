@@ -12,8 +12,9 @@ from chunked_reference import WIDE, Source, blas_threads, chunked, problem
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from proxfast._problem import _data
 from proxfast.distributed._data import ChunkedData
-from proxfast.regression import _batch, _data
+from proxfast.regression import _batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
 CALLS = {

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from family_reference import KINDS, Objective, assert_same, loss, problem, row_options
 
 import proxfast as pf
-from proxfast.regression import _work
+from proxfast._problem import _work
 
 NAMES = ["logistic", "poisson", "group logistic"]
 

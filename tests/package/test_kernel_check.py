@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import proxfast as pf
-from proxfast import _kernel_check
+from proxfast._native import _kernel_check
 
 needs_two_builds = pytest.mark.skipif(
     pf.instruction_set == "portable", reason="this run is portable"
@@ -51,7 +51,7 @@ def kernels(table):
 
 @needs_two_builds
 def test_the_builds_agree():
-    done = run("-m", "proxfast._kernel_check")
+    done = run("-m", "proxfast._native._kernel_check")
     assert done.returncode == 0, done.stderr
     assert "Every avx2 kernel agrees" in done.stdout
 
@@ -90,5 +90,5 @@ def test_an_entry_that_is_not_covered_fails_it(monkeypatch, struct):
 
 def test_import_leaves_it_out():
     done = run("-c", "import sys, proxfast; print(*sys.modules)")
-    assert "proxfast._simd" in done.stdout
+    assert "proxfast._native._simd" in done.stdout
     assert "_kernel_check" not in done.stdout

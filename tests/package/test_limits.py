@@ -274,8 +274,8 @@ def test_probes(outcomes, group):
 )
 def test_too_large_to_factor_keeps_its_gradient(monkeypatch, limit, value, error):
     loss = pf.LeastSquaresLoss(X, y)
-    monkeypatch.setattr("proxfast._limits.SURELY_THERE", 0)
-    monkeypatch.setattr(f"proxfast._limits.{limit}", value)
+    monkeypatch.setattr("proxfast._inputs._limits.SURELY_THERE", 0)
+    monkeypatch.setattr(f"proxfast._inputs._limits.{limit}", value)
     with pytest.raises(error, match=r"shape \(12, 12\)"):
         loss.prox(y)
     np.testing.assert_allclose(loss.gradient(y), X.T @ (X @ y - y))

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from proxfast import _threads
-from proxfast._threads import team_of, threads_allowed
+from proxfast._runtime import _threads
+from proxfast._runtime._threads import team_of, threads_allowed
 
 PER_THREAD = [("mkl", "intel", True), ("openblas", "openmp", True)]
 SHARED = [("openblas", "pthreads", False)]

@@ -13,8 +13,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import proxfast as pf
-from proxfast import _progress
-from proxfast._threads import team_of
+from proxfast._runtime import _progress
+from proxfast._runtime._threads import team_of
 from regression_reference import assert_certified, problem
 
 X, y = problem(100, 1100)
@@ -29,7 +29,7 @@ def work():
 # The last report shows that the work stopped short of its end.
 INTERRUPTED = """
 import signal, threading
-from proxfast._progress import Progress
+from proxfast._runtime._progress import Progress
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 seen = []
@@ -146,7 +146,7 @@ def test_the_first_holder_may_leave_first():
     [
         (lambda **more: pf.fit(X, y, 0.1, **more), 1),
         (lambda **more: pf.fit_path(X, y, 7, **more), 7),
-        (lambda **more: pf.fit_cv(X, y, [0.1], cv=3, **more), 4),
+        (lambda **more: pf.fit_cv(X, y, [9, 0.1, 0], cv=3, **more), 12),
         (lambda **more: pf.fit_batch(X, X[:, :9], 0.1, **more), 9),
     ],
 )

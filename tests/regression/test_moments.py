@@ -6,7 +6,7 @@ import pytest
 import proxfast as pf
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._moments import Moments
-from proxfast._threads import team_of
+from proxfast._runtime._threads import team_of
 from regression_reference import assert_certified, problem
 
 LAYOUTS = {

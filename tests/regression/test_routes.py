@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import proxfast as pf
-from proxfast.regression import _setup
+from proxfast._problem import _setup
 from reference import assert_close
 from regression_reference import (
     assert_certified,

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from proxfast._threads import team_of
+from proxfast._runtime._threads import team_of
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])

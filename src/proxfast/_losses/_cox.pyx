@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, log, sqrt
 from libc.stdlib cimport qsort
 
 from proxfast._losses._loss cimport Loss
-from proxfast._simd cimport elementary
+from proxfast._native._simd cimport elementary
 
 
 cdef struct Exit:
@@ -59,7 +59,7 @@ cdef class CoxLoss(Loss):
         self.efron, self.response_rows, self.state_size = efron, 2, 4
         self.ignores_shift = True
 
-    cdef int study(self) except -1 nogil:
+    cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i, start, stop = 0, count = 0
         cdef double weight, events = 0
         cdef Tie* tie
@@ -92,8 +92,8 @@ cdef class CoxLoss(Loss):
                 self.infimum += tie.term_weight * log(weight * (1 - i * tie.fraction))
             self.n_ties, self.n_at_risk = self.n_ties + 1, stop
             events += weight
-        self.stiffness = events or 1
-        self.magnitude = 4 / sqrt(self.stiffness)
+        self.null_curvature = events or 1
+        self.magnitude = 4 / sqrt(self.null_curvature)
         return 0
 
     cdef double evaluate(
@@ -157,14 +157,14 @@ cdef class CoxLoss(Loss):
                 out[self.order[i]] = total
             total *= decays[t]
 
-    cdef void curve(self, const double* state, double* v) noexcept nogil:
+    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
         cdef Py_ssize_t i, t, start = 0, n = self.n
         cdef const double* reciprocals = state + 2 * n
         cdef const double* decays = state + 3 * n
         cdef double* terms = self.scratch
         cdef double* moved = self.scratch + n
         cdef const double* roots = self.roots
-        cdef double others = 0, events, total, scale = 1 / self.stiffness
+        cdef double others = 0, events, total, scale = 1 / self.null_curvature
         cdef Tie* tie
         for i in range(n):
             moved[i] = roots[i] * state[i] * v[i]
@@ -206,7 +206,7 @@ cdef class CoxLoss(Loss):
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1
 
-    cdef double worst_setback(self, const double* move) noexcept nogil:
+    cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double top = -INFINITY, worst = 0
         cdef Py_ssize_t i, t, start = 0
         for t in range(self.n_ties):

@@ -3,7 +3,7 @@
 from libc.math cimport fabs, log, sqrt
 
 from proxfast._losses._loss cimport Loss
-from proxfast._simd cimport blocks, elementary
+from proxfast._native._simd cimport blocks, elementary
 
 
 cdef class LogisticLoss(Loss):
@@ -13,11 +13,11 @@ cdef class LogisticLoss(Loss):
         super().__init__()
         self.by_rows = True
 
-    cdef int study(self) except -1 nogil:
+    cdef int initialise(self) except -1 nogil:
         self.share = blocks.dot(self.n, self.weights, self.y)
         self.share = min(max(self.share, 1e-12), 1 - 1e-12)
-        self.stiffness = self.share * (1 - self.share)
-        self.magnitude = 1 / sqrt(self.stiffness)
+        self.null_curvature = self.share * (1 - self.share)
+        self.magnitude = 1 / sqrt(self.null_curvature)
         return 0
 
     cdef double guess_intercept(
@@ -48,7 +48,7 @@ cdef class LogisticLoss(Loss):
             odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
         return blocks.dot(n, self.weights + start, odds)
 
-    cdef double worst_setback(self, const double* move) noexcept nogil:
+    cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0
         cdef Py_ssize_t i
         for i in range(self.n):

@@ -1,7 +1,7 @@
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 
 class Loss:
     def values(
         self, y: Array, weights: Array, eta: Array, details: Array | None = None
     ) -> Array: ...
-    def worst_setbacks(self, y: Array, moves: Array) -> list[float]: ...
+    def recession_tests(self, y: Array, moves: Array) -> list[float]: ...

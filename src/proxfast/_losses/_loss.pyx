@@ -6,7 +6,7 @@ are independent and have one output: its `state` is then each row's second deriv
 
 cimport numpy as cnp
 
-from proxfast._simd cimport blocks
+from proxfast._native._simd cimport blocks
 
 import numpy as np
 
@@ -42,12 +42,12 @@ cdef class Loss(Workspace):
                 own += stride
         return values
 
-    def worst_setbacks(self, y, moves):
-        """Return the `worst_setback` of each row of `moves`, for one output."""
+    def recession_tests(self, y, moves):
+        """Return the `recession_test` of each row of `moves`, for one output."""
         cdef cnp.ndarray response = np.ascontiguousarray(y, float), move
         self.n, self.y = len(y), <double*>response.data
         return [
-            self.worst_setback(<double*>move.data)
+            self.recession_test(<double*>move.data)
             for move in np.ascontiguousarray(moves, float)
         ]
 
@@ -57,10 +57,10 @@ cdef class Loss(Workspace):
         """Take `response_rows` rows of y, weights that sum to one, and their roots."""
         self.n, self.y, self.weights, self.roots = n, y, weights, roots
         self.scratch = self.doubles(self.scratch, 2 * n)
-        return self.study()
+        return self.initialise()
 
-    cdef int study(self) except -1 nogil:
-        """Set `stiffness` and `magnitude` from y.
+    cdef int initialise(self) except -1 nogil:
+        """Set `null_curvature` and `magnitude` from y.
 
         The first is the null model's typical second derivative. The second bounds the
         norm of √w times the second derivatives, as a multiple of the first.
@@ -98,16 +98,16 @@ cdef class Loss(Workspace):
         """Do `evaluate` for some rows, at which the three arrays begin."""
         return 0
 
-    cdef double worst_setback(self, const double* move) noexcept nogil:
+    cdef double recession_test(self, const double* move) noexcept nogil:
         """Return the most that a move of η goes against any row.
 
         If that is zero, the loss falls along the move for ever.
         """
         return 0
 
-    cdef void curve(self, const double* state, double* v) noexcept nogil:
-        """v = W^(−1/2)·H·W^(−1/2)·v / stiffness, for Hessian H and weights W."""
-        blocks.standardise(self.n, v, 0, state, 1 / self.stiffness)
+    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
+        """v = W^(−1/2)·H·W^(−1/2)·v / null_curvature, for Hessian H and weights W."""
+        blocks.standardise(self.n, v, 0, state, 1 / self.null_curvature)
 
     cdef double pearson(
         self, const double* residual, const double* state
@@ -119,5 +119,5 @@ cdef class Loss(Workspace):
         return blocks.dot(self.n, self.scratch, residual)
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
-        """Return the mean diagonal entry of what `curve` applies."""
-        return blocks.dot(self.n, self.weights, state) / self.stiffness
+        """Return the mean diagonal entry of what `hessian_product` applies."""
+        return blocks.dot(self.n, self.weights, state) / self.null_curvature

@@ -4,7 +4,7 @@ from libc.math cimport log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss
-from proxfast._simd cimport blocks, elementary
+from proxfast._native._simd cimport blocks, elementary
 
 
 cdef class MultinomialLoss(Loss):
@@ -18,14 +18,14 @@ cdef class MultinomialLoss(Loss):
         self.ignores_shift = True
         self.shares = self.doubles(NULL, classes)
 
-    cdef int study(self) except -1 nogil:
+    cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i
         memset(self.shares, 0, self.outputs * sizeof(double))
         for i in range(self.n):
             self.shares[<Py_ssize_t>self.y[i]] += self.weights[i]
         cdef double impurity = 1 - blocks.dot(self.outputs, self.shares, self.shares)
-        self.stiffness = max(impurity, 1e-12) / self.outputs
-        self.magnitude = 1 / sqrt(self.stiffness)
+        self.null_curvature = max(impurity, 1e-12) / self.outputs
+        self.magnitude = 1 / sqrt(self.null_curvature)
         return 0
 
     cdef double guess_intercept(
@@ -68,9 +68,9 @@ cdef class MultinomialLoss(Loss):
             residual[<Py_ssize_t>self.y[i] * n + i] = others[i] * top[i]
         return loss
 
-    cdef void curve(self, const double* state, double* v) noexcept nogil:
+    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
         cdef double* mean = self.scratch
-        cdef double scale = 1 / self.stiffness
+        cdef double scale = 1 / self.null_curvature
         cdef Py_ssize_t i, k, n = self.n
         memset(mean, 0, n * sizeof(double))
         for k in range(self.outputs):
@@ -97,9 +97,9 @@ cdef class MultinomialLoss(Loss):
             for i in range(self.n):
                 p = state[k * self.n + i]
                 total += self.weights[i] * p * (1 - p)
-        return total / self.outputs / self.stiffness
+        return total / self.outputs / self.null_curvature
 
-    cdef double worst_setback(self, const double* move) noexcept nogil:
+    cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0
         cdef Py_ssize_t i, k, own, n = self.n
         for k in range(self.outputs):

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss
-from proxfast._simd cimport blocks, elementary
+from proxfast._native._simd cimport blocks, elementary
 
 
 cdef class PoissonLoss(Loss):
@@ -14,14 +14,14 @@ cdef class PoissonLoss(Loss):
         super().__init__()
         self.by_rows = True
 
-    cdef int study(self) except -1 nogil:
+    cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i
         cdef double spread = 1
         self.log_y = self.doubles(self.log_y, self.n)
-        self.stiffness = blocks.dot(self.n, self.weights, self.y) or 1
+        self.null_curvature = blocks.dot(self.n, self.weights, self.y) or 1
         for i in range(self.n):
             self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
-            spread += (self.roots[i] * self.y[i] / self.stiffness) ** 2
+            spread += (self.roots[i] * self.y[i] / self.null_curvature) ** 2
         self.magnitude = sqrt(spread)
         return 0
 
@@ -35,7 +35,7 @@ cdef class PoissonLoss(Loss):
                 largest = max(largest, offset[i])
         for i in range(self.n):
             exposure += self.weights[i] * exp(min(offset[i] - largest, 0))
-        return log(self.stiffness / exposure) - largest
+        return log(self.null_curvature / exposure) - largest
 
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
@@ -53,7 +53,7 @@ cdef class PoissonLoss(Loss):
             loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
         return max(0, blocks.dot(n, self.weights + start, loss))
 
-    cdef double worst_setback(self, const double* move) noexcept nogil:
+    cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0
         cdef Py_ssize_t i
         for i in range(self.n):

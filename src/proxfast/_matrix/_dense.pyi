@@ -1,4 +1,4 @@
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 
 class DenseDesign(Design):

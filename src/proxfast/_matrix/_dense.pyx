@@ -19,10 +19,10 @@ from proxfast._matrix._design cimport (
     tasks_for,
 )
 from proxfast._matrix._readers cimport reader_for
-from proxfast._simd cimport blocks, norm_of
-from proxfast._tables cimport PANEL
-from proxfast._team cimport Team
-from proxfast._workspace cimport allocate_scratch, free_scratch
+from proxfast._native._simd cimport blocks, norm_of
+from proxfast._native._tables cimport PANEL
+from proxfast._runtime._team cimport Team
+from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 cnp.import_array()
 

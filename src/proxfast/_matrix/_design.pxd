@@ -1,5 +1,5 @@
-from proxfast._team cimport Team
-from proxfast._workspace cimport Workspace
+from proxfast._runtime._team cimport Team
+from proxfast._runtime._workspace cimport Workspace
 
 cdef enum:
     MAX_VECTORS = 64  # in one block operation

@@ -1,5 +1,5 @@
-from proxfast._input import Array
-from proxfast._team import Team
+from proxfast._inputs._arrays import Array
+from proxfast._runtime._team import Team
 
 class NonFiniteColumn(ValueError): ...
 

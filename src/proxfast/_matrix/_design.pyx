@@ -14,8 +14,8 @@ cimport numpy as cnp
 from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
-from proxfast._simd cimport blocks
-from proxfast._tables cimport PANEL
+from proxfast._native._simd cimport blocks
+from proxfast._native._tables cimport PANEL
 
 import numpy as np
 

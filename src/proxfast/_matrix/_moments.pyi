@@ -1,6 +1,6 @@
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
-from proxfast._team import Team
+from proxfast._runtime._team import Team
 
 class Moments:
     def __init__(self, p: int) -> None: ...

@@ -11,7 +11,7 @@ from libc.stdint cimport (
     uint64_t,
 )
 
-cdef extern from "_platform.h" nogil:
+cdef extern from "_native/_platform.h" nogil:
     void prefetch(const void* address)
 
 ctypedef fused stored:

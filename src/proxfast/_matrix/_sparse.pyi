@@ -1,6 +1,6 @@
 from typing import Any
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 
 class SparseDesign(Design):

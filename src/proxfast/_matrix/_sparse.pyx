@@ -6,10 +6,10 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from proxfast._matrix._design cimport Columns, Design, Job, part_of, share, tasks_for
-from proxfast._simd cimport blocks
-from proxfast._tables cimport INTERLEAVE
-from proxfast._team cimport Team
-from proxfast._workspace cimport allocate_scratch, free_scratch
+from proxfast._native._simd cimport blocks
+from proxfast._native._tables cimport INTERLEAVE
+from proxfast._runtime._team cimport Team
+from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 import numpy as np
 

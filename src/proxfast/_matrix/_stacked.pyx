@@ -8,10 +8,10 @@ after it, up to `block`, are zero.
 from libc.string cimport memcpy, memset
 
 from proxfast._matrix._design cimport MAX_VECTORS, Columns, Design, Sweep
-from proxfast._simd cimport blocks
-from proxfast._tables cimport PANEL
-from proxfast._team cimport Team
-from proxfast._workspace cimport allocate_scratch, free_scratch
+from proxfast._native._simd cimport blocks
+from proxfast._native._tables cimport PANEL
+from proxfast._runtime._team cimport Team
+from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 
 # Some of an operation's columns, as columns of Z, with room for a number each.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import dask
 import numpy as np
 
-from proxfast import _frames, _input, _labels, _rows
-from proxfast._threads import threads_allowed
+from proxfast._inputs import _arrays, _frames, _labels, _rows
+from proxfast._runtime._threads import threads_allowed
 from proxfast.distributed import _blocks, _origins, _pairing
 from proxfast.distributed._blocks import height, is_frame, is_pandas, joined
 from proxfast.distributed._pairing import Evidence, Pair, Side
@@ -61,7 +61,7 @@ class Alignment:
         self.blocks = _read_together(kin | stored) | {
             name: _blocks.row_blocks(column)
             for name, column in given.items()
-            if _input.is_lazy(column) and name not in kin
+            if _arrays.is_lazy(column) and name not in kin
         }
         self.pairs: list[Pair] = []
         if len(kin) < len(self.sides):
@@ -82,7 +82,7 @@ class Alignment:
         }
 
     def _cut(self, name: str, column: Any, on_trust: bool) -> list[list[Any]]:
-        if not _input.is_lazy(column):
+        if not _arrays.is_lazy(column):
             ends = self._ends(name, height(column) if np.ndim(column) else 0)
             pieces = (_blocks.rows_of(column, slice(*own)) for own in pairwise(ends))
             # Persisted, they travel to a cluster once and not with every pass.
@@ -242,7 +242,7 @@ class _Task:
 
 def collect(X: Any, **columns: Any) -> dict[str, Any]:
     """Return the columns of an X in memory, with those that Dask holds computed."""
-    lazy = [name for name, column in columns.items() if _input.is_lazy(column)]
+    lazy = [name for name, column in columns.items() if _arrays.is_lazy(column)]
     name, first = lazy[0], columns[lazy[0]]
     alignment = Alignment(name, _taken(first, name), _blocks.labelled(first))
     alignment.attach(X=stand_in(X), **{name: columns[name] for name in lazy[1:]})
@@ -252,11 +252,11 @@ def collect(X: Any, **columns: Any) -> dict[str, Any]:
 
 def stand_in(values: Any) -> Any:
     """Return a light column with the rows of some values: their order and labels."""
-    if hasattr(type(values), "indexes") and not _input.is_lazy(values):
+    if hasattr(type(values), "indexes") and not _arrays.is_lazy(values):
         values = _blocks.labelled(values).to_pandas()
     if is_pandas(values):
         return values.iloc[:, :0] if values.ndim == 2 else values
-    if not _input.is_lazy(values):
+    if not _arrays.is_lazy(values):
         shape = np.shape(values) if hasattr(values, "shape") else (len(values),)
         return np.empty((*shape[:1], 0))
     if _blocks.known_lengths(values) is None or _origins.unrepeatable_steps(
@@ -267,7 +267,7 @@ def stand_in(values: Any) -> Any:
 
 
 def _taken(column: Any, name: str) -> Any:
-    if _input.is_lazy(column):
+    if _arrays.is_lazy(column):
         column = _blocks.unwrapped(column, name)
         if column.ndim == 0:
             raise ValueError(f"{name} must have an entry for each row, not be a scalar")
@@ -276,7 +276,9 @@ def _taken(column: Any, name: str) -> Any:
         return column
     if hasattr(type(column), "indexes") and column.indexes and column.ndim in (1, 2):
         return column.to_pandas()  # from xarray, with its labels
-    return (_labels.label_array if name in LABELS else _input.plain_array)(column, name)
+    return (_labels.label_array if name in LABELS else _arrays.plain_array)(
+        column, name
+    )
 
 
 def _read_together(kin: dict[str, Any]) -> dict[str, list[list[Any]]]:

@@ -12,9 +12,10 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _frames, _input, _labels, _sparse_input
-from proxfast._input import FLOAT64, Array
-from proxfast._threads import team_of, threads_allowed
+from proxfast._inputs import _arrays, _frames, _labels, _sparse
+from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._runtime._threads import team_of, threads_allowed
 from proxfast.distributed import _pairing
 from proxfast.distributed._alignment import Alignment, stand_in
 from proxfast.distributed._blocks import (
@@ -28,7 +29,6 @@ from proxfast.distributed._blocks import (
 from proxfast.distributed._chunks import Chunk, Chunks
 from proxfast.distributed._pairing import Side
 from proxfast.regression import _batch
-from proxfast.regression._options import OptionArguments, Options, check_options
 from proxfast.regression._results import Batch
 
 # The bytes of a shared X that every worker may be asked to hold.
@@ -42,7 +42,7 @@ def solve_batch(
     given: dict[str, Any] = {"X": X, "Y": Y}
     given |= {name: options.get(name) for name in ("sample_weight", "offset")}
     sides = {
-        name: unwrapped(values, name) if _input.is_lazy(values) else values
+        name: unwrapped(values, name) if _arrays.is_lazy(values) else values
         for name, values in given.items()
         if values is not None
     }
@@ -53,13 +53,13 @@ def solve_batch(
     heads: Any = {k: v._meta if is_frame(v) else v for k, v in given.items()}
     _batch.require_aligned_problems(heads["X"], heads["Y"], alpha, heads, stacked)
     X, orders = sides["X"], _category_orders(sides["Y"])
-    chunks = Chunks(X) if _input.is_lazy(X) and not stacked else None
+    chunks = Chunks(X) if _arrays.is_lazy(X) and not stacked else None
     sides |= _paired(sides, chunks, stacked)
     Y = _lazy_array(sides["Y"], "Y")
     n_passes: int | None
     if stacked:
         names, n_passes = None, 1
-        if not _input.is_lazy(X):
+        if not _arrays.is_lazy(X):
             first, X = _batch.check_matrices(X)
             names, n_passes = first.names, None
         X, axis = _lazy_array(X, "X"), 0
@@ -77,7 +77,7 @@ def solve_batch(
         classes = _labels.in_category_order(checked.family.classes, orders, "Y")
         checked.family.classes = classes
     count = Y.shape[axis]
-    alphas = _input.non_negative_array(alpha, "alpha", FLOAT64)
+    alphas = _arrays.non_negative_array(alpha, "alpha", FLOAT64)
     if alphas.shape not in ((), (count,)):
         raise ValueError(
             f"alpha must be a number or have one entry for each of the {count} "
@@ -149,7 +149,7 @@ def _paired(
         # The first axis of a stack counts problems, and has no index to compare.
         described = [
             Side.of(
-                name, values, row_blocks(values) if _input.is_lazy(values) else None
+                name, values, row_blocks(values) if _arrays.is_lazy(values) else None
             )
             for name, values in sides.items()
         ]
@@ -180,13 +180,13 @@ def _paired(
 
 
 def _side_as_array(name: str, _: int, sides: dict[str, Any]) -> Array:
-    return _input.plain_array(sides[name], name)
+    return _arrays.plain_array(sides[name], name)
 
 
 def _category_orders(Y: Any) -> list[list[Any]]:
     """Return the categories of Y's columns, in each partition if Dask holds it."""
     if not is_frame(Y):
-        return [] if _input.is_lazy(Y) else _frames.category_orders(Y)
+        return [] if _arrays.is_lazy(Y) else _frames.category_orders(Y)
     if not _frames.category_orders(Y._meta):
         return []
     found = dask.compute(*map(dask.delayed(_frames.category_orders), Y.to_delayed()))
@@ -195,11 +195,11 @@ def _category_orders(Y: Any) -> list[list[Any]]:
 
 def _lazy_array(values: Any, name: str) -> Any:
     """Return a Dask array of known shape."""
-    if not _input.is_lazy(values):
+    if not _arrays.is_lazy(values):
         array = (
-            sp.csc_matrix(_sparse_input.intact(values, name))
-            if _input.is_sparse(values)
-            else _input.plain_array(values, name)
+            sp.csc_matrix(_sparse.intact(values, name))
+            if _arrays.is_sparse(values)
+            else _arrays.plain_array(values, name)
         )
         return da.from_array(array, chunks=-1, name=False, asarray=False)
     if is_frame(values):
@@ -276,7 +276,7 @@ def _bytes(chunk: Chunk | None) -> int:
     if chunk is None:
         return 0
     X = chunk.X.matrix
-    return int(12 * X.nnz if _input.is_sparse(X) else X.nbytes)
+    return int(12 * X.nnz if _arrays.is_sparse(X) else X.nbytes)
 
 
 def _matrix(chunk: Chunk | None) -> Any:

@@ -8,8 +8,8 @@ import dask
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input
-from proxfast._threads import team_of
+from proxfast._inputs import _arrays
+from proxfast._runtime._threads import team_of
 
 
 def unwrapped(collection: Any, name: str) -> Any:
@@ -41,7 +41,7 @@ def is_pandas(values: Any) -> bool:
 
 def is_sparse(block: Any) -> bool:
     """Return whether a block is of SciPy or of pydata sparse."""
-    return _input.is_sparse(block) or hasattr(type(block), "to_scipy_sparse")
+    return _arrays.is_sparse(block) or hasattr(type(block), "to_scipy_sparse")
 
 
 def known_lengths(collection: Any) -> Sequence[int] | None:
@@ -79,7 +79,7 @@ def joined(blocks: Sequence[Any], axis: int) -> Any:
         from dask.dataframe.dispatch import concat  # which unites categories
 
         return concat(blocks, axis=axis)
-    if any(map(_input.is_sparse, blocks)):
+    if any(map(_arrays.is_sparse, blocks)):
         stack: Any = sp.hstack if axis else sp.vstack
         return stack([sp.csc_array(block) for block in blocks], format="csc")
     masked = any(map(np.ma.is_masked, blocks))
@@ -87,7 +87,7 @@ def joined(blocks: Sequence[Any], axis: int) -> Any:
 
 
 def _as_csc(block: Any) -> Any:
-    return (block if _input.is_sparse(block) else block.to_scipy_sparse()).tocsc()
+    return (block if _arrays.is_sparse(block) else block.to_scipy_sparse()).tocsc()
 
 
 def require_size(found: Any, declared: Any, what: str, unit: str) -> None:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import dask
 
-from proxfast import _frames
-from proxfast._threads import team_of
+from proxfast._inputs import _frames
+from proxfast._problem import _data
+from proxfast._problem._data import Features
+from proxfast._runtime._threads import team_of
 from proxfast.distributed import _blocks
 from proxfast.distributed._alignment import Alignment
 from proxfast.distributed._blocks import is_frame
 from proxfast.distributed._fingerprint import Fingerprint
-from proxfast.regression import _data
-from proxfast.regression._data import Features
 
 T = TypeVar("T")
 

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _labels
-from proxfast._input import FLOAT32, FLOAT64, Array
+from proxfast._engine._path import Engine
+from proxfast._inputs import _labels
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
 from proxfast._matrix._design import Design
-from proxfast._progress import Progress
-from proxfast._team import Team
-from proxfast._threads import team_of
+from proxfast._problem import _setup
+from proxfast._problem._data import Features
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._runtime._progress import Progress
+from proxfast._runtime._team import Team
+from proxfast._runtime._threads import team_of
 from proxfast.distributed import _rows, _sums, _survey
 from proxfast.distributed._chunks import Chunk, Chunks
 from proxfast.distributed._lockstep import Lockstep
-from proxfast.distributed._rows import Dealing
-from proxfast.distributed._summed import SummedDesign, SummedGaussian, SummedNewton
+from proxfast.distributed._rows import FoldAssignment
+from proxfast.distributed._summed import SummedDesign, SummedLeastSquares, SummedNewton
 from proxfast.distributed._sums import Query, Sums
-from proxfast.distributed._survey import Tally
+from proxfast.distributed._survey import Statistics
 from proxfast.distributed._view import FEW_FEATURES, View
-from proxfast.regression import _setup
-from proxfast.regression._data import Features
-from proxfast.regression._engine import Engine
-from proxfast.regression._families import Logistic
-from proxfast.regression._options import OptionArguments, Options, check_options
+from proxfast.families._families import Logistic
 from proxfast.regression._results import Path
 from proxfast.regression._validation import Validation
 
@@ -62,7 +62,7 @@ class ChunkedData:
         self.features = Features(np.empty((0, self.chunks.p)), self.chunks.names)
         dtypes = X.dtypes if self.chunks.names is not None else [X.dtype]
         self.dtype = FLOAT32 if all(each == FLOAT32 for each in dtypes) else FLOAT64
-        self.dealing: Dealing | None = None
+        self.assignment: FoldAssignment | None = None
 
     def survey(self, n_alphas: int, n_folds: int) -> None:
         """Make the first pass."""
@@ -73,13 +73,14 @@ class ChunkedData:
         )
         fits = 8 * n_folds * (p + 1) ** 2 <= MOMENTS_BUDGET
         with_moments = family.is_least_squares and pays and fits
-        tallies, classes, orders = self.chunks.reduce(
-            partial(_survey.survey, family, self.dealing, with_moments), _survey.merge
+        by_fold, classes, orders = self.chunks.reduce(
+            partial(_survey.survey, family, self.assignment, with_moments),
+            _survey.merge,
         )
-        if not tallies:
+        if not by_fold:
             raise ValueError("sample_weight must have a positive entry")
-        self.tallies = {label: tallies[label] for label in _in_order(tallies, "cv")}
-        self.total = Tally.total(list(self.tallies.values()))
+        self.by_fold = {label: by_fold[label] for label in _in_order(by_fold, "cv")}
+        self.total = Statistics.total(list(self.by_fold.values()))
         if family.classes is not None:
             family = Logistic(_in_order(classes, "y"))
             family.classes = _labels.in_category_order(
@@ -88,12 +89,12 @@ class ChunkedData:
             self.options = self.options._replace(family=family)
         self._require_range(self.total)
         # A median over the folds, so that an outlier spoils only the fits that have it.
-        centres = np.median([tally.centres for tally in tallies.values()], axis=0)
-        least = np.min([tally.statistics[2] for tally in tallies.values()], axis=0)
+        centres = np.median([tally.centres for tally in by_fold.values()], axis=0)
+        least = np.min([tally.statistics[2] for tally in by_fold.values()], axis=0)
         self.centres = np.where(np.abs(centres) > HEAVY_MEAN * least, centres, 0)
         self.centres[-1] *= family.is_least_squares
 
-    def _require_range(self, tally: Tally) -> None:
+    def _require_range(self, tally: Statistics) -> None:
         sizes = np.abs([tally.centres, tally.statistics[2]])
         in_range = ((sizes[1] == 0) | (sizes[1] > 1e-120)) & (sizes < 1e120).all(axis=0)
         in_range &= (sizes.max(axis=0) == 0) | (sizes.max(axis=0) > 1e-120)
@@ -114,14 +115,14 @@ class ChunkedData:
 
     def _make_pass(self, queries: list[Query]) -> list[Sums]:
         family = self.options.family
-        answer = partial(_sums.answer, family, self.dealing, self.centres, queries)
+        answer = partial(_sums.answer, family, self.assignment, self.centres, queries)
         return self.chunks.reduce(answer, _sums.merge)
 
-    def without(self, held_out: Any) -> Tally:
+    def without(self, held_out: Any) -> Statistics:
         """Return the tally of the rows outside one fold."""
         if held_out is None:
             return self.total
-        return Tally.total([t for k, t in self.tallies.items() if k != held_out])
+        return Statistics.total([t for k, t in self.by_fold.items() if k != held_out])
 
     def engine(
         self, held_out: Any, lockstep: Lockstep, options: Options
@@ -141,7 +142,7 @@ class ChunkedData:
             _setup.resolution(self.dtype, options.standardize),
         )
         products = None if tally.moments is None else tally.moments.install(design)
-        make_family: Callable[..., Any] = partial(SummedGaussian, view)
+        make_family: Callable[..., Any] = partial(SummedLeastSquares, view)
         response = [tally.centres[-1] if centred else 0.0]
         if curved:
             make_family = partial(SummedNewton, family.loss, view)
@@ -150,10 +151,10 @@ class ChunkedData:
         engine = Engine(
             make_family, penalty, lockstep.team, options.tol, options.max_iter, 1
         )
-        engine.respond(np.array(response), products)
+        engine.set_response(np.array(response), products)
         return engine, design
 
-    def summary(self, tally: Tally) -> tuple[Array, Array]:
+    def summary(self, tally: Statistics) -> tuple[Array, Array]:
         """Return a few weighted rows of y that have the null model of a tally."""
         classes = self.options.family.classes
         if classes is None:
@@ -161,7 +162,7 @@ class ChunkedData:
         totals = [tally.classes[label] for label in classes.tolist()]
         return np.array([[0.0, 1.0]]), np.array(totals)
 
-    def _typical_row(self, tally: Tally) -> list[float]:
+    def _typical_row(self, tally: Statistics) -> list[float]:
         """Return the response that `SummedNewton` takes, if it has a null model."""
         family, (y, weights) = self.options.family, self.summary(tally)
         family.require_fit(y, weights)
@@ -178,7 +179,7 @@ class ChunkedData:
         errors = {
             label: validation.errors_from_moments(own, moments)
             for label, own in paths.items()
-            if (moments := self.tallies[label].moments) is not None
+            if (moments := self.by_fold[label].moments) is not None
         }
         unscored = {k: own for k, own in paths.items() if errors.get(k) is None}
         if unscored:
@@ -186,9 +187,9 @@ class ChunkedData:
             bare = validation.options._replace(sample_weight=None, offset=None)
             sent = Validation(bare, validation.scoring, validation.relax)
             sums = self.chunks.reduce(
-                partial(_score, sent, self.dealing, unscored), _add
+                partial(_score, sent, self.assignment, unscored), _add
             )
-            errors |= {k: sums[k] / self.tallies[k].weight for k in unscored}
+            errors |= {k: sums[k] / self.by_fold[k].weight for k in unscored}
         return [np.asarray(errors[label]) for label in paths]
 
 
@@ -201,14 +202,14 @@ def _in_order(labels: Any, name: str) -> list[Any]:
 
 def _score(
     validation: Validation,
-    dealing: Dealing | None,
+    assignment: FoldAssignment | None,
     paths: dict[Any, list[Path]],
     chunk: Chunk,
 ) -> dict[Any, Array]:
     """Return the weighted sum of each fold's errors in a chunk."""
     y = _rows.response_of(chunk, validation.options.family)
     weights, sums = _rows.weights_of(chunk), {}
-    for label, rows in _rows.folds_of(chunk, dealing).items():
+    for label, rows in _rows.folds_of(chunk, assignment).items():
         own = np.zeros_like(weights)
         own[rows] = weights[rows]
         if label in paths and own.any():

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input, _labels
-from proxfast._input import FLOAT64, Array
+from proxfast._inputs import _arrays, _labels
+from proxfast._inputs._arrays import FLOAT64, Array
 
 # Multiples of this, modulo 1, are spread evenly and never repeat.
 GOLDEN = (5**0.5 - 1) / 2
@@ -59,7 +59,7 @@ class Fingerprint(NamedTuple):
 
 def _summed(A: Any, weights: Array) -> tuple[Array, Array]:
     """Return the weighted sum of each column, and how far rounding may move it."""
-    if _input.is_sparse(A):
+    if _arrays.is_sparse(A):
         sums, sizes = weights @ A, np.abs(weights) @ abs(A)
     else:
         # Unlike a product, einsum makes no float64 copy of another type.
@@ -71,7 +71,7 @@ def _summed(A: Any, weights: Array) -> tuple[Array, Array]:
 
 def _numbers(column: Any, name: str) -> Array:
     """Return a number for each row, which for a label is the same in every chunk."""
-    values = _input.plain_array(column, name)
+    values = _arrays.plain_array(column, name)
     if values.dtype.kind in "fiub":
         table = values.astype(FLOAT64, copy=False)
         return table if table.ndim == 1 else table.reshape(len(table), -1).sum(axis=1)

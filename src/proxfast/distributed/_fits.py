@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input, _labels
 from proxfast._errors import listed, warn
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _labels, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem import _setup
+from proxfast._problem._grid import Grid
+from proxfast._problem._options import OptionArguments, Options
 from proxfast.distributed import _survey
 from proxfast.distributed._data import ChunkedData
-from proxfast.distributed._rows import Dealing
-from proxfast.regression import _setup
-from proxfast.regression._grid import Grid
-from proxfast.regression._options import OptionArguments, Options
+from proxfast.distributed._rows import FoldAssignment
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._validation import HeldOut, Validation
 
@@ -51,14 +51,16 @@ def cross_validate(
     if count:
         _survey.require_few_folds(count)
         seed = int(np.random.default_rng(random_state).integers(2**63))
-        data.dealing = Dealing(count, seed, data.options.family.classes is not None)
+        data.assignment = FoldAssignment(
+            count, seed, data.options.family.classes is not None
+        )
         data.chunks.order_matters = True
-    elif not _input.is_lazy(cv):
+    elif not _arrays.is_lazy(cv):
         count = len(_labels.encode(cv, "cv").distinct)
     # Counting labels that Dask holds could cost a pass.
     data.survey(grid.size, count or 10)
-    validation, labels = plan(data.options), list(data.tallies)
-    if data.dealing and count and data.total.count < count:
+    validation, labels = plan(data.options), list(data.by_fold)
+    if data.assignment and count and data.total.count < count:
         raise ValueError(
             f"cv={count} asks for more folds than the {data.total.count} rows"
         )
@@ -89,8 +91,8 @@ def cross_validate(
         path.n_passes = data.chunks.n_passes
     gaps = [[path.gap for path in fold] for fold in others]
     held_out = HeldOut(
-        np.array([data.tallies[label].weight for label in labels]),
-        np.array([data.tallies[label].count for label in labels]),
+        np.array([data.by_fold[label].weight for label in labels]),
+        np.array([data.by_fold[label].count for label in labels]),
         data.total.weight,
         data.total.count,
     )
@@ -127,4 +129,4 @@ def _fold_count(cv: Any) -> int | None:
             "for a Dask X, cv must be a count or a fold label for each row; a splitter "
             "or pairs would list every row in memory"
         )
-    return _input.count(cv, "cv, unless fold labels,", minimum=2)
+    return _scalars.count(cv, "cv, unless fold labels,", minimum=2)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from proxfast._team import Team
-from proxfast._threads import one_blas_thread
+from proxfast._runtime._team import Team
+from proxfast._runtime._threads import one_blas_thread
 from proxfast.distributed._sums import Query, Sums
 
 T = TypeVar("T")

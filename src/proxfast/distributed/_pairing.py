@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input
+from proxfast._inputs import _arrays
 from proxfast.distributed import _origins
 from proxfast.distributed._blocks import is_frame, is_pandas
 
@@ -24,7 +24,7 @@ class Side(NamedTuple):
     @classmethod
     def of(cls, name: str, values: Any, blocks: list[list[Any]] | None) -> "Side":
         """Describe values in memory, or a collection with its delayed blocks."""
-        if not _input.is_lazy(values):
+        if not _arrays.is_lazy(values):
             return cls(name, frozenset(), is_pandas(values), False, False, False)
         assert blocks is not None
         return cls(

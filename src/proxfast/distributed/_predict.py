@@ -7,7 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.distributed._chunks import Chunk, Chunks
 
 

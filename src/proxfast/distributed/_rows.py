@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast import _input, _labels
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _labels
+from proxfast._inputs._arrays import Array
+from proxfast._problem import _data
+from proxfast._problem._folds import rows_by_code
 from proxfast.distributed._chunks import Chunk
-from proxfast.regression import _data
-from proxfast.regression._families import Family
-from proxfast.regression._folds import rows_by_code
+from proxfast.families._families import Family
 
 
-class Dealing(NamedTuple):
+class FoldAssignment(NamedTuple):
     """Deals each chunk's rows out to the folds at random, the same in each pass."""
 
     folds: int
@@ -40,7 +40,7 @@ def weights_of(chunk: Chunk) -> Array:
     if given is None:
         return np.ones(n)
     name = f"chunk {chunk.number} of sample_weight"
-    return _input.non_negative_array(_data.per_row(given, name, n), name)
+    return _arrays.non_negative_array(_data.per_row(given, name, n), name)
 
 
 def class_labels(chunk: Chunk) -> Array:
@@ -57,10 +57,10 @@ def response_of(chunk: Chunk, family: Family) -> Array:
         raise ValueError(f"in chunk {chunk.number}, {error}") from None
 
 
-def folds_of(chunk: Chunk, dealing: Dealing | None) -> dict[Any, Array]:
+def folds_of(chunk: Chunk, assignment: FoldAssignment | None) -> dict[Any, Array]:
     """Return the rows of each fold by its label, or with no folds all under None."""
-    if dealing is not None:
-        return dealing.rows(chunk)
+    if assignment is not None:
+        return assignment.rows(chunk)
     if "cv" not in chunk.columns:
         return {None: np.arange(chunk.X.matrix.shape[0])}
     distinct, codes = _labels.encode(_vector(chunk.columns["cv"], "cv"), "cv")

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast._losses._loss import Loss
 from proxfast._matrix._design import Design
 from proxfast.distributed._view import View
@@ -19,7 +19,7 @@ class SummedDesign(Design):
         resolution: float,
     ) -> None: ...
 
-class SummedGaussian:
+class SummedLeastSquares:
     def __init__(self, view: View, ws: Any) -> None: ...
 
 class SummedNewton:

@@ -9,15 +9,15 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._matrix._design cimport Columns, Design
-from proxfast._tables cimport PANEL
-from proxfast._team cimport Team
-from proxfast.regression._certificate cimport Evidence
-from proxfast.regression._curvature cimport Curvature
-from proxfast.regression._curved cimport Curved, Step
-from proxfast.regression._family cimport Block, Family
-from proxfast.regression._gaussian cimport Gaussian
-from proxfast.regression._inner cimport InnerSolver
-from proxfast.regression._working_set cimport WorkingSet
+from proxfast._native._tables cimport PANEL
+from proxfast._runtime._team cimport Team
+from proxfast._engine._certificate cimport Evidence
+from proxfast._matrix._curvature cimport Curvature
+from proxfast._engine.datafits._newton_search cimport NewtonDatafit, Step
+from proxfast._engine.datafits._datafit cimport Block, Datafit
+from proxfast._engine.datafits._least_squares cimport LeastSquares
+from proxfast._engine.inner._solver cimport InnerSolver
+from proxfast._engine._working_set cimport WorkingSet
 
 from functools import partial
 
@@ -40,13 +40,13 @@ cdef cnp.ndarray features_of(Columns columns):
     return np.array([columns.features[c] for c in range(columns.count)], np.intp)
 
 
-cdef int show(Family family, Py_ssize_t row, reading) except -1:
+cdef int set_evidence(Datafit datafit, Py_ssize_t row, reading) except -1:
     """Make a reading the evidence of a row, whose correlations are all exact."""
-    cdef Py_ssize_t padded_p = family.ws.design.padded_p
-    cdef Py_ssize_t known = min(family.ws.design.p, len(reading.correlations))
-    cdef Evidence* evidence = family.evidence + row
-    family.screened = family.doubles(family.screened, (row + 1) * padded_p)
-    screened = borrow(family.screened + row * padded_p, 1, padded_p)[0]
+    cdef Py_ssize_t padded_p = datafit.ws.design.padded_p
+    cdef Py_ssize_t known = min(datafit.ws.design.p, len(reading.correlations))
+    cdef Evidence* evidence = datafit.evidence + row
+    datafit.screened = datafit.doubles(datafit.screened, (row + 1) * padded_p)
+    screened = borrow(datafit.screened + row * padded_p, 1, padded_p)[0]
     screened[:known], screened[known:] = reading.correlations[:known], 0
     evidence.loss, evidence.loss_error = reading.loss, 0
     evidence.error = evidence.screen_error = reading.error
@@ -91,7 +91,7 @@ cdef class SummedDesign(Design):
         return 0
 
 
-cdef class SummedGaussian(Gaussian):
+cdef class SummedLeastSquares(LeastSquares):
     """Least squares. The response is just the mean that centring takes from y."""
 
     cdef object view
@@ -109,9 +109,9 @@ cdef class SummedGaussian(Gaussian):
     cdef int evaluate_by_rows(self, Py_ssize_t m, bint screen) except -1 nogil:
         with gil:
             coefs = -borrow(self.weights, m, self.ws.size)
-            readings = self.view.read(features_of(self.ws.columns()), coefs)
-            for row, reading in enumerate(readings):
-                show(self, row, reading)
+            evaluations = self.view.read(features_of(self.ws.columns()), coefs)
+            for row, reading in enumerate(evaluations):
+                set_evidence(self, row, reading)
                 self.evidence[<Py_ssize_t>row].reach = reading.norm
         return 0
 
@@ -121,7 +121,7 @@ cdef class Hessian(Curvature):
 
     cdef object on, reading
 
-    cdef double push(
+    cdef double bound_shift(
         self, Design design, Team team, Columns columns, const double* d, double energy
     ) except -1 nogil:
         cdef double change = 0
@@ -145,7 +145,7 @@ cdef class Row:
         self.excess, self.wants_hessian = INFINITY, True
 
 
-cdef class SummedNewton(Curved):
+cdef class SummedNewton(NewtonDatafit):
     """Proximal Newton for a block of alphas at once, so that they share each pass.
 
     A pass also takes Hessians at the first and last alpha, which the others blend. The
@@ -153,8 +153,8 @@ cdef class SummedNewton(Curved):
     """
 
     cdef object view
-    cdef list readings, hessians
-    cdef object anchored  # the last of the readings
+    cdef list evaluations, hessians
+    cdef object anchored  # the last of the evaluations
     cdef Hessian model
     cdef double[3] response
     cdef double one
@@ -166,13 +166,13 @@ cdef class SummedNewton(Curved):
         ws.curvature = self.model = Hessian()
         self.model.typical = 1
 
-    cdef int respond(self, const double* y, const double* products) except -1 nogil:
+    cdef int set_response(self, const double* y, const double* products) except -1 nogil:
         # One row that stands for all has their null model.
         memcpy(self.response, y, sizeof(self.response))
         self.loss.bind(1, self.response, &self.one, &self.one)
         self.take_scales(self.response[2])
         with gil:
-            self.view.set_units(1, self.stiffness, False)
+            self.view.set_units(1, self.null_curvature, False)
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -195,11 +195,11 @@ cdef class SummedNewton(Curved):
 
     cdef double excess_at(self, InnerSolver inner, reading) except -1:
         """Return how far the working set's coefficients are from good enough."""
-        cdef cnp.ndarray pulls = np.empty(self.ws.size)
+        cdef cnp.ndarray violations = np.empty(self.ws.size)
         cdef const double* coef = self.ws.coef
-        self.ws.find_pulls(coef, self.ws.anchor_correlation, <double*>pulls.data)
+        self.ws.find_violations(coef, self.ws.anchor_correlation, <double*>violations.data)
         return self.ws.excess(
-            <double*>pulls.data, self.slack_at(inner, coef, reading.loss),
+            <double*>violations.data, self.slack_at(inner, coef, reading.loss),
             self.noise_at(coef) + reading.error,
         )
 
@@ -243,26 +243,26 @@ cdef class SummedNewton(Curved):
             renew = any([row.wants_hessian for row in active])
             knots = sorted({0, len(active) - 1}) if renew else []
             starts = np.array([row.anchor for row in active])
-            readings = self.view.read(
+            evaluations = self.view.read(
                 columns, coefs[indices],
                 starts if (free < self.view.p).any() else None, free, knots,
             )
             moved = [
                 self.accept(block, row, reading)
-                for row, reading in zip(active, readings)
+                for row, reading in zip(active, evaluations)
             ]
             fresh = self.view.adopt(
-                [(indices[k], readings[k]) for k in knots if moved[k]]
+                [(indices[k], evaluations[k]) for k in knots if moved[k]]
             )
             active = [
                 row for row, has_moved in zip(active, moved)
-                if not has_moved or self.go_on(inner, block, row, fresh)
+                if not has_moved or self.next_step(inner, block, row, fresh)
             ]
             if self.separated or not active:
                 break
         for row in rows:
             coefs[row.index] = row.anchor
-        self.readings, self.polished = [row.reading for row in rows], True
+        self.evaluations, self.polished = [row.reading for row in rows], True
         self.ws.set_alpha(block.alphas[block.rows - 1])
         memcpy(self.ws.coef, row.anchor.data, size * sizeof(double))
 
@@ -299,7 +299,7 @@ cdef class SummedNewton(Curved):
         row.shortened = row.wants_hessian = True
         return False
 
-    cdef bint go_on(
+    cdef bint next_step(
         self, InnerSolver inner, Block block, Row row, bint fresh
     ) except -1:
         """Write a row's next trial, or return False if it needs none."""
@@ -330,12 +330,12 @@ cdef class SummedNewton(Curved):
         return True
 
     cdef bint lacks_a_feature(self, reading) except -1:
-        """Return whether one outside the working set pulls harder than any inside."""
+        """Return whether one outside the working set violations harder than any inside."""
         cdef Py_ssize_t j, padded_p = self.ws.design.padded_p
         cdef cnp.ndarray room = np.zeros(2 * padded_p + self.ws.size)
         cdef double* data = <double*>room.data
-        cdef double* pulls = data + 2 * padded_p
-        self.ws.find_pulls(self.ws.coef, self.ws.anchor_correlation, pulls)
+        cdef double* violations = data + 2 * padded_p
+        self.ws.find_violations(self.ws.coef, self.ws.anchor_correlation, violations)
         room[: len(reading.correlations)] = reading.correlations
         cdef const double* c = self.ws.penalty.as_single(data, data + padded_p)
         cdef double level = 1.01 * self.ws.alpha * self.ws.penalty.l1_ratio
@@ -343,7 +343,7 @@ cdef class SummedNewton(Curved):
         margin += 100 * (reading.error + self.noise_at(self.ws.coef))
         for j in range(self.ws.design.features):
             if self.ws.slot_of[j] < 0 and fabs(c[j]) > margin + (
-                level / self.stiffness * self.ws.penalty.limit(j, c[j])
+                level / self.null_curvature * self.ws.penalty.limit(j, c[j])
             ):
                 return True
         return False
@@ -362,21 +362,21 @@ cdef class SummedNewton(Curved):
             self.separated = False
             columns = self.columns()
             free = [j for j in columns if self.ws.penalty.is_free(j)]
-            self.readings = self.view.read(
+            self.evaluations = self.view.read(
                 columns, borrow(coefs, m, size), None, np.array(free, np.intp),
                 [0] if self.ws.design.holds_all else [],
             )
             if self.ws.design.holds_all:
-                self.view.adopt([(0, self.readings[0])])
+                self.view.adopt([(0, self.evaluations[0])])
         self.view.close_block()
         self.polished, self.hessians = False, []
-        for row, reading in enumerate(self.readings):
+        for row, reading in enumerate(self.evaluations):
             hessian = Hessian()
             hessian.on = partial(self.view.exact, reading=reading)
             hessian.reading = reading
             self.hessians.append(hessian)
             self.anchored = reading
-            show(self, row, reading)
+            set_evidence(self, row, reading)
             self.evidence[row].noise = self.noise_at(coefs + row * size)
             self.evidence[row].reach = reading.reach
             self.evidence[row].curvature = <void*>hessian

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input
-from proxfast._input import FLOAT64, Array
+from proxfast._inputs import _arrays
+from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._problem import _data
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
-from proxfast.distributed._rows import Dealing
-from proxfast.regression import _data
-from proxfast.regression._families import Family
+from proxfast.distributed._rows import FoldAssignment
+from proxfast.families._families import Family
 
 
 class Query(NamedTuple):
@@ -64,7 +64,7 @@ def merge(answers: list[list[Sums]]) -> list[Sums]:
 
 def answer(
     family: Family,
-    dealing: Dealing | None,
+    assignment: FoldAssignment | None,
     centres: Array,
     queries: list[Query],
     chunk: Chunk,
@@ -75,7 +75,7 @@ def answer(
     held_out = {query.held_out for query in queries} - {None}
     folds, code_of = np.zeros(len(y), np.int8), {}
     if held_out:
-        rows = _rows.folds_of(chunk, dealing)
+        rows = _rows.folds_of(chunk, assignment)
         for code, label in enumerate(held_out & rows.keys(), start=1):
             folds[rows[label]], code_of[label] = code, code
     totals: list[Sums] = []
@@ -99,7 +99,7 @@ def answer(
 
 def _tiles(X: Any, centres: Array) -> Iterator[tuple[slice, Any]]:
     """Yield X − centres in float64, in stretches of rows that stay in the cache."""
-    if _input.is_sparse(X):
+    if _arrays.is_sparse(X):
         if centres.any():
             X = X - sp.csc_array(np.ones((X.shape[0], 1))) @ sp.csc_array(centres[None])
         yield slice(None), X
@@ -127,10 +127,10 @@ def _sum_tile(
         peaks[0] = (curvatures * counted).max(axis=1)
     if query.moves is not None:
         moves = np.where(counted, _predictors(A, query.moves), 0)
-        peaks[1:] = np.abs(moves).max(axis=1), family.loss().worst_setbacks(y, moves)
+        peaks[1:] = np.abs(moves).max(axis=1), family.loss().recession_tests(y, moves)
     pulls = residuals * weights
     exact: Any = (
-        _input.dense(abs(A[:, query.exact]).max(axis=0)) if len(query.exact) else []
+        _arrays.dense(abs(A[:, query.exact]).max(axis=0)) if len(query.exact) else []
     )
     return Sums(
         losses,
@@ -151,11 +151,11 @@ def _hessian(A: Any, features: Array, weights: Array) -> Array:
     A = A if len(features) == A.shape[1] else A[:, features]
     hessian = np.zeros((len(features) + 1, len(features) + 1))
     # A scaled copy of a few rows stays in the cache, and takes no fresh pages.
-    step = len(roots) if _input.is_sparse(A) else max(15_000 // len(hessian), 256)
+    step = len(roots) if _arrays.is_sparse(A) else max(15_000 // len(hessian), 256)
     for start in range(0, len(roots), step):
         part = slice(start, start + step)
         scaled = A[part] * roots[part, None]
-        hessian[:-1, :-1] += _input.dense(scaled.T @ scaled)
+        hessian[:-1, :-1] += _arrays.dense(scaled.T @ scaled)
     hessian[-1, :-1] = hessian[:-1, -1] = weights @ A
     hessian[-1, -1] = weights.sum()
     return hessian

@@ -7,18 +7,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from proxfast import _frames, _input, _labels
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _frames, _labels
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design, NonFiniteColumn
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._sparse import SparseDesign
-from proxfast._team import Team
+from proxfast._problem import _data
+from proxfast._runtime._team import Team
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
-from proxfast.distributed._rows import Dealing
-from proxfast.regression import _data
-from proxfast.regression._families import Family, Logistic
+from proxfast.distributed._rows import FoldAssignment
+from proxfast.families._families import Family, Logistic
 
 MAX_FOLDS = 100
 # The workspace of one chunk's designs, in bytes.
@@ -26,7 +26,7 @@ BUDGET = 64_000_000
 
 
 @dataclass
-class Tally:
+class Statistics:
     """Some rows that have weight. The last of its p + 1 columns is the response."""
 
     count: int
@@ -43,8 +43,8 @@ class Tally:
         return np.asarray(self.statistics[0] + self.statistics[1])
 
     @classmethod
-    def total(cls, parts: Sequence["Tally"]) -> "Tally":
-        """Merge tallies without cancellation (Chan, Golub and LeVeque, 1979)."""
+    def total(cls, parts: Sequence["Statistics"]) -> "Statistics":
+        """Merge by_fold without cancellation (Chan, Golub and LeVeque, 1979)."""
         weights = np.array([part.weight for part in parts])
         shares, shift = weights / weights.sum(), parts[0].statistics[0]
         shifts, means, deviations = np.stack([part.statistics for part in parts], 1)
@@ -81,7 +81,7 @@ class Tally:
 
 # The tally of each fold by its label; the classes of all rows, with weight or not; and
 # the chunks' categories, if y is categorical.
-Survey: TypeAlias = tuple[dict[Any, Tally], set[Any], set[tuple[Any, ...]]]
+Survey: TypeAlias = tuple[dict[Any, Statistics], set[Any], set[tuple[Any, ...]]]
 
 
 def merge(surveys: list[Survey]) -> Survey:
@@ -89,12 +89,14 @@ def merge(surveys: list[Survey]) -> Survey:
     parts, classes, orders = zip(*surveys, strict=True)
     labels = set().union(*parts)
     require_few_folds(len(labels))
-    tallies = {k: Tally.total([own[k] for own in parts if k in own]) for k in labels}
-    return tallies, set().union(*classes), set().union(*orders)
+    by_fold = {
+        k: Statistics.total([own[k] for own in parts if k in own]) for k in labels
+    }
+    return by_fold, set().union(*classes), set().union(*orders)
 
 
 def survey(
-    family: Family, dealing: Dealing | None, with_moments: bool, chunk: Chunk
+    family: Family, assignment: FoldAssignment | None, with_moments: bool, chunk: Chunk
 ) -> Survey:
     """Check a chunk, and tally its folds."""
     weights, classes = _rows.weights_of(chunk), np.empty(0)
@@ -112,7 +114,7 @@ def survey(
         offset = [np.zeros_like(y) if given is None else given[0]]
     folds = {
         label: weighted
-        for label, rows in _rows.folds_of(chunk, dealing).items()
+        for label, rows in _rows.folds_of(chunk, assignment).items()
         if len(weighted := rows[weights[rows] > 0])
     }
     require_few_folds(len(folds))
@@ -120,12 +122,12 @@ def survey(
         measured = _measure(chunk, y, weights, list(folds.values()), with_moments)
     except NonFiniteColumn as error:
         raise chunk.X.not_finite(error.args[0]) from None
-    tallies = {}
+    by_fold = {}
     for (label, rows), (statistics, moments) in zip(
         folds.items(), measured, strict=True
     ):
         own = weights[rows]
-        tally = Tally(len(rows), own.sum(), statistics, moments, Counter(), 0, 0)
+        tally = Statistics(len(rows), own.sum(), statistics, moments, Counter(), 0, 0)
         if len(classes):
             totals = np.bincount(y[rows].astype(int), own, len(classes))
             tally.classes.update(dict(zip(classes.tolist(), totals, strict=True)))
@@ -133,12 +135,12 @@ def survey(
             shift = offset[0][rows]
             tally.offset = own @ shift.clip(-40, 40)
             tally.log_exposure = np.log(own @ np.exp(shift - shift.max())) + shift.max()
-        tallies[label] = tally
-    return tallies, set(classes.tolist()), orders
+        by_fold[label] = tally
+    return by_fold, set(classes.tolist()), orders
 
 
 def require_few_folds(count: int) -> None:
-    """Refuse more folds than a task should hold tallies and answers for."""
+    """Refuse more folds than a task should hold by_fold and answers for."""
     if count > MAX_FOLDS:
         raise ValueError(f"cv may have at most {MAX_FOLDS} folds for a Dask X")
 
@@ -160,7 +162,7 @@ def _measure(
             )
             for rows in folds
         ]
-    if _input.is_sparse(X):
+    if _arrays.is_sparse(X):
         by_rows = X.tocsr()
         moments = [_sparse_moments(by_rows, y, weights, rows) for rows in folds]
     else:
@@ -174,7 +176,7 @@ def _measure(
 
 
 def _design(X: Any, weights: Array, rows: Array) -> Design:
-    if not _input.is_sparse(X):
+    if not _arrays.is_sparse(X):
         return DenseDesign(X, weights, rows, True, BUDGET)
     kept = np.zeros_like(weights)
     kept[rows] = weights[rows]

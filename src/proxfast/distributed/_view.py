@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast._input import EPS, Array
+from proxfast._inputs._arrays import EPS, Array
 from proxfast.distributed._sums import Query, Sums
-from proxfast.distributed._survey import Tally
+from proxfast.distributed._survey import Statistics
 
 # Up to this many features, a Hessian of them all costs about as much as a pass.
 FEW_FEATURES = 200
@@ -34,7 +34,7 @@ class Block(NamedTuple):
 
 
 @dataclass
-class Reading:
+class Evaluation:
     """What the data say of one set of coefficients. See `Evidence`."""
 
     coef: Array  # of A
@@ -58,7 +58,7 @@ class View:
         self,
         ask: Callable[[Query], Sums],
         held_out: Any,
-        tally: Tally,
+        tally: Statistics,
         centres: Array,
         centred: bool,
     ) -> None:
@@ -72,15 +72,15 @@ class View:
         self.scale = np.append(1 / np.where(norm > 0, norm, np.inf)[:-1], 1)
         # Centring after the products multiplies their rounding.
         self.rounding = 8 * EPS * (1 + np.abs(self.remainder * self.scale).max())
-        self.unit = self.stiffness = 1.0
+        self.unit = self.null_curvature = 1.0
         self.base = 0.0
-        self.latest: list[Reading] = []
+        self.latest: list[Evaluation] = []
         # The model's Hessians, each with its row in the block.
         self.knots: list[tuple[int, Block]] = []
 
-    def set_units(self, unit: float, stiffness: float, centres_y: bool) -> None:
+    def set_units(self, unit: float, null_curvature: float, centres_y: bool) -> None:
         """Take the scales of a `Family`."""
-        self.unit, self.stiffness = unit, stiffness
+        self.unit, self.null_curvature = unit, null_curvature
         self.base = self.y_remainder if centres_y else 0
 
     def read(
@@ -90,7 +90,7 @@ class View:
         starts: Array | None = None,
         free: Array | None = None,
         knots: Sequence[int] = (),
-    ) -> list[Reading]:
+    ) -> list[Evaluation]:
         """Evaluate rows of coefficients on some columns, in at most one pass.
 
         Also ask for the steps from `starts`, for every row's Hessian on the `free`
@@ -112,16 +112,16 @@ class View:
             repeats = set(knots) if len(wide) == len(exact) else set()
             others = [row for row in range(len(coefs)) if row not in repeats]
             blocks = [(row, exact) for row in others] + blocks
-        self.latest = self._readings(
+        self.latest = self._evaluations(
             Query(self.held_out, weights, moves, blocks, exact)
         )
         for row in knots:
             self.latest[row].model = self.latest[row].blocks[-1]
         return self.latest
 
-    def adopt(self, readings: list[tuple[int, Reading]]) -> bool:
+    def adopt(self, evaluations: list[tuple[int, Evaluation]]) -> bool:
         """Make knots of the rows' models, and return whether there were any."""
-        knots = [(row, reading.model) for row, reading in readings if reading.model]
+        knots = [(row, reading.model) for row, reading in evaluations if reading.model]
         self.knots = knots or self.knots
         return bool(knots)
 
@@ -129,7 +129,7 @@ class View:
         """Keep only the last knot, which is nearest to the next block."""
         self.knots = [(0, block) for _, block in self.knots[-1:]]
 
-    def model(self, columns: Array, row: int, anchor: Reading | None) -> Array:
+    def model(self, columns: Array, row: int, anchor: Evaluation | None) -> Array:
         """Return the Hessian that models a row, blended from those at the knots.
 
         If they lack a column, a pass takes a new one at the anchor.
@@ -144,7 +144,7 @@ class View:
         share = np.interp(row, [self.knots[0][0], self.knots[-1][0]], [0, 1])
         return np.asarray(parts[0] + share * (parts[-1] - parts[0]))
 
-    def exact(self, columns: Array, reading: Reading) -> Array:
+    def exact(self, columns: Array, reading: Evaluation) -> Array:
         """Return the Hessian at a reading, and see that it has the columns' heights."""
         if reading.heights.keys() >= set(columns.tolist()):
             for block in reading.blocks:
@@ -177,7 +177,7 @@ class View:
         return np.sort(np.argpartition(-pull, size - 1)[:size])
 
     def _fetch(
-        self, features: Array, at: Reading | None, exact: Array
+        self, features: Array, at: Evaluation | None, exact: Array
     ) -> tuple[Block, dict[int, float]]:
         coefs = np.empty((0, self.p + 1)) if at is None else at.coef[None]
         sums = self.ask(Query(self.held_out, coefs, None, [(0, features)], exact))
@@ -200,27 +200,29 @@ class View:
         with np.errstate(all="ignore"):
             hessian = hessian - np.outer(remainder, hessian[-1])
             hessian -= np.outer(hessian[:, -1], remainder)
-            hessian *= np.outer(scale / self.weight, scale / self.stiffness)
+            hessian *= np.outer(scale / self.weight, scale / self.null_curvature)
             return Block(columns, (hessian + hessian.T) / 2)
 
-    def _readings(self, query: Query) -> list[Reading]:
+    def _evaluations(self, query: Query) -> list[Evaluation]:
         sums, m = self.ask(query), len(query.coefs)
-        size = self.weight * self.stiffness * self.unit
+        size = self.weight * self.null_curvature * self.unit
         stiffest, change, setback = sums.peaks[: 3 * m].reshape(3, m)
         heights = self._heights(query.exact, sums.peaks[3 * m :])
         with np.errstate(all="ignore"):
             centred = sums.gradients - sums.gradients[:, -1:] * self.remainder
             correlations = centred * (self.scale / size)
-            norms = np.sqrt(sums.squares / self.weight) / (self.stiffness * self.unit)
-            readings = [
-                Reading(
+            norms = np.sqrt(sums.squares / self.weight) / (
+                self.null_curvature * self.unit
+            )
+            evaluations = [
+                Evaluation(
                     query.coefs[row],
                     sums.losses[row] / size / self.unit,
                     correlations[row],
                     norms[row],
                     self.rounding * norms[row],
                     np.sqrt(2 * sums.pearson[row] / size),
-                    stiffest[row] / self.stiffness,
+                    stiffest[row] / self.null_curvature,
                     change[row],
                     setback[row],
                     dict(heights),
@@ -228,5 +230,5 @@ class View:
                 for row in range(m)
             ]
         for (row, features), hessian in zip(query.blocks, sums.hessians, strict=True):
-            readings[row].blocks.append(self._block(features, hessian))
-        return readings
+            evaluations[row].blocks.append(self._block(features, hessian))
+        return evaluations

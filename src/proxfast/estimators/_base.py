@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfast import _frames, _input, _rows
-from proxfast._input import Array
+from proxfast._inputs import _frames, _rows, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem._options import aligned
 from proxfast.estimators import _gate, _translate
-from proxfast.regression._options import aligned
 from proxfast.regression._results import Model
 
 SPARSE = ("csc", "csr")
@@ -63,7 +63,7 @@ class LinearEstimator(BaseEstimator):
     def _start(self, *outputs: int) -> Model | None:
         """Return the last fit under `warm_start`, if it has these outputs."""
         if not (
-            _input.switch(self.warm_start, "warm_start") and hasattr(self, "coef_")
+            _scalars.switch(self.warm_start, "warm_start") and hasattr(self, "coef_")
         ):
             return None
         shape = (*outputs, self.n_features_in_)

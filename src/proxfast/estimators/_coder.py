@@ -12,8 +12,8 @@ from sklearn.base import (
 from sklearn.decomposition import sparse_encode
 from sklearn.utils.validation import check_array, validate_data
 
-from proxfast import _frames, _input, _rows
-from proxfast._input import Array
+from proxfast._inputs import _frames, _rows, _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._batch import fit_batch
 
@@ -139,7 +139,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         batch = fit_batch(
             atoms.T,
             X.T,
-            _input.number(lam, "transform_alpha") / X.shape[1],
+            _scalars.number(lam, "transform_alpha") / X.shape[1],
             fit_intercept=False,
             bounds=_translate.bounds(self.positive_code),
             n_threads=_translate.threads(self.n_jobs),

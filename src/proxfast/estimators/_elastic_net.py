@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import UNUSED
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.estimators import _translate
 from proxfast.estimators._base import LinearRegressor
 from proxfast.estimators._gap import gap_unit
@@ -116,7 +116,7 @@ class ElasticNet(_MultiOutput):
             X, y, sample_weight, multi_output=True, y_numeric=True
         )
         options["l1_ratio"] = self.l1_ratio
-        columns = _input.dense(target).reshape(X.shape[0], -1)
+        columns = _arrays.dense(target).reshape(X.shape[0], -1)
         models = self._solve(X, columns, options)
         dual_gaps = [
             model.gap * gap_unit(model, X, column, options)
@@ -134,7 +134,7 @@ class ElasticNet(_MultiOutput):
         return self
 
     def _solve(self, X: Any, Y: Array, options: dict[str, Any]) -> list[Model]:
-        alpha, count = _input.number(self.alpha, "alpha"), Y.shape[1]
+        alpha, count = _scalars.number(self.alpha, "alpha"), Y.shape[1]
         last = self._start(count)
         if last is None and count > 1:
             return list(fit_batch(X, Y, alpha, **options))
@@ -247,7 +247,7 @@ class MultiTaskLasso(_MultiOutput):
         )
         if Y.ndim == 1:
             raise ValueError("y needs a column for each task; for a vector, use Lasso")
-        Y = _input.dense(Y)
+        Y = _arrays.dense(Y)
         options |= {"l1_ratio": self.l1_ratio, "multitask": True}
         model = fit(X, Y, self.alpha, start=self._start(Y.shape[1]), **options)
         self._keep(model)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.regression._results import Model
 
 # The certificate's floor, as a multiple of the null objective. See `Model.gap`.

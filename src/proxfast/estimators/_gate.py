@@ -5,18 +5,18 @@ Its validation turns everything into arrays, and so drops masks and index labels
 
 from typing import Any
 
-from proxfast import _input, _labels, _rows, _sparse_input
+from proxfast._inputs import _arrays, _labels, _rows, _sparse
 
 
 def matrix(X: Any, name: str = "X") -> Any:
     """Return a matrix that scikit-learn will neither misread, load nor crash on."""
-    if _input.is_lazy(X):
+    if _arrays.is_lazy(X):
         raise TypeError(
             f"the estimators would load a Dask {name} whole; use proxfast.fit, "
             f"fit_path or fit_cv, or compute {name} first"
         )
-    _input.require_unmasked(X, name)
-    return _sparse_input.intact(X, name) if _input.is_sparse(X) else X
+    _arrays.require_unmasked(X, name)
+    return _sparse.intact(X, name) if _arrays.is_sparse(X) else X
 
 
 def rows(X: Any, y: Any, sample_weight: Any, **metadata: Any) -> tuple[Any, Any, Any]:

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from proxfast import _labels
-from proxfast._input import Array
+from proxfast._inputs import _labels
+from proxfast._inputs._arrays import Array
 from proxfast.estimators import _gate
 from proxfast.estimators._base import LinearEstimator, SelectsFeatures
 from proxfast.estimators._search import Search

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.estimators import _gate
 from proxfast.estimators._base import LinearEstimator, LinearRegressor, SelectsFeatures
 from proxfast.regression._fit import fit

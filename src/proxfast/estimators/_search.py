@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearEstimator
 from proxfast.regression._cv import cross_validate

@@ -8,10 +8,10 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from proxfast import _input
-from proxfast._input import Array
-from proxfast.regression import _data
-from proxfast.regression._options import Options
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem import _data
+from proxfast._problem._options import Options
 from proxfast.regression._results import Model
 
 DEFAULTS = Options()
@@ -22,16 +22,16 @@ LEAST_TOL = 1e-12
 
 def accuracy(tol: float, max_iter: int | None) -> dict[str, Any]:
     """Return `tol` and `max_iter`, neither of them looser than the default."""
-    steps = 0 if max_iter is None else _input.count(max_iter, "max_iter", minimum=0)
+    steps = 0 if max_iter is None else _scalars.count(max_iter, "max_iter", minimum=0)
     return {
-        "tol": min(max(_input.number(tol, "tol"), LEAST_TOL), DEFAULTS.tol),
+        "tol": min(max(_scalars.number(tol, "tol"), LEAST_TOL), DEFAULTS.tol),
         "max_iter": max(steps, DEFAULTS.max_iter),
     }
 
 
 def bounds(positive: bool) -> tuple[float, None] | None:
     """Return the bounds that `positive` stands for."""
-    return (0.0, None) if _input.switch(positive, "positive") else None
+    return (0.0, None) if _scalars.switch(positive, "positive") else None
 
 
 def grid(alphas: Any, eps: float) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
         for index, alpha in enumerate(alphas):
             check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0)
         return {"alphas": alphas}
-    if _input.number(eps, "eps", positive=True) > 1:
+    if _scalars.number(eps, "eps", positive=True) > 1:
         raise ValueError(f"eps must be at most 1, not {eps}")
     # A grid must descend, so for eps=1 it does so by no more than rounding.
     ratio = min(float(eps), np.nextafter(1, 0))
@@ -49,7 +49,7 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
     """Return coefficients as a model to start from, which has no certificate."""
-    coef = _input.float_array(coef, "the start", _input.FLOAT64)
+    coef = _arrays.float_array(coef, "the start", _arrays.FLOAT64)
     intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
     return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
 
@@ -64,7 +64,7 @@ def weights(sample_weight: Any, n: int) -> Array | None:
     if sample_weight is None:
         return None
     if np.ndim(sample_weight) == 0:
-        _input.number(sample_weight, "sample_weight")
+        _scalars.number(sample_weight, "sample_weight")
         return None
     vector = _data.per_row(sample_weight, "sample_weight", n)
     if not vector.any():

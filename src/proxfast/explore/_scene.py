@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.explore._exact import (
     Rational,
     Solution,

@@ -4,9 +4,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
-from proxfast._interrupt cimport poll_signals
-from proxfast._matrix._maps cimport LinearMap
-from proxfast._simd cimport by_precision, norm_of
+from proxfast._runtime._interrupt cimport poll_signals
+from proxfast._linear_maps._maps cimport LinearMap
+from proxfast._native._simd cimport by_precision, norm_of
 from proxfast.functions._operator cimport SetKernel
 
 # A defect that Aᵀ shrinks this much is outside the range of A.

@@ -8,9 +8,9 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _limits
-from proxfast._input import FLOAT64, DType, Shape
-from proxfast._simd import euclidean_norm
+from proxfast._inputs import _arrays, _limits, _scalars
+from proxfast._inputs._arrays import FLOAT64, DType, Shape
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._affine_set_kernels import AffineSetKernel, PlaneKernel
 from proxfast.functions._compiled import (
     Indicator,
@@ -31,7 +31,7 @@ class Plane(Indicator):
 
     def __init__(self, a: ArrayLike, b: float = 0.0) -> None:
         self.a = self._per_entry(a, "a")
-        self.b = _input.signed_number(b, "b")
+        self.b = _scalars.signed_number(b, "b")
         normal = self.a.astype(FLOAT64)
         length = euclidean_norm(normal)
         if self.shape is None or length == 0:
@@ -121,12 +121,12 @@ class IndAffine(MatrixFunction):
         if isinstance(A, np.ndarray):
             _limits.require_lapack(A.shape)
             _limits.require_memory(24 * A.size, "the SVD of A, of shape {},", A.shape)
-        b = response_for(A, _input.number_array(b, "b"), "A", "b")
-        b = _input.finite_array(b, "b")
+        b = response_for(A, _arrays.number_array(b, "b"), "A", "b")
+        b = _arrays.finite_array(b, "b")
         self.shape = (A.shape[1], *b.shape[1:])
-        given = _input.precision(A.dtype, b.dtype)
+        given = _arrays.precision(A.dtype, b.dtype)
         # Orthonormal rows are needed to the precision of the arithmetic.
-        self.dtype = _input.double_dtype(given)
+        self.dtype = _arrays.double_dtype(given)
         self._keep_matrix(A, "A")
         self._b = b.astype(self.dtype)
         self._orthonormal = isinstance(A, np.ndarray)
@@ -141,7 +141,7 @@ class IndAffine(MatrixFunction):
 
     def _equilibrate(self) -> None:
         """Scale the equations alike, so that their units do not decide the rank."""
-        sizes = _input.dense(abs(self._X).max(axis=1)).ravel()
+        sizes = _arrays.dense(abs(self._X).max(axis=1)).ravel()
         factors = 1 / np.where(sizes > 0, sizes, 1)
         self._keep_matrix(self._X * factors[:, None], "A")
         self._b = np.ascontiguousarray((self._b.T * factors).T)
@@ -159,7 +159,7 @@ class IndAffine(MatrixFunction):
         self._b = level
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        double = _input.double_dtype(dtype)
+        double = _arrays.double_dtype(dtype)
         A = self._map_for(shape, double)
         scale = (
             1

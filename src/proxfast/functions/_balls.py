@@ -1,7 +1,7 @@
 """Balls about the origin, and the sphere. `Translate` moves them."""
 
-from proxfast import _input
-from proxfast._input import DType, Shape
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._compiled import Indicator
 from proxfast.functions._kernel import Kernel
 from proxfast.functions._set_kernels import BallL0Kernel, RoundKernel
@@ -13,7 +13,7 @@ class Ball(Indicator):
     """A set that has only a radius."""
 
     def __init__(self, radius: float = 1.0) -> None:
-        self.radius = _input.number(radius, "radius")
+        self.radius = _scalars.number(radius, "radius")
 
 
 class IndBallL0(Indicator):
@@ -39,7 +39,7 @@ class IndBallL0(Indicator):
     is_convex = False
 
     def __init__(self, k: int) -> None:
-        self.k = _input.count(k, "k")
+        self.k = _scalars.count(k, "k")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return BallL0Kernel(shape, dtype, self.k)
@@ -112,7 +112,7 @@ class IndBallLinf(IndBox):
     """
 
     def __init__(self, radius: float = 1.0) -> None:
-        self.radius = _input.number(radius, "radius")
+        self.radius = _scalars.number(radius, "radius")
         super().__init__(-self.radius, self.radius)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array, DType, Shape
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel, ZeroKernel
 from proxfast.functions._compiled import Rule, spread
 from proxfast.functions._composition import Translate
@@ -39,7 +39,7 @@ class Scale(Rule):
 
     def __init__(self, function: Function, factor: float) -> None:
         self._build_on(function)
-        self.function, self.factor = function, _input.number(factor, "factor")
+        self.function, self.factor = function, _scalars.number(factor, "factor")
 
     def lipschitz(self) -> float | None:
         """Return factor times the function's constant, if it has one."""
@@ -90,7 +90,7 @@ class Tilt(Rule):
     def __init__(self, function: Function, c: ArrayLike, constant: float = 0.0) -> None:
         self._build_on(function)
         self.function, self.c = function, self._per_entry(c, "c")
-        self.constant = _input.signed_number(constant, "constant")
+        self.constant = _scalars.signed_number(constant, "constant")
         self.is_indicator = False
         if self.c.any():
             self._symmetry = min(self._symmetry, Symmetry.PERMUTATIONS)
@@ -139,7 +139,7 @@ class Regularize(Rule):
         self, function: Function, rho: float = 1.0, center: ArrayLike | None = None
     ) -> None:
         self._build_on(function)
-        self.function, self.rho = function, _input.number(rho, "rho")
+        self.function, self.rho = function, _scalars.number(rho, "rho")
         self.center = None if center is None else self._per_entry(center, "center")
         self.is_indicator = False
         if center is not None:

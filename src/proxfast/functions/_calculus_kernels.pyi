@@ -1,5 +1,5 @@
-from proxfast._input import Array, DType, Shape
-from proxfast._matrix._maps import LinearMap
+from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._kernel import Kernel
 
 class ZeroKernel(Kernel): ...

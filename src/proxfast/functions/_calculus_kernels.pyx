@@ -3,7 +3,7 @@
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from proxfast._matrix._maps cimport LinearMap
+from proxfast._linear_maps._maps cimport LinearMap
 from proxfast.functions._kernel cimport Kernel
 
 

@@ -3,7 +3,7 @@ from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
-from proxfast._input import Array, DType, Shape
+from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast.functions._function import Function
 from proxfast.functions._kernel import Kernel
 

@@ -9,11 +9,11 @@ from libc.math cimport INFINITY, isfinite
 
 from proxfast.functions._kernel cimport Kernel
 
-from proxfast import _input
+from proxfast._inputs import _arrays, _scalars
 
 cnp.import_array()
 
-cdef object FLOAT64 = _input.FLOAT64
+cdef object FLOAT64 = _arrays.FLOAT64
 
 
 cdef cnp.ndarray checked_point(function, x, str name):
@@ -39,14 +39,14 @@ cdef require_finite(Kernel kernel, cnp.ndarray point, str name):
     with nogil:
         norm = kernel.ops.distance(kernel.size, data, NULL)
     if not isfinite(norm):
-        _input.require_finite(point, name)
+        _arrays.require_finite(point, name)
 
 
 cdef cnp.ndarray writable(out, cnp.ndarray point, source):
     """Return `out` if a kernel can write straight into it, and else a new array."""
     if out is point and cnp.PyArray_ISWRITEABLE(point):
         return out
-    if out is not None and cnp.PyArray_ISCARRAY(_input.output(out, point, source)):
+    if out is not None and cnp.PyArray_ISCARRAY(_arrays.output(out, point, source)):
         return out
     return cnp.PyArray_SimpleNew(point.ndim, point.shape, cnp.PyArray_TYPE(point))
 
@@ -88,7 +88,7 @@ def prox(function, make_kernel, v, step, out, bint with_value):
     if with_value and not function.has_value:
         raise function._lacks("value")
     if not (type(step) is float and 0 < <double>step < INFINITY):
-        step = _input.number(step, "step", positive=True)
+        step = _scalars.number(step, "step", positive=True)
     cdef cnp.ndarray point = checked_point(function, v, "v")
     cdef Kernel kernel = kernel_for(make_kernel, point)
     target = writable(out, point, v)
@@ -96,6 +96,6 @@ def prox(function, make_kernel, v, step, out, bint with_value):
         require_finite(kernel, point, "v")
     result = kernel.prox_into(point, step, target, with_value)
     if kernel.met_non_finite:
-        _input.require_finite(point, "v")
+        _arrays.require_finite(point, "v")
         raise ValueError("v is too large: its norm overflows")
     return result, delivered(target, out)

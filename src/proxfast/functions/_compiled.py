@@ -5,8 +5,8 @@ import inspect
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast.functions import _calls
 from proxfast.functions._function import Function, Symmetry, require_function
 from proxfast.functions._kernel import Kernel
@@ -29,7 +29,7 @@ class CompiledFunction(Function):
         # Kernels trust what the constructor checked, and what it derived.
         if name in vars(self) and name not in DERIVED and not name.startswith("_"):
             if name == "lam":
-                value = _input.number(value, name)
+                value = _scalars.number(value, name)
             elif name in _parameters(type(self)):
                 raise AttributeError(
                     f"{name} cannot be changed; make a new {type(self).__name__}"
@@ -76,8 +76,8 @@ class CompiledFunction(Function):
 
     def _per_entry(self, values: ArrayLike, name: str) -> Array:
         """Return a checked copy of one number for all entries of x, or of one each."""
-        array = _input.number_array(values, name, real=not self._takes_complex)
-        array = _input.finite_array(array, name).copy()
+        array = _arrays.number_array(values, name, real=not self._takes_complex)
+        array = _arrays.finite_array(array, name).copy()
         self._conform_to(array, name)
         return array
 
@@ -90,10 +90,10 @@ class CompiledFunction(Function):
                     f"not {array.shape}"
                 )
             self.shape = array.shape
-            self.dtype = _input.precision(self.dtype, array.dtype)
+            self.dtype = _arrays.precision(self.dtype, array.dtype)
             self._symmetry = Symmetry.NONE
         elif array.dtype.kind == "c":
-            self.dtype = _input.precision(self.dtype, _input.COMPLEX64)
+            self.dtype = _arrays.precision(self.dtype, _arrays.COMPLEX64)
 
     def _is_customised(self) -> bool:
         """Return whether a subclass replaced a method, which solvers must then call."""
@@ -146,7 +146,7 @@ class Multiple(CompiledFunction):
     """lam times a function that has no other parameter."""
 
     def __init__(self, lam: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
 
 
 class Indicator(CompiledFunction):
@@ -173,7 +173,7 @@ class Rule(CompiledFunction):
         self.is_convex = all(function.is_convex for function in functions)
         self.is_indicator = all(function.is_indicator for function in functions)
         dtypes = [f.dtype for f in functions if f.dtype is not None]
-        self.dtype = _input.precision(*dtypes) if dtypes else None
+        self.dtype = _arrays.precision(*dtypes) if dtypes else None
         self._symmetry = Symmetry.NONE
         if same_x:
             self._symmetry = min(function._symmetry for function in functions)
@@ -223,7 +223,7 @@ def spread(values: Array, shape: Shape, dtype: DType) -> Array:
     """Return what `_per_entry` kept as a contiguous array with an entry for each."""
     if values.shape != shape:
         return np.full(shape, values, dtype)
-    return _input.contiguous(values, dtype)
+    return _arrays.contiguous(values, dtype)
 
 
 def brief(argument: object) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array, DType, Shape
-from proxfast._matrix._maps import LinearMap
-from proxfast._simd import euclidean_norm
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._maps import LinearMap
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._calculus_kernels import ComposedKernel
 from proxfast.functions._compiled import (
     CompiledFunction,
@@ -127,16 +127,16 @@ class Precompose(Rule, MatrixFunction):
         self._symmetry = Symmetry.NONE
         self._reset_cache()
         if not (is_operator(A) or sp.issparse(A)) and np.ndim(A) == 0:
-            self._scale = _input.signed_number(A, name)
+            self._scale = _scalars.signed_number(A, name)
             if not 0 < self._scale * self._scale < math.inf:
                 raise ValueError(
                     f"{name} must not be zero, nor its square out of range"
                 )
             return
         A = checked_matrix(A, name)
-        self.dtype = _input.precision(self.dtype, A.dtype)
+        self.dtype = _arrays.precision(self.dtype, A.dtype)
         self._keep_matrix(A, name)
-        self._eps = float(np.finfo(_input.precision(A.dtype)).eps)
+        self._eps = float(np.finfo(_arrays.precision(A.dtype)).eps)
         rows, columns = A.shape
         self._usual = (columns,)
         if self._image_shape is None:

@@ -1,7 +1,7 @@
 """Rules that go through a function's prox: its conjugate, envelope and distance."""
 
-from proxfast import _input
-from proxfast._input import DType, Shape
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._calculus_kernels import (
     ConjugateKernel,
     DistanceKernel,
@@ -86,7 +86,7 @@ class MoreauEnvelope(ProxRule):
 
     def __init__(self, function: Function, smoothing: float = 1.0) -> None:
         self._build_on_prox(function)
-        self.smoothing = _input.number(smoothing, "smoothing", positive=True)
+        self.smoothing = _scalars.number(smoothing, "smoothing", positive=True)
         if function.is_convex:
             self._offers += ("gradient",)
         else:
@@ -130,7 +130,7 @@ class Distance(ProxRule):
                 f"Distance needs a set, and {type(function).__name__} does not say "
                 "is_indicator = True"
             )
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         self._offers = ("value", "prox")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._compiled import CompiledFunction, spread
 from proxfast.functions._entrywise_kernels import (
     EntropyKernel,
@@ -53,8 +53,8 @@ class Huber(CompiledFunction):
     _offers = ("value", "gradient", "prox")
 
     def __init__(self, lam: float = 1.0, delta: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.delta = _input.number(delta, "delta", positive=True)
+        self.lam = _scalars.number(lam, "lam")
+        self.delta = _scalars.number(delta, "delta", positive=True)
 
     def lipschitz(self) -> float:
         """Return lam, the Lipschitz constant of the gradient."""
@@ -89,7 +89,7 @@ class Hinge(CompiledFunction):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, lam: float = 1.0, y: ArrayLike = 1) -> None:
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         self.y = signs_of(self._per_entry(y, "y"), "y")
         self.dtype = None  # Labels are exact in any precision.
 
@@ -122,8 +122,8 @@ class Pinball(CompiledFunction):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, lam: float = 1.0, tau: float = 0.5) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.tau = _input.share(tau, "tau")
+        self.lam = _scalars.number(lam, "lam")
+        self.tau = _scalars.share(tau, "tau")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return PinballKernel(shape, dtype, self.lam, self.tau)
@@ -154,7 +154,7 @@ class NegLog(CompiledFunction):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, lam: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam", positive=True)
+        self.lam = _scalars.number(lam, "lam", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return NegLogKernel(shape, dtype, self.lam)
@@ -183,7 +183,7 @@ class NegEntropy(CompiledFunction):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, lam: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam", positive=True)
+        self.lam = _scalars.number(lam, "lam", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return EntropyKernel(shape, dtype, self.lam)
@@ -214,8 +214,8 @@ class KLDivergence(CompiledFunction):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, y: ArrayLike, lam: float = 1.0) -> None:
-        self.y = self._per_entry(_input.non_negative_array(y, "y"), "y")
-        self.lam = _input.number(lam, "lam", positive=True)
+        self.y = self._per_entry(_arrays.non_negative_array(y, "y"), "y")
+        self.lam = _scalars.number(lam, "lam", positive=True)
         with np.errstate(divide="ignore"):
             self._log_y = np.asarray(np.log(self.y, dtype=FLOAT64))
 

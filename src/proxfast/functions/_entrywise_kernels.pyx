@@ -3,9 +3,9 @@
 from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
 
 from proxfast._losses._loss cimport Loss
-from proxfast._simd cimport elementary
+from proxfast._native._simd cimport elementary
 from proxfast.functions._operator cimport OperatorKernel, clamp
-from proxfast.functions._ordering cimport Bits
+from proxfast._native._ordering cimport Bits
 
 
 cdef class HuberKernel(OperatorKernel):

@@ -6,8 +6,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast.functions import _calls
 from proxfast.functions._kernel import Kernel, PythonKernel
 
@@ -76,7 +76,7 @@ class Function:
 
     def __call__(self, x: ArrayLike) -> float:
         """Return f(x)."""
-        return float(self.value(_input.finite_array(x, "x")))
+        return float(self.value(_arrays.finite_array(x, "x")))
 
     def __mul__(self, factor: float) -> "Function":
         """Return factor·f, for a factor that is not negative."""
@@ -90,7 +90,7 @@ class Function:
 
     def __truediv__(self, divisor: float) -> "Function":
         """Return f/divisor, for a positive divisor."""
-        return self * (1 / _input.number(divisor, "divisor", positive=True))
+        return self * (1 / _scalars.number(divisor, "divisor", positive=True))
 
     def __add__(self, other: "Function | float") -> "Function":
         """Return f + g, or f plus a constant."""
@@ -202,11 +202,11 @@ class Function:
 
     def _point(self, values: ArrayLike, name: str) -> Array:
         """Return `values` in the precision of the result. It may not be finite."""
-        point = _input.number_array(values, name, real=not self._takes_complex)
+        point = _arrays.number_array(values, name, real=not self._takes_complex)
         shape = self._fixed_shape()
         if shape is not None and point.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, not {point.shape}")
-        return _input.contiguous(point, _input.precision(point.dtype, self.dtype))
+        return _arrays.contiguous(point, _arrays.precision(point.dtype, self.dtype))
 
 
 def require_function(function: object, name: str) -> None:

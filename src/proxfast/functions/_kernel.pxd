@@ -1,5 +1,5 @@
-from proxfast._tables cimport VectorOps
-from proxfast._workspace cimport Workspace
+from proxfast._native._tables cimport VectorOps
+from proxfast._runtime._workspace cimport Workspace
 
 
 cdef class Kernel(Workspace):

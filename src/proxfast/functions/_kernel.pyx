@@ -8,13 +8,13 @@ cimport numpy as cnp
 from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
-from proxfast._simd cimport vector_ops
+from proxfast._native._simd cimport vector_ops
 
 import math
 
 import numpy as np
 
-from proxfast._input import number_array
+from proxfast._inputs._arrays import number_array
 
 cnp.import_array()
 

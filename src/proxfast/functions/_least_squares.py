@@ -8,10 +8,10 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _limits, _sparse_input
-from proxfast._input import FLOAT32, FLOAT64, Array, DType, Shape
-from proxfast._matrix._gram_columns import GramColumns
-from proxfast._matrix._maps import DenseMap, LinearMap
+from proxfast._inputs import _arrays, _limits, _sparse
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, DType, Shape
+from proxfast._linear_maps._gram_columns import GramColumns
+from proxfast._linear_maps._maps import DenseMap, LinearMap
 from proxfast.functions._kernel import Kernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
@@ -69,7 +69,7 @@ class LeastSquaresLoss(MatrixFunction):
         self, X: Any, y: ArrayLike, *, shape: Shape | None = None, real: bool = False
     ) -> None:
         X = checked_matrix(X, "X")
-        y = response_for(X, _input.number_array(y, "y"), "X", "y")
+        y = response_for(X, _arrays.number_array(y, "y"), "X", "y")
         self.shape = (X.shape[1], *y.shape[1:])
         if shape is not None:
             if y.ndim > 1 or math.prod(shape) != X.shape[1]:
@@ -77,10 +77,10 @@ class LeastSquaresLoss(MatrixFunction):
                     f"shape must hold the {X.shape[1]} columns of X, and y be a vector"
                 )
             self.shape = np.broadcast_shapes(shape)
-        if real and _input.precision(X.dtype, y.dtype).kind == "c":
+        if real and _arrays.precision(X.dtype, y.dtype).kind == "c":
             X, y = _real_rows(X, y)
-        self.dtype = _input.precision(X.dtype, y.dtype)
-        self._y = _input.finite_array(y, "y", self.dtype).copy()
+        self.dtype = _arrays.precision(X.dtype, y.dtype)
+        self._y = _arrays.finite_array(y, "y", self.dtype).copy()
         self._keep_matrix(X, "X")
 
     def lipschitz(self) -> float:
@@ -114,7 +114,7 @@ class LeastSquaresLoss(MatrixFunction):
         )
         y = as_real(self._y, dtype, X.rows)
         gram = self._once(self._gram, dtype).array
-        _input.require_finite(gram, "the Gram matrix of X")
+        _arrays.require_finite(gram, "the Gram matrix of X")
         squares, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         eps = np.finfo(dtype).eps
         if eps * squares[-1] >= GRAM_ERROR_LIMIT[X.dtype] * squares[0]:
@@ -132,7 +132,7 @@ class LeastSquaresLoss(MatrixFunction):
                 vectors = X.product(scaled, transpose=True)
             V = DenseMap(np.ascontiguousarray(vectors))
             pull = V.product(X.product(y, transpose=True), transpose=True)
-        return V, squares.astype(FLOAT64), _input.contiguous(pull, FLOAT64)
+        return V, squares.astype(FLOAT64), _arrays.contiguous(pull, FLOAT64)
 
 
 def _real_rows(X: Any, y: Array) -> tuple[Any, Array]:
@@ -141,7 +141,7 @@ def _real_rows(X: Any, y: Array) -> tuple[Any, Array]:
     if is_operator(X):
         return _RealRows(X), y
     if sp.issparse(X):
-        X = _sparse_input.intact(X, "X")
+        X = _sparse.intact(X, "X")
         return sp.vstack([X.real, X.imag]), y
     return np.vstack([X.real, X.imag]), y
 
@@ -151,7 +151,7 @@ class _RealRows:
 
     def __init__(self, X: Any) -> None:
         self.X, self.shape = X, (2 * X.shape[0], X.shape[1])
-        self.dtype = _input.real_dtype(_input.precision(X.dtype))
+        self.dtype = _arrays.real_dtype(_arrays.precision(X.dtype))
 
     def matvec(self, x: Array) -> Array:
         image = self.X.matvec(x)

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast import _input, _limits, _sparse_input
-from proxfast._input import Array, DType, Shape
-from proxfast._matrix._lanczos import largest_eigenvalue
-from proxfast._matrix._maps import DenseMap, LinearMap, OperatorMap, SparseMap
+from proxfast._inputs import _arrays, _limits, _sparse
+from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._lanczos import largest_eigenvalue
+from proxfast._linear_maps._maps import DenseMap, LinearMap, OperatorMap, SparseMap
 from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
 
@@ -29,10 +29,10 @@ def is_operator(X: Any) -> bool:
 def checked_matrix(X: Any, name: str, *, real: bool = False) -> Any:
     """Return an array, a sparse matrix or an operator that holds numbers."""
     if not (is_operator(X) or sp.issparse(X)):
-        X = _input.number_array(X, name, real=real)
+        X = _arrays.number_array(X, name, real=real)
     else:
-        _input.number_array(np.empty(0, X.dtype), name, real=real)
-    _input.require_matrix_shape(X.shape, name)
+        _arrays.number_array(np.empty(0, X.dtype), name, real=real)
+    _arrays.require_matrix_shape(X.shape, name)
     _limits.require_blas(_real_parts(X.dtype) * max(X.shape), name, X.shape)
     return X
 
@@ -55,7 +55,7 @@ def _real_parts(dtype: DType) -> int:
 
 def as_real(values: Array, dtype: DType, rows: int) -> Array:
     """Return C-ordered values in `dtype`, as the real matrix that a map sees."""
-    real = values.astype(dtype, copy=False).view(_input.real_dtype(dtype))
+    real = values.astype(dtype, copy=False).view(_arrays.real_dtype(dtype))
     return real.reshape(rows, -1)
 
 
@@ -81,13 +81,13 @@ class MatrixFunction(CompiledFunction):
     def _keep_matrix(self, X: Any, name: str) -> None:
         """Hold a `checked_matrix` in the function's precision, uncopied if it is so."""
         self._X = X
-        dtype = self.dtype if self._is_complex() else _input.real_dtype(self.dtype)
+        dtype = self.dtype if self._is_complex() else _arrays.real_dtype(self.dtype)
         if sp.issparse(X):
-            X = _sparse_input.sparse_columns(X, name, dtype)
-            _input.require_finite(X.data, f"{name}.data")
+            X = _sparse.sparse_columns(X, name, dtype)
+            _arrays.require_finite(X.data, f"{name}.data")
         elif not is_operator(X):
-            X = _input.contiguous(X, dtype, any_order=True)
-            _input.require_finite(X, name)
+            X = _arrays.contiguous(X, dtype, any_order=True)
+            _arrays.require_finite(X, name)
         self._X = X
         self._reset_cache()
 
@@ -121,7 +121,7 @@ class MatrixFunction(CompiledFunction):
         return self._once(self._map, dtype)
 
     def _map(self, dtype: DType) -> LinearMap:
-        X, real = self._X, _input.real_dtype(dtype)
+        X, real = self._X, _arrays.real_dtype(dtype)
         if is_operator(X):
             return OperatorMap(X, dtype if self._is_complex() else real)
         if self._is_complex():
@@ -129,10 +129,10 @@ class MatrixFunction(CompiledFunction):
             kron: Any = sp.kron if sp.issparse(X) else np.kron
             turn = np.array([[0, -1], [1, 0]], real)
             X = kron(X.real, np.eye(2, dtype=real)) + kron(X.imag, turn)
-            X = _sparse_input.sparse_columns(X, "X", real) if sp.issparse(X) else X
+            X = _sparse.sparse_columns(X, "X", real) if sp.issparse(X) else X
         if sp.issparse(X):
             return SparseMap(X, real)
-        return DenseMap(_input.contiguous(X, real, any_order=True))
+        return DenseMap(_arrays.contiguous(X, real, any_order=True))
 
     def _gram(self, dtype: DType) -> DenseMap:
         X = self._once(self._map, dtype)

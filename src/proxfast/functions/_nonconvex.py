@@ -1,7 +1,7 @@
 """Non-convex penalties. Each prox is a global minimiser, at every step size."""
 
-from proxfast import _input
-from proxfast._input import DType, Shape
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._compiled import CompiledFunction, Multiple
 from proxfast.functions._kernel import Kernel
 from proxfast.functions._nonconvex_kernels import (
@@ -64,8 +64,8 @@ class MCP(CompiledFunction):
     is_convex = False
 
     def __init__(self, lam: float = 1.0, gamma: float = 3.0) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.gamma = _input.number(gamma, "gamma", positive=True)
+        self.lam = _scalars.number(lam, "lam")
+        self.gamma = _scalars.number(gamma, "gamma", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return McpKernel(shape, dtype, self.lam, self.gamma)
@@ -97,8 +97,8 @@ class SCAD(CompiledFunction):
     is_convex = False
 
     def __init__(self, lam: float = 1.0, gamma: float = 3.7) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.gamma = _input.number(gamma, "gamma")
+        self.lam = _scalars.number(lam, "lam")
+        self.gamma = _scalars.number(gamma, "gamma")
         if self.gamma <= 1:
             raise ValueError(f"gamma must be above 1, not {self.gamma}")
 
@@ -131,8 +131,8 @@ class LogSum(CompiledFunction):
     is_convex = False
 
     def __init__(self, lam: float = 1.0, eps: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.eps = _input.number(eps, "eps", positive=True)
+        self.lam = _scalars.number(lam, "lam")
+        self.eps = _scalars.number(eps, "eps", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         return LogSumKernel(shape, dtype, self.lam, self.eps)

@@ -3,10 +3,10 @@
 from libc.math cimport copysign, isfinite, sqrt
 from libc.string cimport memset
 
-from proxfast._simd cimport by_precision
+from proxfast._native._simd cimport by_precision
 from proxfast.functions._kernel cimport Kernel
 from proxfast.functions._operator cimport OperatorKernel
-from proxfast.functions._ordering cimport (
+from proxfast._native._ordering cimport (
     Entry,
     magnitude_of,
     make_monotone,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._compiled import CompiledFunction, Multiple
 from proxfast.functions._function import Symmetry
 from proxfast.functions._kernel import Kernel
@@ -46,10 +46,10 @@ class NormL1(CompiledFunction):
     _takes_complex = True
 
     def __init__(self, lam: float = 1.0, weights: ArrayLike | None = None) -> None:
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         given = None
         if weights is not None:
-            given = _input.non_negative_array(weights, "weights").copy()
+            given = _arrays.non_negative_array(weights, "weights").copy()
             self.dtype = given.dtype
         self.weights = given
 
@@ -59,8 +59,8 @@ class NormL1(CompiledFunction):
 
     def subgradient_distance(self, x: ArrayLike, v: ArrayLike) -> Array:
         """Return the distance of each vᵢ from lam·wᵢ·∂|xᵢ|."""
-        x, v = _input.finite_array(x, "x"), _input.finite_array(v, "v")
-        weights = self._weights_for(x.shape, _input.real_dtype(x.dtype))
+        x, v = _arrays.finite_array(x, "x"), _arrays.finite_array(v, "v")
+        weights = self._weights_for(x.shape, _arrays.real_dtype(x.dtype))
         limit = self.lam if weights is None else self.lam * weights
         at_zero = np.maximum(np.abs(v) - limit, 0)
         return np.where(x == 0, at_zero, np.abs(v - limit * np.sign(x)))
@@ -69,14 +69,14 @@ class NormL1(CompiledFunction):
         if self.weights is None:
             return None
         if self.weights.shape == shape:
-            return _input.contiguous(self.weights, dtype)
+            return _arrays.contiguous(self.weights, dtype)
         try:
             spread = np.broadcast_to(self.weights.T, shape[::-1]).T
         except ValueError:
             raise ValueError(
                 f"weights of shape {self.weights.shape} do not fit x of shape {shape}"
             ) from None
-        return _input.contiguous(spread, dtype)
+        return _arrays.contiguous(spread, dtype)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         weights = None
@@ -197,10 +197,10 @@ def soft_threshold(v: ArrayLike, t: ArrayLike, out: Array | None = None) -> Arra
     array([ 2. ,  0. , -1.5])
     """
     if t is None or np.isscalar(t):
-        return NormL1(_input.number(t, "t")).prox(v, out=out)
-    values = _input.number_array(v, "v")
-    dtype = _input.real_dtype(_input.precision(values.dtype))
-    thresholds = _input.non_negative_array(t, "t", dtype)
+        return NormL1(_scalars.number(t, "t")).prox(v, out=out)
+    values = _arrays.number_array(v, "v")
+    dtype = _arrays.real_dtype(_arrays.precision(values.dtype))
+    thresholds = _arrays.non_negative_array(t, "t", dtype)
     try:
         thresholds = np.broadcast_to(thresholds, values.shape)
     except ValueError:

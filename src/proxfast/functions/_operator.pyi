@@ -1,4 +1,4 @@
-from proxfast._input import DType, Shape
+from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._kernel import Kernel
 
 class OperatorKernel(Kernel):

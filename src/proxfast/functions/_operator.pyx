@@ -3,7 +3,7 @@
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, NAN, isfinite, sqrt
 
-from proxfast._simd cimport by_precision, norm_of
+from proxfast._native._simd cimport by_precision, norm_of
 
 
 cdef class OperatorKernel(Kernel):

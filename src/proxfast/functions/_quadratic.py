@@ -6,11 +6,11 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _limits
-from proxfast._input import FLOAT64, Array, DType, Shape
-from proxfast._matrix._lanczos import largest_eigenvalue
-from proxfast._matrix._maps import DenseMap
-from proxfast._simd import euclidean_norm
+from proxfast._inputs import _arrays, _limits
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
+from proxfast._linear_maps._lanczos import largest_eigenvalue
+from proxfast._linear_maps._maps import DenseMap
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._calculus_kernels import AdjustedKernel, ZeroKernel
 from proxfast.functions._compiled import CompiledFunction, spread
 from proxfast.functions._function import Symmetry
@@ -118,8 +118,11 @@ class Quadratic(MatrixFunction):
         if isinstance(Q, np.ndarray):
             _limits.require_memory(12 * Q.size, "checking a Q of shape {}", Q.shape)
         q = np.zeros(Q.shape[0], np.float32) if q is None else q
-        self._q = response_for(Q, _input.float_array(q, "q"), "Q", "q").copy()
-        self.shape, self.dtype = self._q.shape, _input.precision(Q.dtype, self._q.dtype)
+        self._q = response_for(Q, _arrays.float_array(q, "q"), "Q", "q").copy()
+        self.shape, self.dtype = (
+            self._q.shape,
+            _arrays.precision(Q.dtype, self._q.dtype),
+        )
         self._keep_matrix(Q, "Q")
         if not is_operator(Q):
             self._keep_matrix(self._X / 2 + self._X.T / 2, "Q")
@@ -155,7 +158,7 @@ class Quadratic(MatrixFunction):
 
 def _may_be_semidefinite(Q: Any) -> bool:
     """Test a dense Q to rounding, and of a sparse one the diagonal."""
-    if _input.is_sparse(Q):
+    if _arrays.is_sparse(Q):
         return bool(Q.diagonal().min() >= 0)
     noise = 10 * len(Q) * np.finfo(Q.dtype).eps * euclidean_norm(Q)
     try:

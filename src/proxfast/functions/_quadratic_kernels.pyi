@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from proxfast._input import Array, DType, Shape
-from proxfast._matrix._maps import LinearMap
+from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._kernel import Kernel
 
 _Spectrum: TypeAlias = Callable[[], tuple[LinearMap, Array, Array] | None]

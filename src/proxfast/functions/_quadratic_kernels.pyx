@@ -3,10 +3,10 @@
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from proxfast._blas cimport add_gram, add_symmetric_product, matmul
-from proxfast._interrupt cimport poll_signals
-from proxfast._matrix._maps cimport DenseMap, LinearMap
-from proxfast._tables cimport VectorOps, real
+from proxfast._native._blas cimport add_gram, add_symmetric_product, matmul
+from proxfast._runtime._interrupt cimport poll_signals
+from proxfast._linear_maps._maps cimport DenseMap, LinearMap
+from proxfast._native._tables cimport VectorOps, real
 from proxfast.functions._kernel cimport Kernel
 
 # A first defect this many times the solution's size calls for refinement.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from proxfast import _input
-from proxfast._input import DType, Shape
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._compiled import (
     Rule,
     kernel_of,
@@ -54,7 +54,7 @@ class SeparableSum(Rule):
                 raise ValueError(
                     f"sizes must have an entry for each of {len(functions)} functions"
                 )
-            sizes = tuple(_input.count(size, "each size") for size in sizes)
+            sizes = tuple(_scalars.count(size, "each size") for size in sizes)
             self.shape = (sum(sizes), *shapes[0][1:]) if shapes else None
         elif len(set(shapes)) > 1:
             raise ValueError(
@@ -114,7 +114,7 @@ class AlongAxis(Rule):
 
     def __init__(self, function: Function, axis: int = -1) -> None:
         self._build_on(function, same_x=False)
-        self.function, self.axis = function, _input.count(axis, "axis", -64)
+        self.function, self.axis = function, _scalars.count(axis, "axis", -64)
 
     def lipschitz(self) -> float | None:
         """Return the function's own constant."""

@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from proxfast._interrupt cimport poll_signals
+from proxfast._runtime._interrupt cimport poll_signals
 from proxfast.functions._kernel cimport Kernel
 
 

@@ -3,9 +3,9 @@
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
-from proxfast._simd cimport by_precision, norm_of
+from proxfast._native._simd cimport by_precision, norm_of
 from proxfast.functions._operator cimport SetKernel, clamp
-from proxfast.functions._ordering cimport kth_largest, make_monotone
+from proxfast._native._ordering cimport kth_largest, make_monotone
 
 
 cdef class BoxKernel(SetKernel):

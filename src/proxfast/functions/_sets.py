@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._compiled import (
     Indicator,
     require_ndim,
@@ -42,8 +42,8 @@ class IndBox(Indicator):
     def __init__(
         self, lower: ArrayLike | None = None, upper: ArrayLike | None = None
     ) -> None:
-        low = _input.real_array(-np.inf if lower is None else lower, "lower")
-        high = _input.real_array(np.inf if upper is None else upper, "upper")
+        low = _arrays.real_array(-np.inf if lower is None else lower, "lower")
+        high = _arrays.real_array(np.inf if upper is None else upper, "upper")
         self._symmetry = Symmetry.PERMUTATIONS
         self._conform_to(low, "lower")
         self._conform_to(high, "upper")
@@ -113,8 +113,8 @@ class IndSimplex(Indicator):
     _symmetry = Symmetry.PERMUTATIONS
 
     def __init__(self, total: float = 1.0, cap: float | None = None) -> None:
-        self.total = _input.number(total, "total")
-        self.cap = None if cap is None else _input.number(cap, "cap", positive=True)
+        self.total = _scalars.number(total, "total")
+        self.cap = None if cap is None else _scalars.number(cap, "cap", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         size, cap = math.prod(shape), self.cap or self.total
@@ -150,7 +150,7 @@ class IndIsotonic(Indicator):
     _symmetry = Symmetry.NONE
 
     def __init__(self, increasing: bool = True) -> None:
-        self.increasing = _input.switch(increasing, "increasing")
+        self.increasing = _scalars.switch(increasing, "increasing")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 1)

@@ -8,10 +8,10 @@ from libc.math cimport ceil, copysign, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from proxfast._simd cimport by_precision
+from proxfast._native._simd cimport by_precision
 from proxfast.functions._operator cimport OperatorKernel, SetKernel, clamp
-from proxfast.functions._ordering cimport kth_largest
-from proxfast._reductions cimport largest_magnitude, range_of, total
+from proxfast._native._ordering cimport kth_largest
+from proxfast._native._reductions cimport largest_magnitude, range_of, total
 
 cdef enum:
     BLOCK = 128

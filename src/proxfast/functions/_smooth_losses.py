@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import FLOAT64, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast._losses import _logistic, _poisson
 from proxfast.functions._calculus_kernels import ComposedKernel
 from proxfast.functions._entrywise import signs_of
@@ -33,9 +33,9 @@ class PredictorLoss(MatrixFunction):
 
     def __init__(self, X: Any, y: ArrayLike) -> None:
         X = checked_matrix(X, "X", real=True)
-        y = response_for(X, _input.float_array(y, "y"), "X", "y")
+        y = response_for(X, _arrays.float_array(y, "y"), "X", "y")
         self.shape = (X.shape[1], *y.shape[1:])
-        self.dtype = _input.precision(X.dtype, None if self._has_labels else y.dtype)
+        self.dtype = _arrays.precision(X.dtype, None if self._has_labels else y.dtype)
         self._y = signs_of(y, "y") if self._has_labels else y.astype(FLOAT64)
         self._keep_matrix(X, "X")
 
@@ -107,7 +107,7 @@ class PoissonLoss(PredictorLoss):
     _curvature = None
 
     def __init__(self, X: Any, y: ArrayLike) -> None:
-        super().__init__(X, _input.non_negative_array(y, "y"))
+        super().__init__(X, _arrays.non_negative_array(y, "y"))
 
     def _of_predictor(self, dtype: DType) -> Kernel:
         return FamilyKernel(self._y.shape, dtype, _poisson.PoissonLoss(), self._y)
@@ -141,7 +141,7 @@ class HuberLoss(PredictorLoss):
 
     def __init__(self, X: Any, y: ArrayLike, delta: float = 1.0) -> None:
         super().__init__(X, y)
-        self.delta = _input.number(delta, "delta", positive=True)
+        self.delta = _scalars.number(delta, "delta", positive=True)
 
     def _of_predictor(self, dtype: DType) -> Kernel:
         huber = HuberKernel(self._y.shape, dtype, 1, self.delta)

@@ -2,8 +2,8 @@
 
 from operator import attrgetter
 
-from proxfast import _limits
-from proxfast._input import FLOAT64, DType, Shape
+from proxfast._inputs import _limits
+from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast.functions._balls import IndBallL0, IndBallL1
 from proxfast.functions._compiled import (
     Rule,

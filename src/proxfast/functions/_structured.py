@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _labels
-from proxfast._input import FLOAT64, Array, DType, Shape
+from proxfast._inputs import _arrays, _labels, _scalars
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel
 from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
@@ -38,8 +38,8 @@ class ElasticNetPenalty(CompiledFunction):
     _takes_complex = True
 
     def __init__(self, lam: float = 1.0, l1_ratio: float = 0.5) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.l1_ratio = _input.share(l1_ratio, "l1_ratio")
+        self.lam = _scalars.number(lam, "lam")
+        self.l1_ratio = _scalars.share(l1_ratio, "l1_ratio")
 
     def subgradient_distance(self, x: Array, v: Array) -> Array:
         """Return the distance of each vᵢ from the subdifferential ∂f(x)ᵢ."""
@@ -87,10 +87,10 @@ class GroupNormL2(CompiledFunction):
         self.groups = np.array(groups)
         if self.groups.ndim == 0:
             raise ValueError(f"groups must hold a label per entry, not {groups!r}")
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         given = None
         if weights is not None:
-            given = _input.non_negative_array(weights, "weights")
+            given = _arrays.non_negative_array(weights, "weights")
             if given.shape != labels.shape:
                 raise ValueError(
                     f"weights must have an entry for each of the {len(labels)} groups, "
@@ -147,7 +147,7 @@ class SparseGroupNorm(GroupNormL2):
         weights: ArrayLike | None = None,
     ) -> None:
         super().__init__(groups, lam, weights)
-        self.l1_ratio = _input.share(l1_ratio, "l1_ratio")
+        self.l1_ratio = _scalars.share(l1_ratio, "l1_ratio")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         lasso = l1_kernel(shape, dtype, self.lam * self.l1_ratio)
@@ -178,11 +178,11 @@ class SLOPE(CompiledFunction):
     """
 
     def __init__(self, weights: ArrayLike, lam: float = 1.0) -> None:
-        given = _input.non_negative_array(weights, "weights")
+        given = _arrays.non_negative_array(weights, "weights")
         if given.ndim != 1 or np.any(np.diff(given) > 0):
             raise ValueError("weights must be a vector that never rises")
         self.weights = given.astype(FLOAT64)
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         self.shape, self.dtype = given.shape, given.dtype
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:

@@ -2,8 +2,8 @@
 
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import FLOAT64, DType, Shape
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast.functions._calculus_kernels import SumKernel
 from proxfast.functions._compiled import CompiledFunction, require_ndim
 from proxfast.functions._function import Symmetry
@@ -37,10 +37,10 @@ class TotalVariation1D(CompiledFunction):
     _symmetry = Symmetry.NONE
 
     def __init__(self, lam: float = 1.0, weights: ArrayLike | None = None) -> None:
-        self.lam = _input.number(lam, "lam")
+        self.lam = _scalars.number(lam, "lam")
         given = None
         if weights is not None:
-            given = _input.non_negative_array(weights, "weights")
+            given = _arrays.non_negative_array(weights, "weights")
             if given.ndim != 1:
                 raise ValueError(f"weights must be a vector, not shape {given.shape}")
             self.shape, self.dtype = (len(given) + 1,), given.dtype
@@ -75,8 +75,8 @@ class FusedLasso(CompiledFunction):
     _symmetry = Symmetry.NONE
 
     def __init__(self, lam: float = 1.0, lam_tv: float = 1.0) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.lam_tv = _input.number(lam_tv, "lam_tv")
+        self.lam = _scalars.number(lam, "lam")
+        self.lam_tv = _scalars.number(lam_tv, "lam_tv")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 1)
@@ -127,10 +127,10 @@ class TotalVariation2D(CompiledFunction):
         tol: float = 1e-6,
         max_iter: int = 1_000_000,
     ) -> None:
-        self.lam = _input.number(lam, "lam")
-        self.isotropic = _input.switch(isotropic, "isotropic")
-        self.tol = _input.number(tol, "tol", positive=True)
-        self.max_iter = _input.count(max_iter, "max_iter", 1)
+        self.lam = _scalars.number(lam, "lam")
+        self.isotropic = _scalars.switch(isotropic, "isotropic")
+        self.tol = _scalars.number(tol, "tol", positive=True)
+        self.max_iter = _scalars.count(max_iter, "max_iter", 1)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 2)

@@ -1,4 +1,4 @@
-from proxfast._input import Array, DType, Shape
+from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast.functions._operator import OperatorKernel
 
 class Variation1DKernel(OperatorKernel):

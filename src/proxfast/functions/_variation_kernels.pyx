@@ -3,10 +3,10 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from proxfast._interrupt cimport poll_signals
-from proxfast._simd cimport by_precision
+from proxfast._runtime._interrupt cimport poll_signals
+from proxfast._native._simd cimport by_precision
 from proxfast.functions._operator cimport OperatorKernel, clamp
-from proxfast._reductions cimport total
+from proxfast._native._reductions cimport total
 
 
 # A stretch of string: the sum of v under it, and its ends' heights above the running

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 
 # Okabe and Ito's colours for colour-blind readers, less yellow, and three of Tol's.
 BLUE, RED, GREEN = "#0072B2", "#D55E00", "#009E73"

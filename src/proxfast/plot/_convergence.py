@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.plot._axes import COLOURS, axes_or_new
 from proxfast.solvers._driver import Result
 

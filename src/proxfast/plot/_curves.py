@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.regression._results import Path
 
 
@@ -27,7 +27,7 @@ class Curves:
         entries = path.coef.tocoo()
         kept = entries.data != 0
         if output is not None:
-            if _input.count(output, "output") >= k:
+            if _scalars.count(output, "output") >= k:
                 raise ValueError(f"output must be below {k}, not {output}")
             kept &= entries.col // p == output
         features, rows = np.unique(entries.col[kept] % p, return_inverse=True)

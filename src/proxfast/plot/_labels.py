@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox, IdentityTransform
 from scipy.optimize import isotonic_regression
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 
 LONGEST_NAME = 32
 # In units of the font's size: from one name to the next, and from the axes to a name.

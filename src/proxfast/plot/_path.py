@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.plot._axes import COLOURS, alpha_axis, axes_or_new
 from proxfast.plot._curves import Curves
 from proxfast.plot._labels import EndLabels
@@ -101,7 +101,7 @@ def _leading(
     if not isinstance(labels, Iterable):
         sizes = np.abs(curves.values)
         order = np.lexsort((-sizes.max(axis=1), -sizes[:, -1]))
-        return order[: _input.count(labels, "labels")]
+        return order[: _scalars.count(labels, "labels")]
     wanted = [labels] if isinstance(labels, str) else labels
     columns = dict.fromkeys(_column(label, names) for label in wanted)
     rows = {feature: row for row, feature in enumerate(curves.features.tolist())}
@@ -113,7 +113,7 @@ def _column(label: str | int, names: list[str]) -> int:
         if label not in names:
             raise ValueError(f"labels has {label!r}, which names no feature")
         return names.index(label)
-    column = _input.count(label, "a column in labels")
+    column = _scalars.count(label, "a column in labels")
     if column >= len(names):
         raise ValueError(f"labels has column {column}, of only {len(names)} features")
     return column

@@ -6,26 +6,26 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _frames, _input, _limits, _rows
-from proxfast._input import Array
+from proxfast._engine._path import solve_each
+from proxfast._engine._solved import Solved
+from proxfast._engine._solved import Work as Counted
+from proxfast._inputs import _arrays, _frames, _limits, _rows
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._moments import Moments
-from proxfast._team import Team
-from proxfast.regression import _data
-from proxfast.regression._data import Features
-from proxfast.regression._engine import solve_each
-from proxfast.regression._options import OptionArguments, Options, check_options
-from proxfast.regression._problems import Problems
-from proxfast.regression._results import Batch
-from proxfast.regression._setup import (
+from proxfast._problem import _data
+from proxfast._problem._data import Features
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._problem._problems import Problems
+from proxfast._problem._setup import (
     affords_gram,
     new_design,
     new_engine,
     new_penalty,
     workspace_budget,
 )
-from proxfast.regression._solved import Solved
-from proxfast.regression._solved import Work as Counted
-from proxfast.regression._work import Work, warn_unconverged
+from proxfast._problem._work import Work, warn_unconverged
+from proxfast._runtime._team import Team
+from proxfast.regression._results import Batch
 
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64
@@ -57,7 +57,7 @@ def fit_batch(
     Batch
         A problem that misses `tol` is flagged in `converged`, and spoils no other.
     """
-    if _input.is_lazy(X) or _input.is_lazy(Y):
+    if _arrays.is_lazy(X) or _arrays.is_lazy(Y):
         from proxfast import distributed
 
         batch, checked = distributed.solve_batch(X, Y, alpha, options)
@@ -103,20 +103,20 @@ def check_matrices(X: Any) -> tuple[Features, Array | None]:
     """Return a shared X and None, or the first of a stack and the stack."""
     frames = []
     if isinstance(X, list | tuple):
-        if any(map(_input.is_lazy, X)):
+        if any(map(_arrays.is_lazy, X)):
             raise TypeError("a list of Dask collections would be loaded; stack them")
         frames = [_frames.column_names(x) for x in X if _frames.is_frame(x)]
         if any(names != frames[0] for names in frames):
             raise ValueError("the frames in X must have the same columns, in one order")
         if frames:
             X = [_frames.to_matrix(x, "X") if _frames.is_frame(x) else x for x in X]
-        X = _input.real_array(X, "X")
+        X = _arrays.real_array(X, "X")
     if len(getattr(X, "shape", ())) != 3:
         return _data.features(X), None
     _limits.require_blas(max(X.shape[1:]), "X", X.shape)
     _data.require_room(X.shape[1], X.shape[2], 1)
     _limits.require_memory(40 * X.shape[0], "a batch of {} problems", X.shape[0])
-    X = _data.readable(_input.real_array(X, "X"))
+    X = _data.readable(_arrays.real_array(X, "X"))
     if len(X) == 0:
         raise ValueError("X must hold at least one problem")
     if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():

@@ -8,26 +8,26 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _rows
-from proxfast._input import Array
+from proxfast._engine._path import Engine
+from proxfast._inputs import _arrays, _rows, _scalars
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._moments import Moments
-from proxfast._team import Team
-from proxfast.regression._data import Features
-from proxfast.regression._engine import Engine
-from proxfast.regression._fit import check_problem
-from proxfast.regression._folds import Fold, is_partition, make_folds, with_every_kind
-from proxfast.regression._grid import Grid
-from proxfast.regression._options import OptionArguments, Options
-from proxfast.regression._results import CrossValidation, Path
-from proxfast.regression._setup import (
+from proxfast._problem._data import Features
+from proxfast._problem._folds import Fold, is_partition, make_folds, with_every_kind
+from proxfast._problem._grid import Grid
+from proxfast._problem._options import OptionArguments, Options
+from proxfast._problem._setup import (
     new_design,
     start_engine,
     wants_gram,
     workspace_budget,
 )
+from proxfast._problem._work import Work, warn_unconverged
+from proxfast._runtime._team import Team
+from proxfast.regression._fit import check_problem
+from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._validation import HeldOut, Validation, warn_at_edge
-from proxfast.regression._work import Work, warn_unconverged
 
 
 def fit_cv(
@@ -108,9 +108,9 @@ def cross_validate(
 ) -> CrossValidation:
     """Do `fit_cv`, with no warning for a choice at the edge of the grid."""
     grid = Grid(alphas, alpha_min_ratio)
-    relax = _input.switch(relax, "relax")
+    relax = _scalars.switch(relax, "relax")
     scoring = "deviance" if scoring is None else scoring
-    if _input.is_lazy(X):
+    if _arrays.is_lazy(X):
         from proxfast.distributed import cross_validate as run
     else:
         run = _cross_validate

@@ -5,21 +5,21 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input, _rows
-from proxfast._input import Array
-from proxfast.regression import _data
-from proxfast.regression._data import Features
-from proxfast.regression._grid import Grid
-from proxfast.regression._options import OptionArguments, Options, check_options
-from proxfast.regression._rescue import rescued
-from proxfast.regression._results import Model, Path
-from proxfast.regression._setup import (
+from proxfast._inputs import _arrays, _rows, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem import _data
+from proxfast._problem._data import Features
+from proxfast._problem._grid import Grid
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._problem._rescue import rescued
+from proxfast._problem._setup import (
     new_design,
     solve_path,
     start_engine,
     workspace_budget,
 )
-from proxfast.regression._work import Work, warn_unconverged
+from proxfast._problem._work import Work, warn_unconverged
+from proxfast.regression._results import Model, Path
 
 
 def fit(
@@ -98,8 +98,8 @@ def fit(
     >>> model.coef, model.intercept
     (array([1.5, 0. ]), 1.25)
     """
-    alpha = _input.number(alpha, "alpha")
-    if _input.is_lazy(X):
+    alpha = _scalars.number(alpha, "alpha")
+    if _arrays.is_lazy(X):
         from proxfast import distributed
 
         path, checked = distributed.solve_path(X, y, Grid([alpha], None), options)
@@ -166,7 +166,7 @@ def fit_path(
     Path
     """
     grid = Grid(alphas, alpha_min_ratio)
-    if _input.is_lazy(X):
+    if _arrays.is_lazy(X):
         from proxfast import distributed
 
         path, checked = distributed.solve_path(X, y, grid, options)

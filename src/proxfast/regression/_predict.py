@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from proxfast import _input, _limits, _rows
 from proxfast._errors import listed
-from proxfast._input import FLOAT64, Array
-from proxfast.regression import _data
+from proxfast._inputs import _arrays, _limits, _rows
+from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._problem import _data
 
 
 def linear_predictors(X: Any, coef: Any, intercept: Array, rows: Array) -> Array:
@@ -17,7 +17,7 @@ def linear_predictors(X: Any, coef: Any, intercept: Array, rows: Array) -> Array
     in_use[coef.indices] = True
     used = np.flatnonzero(in_use)
     weights = coef[:, used].T
-    if _input.is_sparse(X):
+    if _arrays.is_sparse(X):
         X = X[:, used].tocsr()
     # A wide batch of sparse models would be huge as a dense matrix.
     if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, _data.CHUNK):
@@ -26,9 +26,9 @@ def linear_predictors(X: Any, coef: Any, intercept: Array, rows: Array) -> Array
     step = max(_data.CHUNK // max(weights.shape), 64)
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        block = X[part] if _input.is_sparse(X) else X[np.ix_(part, used)]
+        block = X[part] if _arrays.is_sparse(X) else X[np.ix_(part, used)]
         product = block.astype(FLOAT64, copy=False) @ weights
-        out[start : start + step] = _input.dense(product) + intercept.ravel()
+        out[start : start + step] = _arrays.dense(product) + intercept.ravel()
     return out.reshape(len(rows), len(intercept), -1)
 
 
@@ -49,7 +49,7 @@ def predict(
     data = _data.features(X)
     (offset,) = _rows.in_memory(X, offset=offset)
     _rows.require_aligned(X=X, offset=offset)
-    offset = None if offset is None else _input.real_array(offset, "offset")
+    offset = None if offset is None else _arrays.real_array(offset, "offset")
     n, p = data.matrix.shape
     fitted = coef.shape[1] // intercept[0].size
     if names is not None and data.names is not None and data.names != names:
@@ -64,7 +64,7 @@ def predict(
     data.require_finite()
     out = linear_predictors(data.matrix, coef, intercept, np.arange(n))
     if offset is not None and np.shape(offset) == (n, *intercept.shape):
-        out += _input.float_array(offset, "offset").reshape(out.shape)
+        out += _arrays.float_array(offset, "offset").reshape(out.shape)
     elif offset is not None:
         out += _data.offsets(offset, n, intercept.shape[1:]).T[:, None]
     return out.reshape(n, *intercept.shape)

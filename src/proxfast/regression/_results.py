@@ -9,17 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
-from proxfast.regression import _links
-from proxfast.regression._data import Features
+from proxfast._engine._solved import Solved
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem._data import Features
+from proxfast.families import _links
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
 from proxfast.regression._predict import predict
-from proxfast.regression._solved import Solved
 
 if TYPE_CHECKING:
-    from proxfast.regression._options import Options
+    from proxfast._problem._options import Options
 
 
 @dataclass(eq=False, repr=False)
@@ -217,7 +217,7 @@ class _Fits:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
-        if _input.is_lazy(X):
+        if _arrays.is_lazy(X):
             return self._lazily(self.predict, X, offset)
         eta = self.linear_predictor(X, offset)
         if self.reference is not None:
@@ -228,13 +228,13 @@ class _Fits:
         """Return probabilities as rows × models × classes."""
         if self.classes is None:
             raise TypeError(f'family="{self.family}" has no classes; use predict')
-        if _input.is_lazy(X):
+        if _arrays.is_lazy(X):
             return self._lazily(self.predict_proba, X, offset)
         return _links.probabilities(self.family, self.linear_predictor(X, offset))
 
     def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return intercept + X·coef + offset, as rows × models (× k)."""
-        if _input.is_lazy(X):
+        if _arrays.is_lazy(X):
             return self._lazily(self.linear_predictor, X, offset)
         return predict(
             X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
@@ -288,7 +288,7 @@ class Path(_Fits):
 
     def at(self, alpha: float) -> Model:
         """Return the model at an alpha of the grid. No other has a certificate."""
-        alpha = _input.number(alpha, "alpha")
+        alpha = _scalars.number(alpha, "alpha")
         nearest = int(np.abs(self.alphas - alpha).argmin())
         if abs(self.alphas[nearest] - alpha) > 1e-12 * alpha:
             raise ValueError(

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxfast._engine._path import Engine
+from proxfast._engine._solved import Solved
 from proxfast._errors import GridEdgeWarning, warn
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._moments import Moments
-from proxfast._team import Team
-from proxfast.regression._data import Features
-from proxfast.regression._engine import Engine
-from proxfast.regression._options import Options
+from proxfast._problem._data import Features
+from proxfast._problem._options import Options
+from proxfast._problem._setup import solve_path
+from proxfast._runtime._team import Team
+from proxfast.families._scoring import mean_errors
 from proxfast.regression._predict import linear_predictors
 from proxfast.regression._results import CrossValidation, Path
-from proxfast.regression._scoring import mean_errors
-from proxfast.regression._setup import solve_path
-from proxfast.regression._solved import Solved
 
 # Entries of the held-out predictors that are scored at once.
 SCORED_ENTRIES = 1 << 21

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from proxfast._tables cimport VectorOps
+from proxfast._native._tables cimport VectorOps
 from proxfast.solvers._balanced cimport Balanced
 
 

@@ -2,7 +2,7 @@
 
 from libc.math cimport isfinite, sqrt
 
-from proxfast._tables cimport VectorOps
+from proxfast._native._tables cimport VectorOps
 
 # Iterations that adaptation gets to find a step, where the problem suggests none.
 cdef Py_ssize_t SEARCH = 200

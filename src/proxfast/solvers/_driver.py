@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from proxfast import _input
 from proxfast._errors import ConvergenceWarning, DivergenceError
-from proxfast._input import FLOAT32, FLOAT64, Array, DType
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, DType
 from proxfast.solvers._state import State
 
 Callback: TypeAlias = Callable[[Array], Any]
@@ -65,10 +65,10 @@ class Driver:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         self.method = method
-        self.tol = _input.number(
-            DEFAULT_TOL[_input.real_dtype(dtype)] if tol is None else tol, "tol"
+        self.tol = _scalars.number(
+            DEFAULT_TOL[_arrays.real_dtype(dtype)] if tol is None else tol, "tol"
         )
-        self.max_iter = _input.count(max_iter, "max_iter")
+        self.max_iter = _scalars.count(max_iter, "max_iter")
         self.history = history
         self.callback = callback
 

@@ -1,6 +1,6 @@
 from enum import IntEnum
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.functions._kernel import Kernel
 from proxfast.solvers._state import State
 

@@ -3,7 +3,7 @@
 from libc.math cimport NAN, isfinite, sqrt
 from libc.string cimport memcpy
 
-from proxfast._tables cimport VectorOps
+from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 from proxfast.solvers._state cimport State
 

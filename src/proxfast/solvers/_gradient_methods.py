@@ -4,8 +4,8 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.functions._function import Function
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._forward_backward import ForwardBackward, StepRule
@@ -126,7 +126,7 @@ def _forward_backward(
     restart: bool,
 ) -> ForwardBackward:
     if step is not None:
-        step = _input.number(step, "step", positive=True)
+        step = _scalars.number(step, "step", positive=True)
     f_kernel = f._kernel(x.shape, x.dtype, repeated=True)
     g_kernel = g._kernel(x.shape, x.dtype)
     if step is not None:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.functions._function import Function
 from proxfast.solvers._problem import common_point, gradient, prox, require_abilities
 
@@ -29,8 +29,8 @@ def gradient_mapping(f: Function, g: Function, x: ArrayLike, step: float) -> Arr
         An array of the shape of x.
     """
     require_abilities("gradient_mapping", f=(f, "gradient"), g=(g, "prox"))
-    step = _input.number(step, "step", positive=True)
-    point = common_point(_input.number_array(x, "x"), "x", f=f, g=g)
+    step = _scalars.number(step, "step", positive=True)
+    point = common_point(_arrays.number_array(x, "x"), "x", f=f, g=g)
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     forward = np.asarray(point - step * slope)
     backward = prox(g._kernel(point.shape, point.dtype), forward, step)
@@ -57,6 +57,6 @@ def kkt_violation(f: Function, g: Function, x: ArrayLike) -> float:
     float
     """
     require_abilities("kkt_violation", f=(f, "gradient"), g=(g, None))
-    point = common_point(_input.number_array(x, "x"), "x", f=f, g=g)
+    point = common_point(_arrays.number_array(x, "x"), "x", f=f, g=g)
     slope = gradient(f._kernel(point.shape, point.dtype), point)
     return float(np.max(g.subgradient_distance(point, -slope), initial=0))

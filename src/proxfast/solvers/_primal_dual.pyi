@@ -1,5 +1,5 @@
-from proxfast._input import Array
-from proxfast._matrix._maps import LinearMap
+from proxfast._inputs._arrays import Array
+from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._kernel import Kernel
 from proxfast.solvers._balanced import Balanced
 from proxfast.solvers._scales import Scales

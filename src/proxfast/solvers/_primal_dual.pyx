@@ -5,8 +5,8 @@ With no K it is the method of Davis and Yin (2017), and with f = 0 Chambolle and
 
 from libc.math cimport INFINITY
 
-from proxfast._matrix._maps cimport LinearMap
-from proxfast._tables cimport VectorOps
+from proxfast._linear_maps._maps cimport LinearMap
+from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 from proxfast.solvers._balanced cimport Balanced
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
 from proxfast.functions._function import Function, require_function
 from proxfast.functions._kernel import Kernel
 
@@ -58,11 +58,11 @@ def common_point(x: ArrayLike | None, name: str, /, **terms: Function) -> Array:
         shapes = shapes or {shape for shape in usual if shape is not None}
         if len(shapes) != 1:
             raise ValueError(f"{name} is needed, as no term fixes its shape")
-        return np.zeros(shapes.pop(), _input.precision(*dtypes))
-    point = _input.number_array(x, name)
+        return np.zeros(shapes.pop(), _arrays.precision(*dtypes))
+    point = _arrays.number_array(x, name)
     if shapes and point.shape not in shapes:
         raise ValueError(f"{name} must have shape {shapes.pop()}, not {point.shape}")
-    return _input.finite_array(point, name, _input.precision(point.dtype, *dtypes))
+    return _arrays.finite_array(point, name, _arrays.precision(point.dtype, *dtypes))
 
 
 def lipschitz_of(f: Function) -> float | None:
@@ -70,7 +70,7 @@ def lipschitz_of(f: Function) -> float | None:
     if not callable(f.lipschitz):
         raise TypeError(f"f.lipschitz must be a method, not {f.lipschitz!r}")
     constant = f.lipschitz()
-    return None if constant is None else _input.number(constant, "f.lipschitz()")
+    return None if constant is None else _scalars.number(constant, "f.lipschitz()")
 
 
 def gradient(kernel: Kernel, x: Array) -> Array:

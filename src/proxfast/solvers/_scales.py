@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from proxfast._input import Array
-from proxfast._simd import euclidean_norm
+from proxfast._inputs._arrays import Array
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._kernel import Kernel
 from proxfast.solvers._problem import gradient
 

@@ -1,4 +1,4 @@
-from proxfast._tables cimport VectorOps
+from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 
 

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from proxfast._interrupt cimport poll_signals
+from proxfast._runtime._interrupt cimport poll_signals
 
 import numpy as np
 

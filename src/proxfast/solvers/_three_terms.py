@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
-from proxfast._matrix._maps import LinearMap
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function
 from proxfast.functions._kernel import Kernel
@@ -149,7 +149,7 @@ def _state(
 ) -> PrimalDual:
     adapt = step is None
     if step is not None:
-        step = _input.number(step, "step", positive=True)
+        step = _scalars.number(step, "step", positive=True)
     f_kernel = f._kernel(x.shape, x.dtype, repeated=True)
     g_kernel = g._kernel(x.shape, x.dtype)
     h_kernel, K = h._parts(x.shape, x.dtype)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast import _input
-from proxfast._input import Array
-from proxfast._simd import euclidean_norm
+from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._function import Function
 from proxfast.solvers._admm import Admm
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
@@ -58,7 +58,7 @@ def admm(
     require_abilities("admm", f=(f, "prox"), g=(g, "prox"))
     z = common_point(x0, "x0", f=f, g=g)
     driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
-    step = None if rho is None else 1 / _input.number(rho, "rho", positive=True)
+    step = None if rho is None else 1 / _scalars.number(rho, "rho", positive=True)
     return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=False))
 
 
@@ -108,7 +108,7 @@ def douglas_rachford(
     z = common_point(x0, "x0", f=f, g=g)
     driver = Driver("douglas_rachford", z.dtype, tol, max_iter, history, callback)
     if step is not None:
-        step = _input.number(step, "step", positive=True)
+        step = _scalars.number(step, "step", positive=True)
     return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=step is not None))
 
 

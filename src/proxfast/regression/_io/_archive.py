@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from proxfast._errors import listed
-from proxfast._input import Array, Shape
+from proxfast._inputs._arrays import Array, Shape
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 T = TypeVar("T")

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from proxfast._input import Array, Shape
-from proxfast._limits import BLAS_LIMIT
-from proxfast._sparse_input import intact
-from proxfast.regression._families import NAMES
+from proxfast._inputs._arrays import Array, Shape
+from proxfast._inputs._limits import BLAS_LIMIT
+from proxfast._inputs._sparse import intact
+from proxfast.families._families import NAMES
 from proxfast.regression._io._archive import Archive, File, read
 from proxfast.regression._io._saving import PER_MODEL
 from proxfast.regression._results import Batch, CrossValidation, Model, Path, _Fits

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxfast._input import Array
+from proxfast._inputs._arrays import Array
 from proxfast.regression._io._archive import File, write
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""The path loop, its working set and its certificate."""

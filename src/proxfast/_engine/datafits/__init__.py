@@ -1,0 +1,1 @@
+"""The loss as the engine sees it: evaluated, and minimised on a working set."""

@@ -1,0 +1,3 @@
+from proxfast._engine.datafits._datafit import Datafit
+
+class LeastSquares(Datafit): ...

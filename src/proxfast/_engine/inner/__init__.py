@@ -1,0 +1,1 @@
+"""Solvers of the quadratic model on a working set."""

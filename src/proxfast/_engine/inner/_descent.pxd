@@ -1,0 +1,29 @@
+from proxfast._runtime._workspace cimport Workspace
+from proxfast._engine._working_set cimport WorkingSet
+
+
+cdef class Descent(Workspace):
+    cdef WorkingSet ws
+    cdef bint finished, by_gram, by_factor
+    cdef Py_ssize_t image_size
+    cdef double* image
+    cdef double* trial_image
+    cdef double* curved
+    # Per slot.
+    cdef double* correlation
+    cdef double* violation
+    cdef double* last_violation
+    cdef double* smooth
+    cdef double* direction
+    cdef double* move
+    cdef double* proposal
+    cdef double* scratch
+    cdef double** rows
+
+    cdef Py_ssize_t solve(
+        self, double slack, double noise, Py_ssize_t max_steps
+    ) except -1 nogil
+    cdef int mark_smooth(self) except -1 nogil
+    cdef int precondition(self) except -1 nogil
+    cdef double bend(self) noexcept nogil
+    cdef double propose(self, double length, double* retreat) noexcept nogil

@@ -1,0 +1,1 @@
+"""Penalties, each a whole sweep at a time."""

@@ -1,0 +1,1 @@
+"""The gate from what users pass to what kernels take."""

@@ -1,0 +1,123 @@
+"""Data frames of any library, read through narwhals, which is imported on first use."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from proxfast._errors import listed
+from proxfast._inputs import _arrays
+from proxfast._inputs._arrays import Array
+
+
+def is_frame(X: Any) -> bool:
+    """Return whether X is a table with named columns."""
+    # The type is asked, since a pandas column is an attribute of its frame.
+    return hasattr(type(X), "columns")
+
+
+def column_names(frame: Any) -> list[str]:
+    """Return the frame's column names, as text."""
+    names = (
+        frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    )
+    return [str(name) for name in names]
+
+
+def _wrapped(frame: Any, name: str) -> Any:
+    """Return a narwhals frame with the same columns, whose names may differ."""
+    import narwhals.stable.v2 as nw
+
+    if nw.dependencies.is_pandas_like_dataframe(frame):
+        # pandas allows repeated names, and narwhals does not.
+        frame = frame.copy(deep=False)
+        frame.columns = range(frame.shape[1])
+    table = nw.from_native(frame, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; call its collect() first")
+    if isinstance(table, nw.DataFrame):
+        return table
+    return nw.from_arrow(frame, backend="pyarrow")
+
+
+def to_matrix(frame: Any, name: str) -> Any:
+    """Return the frame's numbers as a dense or sparse matrix, missing cells as NaN."""
+    table = _wrapped(frame, name)
+    if _is_sparse(frame):
+        return frame.astype(type(frame.dtypes.iloc[0])(float, 0.0)).sparse.to_coo()
+    by_dtype = defaultdict(list)
+    for position, dtype in enumerate(table.schema.dtypes()):
+        by_dtype[dtype].append(position)
+    try:
+        if len(by_dtype) == 1:
+            return _numbers(table, *by_dtype)
+        matrix = np.empty(table.shape, order="F")
+        for dtype, positions in by_dtype.items():
+            matrix[:, positions] = _numbers(table[:, positions], dtype)
+    except TypeError:
+        raise _not_numeric(table, column_names(frame), name) from None
+    return matrix
+
+
+def _is_sparse(frame: Any) -> bool:
+    """Return whether every column is one of pandas's sparse ones, filled with zeros."""
+    dtypes = set(frame.dtypes) if hasattr(type(frame), "sparse") else ()
+    return bool(dtypes) and all(
+        str(getattr(d, "fill_value", "")) in _ZEROS for d in dtypes
+    )
+
+
+_ZEROS = ("0", "0.0", "False")
+
+
+def _numbers(table: Any, dtype: Any) -> Array:
+    """Return columns of one dtype as a real array, without a copy where that can be."""
+    import narwhals.stable.v2 as nw
+
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        table = table.select(nw.all().cast(nw.Float64))
+    elif not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
+        raise TypeError(f"{dtype} is not numeric")
+    return _arrays.real_array(table.to_numpy(), "a column")
+
+
+def _not_numeric(table: Any, names: list[str], name: str) -> TypeError:
+    faults = []
+    for position, dtype in enumerate(table.schema.dtypes()):
+        try:
+            _numbers(table[:, [position]], dtype)
+        except TypeError:
+            cells = table[:, position].drop_nulls().to_list()
+            odd = next((cell for cell in cells if not _arrays.is_number(cell)), None)
+            example = "" if odd is None else f", such as {odd!r:.40}"
+            faults.append(
+                f"{names[position]!r} ({dtype.base_type().__name__}{example})"
+            )
+    return TypeError(
+        f"these columns of {name} do not hold numbers: {listed(faults)}; encode them "
+        "as numbers, or drop them"
+    )
+
+
+def category_orders(values: Any) -> list[list[Any]]:
+    """Return the categories, in their order, of each categorical column in `values`."""
+    if is_frame(values):
+        columns = [each.to_native() for each in _wrapped(values, "y").iter_columns()]
+    elif isinstance(values, list | tuple):
+        columns = values if values and hasattr(values[0], "__array__") else []  # type: ignore[assignment]
+    else:
+        columns = [values]
+    return [order for column in columns if (order := _categories(column)) is not None]
+
+
+def _categories(column: Any) -> list[Any] | None:
+    # Bare categorical arrays are not series, so narwhals does not take them. A polars
+    # Categorical, unlike its Enum, has no order but that of its text.
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    if hasattr(categories, "to_list"):
+        return list(categories.to_list())  # type: ignore[union-attr]
+    if hasattr(type(column), "combine_chunks") and hasattr(column.type, "ordered"):
+        column = column.combine_chunks()
+    if hasattr(type(column), "dictionary"):
+        return list(column.dictionary.to_pylist())
+    return None

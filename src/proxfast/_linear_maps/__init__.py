@@ -1,0 +1,1 @@
+"""X for the splitting solvers: any precision, complex, or an operator."""

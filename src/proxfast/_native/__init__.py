@@ -1,0 +1,1 @@
+"""BLAS conventions, vector kernels and formulas that both layers use."""

@@ -1,0 +1,44 @@
+"""Choose, at import, between the portable and the AVX2 build of the leaf kernels."""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+import os
+from importlib import import_module
+
+cnp.import_array()
+
+cdef extern from "_native/_platform.h":
+    bint can_run_avx2()
+
+cdef bint avx2 = can_run_avx2() and os.environ.get("PROXFAST_SIMD") != "portable"
+instruction_set = "avx2" if avx2 else "portable"
+
+
+cdef void* load_table(str module) except NULL:
+    suffix = "_avx2" if avx2 else ""
+    return PyCapsule_GetPointer(import_module(module + suffix).table, NULL)
+
+
+by_precision = <VectorOps*>load_table("proxfast._core")
+blocks = <BlockOps*>load_table("proxfast._native._blocks")
+elementary = <ElementaryOps*>load_table("proxfast._native._elementary")
+
+# In bytes. By these, _kernel_check.py knows that it leaves no kernel out.
+table_sizes = {
+    "VectorOps": sizeof(VectorOps),
+    "BlockOps": sizeof(BlockOps),
+    "ElementaryOps": sizeof(ElementaryOps),
+}
+
+
+def euclidean_norm(cnp.ndarray x not None):
+    """Return ‖x‖₂ over all entries of a contiguous float or complex array."""
+    cdef bint single = cnp.PyArray_TYPE(x) in (cnp.NPY_FLOAT, cnp.NPY_CFLOAT)
+    cdef const VectorOps* ops = vector_ops(single)
+    cdef Py_ssize_t size = cnp.PyArray_NBYTES(x) // ops.itemsize
+    cdef const void* data = cnp.PyArray_DATA(x)
+    cdef double norm
+    with nogil:
+        norm = ops.distance(size, data, NULL)
+    return norm

@@ -1,0 +1,1 @@
+"""From checked arguments to solutions, for data in memory."""

@@ -1,0 +1,149 @@
+"""The folds of a cross-validation, from any of the ways to ask for them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast._errors import listed, warn
+from proxfast._inputs import _arrays, _labels, _rows, _scalars
+from proxfast._inputs._arrays import Array
+
+
+class Fold(NamedTuple):
+    """Rows to score, and rows to fit, or None for all the others."""
+
+    test: Array
+    train: Array | None = None
+
+    def can_train(self, weights: Array, n_weighted: int) -> bool:
+        """Return whether any of the `n_weighted` rows with weight is left to fit."""
+        if self.train is not None:
+            return bool(weights[self.train].any())
+        return bool(np.count_nonzero(weights[self.test]) < n_weighted)
+
+    def training_weights(self, weights: Array) -> Array:
+        """Return the weights with which this fold is fitted."""
+        if self.train is not None:
+            return np.asarray(weights * np.bincount(self.train, minlength=len(weights)))
+        kept = weights.copy()
+        kept[self.test] = 0
+        return kept
+
+
+def make_folds(
+    cv: Any, X: Any, y: Any, weights: Array, strata: Array | None, random_state: Any
+) -> list[Fold]:
+    """Return the folds that have weight to score."""
+    n = len(weights)
+    if hasattr(cv, "split") and not isinstance(cv, str | bytes):
+        try:
+            pairs = list(cv.split(X, y))
+        except ValueError as error:
+            raise ValueError(
+                f"cv could not split the data: {error} A splitter that needs groups "
+                "can be given as cv=splitter.split(X, y, groups)."
+            ) from None
+        folds = _from_pairs(pairs, n)
+    elif isinstance(cv, str | bytes) or not np.iterable(cv):
+        count = _scalars.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
+        rows = np.flatnonzero(weights)
+        if count > len(rows):
+            raise ValueError(
+                f"cv={count} asks for more folds than the {len(rows)} rows"
+            )
+        shuffled = np.random.default_rng(random_state).permutation(rows)
+        parts = np.array_split(shuffled, count)
+        if strata is not None:
+            dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+            parts = [dealt[start::count] for start in range(count)]
+        folds = [Fold(np.sort(part)) for part in parts]
+    else:
+        items: Any = cv if hasattr(cv, "__array__") else list(cv)
+        first = items[0] if isinstance(items, list) and items else None
+        is_pair = isinstance(first, tuple | list)
+        for part in [part for pair in items for part in pair] if is_pair else [items]:
+            _rows.require_aligned(X=X, y=y, cv=part)
+        folds = _from_pairs(items, n) if is_pair else _from_labels(items, n)
+    folds = [fold for fold in folds if weights[fold.test].any()]
+    if not folds:
+        raise ValueError("cv gives no fold with a row of positive weight to score")
+    weighted = int(np.count_nonzero(weights))
+    if not all(fold.can_train(weights, weighted) for fold in folds):
+        raise ValueError("cv leaves a fold with no row of positive weight to fit")
+    return folds
+
+
+def with_every_kind(
+    folds: list[Fold], needed: Mapping[str, Array], weights: Array
+) -> list[Fold]:
+    """Return folds whose training sets each have a row of every kind that a fit needs.
+
+    `needed` marks the rows of each kind. A training set that has none takes one, which
+    its fold then does not score.
+    """
+    lacked, mended = set(), []
+    for fold in folds if needed else ():
+        training = fold.training_weights(weights) > 0
+        for kind, rows in needed.items():
+            if not (training & rows).any():
+                row = (weights * rows).argmax()
+                train = None if fold.train is None else np.append(fold.train, row)
+                fold = Fold(fold.test[fold.test != row], train)
+                lacked.add(kind)
+        if weights[fold.test].any():
+            mended.append(fold)
+    if not lacked:
+        return folds
+    kinds = listed(sorted(lacked))
+    if not mended:
+        raise ValueError(f"no fold has a row to score once it is fitted to {kinds}")
+    warn(
+        f"the training set of a fold lacks {kinds}, so it took one such row, which is "
+        "not scored"
+    )
+    return mended
+
+
+def is_partition(folds: list[Fold], weights: Array) -> bool:
+    """Return whether each fold is fitted to just the rows that the others score."""
+    if any(fold.train is not None for fold in folds):
+        return False
+    scored = np.bincount(
+        np.concatenate([f.test for f in folds]), minlength=len(weights)
+    )
+    return bool((scored[weights > 0] == 1).all())
+
+
+def _from_labels(labels: Any, n: int) -> list[Fold]:
+    distinct, codes = _labels.encode(labels, "cv")
+    if codes.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"cv must have one fold label for each of the {n} rows of X, but has shape "
+            f"{codes.shape}"
+        )
+    if len(distinct) < 2:
+        raise ValueError("cv must have at least two distinct fold labels")
+    return [Fold(rows) for rows in rows_by_code(codes.ravel())]
+
+
+def rows_by_code(codes: Array) -> list[Array]:
+    """Return the rows that have each code, from zero up."""
+    ends = np.cumsum(np.bincount(codes))[:-1]
+    # NumPy sorts narrow integers by radix.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(ends))), kind="stable")
+    return np.split(order, ends)
+
+
+def _from_pairs(pairs: Any, n: int) -> list[Fold]:
+    rows, folds = np.arange(n), []
+    for pair in pairs:
+        try:
+            train, test = (rows[_arrays.plain_array(part, "cv")] for part in pair)
+        except (IndexError, ValueError) as error:
+            raise ValueError(
+                f"cv must give (train, test) pairs of rows: {error}"
+            ) from None
+        uses = np.bincount(np.concatenate([train, test]), minlength=n)
+        folds.append(Fold(test, None if (uses == 1).all() else train))
+    return folds

@@ -1,0 +1,221 @@
+"""The options that every fit takes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._problem._groups import Groups
+from proxfast.families._families import GAUSSIAN, NAMES, Family, family_for
+from proxfast.regression._results import Model
+
+SWITCHES = frozenset({"fit_intercept", "standardize", "multitask", "progress"})
+# Options whose meaning depends on other options, or on y.
+ENTANGLED = frozenset(
+    {
+        "family",
+        "ties",
+        "multitask",
+        "feature_groups",
+        "bounds",
+        "penalty_factor",
+        "start",
+    }
+)
+MAX_THREADS = 1024
+BOOLEANS = (bool, np.bool_)
+
+
+class OptionArguments(TypedDict, total=False):
+    """The keyword arguments, as users pass them. `fit` documents them."""
+
+    family: str
+    l1_ratio: float
+    fit_intercept: bool
+    standardize: bool
+    sample_weight: ArrayLike | None
+    offset: ArrayLike | None
+    penalty_factor: ArrayLike | Mapping[Any, float] | None
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None
+    feature_groups: ArrayLike | None
+    multitask: bool
+    ties: str
+    start: Model | None
+    tol: float
+    max_iter: int
+    n_threads: int | None
+    progress: bool | None
+
+
+class Options(NamedTuple):
+    """The same, checked. Weights and offsets wait for the data that they go with."""
+
+    family: Family = GAUSSIAN
+    l1_ratio: float = 1.0
+    fit_intercept: bool = True
+    standardize: bool = False
+    sample_weight: Any = None
+    offset: Any = None
+    penalty_factor: Array | None = None
+    bounds: tuple[Array, Array] | tuple[None, None] = (None, None)
+    feature_groups: Groups | None = None
+    multitask: bool = False
+    start: Array | None = None  # the coefficients, then the intercepts
+    tol: float = 1e-6
+    max_iter: int = 100_000
+    n_threads: int | None = None
+    progress: bool | None = None
+
+
+def check_options(
+    given: Mapping[str, Any], y: Any, p: int, names: list[str] | None
+) -> Options:
+    """Return the options for y and p features, whose names may be known."""
+    checked = {name: _check(name, value, p, names) for name, value in given.items()}
+    if checked.keys().isdisjoint(ENTANGLED):
+        return Options(**checked)
+    multitask, groups = checked.get("multitask", False), checked.get("feature_groups")
+    name, ties = checked.get("family", "gaussian"), checked.pop("ties", "efron")
+    family = checked["family"] = family_for(name, y, ties, multitask)
+    if checked.get("penalty_factor") is not None:
+        checked["penalty_factor"] = _factor(checked["penalty_factor"], p, names, groups)
+    if checked.get("start") is not None:
+        checked["start"] = _start(checked["start"], family, p, names)
+    options = Options(**checked)
+    if options.bounds[0] is not None and (multitask or groups is not None):
+        other = "multitask" if multitask else "feature_groups"
+        raise ValueError(f"bounds cannot be combined with {other}")
+    lower, upper = options.bounds
+    if options.penalty_factor is not None and lower is not None and upper is not None:
+        stuck = np.isinf(options.penalty_factor) & ((lower > 0) | (upper < 0))
+        if stuck.any():
+            raise ValueError(
+                f"an infinite penalty_factor holds feature {stuck.argmax()} at zero, "
+                "which its bounds forbid"
+            )
+    return options
+
+
+def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
+    if name in SWITCHES and isinstance(value, BOOLEANS):
+        return bool(value)
+    match name, value:
+        case "progress" | "n_threads" | "feature_groups", None:
+            return None
+        case _ if name in SWITCHES:
+            raise TypeError(f"{name} must be True or False, not {value!r}")
+        case "family", _:
+            return _one_of(name, value, NAMES)
+        case "ties", _:
+            return _one_of(name, value, ("efron", "breslow"))
+        case "feature_groups", _:
+            return Groups.of(aligned(value, name, names), p)
+        case "l1_ratio", _:
+            if _scalars.number(value, name) > 1:
+                raise ValueError(f"l1_ratio must be between 0 and 1, not {value}")
+            return float(value)
+        case "tol", _:
+            return _scalars.number(value, name, positive=True)
+        case "n_threads", _:
+            return min(_scalars.count(value, name, minimum=1), MAX_THREADS)
+        case "max_iter", _:
+            return min(_scalars.count(value, name, minimum=1), 2**62)
+        case "sample_weight" | "offset" | "penalty_factor" | "start", _:
+            return value
+        case "bounds", _:
+            return _bounds(value, p, names)
+    known = ", ".join(OptionArguments.__annotations__)
+    hint = f" ({_HINTS[name]})" if name in _HINTS else ""
+    raise TypeError(f"unknown option {name!r}{hint}; the options are {known}")
+
+
+# What those who come from glmnet or scikit-learn try first.
+_HINTS = {
+    "alpha": "a path takes alphas, and the mix of penalties is l1_ratio",
+    "feature_names": "pass X as a frame, or index your names by model.selected",
+    "groups": "for the group lasso use feature_groups, and for grouped folds cv",
+    "n_jobs": "use n_threads",
+    "positive": "use bounds=(0, None)",
+    "weights": "use sample_weight",
+}
+
+
+def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _factor(
+    value: Any, p: int, names: list[str] | None, groups: Groups | None
+) -> Array:
+    """Return a penalty factor for each feature."""
+    if groups is None:
+        factor = _per_feature(value, "penalty_factor", p, names)
+    else:
+        ordered, count = groups.in_order(value), len(groups.labels)
+        factor = _per_feature(ordered, "penalty_factor", count, None, "groups")
+        factor = factor[groups.codes]
+    if factor.min() < 0:
+        raise ValueError("penalty_factor must be non-negative")
+    return factor
+
+
+def aligned(value: Any, name: str, names: list[str] | None) -> Any:
+    """Put a pandas Series that is labelled by feature in the order of the columns."""
+    if names is None or not hasattr(value, "iloc"):
+        return value
+    positions = {str(label): i for i, label in enumerate(value.index)}
+    if len(value) == len(positions) == len(names) and positions.keys() == set(names):
+        return value.iloc[[positions[label] for label in names]]
+    if list(value.index) != list(range(len(value))):
+        raise ValueError(f"the labels of {name} are not the columns of X")
+    return value
+
+
+def _per_feature(
+    value: Any, name: str, p: int, names: list[str] | None, of: str = "features"
+) -> Array:
+    array = _arrays.real_array(value, name)
+    if array.shape not in ((), (p,)):
+        raise ValueError(
+            f"{name} must be a number or have one entry for each of the {p} {of}, "
+            f"but has shape {array.shape}"
+        )
+    array = np.asarray(aligned(value, name, names), array.dtype)
+    if np.isnan(array).any():
+        raise ValueError(f"{name} must not hold NaN")
+    return _arrays.contiguous(np.broadcast_to(array, p), FLOAT64)
+
+
+def _bounds(value: Any, p: int, names: list[str] | None) -> Any:
+    if value is None:
+        return None, None
+    try:
+        lower, upper = value
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"bounds must be a pair (lower, upper), not {value!r}"
+        ) from None
+    lower = _per_feature(-np.inf if lower is None else lower, "bounds", p, names)
+    upper = _per_feature(np.inf if upper is None else upper, "bounds", p, names)
+    empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+    if empty.any():
+        j = empty.argmax()
+        raise ValueError(f"bounds leave feature {j} no value: [{lower[j]}, {upper[j]}]")
+    return lower, upper
+
+
+def _start(model: Any, family: Family, p: int, names: list[str] | None) -> Array:
+    if not isinstance(model, Model):
+        raise TypeError(f"start must be a Model, not {type(model).__name__}")
+    if model.coef.shape[-1] != p:
+        raise ValueError(f"start has {model.coef.shape[-1]} features, but X has {p}")
+    if model.coef.shape[:-1] != family.output_shape:
+        raise ValueError("start has other classes or tasks than this fit")
+    if None not in (names, model.feature_names) and names != model.feature_names:
+        raise ValueError("start was fitted to other columns than those of X")
+    return _arrays.float_array(np.append(model.coef, model.intercept), "start", FLOAT64)

@@ -1,0 +1,1 @@
+"""Threads, workspace, interrupts and progress."""

@@ -1,8 +1,0 @@
-from typing import Literal
-
-from proxfast._input import Array
-
-instruction_set: Literal["avx2", "portable"]
-table_sizes: dict[str, int]
-
-def euclidean_norm(x: Array) -> float: ...

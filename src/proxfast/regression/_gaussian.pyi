@@ -1,3 +1,0 @@
-from proxfast.regression._family import Family
-
-class Gaussian(Family): ...
