@@ -1,5 +1,6 @@
 """Proximal optimisation and certified sparse regression on compiled kernels."""
 
+from proxfast import families
 from proxfast._errors import ConvergenceWarning, DivergenceError, GridEdgeWarning
 from proxfast._native._simd import instruction_set
 from proxfast.functions._affine_sets import IndAffine, IndHalfspace, IndHyperplane
@@ -148,6 +149,7 @@ __all__ = [
     "admm",
     "davis_yin",
     "douglas_rachford",
+    "families",
     "fista",
     "fit",
     "fit_batch",

@@ -1,41 +1,44 @@
-from proxfast._runtime._workspace cimport Workspace
 from proxfast._engine._factor cimport Factor
+from proxfast._engine._model cimport QuadraticModel
 from proxfast._engine._working_set cimport WorkingSet
+from proxfast._engine.datafits._datafit cimport Datafit, Evaluation
+from proxfast._engine.penalties._penalty cimport Penalty
+from proxfast._engine.penalties._terms cimport Interval
+from proxfast._runtime._workspace cimport Workspace
 
 
-# What the data say about one set of coefficients.
-cdef struct Evidence:
-    double loss, loss_error
-    double error  # in an exact correlation
-    double screen_error  # in a screened one
-    double noise  # the least violation that a solver can make sense of
-    double reach  # ‖r‖, or its like for another loss; see _certificate.pyx
-    bint from_rows
-    void* curvature  # the Curvature at this point, or None
+cdef struct Gap:
+    double relative, objective
+    double scale  # that it is relative to
 
 
 cdef class Certificate(Workspace):
     cdef WorkingSet ws
+    cdef QuadraticModel model
+    cdef Penalty penalty
+    cdef Datafit datafit
     cdef Factor factor
     cdef double tol, floor, allowance
-    cdef double scale  # that the last gap was relative to
+    # The point that is being certified, and the dual point's correlations.
     cdef const double* coef
     cdef const double* correlation
-    cdef Evidence evidence
+    cdef const Evaluation* evaluation
     cdef double* centre
     cdef double* radius
+    # The projection: its targets, its slots and their columns, and its length.
+    cdef Interval* slopes
     cdef Py_ssize_t* slots
     cdef Py_ssize_t* features
     cdef double** loaded
     cdef double* gram
     cdef double* step
-    cdef double* violations
-    cdef double energy
+    cdef double length
 
-    cdef void reset(self, double null_loss) noexcept nogil
-    cdef bint is_exact_fit(
-        self, Py_ssize_t size, const double* coef, Evidence evidence
-    ) noexcept nogil
-    cdef double gap(
-        self, const double* coef, const double* correlation, Evidence evidence
+    cdef void reset(self) noexcept nogil
+    cdef int is_exact_fit(
+        self, Py_ssize_t size, const double* coef, const Evaluation* evaluation
+    ) except -1 nogil
+    cdef int measure(
+        self, const double* coef, const double* correlation,
+        const Evaluation* evaluation, Gap* out,
     ) except -1 nogil

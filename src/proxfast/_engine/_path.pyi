@@ -1,8 +1,8 @@
 from collections.abc import Callable
+from typing import Any
 
 from proxfast._engine._solved import Solved
-from proxfast._engine.datafits._datafit import Datafit
-from proxfast._engine.penalties._penalty import Penalty
+from proxfast._engine.penalties._penalty import PenaltyWeights
 from proxfast._inputs._arrays import Array
 from proxfast._runtime._team import Team
 
@@ -10,8 +10,9 @@ class Engine:
     separating: list[int] | None
     def __init__(
         self,
-        datafit: Callable[..., Datafit],
-        penalty: Penalty,
+        weights: PenaltyWeights,
+        make_penalty: Callable[..., Any],
+        make_datafit: Callable[..., Any],
         team: Team,
         tol: float,
         max_iter: int,

@@ -1,15 +1,16 @@
 """What an engine returns."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from proxfast._inputs._arrays import Array
 
-# The names of the bits of `Route`, in _counts.pxd.
+# The names of the bits of `Route` in _counts.pxd, then of routes around the engine.
 ROUTES = (
     "gram",
     "rows",
@@ -22,6 +23,7 @@ ROUTES = (
     "proximal gradient",
     "clusters",
     "projection",
+    "orthonormal",
 )
 
 
@@ -39,11 +41,20 @@ class Work(NamedTuple):
         passes, hessians, steps, routes = zip(*parts, strict=True)
         return cls(sum(passes), sum(hessians), sum(steps), reduce(or_, routes))
 
+    def with_route(self, name: str) -> "Work":
+        """Return this work, with one more name on its route."""
+        return self._replace(route=self.route | 1 << ROUTES.index(name))
+
     def report(self) -> dict[str, Any]:
         """Return the plain form that results hold."""
         passes, hessians, steps, bits = self
-        route = [name for bit, name in enumerate(ROUTES) if bits >> bit & 1]
+        route = list(_names(bits))
         return {"passes": passes, "hessians": hessians, "steps": steps, "route": route}
+
+
+@cache
+def _names(bits: int) -> tuple[str, ...]:
+    return tuple(name for bit, name in enumerate(ROUTES) if bits >> bit & 1)
 
 
 class Solved(NamedTuple):
@@ -56,31 +67,74 @@ class Solved(NamedTuple):
     ends: Array
     intercepts: Array  # solutions × outputs
     gaps: Array
+    objectives: Array
+    root_scales: Array  # √(what each gap is relative to), which cannot overflow
     steps: Array
     work: Work
+
+    @classmethod
+    def empty(cls, count: int, outputs: int) -> "Solved":
+        """Return room for solutions, which `fill` takes in order."""
+        gaps, objectives, root_scales = np.empty((3, count))
+        ends, steps = np.empty((2, count), np.intp)
+        entries, intercepts = (
+            (np.empty(0), np.empty(0, np.intc)),
+            np.empty((count, outputs)),
+        )
+        return cls(
+            *entries, ends, intercepts, gaps, objectives, root_scales, steps, Work()
+        )
+
+    def fill(self, start: int, parts: Sequence["Solved"]) -> None:
+        """Take in the next solutions. Growing in place never holds them twice."""
+        filled = len(self.values)
+        for array in self.values, self.features:
+            array.resize(
+                filled + sum(len(part.values) for part in parts), refcheck=False
+            )
+        for part in parts:
+            entries = slice(filled, filled + len(part.values))
+            rows = slice(start, start + len(part.ends))
+            self.values[entries], self.features[entries] = part.values, part.features
+            self.ends[rows] = part.ends + filled
+            for name in _PER_SOLUTION:
+                getattr(self, name)[rows] = getattr(part, name)
+            filled, start = entries.stop, rows.stop
+
+    def largest_gap(self) -> float:
+        """Return the largest gap, which for a lone fit needs no reduction."""
+        gaps = self.gaps
+        return float(gaps[0] if len(gaps) == 1 else gaps.max())
+
+    def coef(self, p: int) -> Any:
+        """Return the coefficients as CSR, of shape solutions × outputs·p."""
+        count, outputs = self.intercepts.shape
+        # Row starts as narrow as the indices, or SciPy would widen those.
+        starts = np.zeros(count + 1, np.intc if len(self.values) < 2**31 else np.intp)
+        starts[1:] = self.ends
+        arrays: Any = self.values, self.features, starts
+        return sp.csr_array(arrays, shape=(count, outputs * p))
 
     def part(self, start: int, stop: int) -> "Solved":
         """Return some consecutive solutions, without the work."""
         first, last = (self.ends[each - 1] if each else 0 for each in (start, stop))
         entries, rows = slice(first, last), slice(start, stop)
-        return Solved(
-            self.values[entries],
-            self.features[entries],
-            self.ends[rows] - first,
-            self.intercepts[rows],
-            self.gaps[rows],
-            self.steps[rows],
-            Work(),
+        return self._replace(
+            values=self.values[entries],
+            features=self.features[entries],
+            ends=self.ends[rows] - first,
+            work=Work(),
+            **{name: getattr(self, name)[rows] for name in _PER_SOLUTION},
         )
 
     @classmethod
     def joined(cls, parts: Sequence["Solved"], earlier: Work | None = None) -> "Solved":
         """Return the parts' solutions in turn, and their work plus any earlier."""
-        starts = np.cumsum([0, *(len(part.values) for part in parts)])
-        moved = [
-            part._replace(ends=part.ends + start)[:-1]
-            for part, start in zip(parts, starts, strict=False)
-        ]
-        work = Work.total([earlier or Work(), *(part.work for part in parts)])
-        arrays: Any = map(np.concatenate, zip(*moved, strict=True))
-        return cls._make((*arrays, work))
+        count = sum(len(part.ends) for part in parts)
+        whole = cls.empty(count, parts[0].intercepts.shape[1])
+        whole.fill(0, parts)
+        works = [earlier or Work(), *(part.work for part in parts)]
+        return whole._replace(work=Work.total(works))
+
+
+_PER_SOLUTION = ("intercepts", "gaps", "objectives", "root_scales", "steps")

@@ -32,6 +32,13 @@ def precision(*dtypes: DType | None) -> DType:
     return FLOAT32 if single else FLOAT64
 
 
+def epsilon(dtype: Any) -> float:
+    """Return the relative rounding of numbers that were stored in a dtype."""
+    dtype = getattr(dtype, "subtype", getattr(dtype, "numpy_dtype", dtype))  # pandas's
+    is_narrow = getattr(dtype, "kind", None) == "f" and dtype.itemsize < 8
+    return float(np.finfo(dtype).eps) if is_narrow else EPS
+
+
 def real_dtype(dtype: DType) -> DType:
     """Return the dtype of the real parts of a dtype from `precision`."""
     return FLOAT32 if dtype.char in "fF" else FLOAT64

@@ -40,23 +40,34 @@ def _wrapped(frame: Any, name: str) -> Any:
     return nw.from_arrow(frame, backend="pyarrow")
 
 
-def to_matrix(frame: Any, name: str) -> Any:
-    """Return the frame's numbers as a dense or sparse matrix, missing cells as NaN."""
+def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
+    """Return the frame's numbers, dense or sparse, and each column's `epsilon`.
+
+    Missing cells become NaN.
+    """
     table = _wrapped(frame, name)
     if _is_sparse(frame):
-        return frame.astype(type(frame.dtypes.iloc[0])(float, 0.0)).sparse.to_coo()
+        floats = frame.astype(type(frame.dtypes.iloc[0])(float, 0.0))
+        return floats.sparse.to_coo(), np.array(
+            list(map(_arrays.epsilon, frame.dtypes))
+        )
     by_dtype = defaultdict(list)
     for position, dtype in enumerate(table.schema.dtypes()):
         by_dtype[dtype].append(position)
     try:
         if len(by_dtype) == 1:
-            return _numbers(table, *by_dtype)
-        matrix = np.empty(table.shape, order="F")
+            matrix = _numbers(table, *by_dtype)
+            return matrix, np.full(table.shape[1], _arrays.epsilon(matrix.dtype))
+        matrix, epsilons = np.empty(table.shape, order="F"), np.empty(table.shape[1])
         for dtype, positions in by_dtype.items():
-            matrix[:, positions] = _numbers(table[:, positions], dtype)
+            part = _numbers(table[:, positions], dtype)
+            matrix[:, positions], epsilons[positions] = (
+                part,
+                _arrays.epsilon(part.dtype),
+            )
     except TypeError:
         raise _not_numeric(table, column_names(frame), name) from None
-    return matrix
+    return matrix, epsilons
 
 
 def _is_sparse(frame: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Whether arguments that are paired by position say that they belong together."""
+"""The gate for everything that has a row: its order, its length and its values."""
 
 from collections import Counter
 from itertools import combinations
@@ -7,6 +7,47 @@ from typing import Any
 import numpy as np
 
 from proxfast._inputs import _arrays, _frames
+from proxfast._inputs._arrays import FLOAT64, Array
+
+
+def per_row(values: Any, name: str, n: int) -> Array:
+    """Return a finite float64 vector with an entry for each of n rows."""
+    vector = _arrays.real_array(values, name)
+    if vector.shape != (n,):
+        if vector.shape != (n, 1):
+            raise ValueError(
+                f"{name} must have one entry for each of the {n} rows of X, but has "
+                f"shape {vector.shape}"
+            )
+        vector = vector[:, 0]
+    vector = _arrays.contiguous(vector, FLOAT64)
+    _arrays.require_finite(vector, name)
+    return vector
+
+
+def offsets(values: Any, n: int, output_shape: tuple[int, ...]) -> Array:
+    """Return offsets as outputs × n, or 1 × n if all outputs share them."""
+    values = _arrays.real_array(values, "offset")
+    if not output_shape or values.ndim < 2:
+        return per_row(values, "offset", n)[None]
+    table = _arrays.float_array(values, "offset", FLOAT64)
+    if table.shape != (n, *output_shape):
+        raise ValueError(
+            f"offset must have shape {n, *output_shape}, not {table.shape}"
+        )
+    return table.T
+
+
+def weights(values: Any, n: int, name: str = "sample_weight") -> Array:
+    """Return sample weights, scaled so that the largest is one."""
+    vector = per_row(values, name, n)
+    _arrays.non_negative_array(vector, name)
+    if not vector.any():
+        raise ValueError(f"{name} must have a positive entry")
+    scaled: Array = vector / vector.max()
+    # A row this light cannot be seen in float64, and its square root would underflow.
+    scaled[scaled < 1e-200] = 0
+    return scaled
 
 
 def require_aligned(**named: Any) -> None:
@@ -29,15 +70,6 @@ def require_aligned(**named: Any) -> None:
                 f"label, align them, as in {other}.loc[{name}.index]; to pair them by "
                 f"position, pass an array, as in {other}.to_numpy()"
             )
-
-
-def in_memory(X: Any, **columns: Any) -> list[Any]:
-    """Return the columns of an X in memory, with those that Dask holds computed."""
-    if any(map(_arrays.is_lazy, columns.values())):
-        from proxfast import distributed
-
-        columns = distributed.collect(X, **columns)
-    return list(columns.values())
 
 
 def require_same_columns(labels: Any, owner: str, **named: Any) -> None:

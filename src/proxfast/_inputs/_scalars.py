@@ -57,3 +57,10 @@ def count(value: Any, name: str, minimum: int = 0) -> int:
     if integer < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {integer}")
     return integer
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    """Return one of some words."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value

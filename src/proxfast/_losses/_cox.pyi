@@ -1,4 +1,4 @@
 from proxfast._losses._loss import Loss
 
-class CoxLoss(Loss):
+class PartialLikelihood(Loss):
     def __init__(self, efron: bool) -> None: ...

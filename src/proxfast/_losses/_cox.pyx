@@ -12,7 +12,7 @@ log-sum-exp, so a product with the Hessian takes two cumulative sums.
 from libc.math cimport INFINITY, log, sqrt
 from libc.stdlib cimport qsort
 
-from proxfast._losses._loss cimport Loss
+from proxfast._losses._loss cimport Loss, divergence_gap
 from proxfast._native._simd cimport elementary
 
 
@@ -38,7 +38,7 @@ cdef int later_first(const void* a, const void* b) noexcept nogil:
     return -1 if x.row < y.row else 1
 
 
-cdef class CoxLoss(Loss):
+cdef class PartialLikelihood(Loss):
     """y is the times, then the events.
 
     Sums at a time are relative to the largest exp(η) then at risk, so any range of η
@@ -55,7 +55,7 @@ cdef class CoxLoss(Loss):
     cdef double infimum
 
     def __init__(self, bint efron):
-        super().__init__()
+        super().__init__(predictor_unit=1, largest_safe_move=0.5)
         self.efron, self.response_rows, self.state_size = efron, 2, 4
         self.ignores_shift = True
 
@@ -94,6 +94,11 @@ cdef class CoxLoss(Loss):
             events += weight
         self.null_curvature = events or 1
         self.magnitude = 4 / sqrt(self.null_curvature)
+        return 0
+
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
         return 0
 
     cdef double evaluate(
@@ -157,7 +162,7 @@ cdef class CoxLoss(Loss):
                 out[self.order[i]] = total
             total *= decays[t]
 
-    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
+    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
         cdef Py_ssize_t i, t, start = 0, n = self.n
         cdef const double* reciprocals = state + 2 * n
         cdef const double* decays = state + 3 * n
@@ -183,6 +188,7 @@ cdef class CoxLoss(Loss):
         self.spread_over_risk_sets(terms, decays, moved)
         for i in range(n):
             v[i] = state[i] * (state[n + i] * v[i] - roots[i] * moved[i]) * scale
+        return 0
 
     cdef double pearson(
         self, const double* residual, const double* state
@@ -205,6 +211,12 @@ cdef class CoxLoss(Loss):
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # Each term is a softmax over a risk set, so the multinomial's argument holds.
+        return divergence_gap(value, pearson, s, length)
 
     cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double top = -INFINITY, worst = 0

@@ -2,16 +2,15 @@
 
 from libc.math cimport fabs, log, sqrt
 
-from proxfast._losses._loss cimport Loss
+from proxfast._losses._loss cimport RowLoss, divergence_gap
 from proxfast._native._simd cimport blocks, elementary
 
 
-cdef class LogisticLoss(Loss):
+cdef class BinomialDeviance(RowLoss):
     cdef double share
 
     def __init__(self):
-        super().__init__()
-        self.by_rows = True
+        super().__init__(predictor_unit=1, largest_safe_move=1)
 
     cdef int initialise(self) except -1 nogil:
         self.share = blocks.dot(self.n, self.weights, self.y)
@@ -47,6 +46,13 @@ cdef class LogisticLoss(Loss):
         for i in range(n):
             odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
         return blocks.dot(n, self.weights + start, odds)
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # It is the divergence of y − θ from p, and p + p·(1 − p)·m stays a probability
+        # for |m| ≤ 1.
+        return divergence_gap(value, pearson, s, length)
 
     cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0

@@ -1,3 +1,5 @@
+from libc.math cimport sqrt
+
 from proxfast._runtime._workspace cimport Workspace
 
 
@@ -9,14 +11,17 @@ cdef class Loss(Workspace):
     cdef double* scratch
     cdef bint by_rows  # `evaluate_rows` takes any stretch of rows, in any thread
     cdef bint ignores_shift  # adding one number to every η changes nothing
+    cdef readonly double predictor_unit, largest_safe_move
     cdef double null_curvature, magnitude
 
     cdef int bind(
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots
     ) except -1 nogil
+    cdef double typical_offset(self, const double* offset) noexcept nogil
+
+    # What each must define.
     cdef int initialise(self) except -1 nogil
     cdef double guess_intercept(self, Py_ssize_t k, const double* offset) noexcept nogil
-    cdef double typical_offset(self, const double* offset) noexcept nogil
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil
@@ -24,9 +29,30 @@ cdef class Loss(Workspace):
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,
     ) noexcept nogil
-    cdef double recession_test(self, const double* move) noexcept nogil
-    cdef void hessian_product(self, const double* state, double* v) noexcept nogil
+    cdef int hessian_product(self, const double* state, double* v) except -1 nogil
+    cdef double typical_curvature(self, const double* state) noexcept nogil
     cdef double pearson(
         self, const double* residual, const double* state
     ) noexcept nogil
-    cdef double typical_curvature(self, const double* state) noexcept nogil
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil
+    cdef double recession_test(self, const double* move) noexcept nogil
+
+
+cdef class RowLoss(Loss):
+    pass
+
+
+cdef inline double divergence_gap(
+    double value, double pearson, double s, double length
+) noexcept nogil:
+    """`Loss.fenchel_gap`, for a loss whose half is a Kullback–Leibler divergence.
+
+    A divergence is at most χ², the squared length of θ − r in the metric H⁻¹. It is
+    also convex in s, and at most the loss at s = 0, which is better where χ² is huge.
+    """
+    cdef double by_convexity = (1 - s) * value + length ** 2
+    if s == 1:  # Pearson's statistic may be infinite.
+        return by_convexity
+    return min(by_convexity, ((1 - s) * sqrt(pearson) + length) ** 2)

@@ -1,10 +1,11 @@
 """The interface of a loss: half the weighted mean deviance, so never negative.
 
-Arrays run over n rows, one output after another. The defaults suit a loss whose rows
-are independent and have one output: its `state` is then each row's second derivative.
+Arrays run over n rows, one output after another. A method that a subclass leaves out
+raises or returns NaN, with which no fit is ever certified.
 """
 
 cimport numpy as cnp
+from libc.math cimport NAN
 
 from proxfast._native._simd cimport blocks
 
@@ -14,7 +15,13 @@ cnp.import_array()
 
 
 cdef class Loss(Workspace):
-    def __init__(self):
+    """`predictor_unit` is a change of η over which the curvature changes markedly.
+
+    `fenchel_gap` must hold for moves of η up to `largest_safe_move`.
+    """
+
+    def __init__(self, double predictor_unit, double largest_safe_move):
+        self.predictor_unit, self.largest_safe_move = predictor_unit, largest_safe_move
         self.outputs = self.response_rows = self.state_size = 1
 
     def values(self, y, weights, eta, cnp.ndarray details=None):
@@ -51,6 +58,27 @@ cdef class Loss(Workspace):
             for move in np.ascontiguousarray(moves, float)
         ]
 
+    def dual_point(self, y, weights, eta, move, double s):
+        """Return θ = s·(r − H·move), per unit of weight, and `fenchel_gap` there."""
+        cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
+        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
+        cdef cnp.ndarray predictor = np.ascontiguousarray(eta, float)
+        cdef cnp.ndarray product = np.ascontiguousarray(move * roots)
+        cdef cnp.ndarray residual = np.empty((self.outputs, len(shares)))
+        cdef cnp.ndarray state = np.empty((self.state_size, len(shares)))
+        self.bind(
+            len(shares), <double*>response.data, <double*>shares.data,
+            <double*>roots.data,
+        )
+        cdef double value = self.evaluate(
+            <double*>predictor.data, <double*>residual.data, <double*>state.data
+        )
+        cdef double pearson = self.pearson(<double*>residual.data, <double*>state.data)
+        self.hessian_product(<double*>state.data, <double*>product.data)
+        product *= self.null_curvature / roots
+        length = np.sqrt(max(np.vdot(shares * move, product), 0))
+        return s * (residual - product), self.fenchel_gap(value, pearson, s, length)
+
     cdef int bind(
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots
     ) except -1 nogil:
@@ -58,6 +86,15 @@ cdef class Loss(Workspace):
         self.n, self.y, self.weights, self.roots = n, y, weights, roots
         self.scratch = self.doubles(self.scratch, 2 * n)
         return self.initialise()
+
+    cdef double typical_offset(self, const double* offset) noexcept nogil:
+        """Return the mean, leaving out offsets so large that they stand for log 0."""
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            if -1e4 < offset[i] < 1e4:
+                total += self.weights[i] * offset[i]
+        return total
 
     cdef int initialise(self) except -1 nogil:
         """Set `null_curvature` and `magnitude` from y.
@@ -71,53 +108,82 @@ cdef class Loss(Workspace):
     cdef double guess_intercept(
         self, Py_ssize_t k, const double* offset
     ) noexcept nogil:
-        return 0
-
-    cdef double typical_offset(self, const double* offset) noexcept nogil:
-        """Return the mean, leaving out offsets so large that they stand for log 0."""
-        cdef double total = 0
-        cdef Py_ssize_t i
-        for i in range(self.n):
-            if -1e4 < offset[i] < 1e4:
-                total += self.weights[i] * offset[i]
-        return total
+        """Return the null model's intercept for an output, or something near it."""
+        return NAN
 
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:
-        """Return the loss, and write the negated derivative, per unit of weight.
+        """Return the loss, and write the negated derivative r, per unit of weight.
 
         `state`, of `state_size` rows, is what the methods below need to know.
         """
-        return self.evaluate_rows(0, self.n, eta, residual, state)
+        return NAN
 
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,
     ) noexcept nogil:
-        """Do `evaluate` for some rows, at which the three arrays begin."""
-        return 0
+        """If `by_rows`, do `evaluate` for some rows, at which the arrays begin."""
+        return NAN
 
-    cdef double recession_test(self, const double* move) noexcept nogil:
-        """Return the most that a move of η goes against any row.
-
-        If that is zero, the loss falls along the move for ever.
-        """
-        return 0
-
-    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
+    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
         """v = W^(−1/2)·H·W^(−1/2)·v / null_curvature, for Hessian H and weights W."""
-        blocks.standardise(self.n, v, 0, state, 1 / self.null_curvature)
+        with gil:
+            raise NotImplementedError
+
+    cdef double typical_curvature(self, const double* state) noexcept nogil:
+        """Return the mean diagonal entry of what `hessian_product` applies."""
+        return NAN
 
     cdef double pearson(
         self, const double* residual, const double* state
     ) noexcept nogil:
-        """Return Pearson's χ² per unit of weight, or a bound on it."""
+        """Return Pearson's χ² per unit of weight, rᵀH⁻¹r, or a bound on it."""
+        return NAN
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        """Return a bound on F(η) + F*(−θ) + θ·η, the loss's half of the duality gap.
+
+        θ is s·(r − H·m), for s in [0, 1] and a safe move m with √(mᵀHm) ≤ `length`. The
+        bound may use only sums over the rows, so that Dask can gather them, and must
+        scale as the loss does.
+        """
+        return NAN
+
+    cdef double recession_test(self, const double* move) noexcept nogil:
+        """Return the most that a move of η goes in a direction where some row worsens.
+
+        If that is zero, the loss never rises along the move, however far it goes.
+        """
+        return NAN
+
+
+cdef class RowLoss(Loss):
+    """A sum over rows with one output. The state is each row's second derivative."""
+
+    def __init__(self, predictor_unit, largest_safe_move):
+        super().__init__(predictor_unit, largest_safe_move)
+        self.by_rows = True
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        return self.evaluate_rows(0, self.n, eta, residual, state)
+
+    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
+        blocks.standardise(self.n, v, 0, state, 1 / self.null_curvature)
+        return 0
+
+    cdef double typical_curvature(self, const double* state) noexcept nogil:
+        return blocks.dot(self.n, self.weights, state) / self.null_curvature
+
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.n):
             self.scratch[i] = self.weights[i] * residual[i] / state[i]
         return blocks.dot(self.n, self.scratch, residual)
-
-    cdef double typical_curvature(self, const double* state) noexcept nogil:
-        """Return the mean diagonal entry of what `hessian_product` applies."""
-        return blocks.dot(self.n, self.weights, state) / self.null_curvature

@@ -1,4 +1,4 @@
 from proxfast._losses._loss import Loss
 
-class MultinomialLoss(Loss):
+class MultinomialDeviance(Loss):
     def __init__(self, classes: int) -> None: ...

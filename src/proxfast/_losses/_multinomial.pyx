@@ -3,17 +3,17 @@
 from libc.math cimport log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
-from proxfast._losses._loss cimport Loss
+from proxfast._losses._loss cimport Loss, divergence_gap
 from proxfast._native._simd cimport blocks, elementary
 
 
-cdef class MultinomialLoss(Loss):
+cdef class MultinomialDeviance(Loss):
     """The state is the probabilities."""
 
     cdef double* shares
 
     def __init__(self, Py_ssize_t classes):
-        super().__init__()
+        super().__init__(predictor_unit=1, largest_safe_move=0.5)
         self.outputs = self.state_size = classes
         self.ignores_shift = True
         self.shares = self.doubles(NULL, classes)
@@ -68,7 +68,7 @@ cdef class MultinomialLoss(Loss):
             residual[<Py_ssize_t>self.y[i] * n + i] = others[i] * top[i]
         return loss
 
-    cdef void hessian_product(self, const double* state, double* v) noexcept nogil:
+    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
         cdef double* mean = self.scratch
         cdef double scale = 1 / self.null_curvature
         cdef Py_ssize_t i, k, n = self.n
@@ -79,6 +79,7 @@ cdef class MultinomialLoss(Loss):
         for k in range(self.outputs):
             for i in range(n):
                 v[k * n + i] = (v[k * n + i] - mean[i]) * state[k * n + i] * scale
+        return 0
 
     cdef double pearson(
         self, const double* residual, const double* state
@@ -98,6 +99,12 @@ cdef class MultinomialLoss(Loss):
                 p = state[k * self.n + i]
                 total += self.weights[i] * p * (1 - p)
         return total / self.outputs / self.null_curvature
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # It is the divergence of y − θ from p, and p·(1 + m − p·m) ≥ 0 for |m| ≤ ½.
+        return divergence_gap(value, pearson, s, length)
 
     cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0

@@ -3,16 +3,15 @@
 from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memcpy
 
-from proxfast._losses._loss cimport Loss
+from proxfast._losses._loss cimport RowLoss, divergence_gap
 from proxfast._native._simd cimport blocks, elementary
 
 
-cdef class PoissonLoss(Loss):
+cdef class PoissonDeviance(RowLoss):
     cdef double* log_y
 
     def __init__(self):
-        super().__init__()
-        self.by_rows = True
+        super().__init__(predictor_unit=1, largest_safe_move=1)
 
     cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i
@@ -52,6 +51,12 @@ cdef class PoissonLoss(Loss):
         for i in range(n):
             loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
         return max(0, blocks.dot(n, self.weights + start, loss))
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # It is the divergence of y − θ from the mean μ, and μ·(1 + m) ≥ 0 for |m| ≤ 1.
+        return divergence_gap(value, pearson, s, length)
 
     cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0

@@ -56,7 +56,8 @@ cdef class DenseDesign(Design):
     """Rows of zero weight must be left out through `rows`."""
 
     def __init__(self, cnp.ndarray X not None, weights, rows, centred, budget):
-        Design.__init__(self, (X.shape[0], X.shape[1]), weights, rows, centred, budget)
+        Design.__init__(self, X.shape[1], centred, budget)
+        self.use_rows(X.shape[0], weights, rows)
         self.array, self.data = X, X.data
         cdef bint by_columns = abs(X.strides[0]) <= abs(X.strides[1])
         self.layout = Layout(X.strides[0], X.strides[1], self.rows, by_columns)

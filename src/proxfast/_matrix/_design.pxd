@@ -40,6 +40,15 @@ cdef struct Sweep:
     double* correlations
 
 
+cdef class Curvature(Workspace):
+    cdef double typical
+
+    cdef int apply(self, double* v) except -1 nogil
+    cdef double bound_shift(
+        self, Team team, Columns columns, const double* d, double length
+    ) except -1 nogil
+
+
 cdef class Design(Workspace):
     cdef readonly Py_ssize_t n, p, n_weighted
     # With several outputs, n is `outputs` times `height`, and column k·block + j is
@@ -48,7 +57,7 @@ cdef class Design(Workspace):
     cdef readonly bint centred, prepared
     cdef readonly double total_weight
     # A column whose deviation is within this share of its mean counts as constant.
-    cdef public double resolution
+    cdef double* resolution
     cdef object owned
     cdef Py_ssize_t padded_p, heaviest
     cdef readonly Py_ssize_t budget
@@ -60,12 +69,12 @@ cdef class Design(Workspace):
     cdef double* mean
     cdef double* deviation
     cdef double* norm
-    cdef double* gram
+    cdef double* gram  # of all of Z, or NULL
     cdef double gram_error, screen_error, screen_cost
     cdef bint worth_loading, has_sketch
-    # Whether the rows are elsewhere, so that only sums over them can be had, and
-    # whether it is then cheapest to keep every feature in the working set.
-    cdef bint summed, holds_all
+    # Whether Gram blocks cost less than products with the columns, and whether it is
+    # cheapest to keep every feature in the working set.
+    cdef bint works_by_gram, holds_all
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
@@ -84,11 +93,13 @@ cdef class Design(Workspace):
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
-    cdef int fetch_gram(
-        self, Columns columns, object curvature, Py_ssize_t start, double* out,
-        Py_ssize_t stride,
+    cdef int gram_block(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
     ) except -1 nogil
 
+    cdef double* reserve_gram(self, double error) except NULL nogil
+    cdef int use_rows(self, Py_ssize_t n, object weights, object rows) except -1
     cdef void weigh_equally(self) noexcept
     cdef void weigh(self, const double* given) noexcept
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil
@@ -98,9 +109,6 @@ cdef class Design(Workspace):
     cdef int record(
         self, Py_ssize_t j, double shift, double mean, double deviation
     ) except -1 nogil
-
-    cdef inline bint works_by_gram(self) noexcept nogil:
-        return self.gram != NULL or self.summed
 
     cdef inline double inverse_norm(self, Py_ssize_t j) noexcept nogil:
         return 1 / self.norm[j] if self.norm[j] > 0 else 0

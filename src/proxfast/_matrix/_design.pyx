@@ -15,55 +15,84 @@ from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
 from proxfast._native._simd cimport blocks
-from proxfast._native._tables cimport PANEL
+from proxfast._native._tables cimport INTERLEAVE, PANEL
+from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 import numpy as np
 
 cnp.import_array()
+
+cdef enum:
+    GRAM_GROUP = 48  # new columns that are multiplied at once
 
 
 class NonFiniteColumn(ValueError):
     """The column, whose index is the argument, is not finite, or is out of range."""
 
 
+cdef class Curvature(Workspace):
+    """The Hessian H of a loss at one point. For least squares it is None: the identity.
+
+    `typical` is about the size of H's diagonal entries.
+    """
+
+    cdef int apply(self, double* v) except -1 nogil:
+        """v = H·v, for a combination of Z's columns."""
+        with gil:
+            raise NotImplementedError
+
+    cdef double bound_shift(
+        self, Team team, Columns columns, const double* d, double length
+    ) except -1 nogil:
+        """Return a bound on ‖H·Z·d‖, or infinity if Z·d moves a predictor too far.
+
+        `length` is at least √(dᵀZᵀHZd).
+        """
+        with gil:
+            raise NotImplementedError
+
+
 cdef class Design(Workspace):
     """The interface, and the weights and column statistics that all designs have.
 
-    `weights` has one entry per row of the data, or is None. `rows`, if not None,
-    lists the rows to use. `budget` is the workspace allowed, in bytes.
+    `budget` is the workspace allowed, in bytes.
     """
 
-    def __init__(
-        self, shape, cnp.ndarray weights, cnp.ndarray rows, bint centred, budget
-    ):
-        cdef Py_ssize_t i
-        cdef const double* given = NULL
-        self.n, self.p = shape
-        self.padded_p = (self.p + PANEL - 1) // PANEL * PANEL
-        self.centred, self.budget, self.owned = centred, budget, rows
-        self.outputs, self.block, self.features = 1, self.padded_p, self.p
-        self.source_height = self.n
-        if rows is not None:
-            self.rows, self.n = <Py_ssize_t*>cnp.PyArray_DATA(rows), len(rows)
-        self.height = self.n
-        if weights is not None:
-            given = <double*>cnp.PyArray_DATA(weights)
+    def __init__(self, Py_ssize_t p, bint centred, budget):
+        cdef Py_ssize_t j
+        self.p, self.padded_p = p, (p + PANEL - 1) // PANEL * PANEL
+        self.centred, self.budget = centred, budget
+        self.outputs, self.block, self.features = 1, self.padded_p, p
+        self.shift = self.doubles(NULL, 5 * p)
+        self.mean, self.deviation = self.shift + p, self.shift + 2 * p
+        self.norm, self.resolution = self.shift + 3 * p, self.shift + 4 * p
+        cdef Py_ssize_t* features = self.indices(NULL, p)
+        for j in range(p):
+            features[j], self.resolution[j] = j, 0
+        self.every_column = Columns(p, features, NULL)
 
+    def set_resolution(self, resolution):
+        """Say when a column is constant, by one number or one for each feature."""
+        cdef Py_ssize_t j
+        cdef cnp.ndarray values = np.ascontiguousarray(resolution, float)
+        cdef Py_ssize_t step = len(values) > 1
+        for j in range(self.features):
+            self.resolution[j] = (<double*>values.data)[j * step]
+
+    cdef int use_rows(self, Py_ssize_t n, object weights, object rows) except -1:
+        """Take a weight for each of the data's n rows, and those to use, or None."""
+        self.n = self.source_height = n
+        if rows is not None:
+            self.rows = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>rows)
+            self.n, self.owned = len(rows), rows
+        self.height = self.n
         self.weights = self.doubles(NULL, self.n)
         self.roots = self.doubles(NULL, self.n)
-        if given == NULL:
+        if weights is None:
             self.weigh_equally()
         else:
-            self.weigh(given)
-
-        self.shift = self.doubles(NULL, 4 * self.p)
-        self.mean = self.shift + self.p
-        self.deviation = self.mean + self.p
-        self.norm = self.deviation + self.p
-        cdef Py_ssize_t* features = self.indices(NULL, self.p)
-        for i in range(self.p):
-            features[i] = i
-        self.every_column = Columns(self.p, features, NULL)
+            self.weigh(<double*>cnp.PyArray_DATA(<cnp.ndarray?>weights))
+        return 0
 
     cdef void weigh_equally(self) noexcept:
         cdef double weight = 1.0 / self.n, root = sqrt(weight)
@@ -156,13 +185,58 @@ cdef class Design(Workspace):
         """
         return (1.0 if in_bulk else 4.0) * self.n * columns.count
 
-    cdef int fetch_gram(
-        self, Columns columns, object curvature, Py_ssize_t start, double* out,
-        Py_ssize_t stride,
+    cdef int gram_block(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
     ) except -1 nogil:
-        """For a `summed` design, fill the Gram matrix's rows from `start` on."""
-        with gil:
-            raise NotImplementedError
+        """Fill the rows and columns from `start` on of the columns' ZᵀHZ.
+
+        By default it is copied from `gram`, or a few columns at a time are expanded, in
+        a share of `budget` bytes, and correlated with the others.
+        """
+        cdef Py_ssize_t row, column, stop
+        cdef Py_ssize_t group = min(max(budget // (64 * self.n), 1), GRAM_GROUP)
+        cdef const double* source
+        if not self.worth_loading:
+            group = min(group, INTERLEAVE)
+        while start < columns.count:
+            stop = min(start + group, columns.count)
+            if self.gram == NULL:
+                multiply_columns(
+                    self, team, columns, curvature, start, stop, out + start * stride,
+                    stride,
+                )
+            else:
+                for row in range(start, stop):
+                    source = self.gram + columns.features[row] * self.p
+                    for column in range(row + 1):
+                        out[row * stride + column] = source[columns.features[column]]
+            for column in range(stop):
+                for row in range(max(start, column + 1), stop):
+                    out[column * stride + row] = out[row * stride + column]
+            start = stop
+        return 0
+
+    cdef double* reserve_gram(self, double error) except NULL nogil:
+        """Return room for ZᵀZ, whose entries the caller fills in to within `error`."""
+        self.gram, self.gram_error = self.doubles(NULL, self.p * self.p), error
+        self.budget -= 8 * self.p * self.p
+        self.screen_cost = 4.0 * self.p * self.p
+        self.prepared = self.works_by_gram = True
+        return self.gram
+
+    def gram_of(self, features, Team team not None):
+        """Return ZᵀZ for some columns, as an engine would compute it."""
+        cdef cnp.ndarray listed = np.ascontiguousarray(features, np.intp)
+        cdef Py_ssize_t count = len(listed)
+        cdef cnp.ndarray out = np.empty((count, count))
+        cdef cnp.ndarray unloaded = np.zeros(count, np.intp)
+        with nogil:
+            self.gram_block(
+                team, Columns(count, <Py_ssize_t*>listed.data, <double**>unloaded.data),
+                None, 0, <double*>out.data, count, self.budget,
+            )
+        return out
 
     def statistics(self, Team team not None):
         """Measure the columns, and return their shifts, means and deviations."""
@@ -222,7 +296,7 @@ cdef class Design(Workspace):
         if not isfinite(shift + mean + deviation):
             with gil:
                 raise NonFiniteColumn(j)
-        if deviation <= self.resolution * fabs(shift + mean):
+        if deviation <= self.resolution[j] * fabs(shift + mean):
             deviation = 0
         self.deviation[j] = deviation
         if self.centred:
@@ -238,3 +312,30 @@ cdef class Design(Workspace):
             with gil:
                 raise NonFiniteColumn(j)
         return 0
+
+
+cdef int multiply_columns(
+    Design Z, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+    Py_ssize_t stop, double* out, Py_ssize_t stride,
+) except -1 nogil:
+    """Write some rows of ZᵀHZ, up to and including the diagonal."""
+    cdef double* vectors[GRAM_GROUP]
+    cdef double* scratch = NULL
+    cdef Py_ssize_t c, m = stop - start
+    cdef bint as_loaded = curvature is None and Z.n == Z.height
+    for c in range(m):
+        vectors[c] = columns.loaded[start + c]
+        as_loaded &= vectors[c] != NULL
+    try:
+        if not as_loaded:
+            scratch = <double*>allocate_scratch(m * Z.n * sizeof(double))
+            for c in range(m):
+                vectors[c] = scratch + c * Z.n
+            Z.expand(team, part_of(columns, start, stop), vectors)
+        if curvature is not None:
+            for c in range(m):
+                curvature.apply(vectors[c])
+        Z.correlate(team, part_of(columns, 0, stop), m, vectors, out, stride)
+    finally:
+        free_scratch(scratch)
+    return 0

@@ -3,6 +3,7 @@ from proxfast._matrix._design import Design
 from proxfast._runtime._team import Team
 
 class Moments:
+    features: int
     def __init__(self, p: int) -> None: ...
     @staticmethod
     def of(designs: list[Design], y: Array | None, team: Team) -> list[Moments]: ...

@@ -42,6 +42,11 @@ cdef class Moments(Workspace):
         memset(self.shift, 0, 2 * self.size * sizeof(double))
         memset(self.scatter, 0, self.size * self.size * sizeof(double))
 
+    @property
+    def features(self):
+        """The number of columns of X."""
+        return self.size - 1
+
     def __reduce__(self):
         lower = borrow(self.scatter, self.size ** 2)[triangle(self.size)]
         centres = borrow(self.shift, 2 * self.size).copy()
@@ -153,6 +158,7 @@ cdef class Moments(Workspace):
         cdef double* scale = self.doubles(NULL, 2 * size)
         cdef double* level = scale + size  # the mean that stays in Z
         cdef double* row
+        cdef double* gram
         with nogil:
             for j in range(p):
                 row = self.scatter + j * size
@@ -160,20 +166,16 @@ cdef class Moments(Workspace):
             for j in range(size):
                 scale[j] = Z.inverse_norm(j) if j < p else 1
                 level[j] = 0 if Z.centred else (self.shift[j] + self.mean[j]) * scale[j]
-            Z.gram = Z.doubles(NULL, p * p)
+            gram = Z.reserve_gram((self.additions + 16) * DBL_EPSILON)
             for i in range(size):
-                row = Z.gram + i * p if i < p else <double*>products.data
+                row = gram + i * p if i < p else <double*>products.data
                 for j in range(min(i + 1, p)):
                     row[j] = (
                         self.scatter[i * size + j] * scale[i] * scale[j]
                         + level[i] * level[j]
                     )
-            mirror_lower(p, Z.gram)
+            mirror_lower(p, gram)
         self.release(scale)
-        Z.gram_error = (self.additions + 16) * DBL_EPSILON
-        Z.screen_cost = 4.0 * p * p
-        Z.budget -= 8 * p * p
-        Z.prepared = True
         return products
 
 

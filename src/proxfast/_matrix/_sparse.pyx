@@ -55,7 +55,8 @@ cdef class SparseDesign(Design):
     cdef Column* stored
 
     def __init__(self, X, weights, centred, budget):
-        Design.__init__(self, X.shape, weights, None, centred, budget)
+        Design.__init__(self, X.shape[1], centred, budget)
+        self.use_rows(X.shape[0], weights, None)
         self.arrays = X.data, X.indices, X.indptr.astype(np.intp)
         self.values = <double*>cnp.PyArray_DATA(self.arrays[0])
         self.row_indices = <int*>cnp.PyArray_DATA(self.arrays[1])

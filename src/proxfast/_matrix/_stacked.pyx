@@ -32,7 +32,7 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t block = (Z.p + PANEL) // PANEL * PANEL
         if block * outputs > 2 ** 31 - 1:
             raise ValueError(f"{outputs} outputs on {Z.p} features are too many")
-        Design.__init__(self, (1, block * outputs), None, None, Z.centred, Z.budget)
+        Design.__init__(self, block * outputs, Z.centred, Z.budget)
         self.Z, self.has_intercept, self.together = Z, has_intercept, together
         self.outputs, self.block, self.features = outputs, block, Z.p
         self.n, self.height, self.n_weighted = Z.n * outputs, Z.n, Z.n_weighted

@@ -1,1 +1,1 @@
-"""From checked arguments to solutions, for data in memory."""
+"""The pipeline: from arguments to a checked problem, an engine and solutions."""

@@ -31,8 +31,30 @@ class Fold(NamedTuple):
         return kept
 
 
+class HeldOut(NamedTuple):
+    """The weight and number of the rows that each fold scores, and of all rows."""
+
+    weights: Array
+    counts: Array
+    total_weight: float
+    total_count: int
+
+    def independent_folds(self) -> float:
+        """Return the number of folds, but no more than fit in the data side by side.
+
+        Repeats score the same rows again, which says nothing new about other data
+        (Nadeau and Bengio, 2003).
+        """
+        count = len(self.weights)
+        return min(count, float(count * self.total_weight / self.weights.sum()))
+
+    def reveals_rows(self) -> bool:
+        """Return whether single rows' errors could be worked out from the folds'."""
+        return bool(self.counts.min() < 3 or len(self.counts) >= self.total_count)
+
+
 def make_folds(
-    cv: Any, X: Any, y: Any, weights: Array, strata: Array | None, random_state: Any
+    cv: Any, X: Any, y: Any, weights: Array, labels: Array | None, random_state: Any
 ) -> list[Fold]:
     """Return the folds that have weight to score."""
     n = len(weights)
@@ -54,8 +76,8 @@ def make_folds(
             )
         shuffled = np.random.default_rng(random_state).permutation(rows)
         parts = np.array_split(shuffled, count)
-        if strata is not None:
-            dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+        if labels is not None:
+            dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
             parts = [dealt[start::count] for start in range(count)]
         folds = [Fold(np.sort(part)) for part in parts]
     else:

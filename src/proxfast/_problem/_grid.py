@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from proxfast._engine._path import Engine
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._matrix._design import Design
+from proxfast._problem._source import Solver
 
 # Ridge has no largest alpha, so below this the grid is built as for this.
 LEAST_L1_RATIO = 1e-3
@@ -36,10 +35,11 @@ class Grid:
             if self.min_ratio >= 1:
                 raise ValueError(f"alpha_min_ratio must be below 1, not {min_ratio}")
 
-    def values(self, engine: Engine, design: Design, l1_ratio: float) -> Array:
+    def values(self, solver: Solver) -> Array:
         """Return the alphas in descending order."""
         if self.given is not None:
             return self.given
+        engine, design, l1_ratio = solver.engine, solver.design, solver.options.l1_ratio
         # Where no feature ever enters, every alpha has the same solution.
         largest = engine.largest_alpha(max(l1_ratio, LEAST_L1_RATIO)) or 1.0
         if not 1e-300 < largest < np.inf:

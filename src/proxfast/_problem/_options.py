@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._problem._groups import Groups
-from proxfast.families._families import GAUSSIAN, NAMES, Family, family_for
-from proxfast.regression._results import Model
+from proxfast._matrix._matrix import Schema
+from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
+from proxfast._problem._penalties import norm_of
+from proxfast._problem._target import Target, family_of
+from proxfast.families import Family, Gaussian
+from proxfast.families._family import Outputs
+from proxfast.functions._function import Function
 
 SWITCHES = frozenset({"fit_intercept", "standardize", "multitask", "progress"})
 # Options whose meaning depends on other options, or on y.
@@ -21,6 +25,7 @@ ENTANGLED = frozenset(
         "multitask",
         "feature_groups",
         "bounds",
+        "penalty",
         "penalty_factor",
         "start",
     }
@@ -29,10 +34,19 @@ MAX_THREADS = 1024
 BOOLEANS = (bool, np.bool_)
 
 
+class Start:
+    """Coefficients to start from. Every `Model` is one."""
+
+    def __init__(self, coef: Array, intercept: Any) -> None:
+        self.coef, self.intercept = coef, intercept
+        self.feature_names: list[str] | None = None
+
+
 class OptionArguments(TypedDict, total=False):
     """The keyword arguments, as users pass them. `fit` documents them."""
 
-    family: str
+    family: str | Family
+    penalty: Function | None
     l1_ratio: float
     fit_intercept: bool
     standardize: bool
@@ -43,7 +57,7 @@ class OptionArguments(TypedDict, total=False):
     feature_groups: ArrayLike | None
     multitask: bool
     ties: str
-    start: Model | None
+    start: Start | None
     tol: float
     max_iter: int
     n_threads: int | None
@@ -53,7 +67,8 @@ class OptionArguments(TypedDict, total=False):
 class Options(NamedTuple):
     """The same, checked. Weights and offsets wait for the data that they go with."""
 
-    family: Family = GAUSSIAN
+    target: Target = Target(Gaussian(), Outputs())
+    norm: Norm = L1Norm()
     l1_ratio: float = 1.0
     fit_intercept: bool = True
     standardize: bool = False
@@ -61,7 +76,6 @@ class Options(NamedTuple):
     offset: Any = None
     penalty_factor: Array | None = None
     bounds: tuple[Array, Array] | tuple[None, None] = (None, None)
-    feature_groups: Groups | None = None
     multitask: bool = False
     start: Array | None = None  # the coefficients, then the intercepts
     tol: float = 1e-6
@@ -70,24 +84,32 @@ class Options(NamedTuple):
     progress: bool | None = None
 
 
-def check_options(
-    given: Mapping[str, Any], y: Any, p: int, names: list[str] | None
-) -> Options:
-    """Return the options for y and p features, whose names may be known."""
+def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
+    """Return the options for y and the columns of X."""
+    p, names = schema.p, schema.names
     checked = {name: _check(name, value, p, names) for name, value in given.items()}
     if checked.keys().isdisjoint(ENTANGLED):
         return Options(**checked)
-    multitask, groups = checked.get("multitask", False), checked.get("feature_groups")
-    name, ties = checked.get("family", "gaussian"), checked.pop("ties", "efron")
-    family = checked["family"] = family_for(name, y, ties, multitask)
+    family, multitask = given_family(checked), checked.get("multitask", False)
+    for name in "family", "ties":
+        checked.pop(name, None)
+    groups, penalty = checked.pop("feature_groups", None), checked.pop("penalty", None)
+    if multitask and not family.takes_multitask:
+        raise ValueError(f'multitask has no meaning for family="{family.name}"')
+    outputs = family.outputs(y, multitask)
+    traits = {
+        "bounds": checked.get("bounds", Options().bounds)[0] is not None,
+        "feature_groups": groups is not None,
+        "multitask": multitask,
+        "a predictor for each class": bool(outputs.shape),
+    }
+    checked["target"] = Target(family, outputs)
+    checked["norm"] = _norm(penalty, groups, p, traits)
     if checked.get("penalty_factor") is not None:
         checked["penalty_factor"] = _factor(checked["penalty_factor"], p, names, groups)
     if checked.get("start") is not None:
-        checked["start"] = _start(checked["start"], family, p, names)
+        checked["start"] = _start(checked["start"], outputs, p, names)
     options = Options(**checked)
-    if options.bounds[0] is not None and (multitask or groups is not None):
-        other = "multitask" if multitask else "feature_groups"
-        raise ValueError(f"bounds cannot be combined with {other}")
     lower, upper = options.bounds
     if options.penalty_factor is not None and lower is not None and upper is not None:
         stuck = np.isinf(options.penalty_factor) & ((lower > 0) | (upper < 0))
@@ -99,6 +121,31 @@ def check_options(
     return options
 
 
+def given_family(options: Mapping[str, Any]) -> Family:
+    """Return the family that the options name. `ties` is short for its parameter."""
+    ties = options.get("ties", "efron")
+    parameters = {} if isinstance(ties, str) and ties == "efron" else {"ties": ties}
+    return family_of(options.get("family", "gaussian"), **parameters)
+
+
+def _norm(penalty: Any, groups: Groups | None, p: int, traits: dict[str, bool]) -> Norm:
+    """Return the norm, unless it refuses one of the traits that the fit has."""
+    norm: Norm
+    if penalty is not None:
+        norm, name = norm_of(penalty, p), f"penalty={type(penalty).__name__}"
+    elif groups is not None or traits["multitask"]:
+        norm = GroupNorm(
+            np.arange(p) if groups is None else groups.codes, traits["multitask"]
+        )
+        name = "multitask" if traits["multitask"] else "feature_groups"
+    else:
+        return L1Norm()
+    for trait in norm.refuses:
+        if traits[trait]:
+            raise ValueError(f"{trait} cannot be combined with {name}")
+    return norm
+
+
 def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
     if name in SWITCHES and isinstance(value, BOOLEANS):
         return bool(value)
@@ -107,10 +154,6 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
             return None
         case _ if name in SWITCHES:
             raise TypeError(f"{name} must be True or False, not {value!r}")
-        case "family", _:
-            return _one_of(name, value, NAMES)
-        case "ties", _:
-            return _one_of(name, value, ("efron", "breslow"))
         case "feature_groups", _:
             return Groups.of(aligned(value, name, names), p)
         case "l1_ratio", _:
@@ -123,10 +166,10 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
             return min(_scalars.count(value, name, minimum=1), MAX_THREADS)
         case "max_iter", _:
             return min(_scalars.count(value, name, minimum=1), 2**62)
-        case "sample_weight" | "offset" | "penalty_factor" | "start", _:
-            return value
         case "bounds", _:
             return _bounds(value, p, names)
+        case _ if name in OptionArguments.__annotations__:
+            return value  # It is checked together with others, or with the data.
     known = ", ".join(OptionArguments.__annotations__)
     hint = f" ({_HINTS[name]})" if name in _HINTS else ""
     raise TypeError(f"unknown option {name!r}{hint}; the options are {known}")
@@ -141,12 +184,6 @@ _HINTS = {
     "positive": "use bounds=(0, None)",
     "weights": "use sample_weight",
 }
-
-
-def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return value
 
 
 def _factor(
@@ -209,12 +246,12 @@ def _bounds(value: Any, p: int, names: list[str] | None) -> Any:
     return lower, upper
 
 
-def _start(model: Any, family: Family, p: int, names: list[str] | None) -> Array:
-    if not isinstance(model, Model):
+def _start(model: Any, outputs: Outputs, p: int, names: list[str] | None) -> Array:
+    if not isinstance(model, Start):
         raise TypeError(f"start must be a Model, not {type(model).__name__}")
     if model.coef.shape[-1] != p:
         raise ValueError(f"start has {model.coef.shape[-1]} features, but X has {p}")
-    if model.coef.shape[:-1] != family.output_shape:
+    if model.coef.shape[:-1] != outputs.shape:
         raise ValueError("start has other classes or tasks than this fit")
     if None not in (names, model.feature_names) and names != model.feature_names:
         raise ValueError("start was fitted to other columns than those of X")

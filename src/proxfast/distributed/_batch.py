@@ -1,6 +1,5 @@
 """Batches on Dask: blocks of problems go to the workers, and X once to each."""
 
-import dataclasses
 import math
 import sys
 from functools import partial
@@ -12,9 +11,19 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from proxfast._engine._solved import Solved
 from proxfast._inputs import _arrays, _frames, _labels, _sparse
-from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._matrix import Schema
+from proxfast._problem import _batch
+from proxfast._problem._batch import SolvedBatch
+from proxfast._problem._options import (
+    OptionArguments,
+    Options,
+    check_options,
+    given_family,
+)
+from proxfast._problem._responses import alpha_of_each
 from proxfast._runtime._threads import team_of, threads_allowed
 from proxfast.distributed import _pairing
 from proxfast.distributed._alignment import Alignment, stand_in
@@ -28,17 +37,14 @@ from proxfast.distributed._blocks import (
 )
 from proxfast.distributed._chunks import Chunk, Chunks
 from proxfast.distributed._pairing import Side
-from proxfast.regression import _batch
-from proxfast.regression._results import Batch
+from proxfast.families._classes import Classes
 
 # The bytes of a shared X that every worker may be asked to hold.
 LARGEST_SHARED = 1 << 30
 
 
-def solve_batch(
-    X: Any, Y: Any, alpha: Any, options: OptionArguments
-) -> tuple[Batch, Options]:
-    """Return the batch, and the checked options."""
+def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
+    """Return the fits of a batch, of which Dask holds X or Y."""
     given: dict[str, Any] = {"X": X, "Y": Y}
     given |= {name: options.get(name) for name in ("sample_weight", "offset")}
     sides = {
@@ -58,37 +64,38 @@ def solve_batch(
     Y = _lazy_array(sides["Y"], "Y")
     n_passes: int | None
     if stacked:
-        names, n_passes = None, 1
-        if not _arrays.is_lazy(X):
+        if _arrays.is_lazy(X):
+            schema, n_passes = Schema(X.shape[2]), 1
+        else:
             first, X = _batch.check_matrices(X)
-            names, n_passes = first.names, None
+            schema, n_passes = first.schema, None
         X, axis = _lazy_array(X, "X"), 0
-        p = X.shape[2]
         X = X.rechunk((X.chunks[0] if X.numblocks[1:] == (1, 1) else "auto", -1, -1))
     else:
-        (X, p, names, n_passes), axis = _shared(X, chunks), 1
+        (X, schema, n_passes), axis = _shared(X, chunks), 1
     if Y.ndim < 2 or Y.size == 0:
         raise ValueError(f"Y must be a matrix with entries, but has shape {Y.shape}")
     if stacked and len(Y) != len(X):
         raise ValueError(f"Y must have the {len(X)} problems of X, not shape {Y.shape}")
-    has_classes = options.get("family") in ("logistic", "multinomial")
-    checked = check_options(options, _classes(Y) if has_classes else Y, p, names)
-    if checked.family.classes is not None:
-        classes = _labels.in_category_order(checked.family.classes, orders, "Y")
-        checked.family.classes = classes
-    count = Y.shape[axis]
-    alphas = _arrays.non_negative_array(alpha, "alpha", FLOAT64)
-    if alphas.shape not in ((), (count,)):
-        raise ValueError(
-            f"alpha must be a number or have one entry for each of the {count} "
-            f"problems, but has shape {alphas.shape}"
-        )
+    has_classes = isinstance(given_family(options), Classes)
+    checked = check_options(options, _classes(Y) if has_classes else Y, schema)
+    checked = checked._replace(target=checked.target.in_order(orders))
+    alphas = alpha_of_each(alpha, Y.shape[axis])
+    tasks = _tasks(X, Y, alphas, sides, axis, checked)
+    parts = compute(tasks, checked.n_threads or threads_allowed())
+    return SolvedBatch(alphas, Solved.joined(parts), schema, checked, n_passes)
 
+
+def _tasks(
+    X: Any, Y: Any, alphas: Array, sides: dict[str, Any], axis: int, checked: Options
+) -> list[Any]:
+    """Return the delayed solutions of each block of problems, along an axis of Y."""
+    stacked = axis == 0
     n_threads = checked.n_threads or threads_allowed()
     sizes = X.chunks[0] if stacked else _block_sizes(Y, n_threads)
     own_shapes = {
         "sample_weight": Y.shape[:2],
-        "offset": Y.shape[:2] + checked.family.output_shape,
+        "offset": Y.shape[:2] + checked.target.outputs.shape,
     }
     per_block = {"Y": _split(Y, axis, sizes)}
     for name, own_shape in own_shapes.items():
@@ -103,25 +110,16 @@ def solve_batch(
         sample_weight=None, offset=None, n_threads=1, progress=False
     )
     solve = dask.delayed(_Solver(sent), traverse=False)
-    tasks = [
+    return [
         solve(
             matrices[i],
-            np.broadcast_to(alphas, count)[start:stop],
+            alphas[start:stop],
             start,
             **{name: blocks[i] for name, blocks in per_block.items()},
         )
         for i, (start, stop) in enumerate(pairwise([0, *accumulate(sizes)]))
         if stop > start
     ]
-    parts = compute(tasks, n_threads)
-    arrays = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        for name in ("alphas", "intercept", "gap", "converged", "n_iter")
-    }
-    coef = sp.vstack([part.coef for part in parts], format="csr")
-    return dataclasses.replace(
-        parts[0], coef=coef, feature_names=names, n_passes=n_passes, **arrays
-    ), checked
 
 
 class _Solver:
@@ -130,12 +128,14 @@ class _Solver:
     def __init__(self, options: Options) -> None:
         self.options, self.__name__ = options, "proxfast-batch"
 
-    def __call__(self, X: Any, alphas: Array, start: int, Y: Any, **own: Any) -> Batch:
+    def __call__(self, X: Any, alphas: Array, start: int, Y: Any, **own: Any) -> Solved:
         try:
             with team_of(1):
-                data, stack = _batch.check_matrices(X)
-                options = self.options._replace(**own)
-                return _batch.solve_batch(data, stack, Y, alphas, options)
+                matrices, options = (
+                    _batch.check_matrices(X),
+                    self.options._replace(**own),
+                )
+                return _batch.solve_batch(matrices, Y, alphas, options).solved
         except ValueError as error:
             raise ValueError(f"in the block from problem {start}, {error}") from None
 
@@ -245,17 +245,15 @@ def _classes(Y: Any) -> Array:
     return np.concatenate(found)
 
 
-def _shared(
-    X: Any, chunks: Chunks | None
-) -> tuple[Any, int, list[str] | None, int | None]:
-    """Return X as one piece for Dask to copy, its width, its names and the passes."""
+def _shared(X: Any, chunks: Chunks | None) -> tuple[Any, Schema, int | None]:
+    """Return X as one piece for Dask to copy, its columns, and the passes."""
     if chunks is None:
         data, client = _batch.check_matrices(X)[0], _client()
         if client is None:
-            piece = dask.delayed(data.matrix, traverse=False)
+            piece = dask.delayed(data, traverse=False)
         else:
-            piece = client.scatter([data.matrix], broadcast=True, hash=False)[0]
-        return piece, data.matrix.shape[1], data.names, None
+            piece = client.scatter([data], broadcast=True, hash=False)[0]
+        return piece, data.schema, None
     size = math.inf
     if chunks.lengths is not None and not chunks.is_sparse:
         size = 8 * chunks.p * sum(chunks.lengths) if is_frame(X) else X.nbytes
@@ -269,21 +267,18 @@ def _shared(
             "call fit for each response, or compute X first if that is what you want"
         )
     piece = dask.delayed(_stacked)(chunks.map(_matrix))
-    return piece, chunks.p, chunks.names, chunks.n_passes + 1
+    return piece, chunks.schema, chunks.n_passes + 1
 
 
 def _bytes(chunk: Chunk | None) -> int:
-    if chunk is None:
-        return 0
-    X = chunk.X.matrix
-    return int(12 * X.nnz if _arrays.is_sparse(X) else X.nbytes)
+    return 0 if chunk is None else chunk.X.nbytes
 
 
 def _matrix(chunk: Chunk | None) -> Any:
     if chunk is None:
         return None
     chunk.X.require_finite()
-    return chunk.X.matrix
+    return chunk.X.data
 
 
 def _stacked(matrices: list[Any]) -> Any:

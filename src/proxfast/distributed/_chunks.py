@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import dask
+import numpy as np
 
-from proxfast._inputs import _frames
-from proxfast._problem import _data
-from proxfast._problem._data import Features
+from proxfast._inputs import _arrays, _frames
+from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._table import as_matrix
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _blocks
 from proxfast.distributed._alignment import Alignment
@@ -22,7 +23,7 @@ class Chunk(NamedTuple):
     """Some rows, in memory."""
 
     number: int
-    X: Features
+    X: Matrix
     columns: dict[str, Any]
 
 
@@ -44,7 +45,11 @@ class Chunks(Alignment):
                 f"columns, but has {X.ndim} axes or no such number"
             )
         self.p: int = X.shape[1]
-        self.names = _frames.column_names(X) if is_frame(X) else None
+        if is_frame(X):
+            epsilons = np.array(list(map(_arrays.epsilon, X.dtypes)))
+            self.schema = Schema(self.p, _frames.column_names(X), epsilons)
+        else:
+            self.schema = Schema(self.p, None, _arrays.epsilon(X.dtype))
         self.is_sparse = _blocks.is_sparse(X._meta)
         if not self.is_sparse and _blocks.known_lengths(X) and _is_too_tall(X):
             # Blocks that run down whole columns would meet in one task.
@@ -96,8 +101,8 @@ def _on_chunk(
         return function(None)
     columns = {name: block for name, block in sides.items() if name != "X"}
     with team_of(1):
-        X = _data.features(sides["X"], f"chunk {number} of X")
-        _blocks.require_size(X.matrix.shape[1], p, f"chunk {number} of X", "columns")
+        X = as_matrix(sides["X"], f"chunk {number} of X")
+        _blocks.require_size(X.shape[1], p, f"chunk {number} of X", "columns")
         return function(Chunk(number, X, columns))
 
 
@@ -107,7 +112,7 @@ def _read(
     if chunk is None:
         return None
     result, place = function(chunk), chunk.number if order_matters else None
-    fingerprint = Fingerprint.of(chunk.X.matrix, chunk.columns, place)
+    fingerprint = Fingerprint.of(chunk.X.data, chunk.columns, place)
     return _Reading(result, fingerprint)
 
 

@@ -19,7 +19,7 @@ def predict(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Any:
         chunks.settle()  # A lazy result has no second try.
     # One made-up row shows the result's form, and raises now if X does not fit.
     row = np.zeros((1, chunks.p))
-    if chunks.names is not None:
+    if chunks.schema.names is not None:
         row = type(X._meta)(row, columns=X.columns)
     empty = method(row, None if offset is None else np.zeros(1))[:0]
     lengths: Any = chunks.lengths or [np.nan] * len(chunks)
@@ -38,4 +38,4 @@ def _predict_chunk(
     if chunk is None:
         return empty
     chunk.X.require_finite()
-    return method(chunk.X.matrix, chunk.columns.get("offset"))
+    return method(chunk.X.data, chunk.columns.get("offset"))

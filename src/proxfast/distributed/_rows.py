@@ -6,10 +6,10 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _labels
 from proxfast._inputs._arrays import Array
-from proxfast._problem import _data
+from proxfast._inputs._rows import per_row
 from proxfast._problem._folds import rows_by_code
+from proxfast._problem._target import Target
 from proxfast.distributed._chunks import Chunk
-from proxfast.families._families import Family
 
 
 class FoldAssignment(NamedTuple):
@@ -22,7 +22,7 @@ class FoldAssignment(NamedTuple):
     def rows(self, chunk: Chunk) -> dict[int, Array]:
         """Return the rising rows of each fold."""
         generator = np.random.default_rng([self.seed, chunk.number])
-        order = generator.permutation(chunk.X.matrix.shape[0])
+        order = generator.permutation(chunk.X.shape[0])
         if self.by_class:
             codes = _labels.encode(class_labels(chunk), "y").codes
             order = order[np.argsort(codes[order].astype(np.int8), kind="stable")]
@@ -36,11 +36,11 @@ class FoldAssignment(NamedTuple):
 
 def weights_of(chunk: Chunk) -> Array:
     """Return the sample weights, on the scale that all chunks share."""
-    n, given = chunk.X.matrix.shape[0], chunk.columns.get("sample_weight")
+    n, given = chunk.X.shape[0], chunk.columns.get("sample_weight")
     if given is None:
         return np.ones(n)
     name = f"chunk {chunk.number} of sample_weight"
-    return _arrays.non_negative_array(_data.per_row(given, name, n), name)
+    return _arrays.non_negative_array(per_row(given, name, n), name)
 
 
 def class_labels(chunk: Chunk) -> Array:
@@ -48,11 +48,11 @@ def class_labels(chunk: Chunk) -> Array:
     return _vector(chunk.columns["y"], "y")
 
 
-def response_of(chunk: Chunk, family: Family) -> Array:
-    """Return the response, as `Family.response` does."""
+def response_of(chunk: Chunk, target: Target) -> Array:
+    """Return the response, as `Target.response` does."""
     y, offset = chunk.columns["y"], chunk.columns.get("offset")
     try:
-        return family.response(y, offset, chunk.X.matrix.shape[0])
+        return target.response(y, offset, chunk.X.shape[0])
     except ValueError as error:
         raise ValueError(f"in chunk {chunk.number}, {error}") from None
 
@@ -62,7 +62,7 @@ def folds_of(chunk: Chunk, assignment: FoldAssignment | None) -> dict[Any, Array
     if assignment is not None:
         return assignment.rows(chunk)
     if "cv" not in chunk.columns:
-        return {None: np.arange(chunk.X.matrix.shape[0])}
+        return {None: np.arange(chunk.X.shape[0])}
     distinct, codes = _labels.encode(_vector(chunk.columns["cv"], "cv"), "cv")
     return dict(zip(distinct.tolist(), rows_by_code(codes), strict=True))
 

@@ -1,8 +1,6 @@
-from collections.abc import Callable
 from typing import Any
 
 from proxfast._inputs._arrays import Array
-from proxfast._losses._loss import Loss
 from proxfast._matrix._design import Design
 from proxfast.distributed._view import View
 
@@ -16,11 +14,11 @@ class SummedDesign(Design):
         stacked: bool,
         holds_all: bool,
         budget: int,
-        resolution: float,
+        resolution: float | Array,
     ) -> None: ...
 
 class SummedLeastSquares:
-    def __init__(self, view: View, ws: Any) -> None: ...
+    def __init__(self, *arguments: Any) -> None: ...
 
 class SummedNewton:
-    def __init__(self, make_loss: Callable[[], Loss], view: View, ws: Any) -> None: ...
+    def __init__(self, *arguments: Any) -> None: ...

@@ -4,20 +4,18 @@ All are in the data's units, on A = X − centre with a column of ones last. Onl
 whose mean dwarfs their spread have a centre, so most chunks are read as they are.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._problem import _data
+from proxfast._inputs._arrays import Array
+from proxfast._problem._target import Target
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
 from proxfast.distributed._rows import FoldAssignment
-from proxfast.families._families import Family
+from proxfast.families._family import Likelihood
 
 
 class Query(NamedTuple):
@@ -63,14 +61,14 @@ def merge(answers: list[list[Sums]]) -> list[Sums]:
 
 
 def answer(
-    family: Family,
+    target: Target,
     assignment: FoldAssignment | None,
     centres: Array,
     queries: list[Query],
     chunk: Chunk,
 ) -> list[Sums]:
     """Answer all queries in one reading. The last centre is that of y."""
-    y, *offset = _rows.response_of(chunk, family)
+    y, *offset = _rows.response_of(chunk, target)
     y, weights = y - centres[-1], _rows.weights_of(chunk)
     held_out = {query.held_out for query in queries} - {None}
     folds, code_of = np.zeros(len(y), np.int8), {}
@@ -80,11 +78,11 @@ def answer(
             folds[rows[label]], code_of[label] = code, code
     totals: list[Sums] = []
     with np.errstate(all="ignore"):
-        for part, A in _tiles(chunk.X.matrix, centres[:-1]):
+        for part, A in chunk.X.tiles(centres[:-1]):
             shift = offset[0][part] if offset else 0
             answers = [
                 _sum_tile(
-                    family,
+                    target,
                     query,
                     A,
                     y[part],
@@ -97,46 +95,34 @@ def answer(
     return totals
 
 
-def _tiles(X: Any, centres: Array) -> Iterator[tuple[slice, Any]]:
-    """Yield X − centres in float64, in stretches of rows that stay in the cache."""
-    if _arrays.is_sparse(X):
-        if centres.any():
-            X = X - sp.csc_array(np.ones((X.shape[0], 1))) @ sp.csc_array(centres[None])
-        yield slice(None), X
-        return
-    step, has_centres = max(_data.CHUNK // X.shape[1], 256), centres.any()
-    for start in range(0, len(X), step):
-        part = slice(start, start + step)
-        yield part, X[part] - centres if has_centres else np.asarray(X[part], FLOAT64)
-
-
 def _sum_tile(
-    family: Family, query: Query, A: Any, y: Array, offset: Any, weights: Array
+    target: Target, query: Query, A: Any, y: Array, offset: Any, weights: Array
 ) -> Sums:
     m, counted = len(query.coefs), weights > 0
     # A row without weight may overflow, and must not spoil the sums.
     eta = np.where(counted, _predictors(A, query.coefs) + offset, 0)
     peaks = np.zeros((3, m))
-    if family.is_least_squares:
-        residuals, curvatures = y - eta, np.ones((1, len(y)))
-        losses = 0.5 * residuals**2 @ weights
-    else:
+    if isinstance(target.family, Likelihood):
+        loss = target.family.loss(target.outputs)
         details, total = np.empty((m, 2, len(y))), weights.sum()
-        losses = total * family.loss().values(y, weights + (total == 0), eta, details)
+        losses = total * loss.values(y, weights + (total == 0), eta, details)
         residuals, curvatures = details[:, 0], details[:, 1]
         peaks[0] = (curvatures * counted).max(axis=1)
-    if query.moves is not None:
-        moves = np.where(counted, _predictors(A, query.moves), 0)
-        peaks[1:] = np.abs(moves).max(axis=1), family.loss().recession_tests(y, moves)
-    pulls = residuals * weights
+        if query.moves is not None:
+            moves = np.where(counted, _predictors(A, query.moves), 0)
+            peaks[1:] = np.abs(moves).max(axis=1), loss.recession_tests(y, moves)
+    else:
+        residuals, curvatures = y - eta, np.ones((1, len(y)))
+        losses = 0.5 * residuals**2 @ weights
+    weighted = residuals * weights
     exact: Any = (
         _arrays.dense(abs(A[:, query.exact]).max(axis=0)) if len(query.exact) else []
     )
     return Sums(
         losses,
-        np.column_stack([pulls @ A, pulls.sum(axis=1)]),
-        np.einsum("mi,mi->m", pulls, residuals),
-        np.einsum("mi,mi->m", pulls, residuals / curvatures),
+        np.column_stack([weighted @ A, weighted.sum(axis=1)]),
+        np.einsum("mi,mi->m", weighted, residuals),
+        np.einsum("mi,mi->m", weighted, residuals / curvatures),
         [_hessian(A, block, weights * curvatures[row]) for row, block in query.blocks],
         np.append(peaks, exact),
     )

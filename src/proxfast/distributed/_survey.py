@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxfast._inputs import _arrays, _frames, _labels
 from proxfast._inputs._arrays import Array
-from proxfast._matrix._dense import DenseDesign
-from proxfast._matrix._design import Design, NonFiniteColumn
+from proxfast._matrix._design import NonFiniteColumn
+from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._moments import Moments
-from proxfast._matrix._sparse import SparseDesign
-from proxfast._problem import _data
+from proxfast._matrix._table import as_matrix
+from proxfast._problem._target import Target
 from proxfast._runtime._team import Team
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
 from proxfast.distributed._rows import FoldAssignment
-from proxfast.families._families import Family, Logistic
+from proxfast.families._family import Family, RowLikelihood
 
 MAX_FOLDS = 100
 # The workspace of one chunk's designs, in bytes.
@@ -27,27 +27,26 @@ BUDGET = 64_000_000
 
 @dataclass
 class Statistics:
-    """Some rows that have weight. The last of its p + 1 columns is the response."""
+    """Of some rows that have weight. The last of the p + 1 columns is the response."""
 
     count: int
     weight: float
-    statistics: Array  # shifts, means beyond them, and deviations
+    columns: Array  # their shifts, means beyond those, and deviations
     moments: Moments | None
     classes: Counter[Any]  # the weight of each label
-    offset: float  # its weighted sum, of offsets clipped to where they matter
-    log_exposure: float  # log Σ weight·exp(offset)
+    offset: float  # the family's `typical_offset`
 
     @property
     def centres(self) -> Array:
         """The columns' means, rounded."""
-        return np.asarray(self.statistics[0] + self.statistics[1])
+        return np.asarray(self.columns[0] + self.columns[1])
 
     @classmethod
-    def total(cls, parts: Sequence["Statistics"]) -> "Statistics":
-        """Merge by_fold without cancellation (Chan, Golub and LeVeque, 1979)."""
+    def total(cls, parts: Sequence["Statistics"], family: Family) -> "Statistics":
+        """Merge statistics without cancellation (Chan, Golub and LeVeque, 1979)."""
         weights = np.array([part.weight for part in parts])
-        shares, shift = weights / weights.sum(), parts[0].statistics[0]
-        shifts, means, deviations = np.stack([part.statistics for part in parts], 1)
+        shares, shift = weights / weights.sum(), parts[0].columns[0]
+        shifts, means, deviations = np.stack([part.columns for part in parts], 1)
         with np.errstate(all="ignore"):
             means = (shifts - shift) + means
             mean = shares @ means
@@ -64,54 +63,64 @@ class Statistics:
         classes: Counter[Any] = Counter()
         for part in parts:
             classes.update(part.classes)
+        responses = np.array([part.centres[-1] for part in parts])
+        offsets = np.array([part.offset for part in parts])
         return cls(
             sum(part.count for part in parts),
             weights.sum(),
             np.stack([shift, mean, deviation]),
             moments,
             classes,
-            sum(part.offset for part in parts),
-            np.logaddexp.reduce([part.log_exposure for part in parts]),
+            _typical_offset(family, responses, weights, offsets),
         )
 
     def __sizeof__(self) -> int:
         # Dask's workers judge their memory by this.
-        return self.statistics.nbytes + self.moments.__sizeof__()
+        return self.columns.nbytes + self.moments.__sizeof__()
 
 
-# The tally of each fold by its label; the classes of all rows, with weight or not; and
-# the chunks' categories, if y is categorical.
-Survey: TypeAlias = tuple[dict[Any, Statistics], set[Any], set[tuple[Any, ...]]]
+def _typical_offset(family: Family, y: Array, weights: Array, offset: Array) -> float:
+    if isinstance(family, RowLikelihood) and offset.any():
+        return family.typical_offset(y, weights, offset)
+    return 0.0
 
 
-def merge(surveys: list[Survey]) -> Survey:
+class Survey(NamedTuple):
+    """What the first pass finds."""
+
+    by_fold: dict[Any, Statistics]
+    classes: set[Any]  # of all rows, with weight or not
+    orders: set[tuple[Any, ...]]  # the chunks' categories, if y is categorical
+
+
+def merge(family: Family, surveys: list[Survey]) -> Survey:
     """Return the survey of all the rows that these cover."""
     parts, classes, orders = zip(*surveys, strict=True)
     labels = set().union(*parts)
     require_few_folds(len(labels))
     by_fold = {
-        k: Statistics.total([own[k] for own in parts if k in own]) for k in labels
+        label: Statistics.total([own[label] for own in parts if label in own], family)
+        for label in labels
     }
-    return by_fold, set().union(*classes), set().union(*orders)
+    return Survey(by_fold, set().union(*classes), set().union(*orders))
 
 
 def survey(
-    family: Family, assignment: FoldAssignment | None, with_moments: bool, chunk: Chunk
+    target: Target, assignment: FoldAssignment | None, with_moments: bool, chunk: Chunk
 ) -> Survey:
-    """Check a chunk, and tally its folds."""
-    weights, classes = _rows.weights_of(chunk), np.empty(0)
-    orders: set[tuple[Any, ...]] = set()
+    """Check a chunk, and return the statistics of its folds."""
+    weights, found = _rows.weights_of(chunk), Survey({}, set(), set())
     chunk.X.require_finite(np.flatnonzero(weights == 0))
-    if family.classes is None:
-        y, *offset = _rows.response_of(chunk, family)
+    offsets, classes = target.offsets(chunk.columns.get("offset"), len(weights)), []
+    if target.outputs.classes is None:
+        y = _rows.response_of(chunk, target)[0]
     else:
-        classes, codes = _labels.encode(_rows.class_labels(chunk), "y")
-        if len(classes) > 2:
-            Logistic(classes)  # which says what is wrong
-        y = codes.astype(float)
-        orders = set(map(tuple, _frames.category_orders(chunk.columns["y"])))
-        given = family.offsets(chunk.columns.get("offset"), len(y))
-        offset = [np.zeros_like(y) if given is None else given[0]]
+        distinct, codes = _labels.encode(_rows.class_labels(chunk), "y")
+        if len(distinct) > 2:
+            target.family.outputs(distinct, False)  # which says what is wrong
+        y, classes = codes.astype(float), distinct.tolist()
+        found.classes.update(classes)
+        found.orders.update(map(tuple, _frames.category_orders(chunk.columns["y"])))
     folds = {
         label: weighted
         for label, rows in _rows.folds_of(chunk, assignment).items()
@@ -119,24 +128,21 @@ def survey(
     }
     require_few_folds(len(folds))
     try:
-        measured = _measure(chunk, y, weights, list(folds.values()), with_moments)
+        measured = _measure(chunk.X, y, weights, list(folds.values()), with_moments)
     except NonFiniteColumn as error:
         raise chunk.X.not_finite(error.args[0]) from None
-    by_fold = {}
-    for (label, rows), (statistics, moments) in zip(
-        folds.items(), measured, strict=True
-    ):
-        own = weights[rows]
-        tally = Statistics(len(rows), own.sum(), statistics, moments, Counter(), 0, 0)
-        if len(classes):
+    for (label, rows), (columns, moments) in zip(folds.items(), measured, strict=True):
+        own, by_class = weights[rows], Counter[Any]()
+        if classes:
             totals = np.bincount(y[rows].astype(int), own, len(classes))
-            tally.classes.update(dict(zip(classes.tolist(), totals, strict=True)))
-        if offset:
-            shift = offset[0][rows]
-            tally.offset = own @ shift.clip(-40, 40)
-            tally.log_exposure = np.log(own @ np.exp(shift - shift.max())) + shift.max()
-        by_fold[label] = tally
-    return by_fold, set(classes.tolist()), orders
+            by_class.update(dict(zip(classes, totals, strict=True)))
+        typical = 0.0
+        if offsets is not None:
+            typical = _typical_offset(target.family, y[rows], own, offsets[0, rows])
+        found.by_fold[label] = Statistics(
+            len(rows), own.sum(), columns, moments, by_class, typical
+        )
+    return found
 
 
 def require_few_folds(count: int) -> None:
@@ -146,48 +152,36 @@ def require_few_folds(count: int) -> None:
 
 
 def _measure(
-    chunk: Chunk, y: Array, weights: Array, folds: list[Array], with_moments: bool
+    X: Matrix, y: Array, weights: Array, folds: list[Array], with_moments: bool
 ) -> list[tuple[Array, Moments | None]]:
-    X, team = chunk.X.matrix, Team(1)
+    team = Team(1)
     if not with_moments:
+        parts = X, as_matrix(y[:, None])
+        designs = (
+            [A.design(weights, True, BUDGET, rows) for A in parts] for rows in folds
+        )
         return [
-            (
-                np.hstack(
-                    [
-                        _design(A, weights, rows).statistics(team)
-                        for A in (X, y[:, None])
-                    ]
-                ),
-                None,
-            )
-            for rows in folds
+            (np.hstack([Z.statistics(team) for Z in pair]), None) for pair in designs
         ]
-    if _arrays.is_sparse(X):
-        by_rows = X.tocsr()
-        moments = [_sparse_moments(by_rows, y, weights, rows) for rows in folds]
+    if X.has_moments and folds:
+        moments = Moments.of(
+            [X.design(weights, True, BUDGET, rows) for rows in folds], y, team
+        )
     else:
-        designs = [_design(X, weights, rows) for rows in folds]
-        moments = Moments.of(designs, y, team) if designs else []
+        moments = [_moments_by_blocks(X, y, weights, rows) for rows in folds]
     with np.errstate(invalid="ignore"):
         statistics = [each.statistics() for each in moments]
     if not np.isfinite(statistics).all():
-        chunk.X.require_finite()
+        X.require_finite()
     return list(zip(statistics, moments, strict=True))
 
 
-def _design(X: Any, weights: Array, rows: Array) -> Design:
-    if not _arrays.is_sparse(X):
-        return DenseDesign(X, weights, rows, True, BUDGET)
-    kept = np.zeros_like(weights)
-    kept[rows] = weights[rows]
-    return SparseDesign(X, kept, True, BUDGET)
-
-
-def _sparse_moments(X: Any, y: Array, weights: Array, rows: Array) -> Moments:
+def _moments_by_blocks(X: Matrix, y: Array, weights: Array, rows: Array) -> Moments:
     """Gather the moments from a few rows at a time, made dense."""
-    total, step = Moments(X.shape[1]), _data.CHUNK // X.shape[1]
-    for start in range(0, len(rows), step):
-        part = rows[start : start + step]
-        design = DenseDesign(X[part].toarray(), weights[part], None, True, BUDGET)
+    p = X.shape[1]
+    total, step = Moments(p), CHUNK // p
+    for index, block in enumerate(X.blocks(rows, np.arange(p), step)):
+        part = rows[index * step : (index + 1) * step]
+        design = as_matrix(_arrays.dense(block)).design(weights[part], True, BUDGET)
         total.add(Moments.of([design], y[part], Team(1))[0])
     return total

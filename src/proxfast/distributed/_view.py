@@ -20,7 +20,7 @@ FEW_FEATURES = 200
 MAX_BLOCK_SIDE = 4000
 
 
-class Block(NamedTuple):
+class HessianBlock(NamedTuple):
     """The Hessian on some sorted columns."""
 
     columns: Array
@@ -34,21 +34,20 @@ class Block(NamedTuple):
 
 
 @dataclass
-class Evaluation:
-    """What the data say of one set of coefficients. See `Evidence`."""
+class Totals:
+    """What the data say of one set of coefficients. See `Evaluation`."""
 
     coef: Array  # of A
     loss: float
     correlations: Array
-    norm: float
     error: float
-    reach: float
-    stiffest: float  # the largest second derivative
+    pearson: float
+    largest_curvature: float  # the largest second derivative
     change: float
     setback: float
-    heights: dict[int, float]  # bounds on the entries of some columns
-    blocks: list[Block] = field(default_factory=list)
-    model: Block | None = None  # the block that was taken to serve as a model
+    largest_entries: dict[int, float]  # bounds on the entries of some columns
+    blocks: list[HessianBlock] = field(default_factory=list)
+    model: HessianBlock | None = None  # the block that was taken to serve as a model
 
 
 class View:
@@ -58,14 +57,14 @@ class View:
         self,
         ask: Callable[[Query], Sums],
         held_out: Any,
-        tally: Statistics,
+        statistics: Statistics,
         centres: Array,
         centred: bool,
     ) -> None:
-        self.ask, self.held_out, self.weight = ask, held_out, tally.weight
-        shift, mean, deviation = tally.statistics
+        self.ask, self.held_out, self.weight = ask, held_out, statistics.weight
+        shift, mean, deviation = statistics.columns
         self.p = len(shift) - 1
-        norm = deviation if centred else np.hypot(deviation, tally.centres)
+        norm = deviation if centred else np.hypot(deviation, statistics.centres)
         remainder = (shift - centres) + mean if centred else -centres
         self.y_norm, self.y_remainder = norm[-1], remainder[-1]
         self.remainder = np.append(remainder[:-1], 0)
@@ -74,12 +73,12 @@ class View:
         self.rounding = 8 * EPS * (1 + np.abs(self.remainder * self.scale).max())
         self.unit = self.null_curvature = 1.0
         self.base = 0.0
-        self.latest: list[Evaluation] = []
-        # The model's Hessians, each with its row in the block.
-        self.knots: list[tuple[int, Block]] = []
+        self.latest: list[Totals] = []
+        # The model's Hessians, each with its point in the block.
+        self.knots: list[tuple[int, HessianBlock]] = []
 
     def set_units(self, unit: float, null_curvature: float, centres_y: bool) -> None:
-        """Take the scales of a `Family`."""
+        """Take the scales of a `Datafit`."""
         self.unit, self.null_curvature = unit, null_curvature
         self.base = self.y_remainder if centres_y else 0
 
@@ -90,38 +89,36 @@ class View:
         starts: Array | None = None,
         free: Array | None = None,
         knots: Sequence[int] = (),
-    ) -> list[Evaluation]:
-        """Evaluate rows of coefficients on some columns, in at most one pass.
+    ) -> list[Totals]:
+        """Evaluate sets of coefficients on some columns, in at most one pass.
 
-        Also ask for the steps from `starts`, for every row's Hessian on the `free`
-        columns, and for the rows in `knots`, for one that can serve as the model.
+        Also ask for the steps from `starts`, for every point's Hessian on the `free`
+        columns, and for the points in `knots`, for one that can serve as the model.
         """
         weights = self._in_data_units(columns, coefs)
         weights[:, -1] += self.base
         known = [
-            next((old for old in self.latest if np.array_equal(old.coef, row)), None)
-            for row in weights
+            next((old for old in self.latest if np.array_equal(old.coef, point)), None)
+            for point in weights
         ]
         if all(known):
-            return [reading for reading in known if reading]
+            return [totals for totals in known if totals]
         moves = None if starts is None else self._in_data_units(columns, coefs - starts)
         exact = np.empty(0, int) if free is None else self._features(free)
         wide = self._anticipated(columns) if knots else exact
-        blocks = [(row, wide) for row in knots]
+        blocks = [(point, wide) for point in knots]
         if free is not None and len(free):
             repeats = set(knots) if len(wide) == len(exact) else set()
-            others = [row for row in range(len(coefs)) if row not in repeats]
-            blocks = [(row, exact) for row in others] + blocks
-        self.latest = self._evaluations(
-            Query(self.held_out, weights, moves, blocks, exact)
-        )
-        for row in knots:
-            self.latest[row].model = self.latest[row].blocks[-1]
+            others = [point for point in range(len(coefs)) if point not in repeats]
+            blocks = [(point, exact) for point in others] + blocks
+        self.latest = self._totals(Query(self.held_out, weights, moves, blocks, exact))
+        for point in knots:
+            self.latest[point].model = self.latest[point].blocks[-1]
         return self.latest
 
-    def adopt(self, evaluations: list[tuple[int, Evaluation]]) -> bool:
-        """Make knots of the rows' models, and return whether there were any."""
-        knots = [(row, reading.model) for row, reading in evaluations if reading.model]
+    def adopt(self, found: list[tuple[int, Totals]]) -> bool:
+        """Make knots of the points' models, and return whether there were any."""
+        knots = [(point, totals.model) for point, totals in found if totals.model]
         self.knots = knots or self.knots
         return bool(knots)
 
@@ -129,8 +126,8 @@ class View:
         """Keep only the last knot, which is nearest to the next block."""
         self.knots = [(0, block) for _, block in self.knots[-1:]]
 
-    def model(self, columns: Array, row: int, anchor: Evaluation | None) -> Array:
-        """Return the Hessian that models a row, blended from those at the knots.
+    def model(self, columns: Array, point: int, anchor: Totals | None) -> Array:
+        """Return the Hessian that models a point, blended from those at the knots.
 
         If they lack a column, a pass takes a new one at the anchor.
         """
@@ -139,22 +136,22 @@ class View:
         ]
         if not parts or len(parts) < len(self.knots):
             block, _ = self._fetch(self._anticipated(columns), anchor, np.empty(0, int))
-            self.knots = [(row, block)]
-            return self.model(columns, row, anchor)
-        share = np.interp(row, [self.knots[0][0], self.knots[-1][0]], [0, 1])
+            self.knots = [(point, block)]
+            return self.model(columns, point, anchor)
+        share = np.interp(point, [self.knots[0][0], self.knots[-1][0]], [0, 1])
         return np.asarray(parts[0] + share * (parts[-1] - parts[0]))
 
-    def exact(self, columns: Array, reading: Evaluation) -> Array:
-        """Return the Hessian at a reading, and see that it has the columns' heights."""
-        if reading.heights.keys() >= set(columns.tolist()):
-            for block in reading.blocks:
+    def exact(self, columns: Array, totals: Totals) -> Array:
+        """Return the Hessian at the totals' point, and note the columns' maxima."""
+        if totals.largest_entries.keys() >= set(columns.tolist()):
+            for block in totals.blocks:
                 if (part := block.on(columns)) is not None:
                     return part
         features = self._features(columns)
-        block, heights = self._fetch(features, reading, features)
-        reading.blocks.insert(0, block)
-        reading.heights |= heights
-        return self.exact(columns, reading)
+        block, largest_entries = self._fetch(features, totals, features)
+        totals.blocks.insert(0, block)
+        totals.largest_entries |= largest_entries
+        return self.exact(columns, totals)
 
     def _features(self, columns: Array) -> Array:
         if len(columns) > MAX_BLOCK_SIDE:
@@ -170,19 +167,21 @@ class View:
         size = min(max(3 * len(features) // 2 + 32, FEW_FEATURES), MAX_BLOCK_SIDE)
         if size >= self.p:
             return np.arange(self.p)
-        pull = np.zeros(self.p)
+        strength = np.zeros(self.p)
         if self.latest:
-            pull = np.nan_to_num(np.abs(self.latest[-1].correlations[:-1]), posinf=0)
-        pull[features] = np.inf
-        return np.sort(np.argpartition(-pull, size - 1)[:size])
+            strength = np.nan_to_num(
+                np.abs(self.latest[-1].correlations[:-1]), posinf=0
+            )
+        strength[features] = np.inf
+        return np.sort(np.argpartition(-strength, size - 1)[:size])
 
     def _fetch(
-        self, features: Array, at: Evaluation | None, exact: Array
-    ) -> tuple[Block, dict[int, float]]:
+        self, features: Array, at: Totals | None, exact: Array
+    ) -> tuple[HessianBlock, dict[int, float]]:
         coefs = np.empty((0, self.p + 1)) if at is None else at.coef[None]
         sums = self.ask(Query(self.held_out, coefs, None, [(0, features)], exact))
-        heights = self._heights(exact, sums.peaks[3 * len(coefs) :])
-        return self._block(features, sums.hessians[0]), heights
+        largest_entries = self._largest_entries(exact, sums.peaks[3 * len(coefs) :])
+        return self._block(features, sums.hessians[0]), largest_entries
 
     def _in_data_units(self, columns: Array, coefs: Array) -> Array:
         weights = np.zeros((len(coefs), self.p + 1))
@@ -190,45 +189,44 @@ class View:
         weights[:, -1] -= np.einsum("mj,j->m", weights, self.remainder)
         return weights
 
-    def _heights(self, features: Array, peaks: Array) -> dict[int, float]:
+    def _largest_entries(self, features: Array, peaks: Array) -> dict[int, float]:
         bounds = (peaks + np.abs(self.remainder[features])) * self.scale[features]
         return dict(zip(features.tolist(), bounds, strict=True)) | {self.p: 1.0}
 
-    def _block(self, features: Array, hessian: Array) -> Block:
+    def _block(self, features: Array, hessian: Array) -> HessianBlock:
         columns = np.append(features, self.p)
         remainder, scale = self.remainder[columns], self.scale[columns]
         with np.errstate(all="ignore"):
             hessian = hessian - np.outer(remainder, hessian[-1])
             hessian -= np.outer(hessian[:, -1], remainder)
             hessian *= np.outer(scale / self.weight, scale / self.null_curvature)
-            return Block(columns, (hessian + hessian.T) / 2)
+            return HessianBlock(columns, (hessian + hessian.T) / 2)
 
-    def _evaluations(self, query: Query) -> list[Evaluation]:
+    def _totals(self, query: Query) -> list[Totals]:
         sums, m = self.ask(query), len(query.coefs)
         size = self.weight * self.null_curvature * self.unit
-        stiffest, change, setback = sums.peaks[: 3 * m].reshape(3, m)
-        heights = self._heights(query.exact, sums.peaks[3 * m :])
+        largest_curvature, change, setback = sums.peaks[: 3 * m].reshape(3, m)
+        largest_entries = self._largest_entries(query.exact, sums.peaks[3 * m :])
         with np.errstate(all="ignore"):
             centred = sums.gradients - sums.gradients[:, -1:] * self.remainder
             correlations = centred * (self.scale / size)
             norms = np.sqrt(sums.squares / self.weight) / (
                 self.null_curvature * self.unit
             )
-            evaluations = [
-                Evaluation(
-                    query.coefs[row],
-                    sums.losses[row] / size / self.unit,
-                    correlations[row],
-                    norms[row],
-                    self.rounding * norms[row],
-                    np.sqrt(2 * sums.pearson[row] / size),
-                    stiffest[row] / self.null_curvature,
-                    change[row],
-                    setback[row],
-                    dict(heights),
+            found = [
+                Totals(
+                    query.coefs[point],
+                    sums.losses[point] / size / self.unit,
+                    correlations[point],
+                    self.rounding * norms[point],
+                    sums.pearson[point] / size / self.unit,
+                    largest_curvature[point] / self.null_curvature,
+                    change[point],
+                    setback[point],
+                    dict(largest_entries),
                 )
-                for row in range(m)
+                for point in range(m)
             ]
-        for (row, features), hessian in zip(query.blocks, sums.hessians, strict=True):
-            evaluations[row].blocks.append(self._block(features, hessian))
-        return evaluations
+        for (point, features), hessian in zip(query.blocks, sums.hessians, strict=True):
+            found[point].blocks.append(self._block(features, hessian))
+        return found

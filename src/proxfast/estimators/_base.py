@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfast._inputs import _frames, _rows, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem._options import aligned
+from proxfast._problem._options import Start, aligned
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._results import Model
 
@@ -60,7 +60,7 @@ class LinearEstimator(BaseEstimator):
             options["n_threads"] = _translate.threads(self.n_jobs)
         return X, y, options
 
-    def _start(self, *outputs: int) -> Model | None:
+    def _start(self, *outputs: int) -> Start | None:
         """Return the last fit under `warm_start`, if it has these outputs."""
         if not (
             _scalars.switch(self.warm_start, "warm_start") and hasattr(self, "coef_")

@@ -12,7 +12,6 @@ from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast.estimators import _translate
 from proxfast.estimators._base import LinearRegressor
-from proxfast.estimators._gap import gap_unit
 from proxfast.estimators._path import enet_path
 from proxfast.regression._batch import fit_batch
 from proxfast.regression._fit import fit
@@ -118,10 +117,7 @@ class ElasticNet(_MultiOutput):
         options["l1_ratio"] = self.l1_ratio
         columns = _arrays.dense(target).reshape(X.shape[0], -1)
         models = self._solve(X, columns, options)
-        dual_gaps = [
-            model.gap * gap_unit(model, X, column, options)
-            for model, column in zip(models, columns.T, strict=True)
-        ]
+        dual_gaps = [_translate.dual_gap(model) for model in models]
         self._keep(models[0])
         self.dual_gap_ = dual_gaps[0]
         if target.ndim == 2 and self.fit_intercept:
@@ -251,6 +247,6 @@ class MultiTaskLasso(_MultiOutput):
         options |= {"l1_ratio": self.l1_ratio, "multitask": True}
         model = fit(X, Y, self.alpha, start=self._start(Y.shape[1]), **options)
         self._keep(model)
-        unit = gap_unit(model, X, Y, options)
-        self.dual_gap_, self.eps_ = model.gap * unit, len(Y) * options["tol"] * unit
+        self.dual_gap_ = _translate.dual_gap(model)
+        self.eps_ = len(Y) * options["tol"] * model.gap_scale
         return self

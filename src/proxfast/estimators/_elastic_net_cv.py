@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from proxfast.estimators import _translate
 from proxfast.estimators._base import LinearRegressor
-from proxfast.estimators._gap import gap_unit
 from proxfast.estimators._path import enet_path, lasso_path
 from proxfast.estimators._search import Search
 
@@ -24,9 +24,7 @@ class _LeastSquaresSearch(LinearRegressor, Search):
         X, target, options = self._problem(X, y, sample_weight, params, y_numeric=True)
         folds = self._folds(X, target, sample_weight, params)
         model, ratio, self.mse_path_ = self._search(X, target, folds, options)
-        self.dual_gap_ = model.gap * gap_unit(
-            model, X, target, options | {"l1_ratio": ratio}
-        )
+        self.dual_gap_ = _translate.dual_gap(model)
         if "l1_ratio" in self.get_params(deep=False):
             self.l1_ratio_ = ratio
         return self

@@ -8,7 +8,6 @@ from sklearn.utils import check_X_y
 
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import SPARSE
-from proxfast.estimators._gap import gap_unit
 from proxfast.regression._fit import fit_path
 
 IGNORED = frozenset(
@@ -82,7 +81,7 @@ def enet_path(
     grid = _translate.grid(n_alphas if alphas is None else alphas, eps)
     path = fit_path(X, target, **grid, **options)
     coefs = path.coef.toarray().T.reshape(*target.shape[1:], X.shape[1], len(path))
-    gaps = np.array([each.gap * gap_unit(each, X, target, options) for each in path])
+    gaps = np.array([_translate.dual_gap(model) for model in path])
     result = path.alphas, coefs, gaps
     return (*result, path.n_iter.tolist()) if return_n_iter else result
 

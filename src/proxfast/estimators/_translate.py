@@ -8,10 +8,9 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs import _rows, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem import _data
-from proxfast._problem._options import Options
+from proxfast._problem._options import Options, Start
 from proxfast.regression._results import Model
 
 DEFAULTS = Options()
@@ -47,11 +46,16 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
     return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": ratio}
 
 
-def start(coef: ArrayLike, intercept: Any = 0.0) -> Model:
-    """Return coefficients as a model to start from, which has no certificate."""
-    coef = _arrays.float_array(coef, "the start", _arrays.FLOAT64)
-    intercept = np.broadcast_to(np.squeeze(intercept), coef.shape[:-1])
-    return Model(coef, intercept, np.nan, np.inf, False, 0, None, False)
+def start(coef: ArrayLike, intercept: Any = 0.0) -> Start:
+    """Return coefficients to start from."""
+    coef = np.asarray(coef, float)
+    return Start(coef, np.broadcast_to(np.squeeze(intercept), coef.shape[:-1]))
+
+
+def dual_gap(model: Model) -> float:
+    """Return the gap in scikit-learn's units, which are those of the objective."""
+    assert model.gap_scale is not None
+    return model.gap * model.gap_scale
 
 
 def threads(n_jobs: int | None) -> int | None:
@@ -66,7 +70,7 @@ def weights(sample_weight: Any, n: int) -> Array | None:
     if np.ndim(sample_weight) == 0:
         _scalars.number(sample_weight, "sample_weight")
         return None
-    vector = _data.per_row(sample_weight, "sample_weight", n)
+    vector = _rows.per_row(sample_weight, "sample_weight", n)
     if not vector.any():
         raise ValueError("sample_weight must not be all zero")
-    return _data.weights(vector, n)
+    return _rows.weights(vector, n)

@@ -78,7 +78,7 @@ class LogisticLoss(PredictorLoss):
 
     def _of_predictor(self, dtype: DType) -> Kernel:
         ones = np.maximum(self._y, 0)
-        return FamilyKernel(ones.shape, dtype, _logistic.LogisticLoss(), ones)
+        return FamilyKernel(ones.shape, dtype, _logistic.BinomialDeviance(), ones)
 
 
 class PoissonLoss(PredictorLoss):
@@ -110,7 +110,7 @@ class PoissonLoss(PredictorLoss):
         super().__init__(X, _arrays.non_negative_array(y, "y"))
 
     def _of_predictor(self, dtype: DType) -> Kernel:
-        return FamilyKernel(self._y.shape, dtype, _poisson.PoissonLoss(), self._y)
+        return FamilyKernel(self._y.shape, dtype, _poisson.PoissonDeviance(), self._y)
 
 
 class HuberLoss(PredictorLoss):

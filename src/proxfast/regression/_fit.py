@@ -5,21 +5,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast._inputs import _arrays, _rows, _scalars
+from proxfast._engine._solved import Solved
+from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem import _data
-from proxfast._problem._data import Features
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import OptionArguments, Options, check_options
-from proxfast._problem._rescue import rescued
-from proxfast._problem._setup import (
-    new_design,
-    solve_path,
-    start_engine,
-    workspace_budget,
-)
-from proxfast._problem._work import Work, warn_unconverged
+from proxfast._problem._options import OptionArguments
+from proxfast._problem._source import Solver
 from proxfast.regression._results import Model, Path
+from proxfast.regression._sources import source_for
+from proxfast.regression._warnings import warn_unconverged
 
 
 def fit(
@@ -43,8 +37,11 @@ def fit(
         n × 2, with time and event, and under `multitask` n × tasks.
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
-    family : {"gaussian", "logistic", "poisson", "multinomial", "cox"}
-        The loss, by default "gaussian".
+    family : str or proxfast.families.Family, default "gaussian"
+        The loss: an object from `proxfast.families`, or its name in lower case.
+    penalty : Function, optional
+        A norm from the catalogue, in place of Σ vⱼ·|βⱼ|. It is taken of v∘β, and alpha
+        multiplies its `lam`.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
@@ -66,7 +63,7 @@ def fit(
         Give all columns of y, or all classes, one support: |βⱼ| becomes the norm of
         feature j's coefficients.
     ties : {"efron", "breslow"}, default "efron"
-        How Cox's partial likelihood treats tied events.
+        With ``family="cox"``, the parameter of `proxfast.families.Cox`.
     start : Model, optional
         Coefficients to start from.
     tol : float, default 1e-6
@@ -98,45 +95,13 @@ def fit(
     >>> model.coef, model.intercept
     (array([1.5, 0. ]), 1.25)
     """
-    alpha = _scalars.number(alpha, "alpha")
-    if _arrays.is_lazy(X):
-        from proxfast import distributed
-
-        path, checked = distributed.solve_path(X, y, Grid([alpha], None), options)
-        warn_unconverged(path.gap, checked, "fits")
-        return path[0]
-    data, target, weights, checked = check_problem(X, y, options)
-    n, p = data.matrix.shape
-    design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
-    with Work(data, checked, 1, 10 * n * p) as team:
-        engine = start_engine(design, target, checked, team, 1)
-        alphas = np.array([alpha])
-        solved = solve_path(engine, alphas, checked, data)
-    if not solved.gaps[0] <= checked.tol:
-        solved = rescued(solved, alphas, data, target, weights, checked)
-    values, support, _, (intercept,), gaps, steps, work = solved
-    family, gap = checked.family, gaps.item()
-    coef = np.zeros((*family.output_shape, p))
-    coef.put(support, values)
-    if not gap <= checked.tol:
-        warn_unconverged(gaps, checked, "fits")
-    level: Any = intercept if family.output_shape else intercept.item()
-    level, reference = (0.0, -level) if family.name == "cox" else (level, 0.0)
-    return Model(
-        coef,
-        level,
-        alpha,
-        gap,
-        gap <= checked.tol,
-        steps.item(),
-        data.names,
-        checked.offset is not None,
-        family.name,
-        family.classes,
-        None,
-        reference,
-        work.report(),
-    )
+    alphas = np.array([_scalars.number(alpha, "alpha")])
+    source = source_for(X, y, options)
+    solved = source.run(lambda solver: solver.existing_path(alphas, source.schema), 1)
+    model = Model._of(alphas, solved, source.schema, source.options, source.n_passes)
+    if not model.converged:
+        warn_unconverged(solved.gaps, source.options, "fits")
+    return model
 
 
 def fit_path(
@@ -166,57 +131,12 @@ def fit_path(
     Path
     """
     grid = Grid(alphas, alpha_min_ratio)
-    if _arrays.is_lazy(X):
-        from proxfast import distributed
+    source = source_for(X, y, options)
 
-        path, checked = distributed.solve_path(X, y, grid, options)
-    else:
-        path, checked = _solve_in_memory(X, y, grid, options)
-    warn_unconverged(path.gap, checked, "alphas")
-    return path
+    def solve(solver: Solver) -> tuple[Array, Solved]:
+        values = grid.values(solver)
+        return values, solver.existing_path(values, source.schema)
 
-
-def _solve_in_memory(
-    X: Any, y: ArrayLike, grid: Grid, options: OptionArguments
-) -> tuple[Path, Options]:
-    data, target, weights, checked = check_problem(X, y, options)
-    design = new_design(data.matrix, weights, checked, workspace_budget(data.matrix))
-    with Work(data, checked, grid.size, data.matrix.size) as team:
-        engine = start_engine(design, target, checked, team, grid.size)
-        values = grid.values(engine, design, checked.l1_ratio)
-        solved = solve_path(engine, values, checked, data)
-    solved = rescued(solved, values, data, target, weights, checked)
-    return Path._from_engine(values, solved, data, checked), checked
-
-
-def check_problem(
-    X: Any, y: ArrayLike, options: OptionArguments
-) -> tuple[Features, Array, Array | None, Options]:
-    """Return X, the response, the weights and the options, all checked."""
-    data = _data.features(X)
-    n, p = data.matrix.shape
-    y, options = check_rows(X, y, options)
-    checked = check_options(options, y, p, data.names)
-    if checked.family.outputs > 1:
-        _rows.require_same_columns(
-            checked.family.output_names(y), "y", offset=checked.offset
-        )
-    _data.require_room(n, p, checked.family.outputs)
-    target = checked.family.response(y, checked.offset, n)
-    weights = _data.weights(checked.sample_weight, n)
-    if weights is not None:
-        data.require_finite(np.flatnonzero(weights == 0))
-    checked.family.require_fit(target, weights)
-    return data, target, weights, checked
-
-
-def check_rows(X: Any, y: Any, options: OptionArguments) -> tuple[Any, OptionArguments]:
-    """Return y and the options, in memory, if their rows go with those of X."""
-    weights: Any
-    offset: Any
-    weights, offset = options.get("sample_weight"), options.get("offset")
-    if type(y) is np.ndarray and weights is None and offset is None:
-        return y, options
-    y, weights, offset = _rows.in_memory(X, y=y, sample_weight=weights, offset=offset)
-    _rows.require_aligned(X=X, y=y, sample_weight=weights, offset=offset)
-    return y, options | {"sample_weight": weights, "offset": offset}
+    values, solved = source.run(solve, grid.size)
+    warn_unconverged(solved.gaps, source.options, "alphas")
+    return Path._of(values, solved, source.schema, source.options, source.n_passes)

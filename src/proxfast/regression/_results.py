@@ -3,27 +3,39 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
-from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem._data import Features
-from proxfast.families import _links
+from proxfast._matrix._matrix import Schema
+from proxfast._problem._options import Options, Start
+from proxfast.families import FAMILIES, Family
+from proxfast.families._classes import Classes
+from proxfast.regression import _sources
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
-from proxfast.regression._predict import predict
+from proxfast.regression._predict import linear_predictors
 
-if TYPE_CHECKING:
-    from proxfast._problem._options import Options
+# Pickles name these classes and their fields, so neither may move or go. A new field
+# needs a default, which is what older pickles then get.
+
+# The fields that all the models of one call share.
+SHARED = (
+    *("feature_names", "needs_offset", "family", "family_parameters", "classes"),
+    *("n_passes", "work"),
+)
+# The numbers that a result may lack, and that it otherwise has for each model.
+OPTIONAL = ("reference", "objective", "gap_scale")
 
 
 @dataclass(eq=False, repr=False)
-class Model:
+class Model(Start):
     """One fitted model.
 
     Attributes
@@ -35,6 +47,11 @@ class Model:
     gap : float
         (primal − dual) / max(primal, floor), a bound on the relative distance from
         the optimal objective. The floor is 1e6·eps times the null objective.
+    objective : float or None
+        The primal value, which `gap` certifies. None for a relaxed blend, and for a
+        model that an earlier release stored.
+    gap_scale : float or None
+        max(primal, floor), so the optimum is at least objective − gap·gap_scale.
     converged : bool
         Whether `gap` is within the tolerance.
     n_iter : int
@@ -44,6 +61,9 @@ class Model:
     needs_offset : bool
         Whether the fit had an offset.
     family : str
+        Its name.
+    family_parameters : dict or None
+        Those of its object in `proxfast.families`.
     classes : ndarray or None
         The labels, for "logistic" and "multinomial": sorted, or in the order of a
         categorical y's categories. "logistic" models the odds of the second.
@@ -70,11 +90,42 @@ class Model:
     n_passes: int | None = None
     reference: float = 0.0
     work: dict[str, Any] | None = None
+    objective: float | None = None
+    gap_scale: float | None = None
+    family_parameters: dict[str, Any] | None = None
+
+    @classmethod
+    def _of(
+        cls,
+        alphas: Array,
+        solved: Solved,
+        schema: Schema,
+        options: Options,
+        n_passes: int | None,
+    ) -> Self:
+        """Return a lone solution. A sparse matrix would cost as much as a small fit."""
+        family, outputs = options.target
+        coef, gap = np.zeros((*outputs.shape, schema.p)), solved.gaps.item()
+        coef.put(solved.features, solved.values)
+        level: Any = solved.intercepts[0] if outputs.shape else solved.intercepts.item()
+        root_scale = solved.root_scales.item()
+        return cls(
+            coef=coef,
+            intercept=level if family.has_intercept else 0.0,
+            reference=0.0 if family.has_intercept else -level,
+            alpha=alphas.item(),
+            gap=gap,
+            converged=gap <= options.tol,
+            objective=solved.objectives.item(),
+            gap_scale=root_scale * root_scale,
+            n_iter=solved.steps.item(),
+            **_shared(solved, schema, options, n_passes),
+        )
 
     def __repr__(self) -> str:
         used = np.atleast_2d(self.coef).any(axis=0)
         return (
-            f"Model({_prefix(self.family, self.classes)}alpha={self.alpha:.4g}, "
+            f"Model({_prefix(self)}alpha={self.alpha:.4g}, "
             f"{used.sum()} of {used.size} features, gap={self.gap:.1e}, "
             f"converged={self.converged})"
         )
@@ -123,20 +174,18 @@ class Model:
         _saving.save_fits(file, self._as_fits(), "Model")
 
     def _as_fits(self) -> "_Fits":
+        known = {name: getattr(self, name) for name in OPTIONAL}
+        known["reference"] = self.reference or None
+        fields: dict[str, Any] = {name: getattr(self, name) for name in SHARED}
+        fields |= {k: np.array([v]) for k, v in known.items() if v is not None}
         return _Fits(
-            np.array([self.alpha], float),
-            sp.csr_array(self.coef.reshape(1, -1)),
-            np.array([self.intercept], float),
-            np.array([self.gap], float),
-            np.array([self.converged]),
-            np.array([self.n_iter]),
-            self.feature_names,
-            self.needs_offset,
-            self.family,
-            self.classes,
-            self.n_passes,
-            np.array([self.reference]) if self.reference else None,
-            self.work,
+            alphas=np.array([self.alpha], float),
+            coef=sp.csr_array(self.coef.reshape(1, -1)),
+            intercept=np.array([self.intercept], float),
+            gap=np.array([self.gap], float),
+            converged=np.array([self.converged]),
+            n_iter=np.array([self.n_iter]),
+            **fields,
         )
 
 
@@ -157,33 +206,35 @@ class _Fits:
     n_passes: int | None = None
     reference: Array | None = None
     work: dict[str, Any] | None = None
+    objective: Array | None = None
+    gap_scale: Array | None = None
+    family_parameters: dict[str, Any] | None = None
 
     @classmethod
-    def _from_engine(
-        cls, alphas: Array, solved: Solved, X: Features, options: "Options"
+    def _of(
+        cls,
+        alphas: Array,
+        solved: Solved,
+        schema: Schema,
+        options: Options,
+        n_passes: int | None,
     ) -> Self:
-        values, features, ends, intercepts, gaps, steps, work = solved
-        family = options.family
-        # Row starts as narrow as the indices, or SciPy would widen those.
-        starts = np.zeros(len(ends) + 1, np.intc if len(values) < 2**31 else np.intp)
-        starts[1:] = ends
-        arrays: Any = values, features, starts
-        shape = len(ends), family.outputs * X.matrix.shape[1]
-        intercepts = intercepts.reshape(len(ends), *family.output_shape)
-        has_level = family.name != "cox"
+        family, outputs = options.target
+        # Without an intercept, the engine gives the one that centres the predictor.
+        levels = solved.intercepts.reshape(len(alphas), *outputs.shape)
+        with np.errstate(over="ignore", under="ignore"):
+            scales = np.square(solved.root_scales)
         return cls(
-            alphas,
-            sp.csr_array(arrays, shape=shape),
-            intercepts if has_level else np.zeros_like(intercepts),
-            gaps,
-            gaps <= options.tol,
-            steps,
-            X.names,
-            options.offset is not None,
-            family.name,
-            family.classes,
-            reference=None if has_level else -intercepts,
-            work=work.report(),
+            coef=solved.coef(schema.p),
+            intercept=levels if family.has_intercept else np.zeros_like(levels),
+            reference=None if family.has_intercept else -levels,
+            alphas=alphas,
+            gap=solved.gaps,
+            converged=solved.gaps <= options.tol,
+            objective=solved.objectives,
+            gap_scale=scales,
+            n_iter=solved.steps,
+            **_shared(solved, schema, options, n_passes),
         )
 
     def __len__(self) -> int:
@@ -196,20 +247,17 @@ class _Fits:
         entries = slice(*self.coef.indptr[row : row + 2])
         coef, intercept = np.zeros(self.coef.shape[1]), self.intercept[row]
         coef[self.coef.indices[entries]] = self.coef.data[entries]
+        known = {name: getattr(self, name) for name in OPTIONAL}
+        fields: dict[str, Any] = {name: getattr(self, name) for name in SHARED}
+        fields |= {k: float(v[row]) for k, v in known.items() if v is not None}
         return Model(
-            coef.reshape(*intercept.shape, -1),
-            intercept.copy() if intercept.ndim else float(intercept),
-            float(self.alphas[row]),
-            float(self.gap[row]),
-            bool(self.converged[row]),
-            int(self.n_iter[row]),
-            self.feature_names,
-            self.needs_offset,
-            self.family,
-            self.classes,
-            self.n_passes,
-            0.0 if self.reference is None else float(self.reference[row]),
-            self.work,
+            coef=coef.reshape(*intercept.shape, -1),
+            intercept=intercept.copy() if intercept.ndim else float(intercept),
+            alpha=float(self.alphas[row]),
+            gap=float(self.gap[row]),
+            converged=bool(self.converged[row]),
+            n_iter=int(self.n_iter[row]),
+            **fields,
         )
 
     def __iter__(self) -> Iterator[Model]:
@@ -217,38 +265,36 @@ class _Fits:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
-        if _arrays.is_lazy(X):
-            return self._lazily(self.predict, X, offset)
-        eta = self.linear_predictor(X, offset)
-        if self.reference is not None:
-            eta -= self.reference
-        return _links.prediction(self.family, self.classes, eta)
+        return _sources.apply(self._predict, X, offset)
 
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return probabilities as rows × models × classes."""
-        if self.classes is None:
+        family = _family_of(self)
+        if not isinstance(family, Classes):
             raise TypeError(f'family="{self.family}" has no classes; use predict')
-        if _arrays.is_lazy(X):
-            return self._lazily(self.predict_proba, X, offset)
-        return _links.probabilities(self.family, self.linear_predictor(X, offset))
+        return _sources.apply(partial(self._probabilities, family), X, offset)
 
     def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return intercept + X·coef + offset, as rows × models (× k)."""
-        if _arrays.is_lazy(X):
-            return self._lazily(self.linear_predictor, X, offset)
-        return predict(
-            X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
-        )
+        return _sources.apply(self._predictors, X, offset)
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
         _saving.save_fits(file, self, type(self).__name__)
 
-    def _lazily(self, method: Any, X: Any, offset: ArrayLike | None) -> Array:
-        from proxfast import distributed
+    def _predictors(self, X: Any, offset: Any) -> Array:
+        return linear_predictors(
+            X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
+        )
 
-        lazy: Array = distributed.predict(method, X, offset)
-        return lazy
+    def _predict(self, X: Any, offset: Any) -> Array:
+        eta = self._predictors(X, offset)
+        if self.reference is not None:
+            eta -= self.reference
+        return _family_of(self).predict(eta, self.classes)
+
+    def _probabilities(self, family: Classes, X: Any, offset: Any) -> Array:
+        return family.probabilities(self._predictors(X, offset))
 
     def _summary(self) -> str:
         sizes = np.diff(self.coef.indptr)
@@ -261,10 +307,28 @@ class _Fits:
         )
 
 
-def _prefix(family: str, classes: Array | None) -> str:
-    if family == "logistic" and classes is not None:
-        return "logistic, {1!r} against {0!r}, ".format(*classes.tolist())
-    return "" if family == "gaussian" else f"{family}, "
+def _shared(
+    solved: Solved, schema: Schema, options: Options, n_passes: int | None
+) -> dict[str, Any]:
+    """Return the `SHARED` fields of a result."""
+    family, outputs = options.target
+    return {
+        "feature_names": schema.names,
+        "needs_offset": options.offset is not None,
+        "family": family.name,
+        "family_parameters": family.parameters(),
+        "classes": outputs.classes,
+        "n_passes": n_passes,
+        "work": solved.work.report(),
+    }
+
+
+def _family_of(result: Model | _Fits) -> Family:
+    return FAMILIES[result.family](**result.family_parameters or {})
+
+
+def _prefix(result: Model | _Fits) -> str:
+    return _family_of(result).describe(result.classes)
 
 
 class Path(_Fits):
@@ -272,7 +336,7 @@ class Path(_Fits):
 
     Attributes
     ----------
-    alphas, intercept, gap, converged, n_iter : ndarray
+    alphas, intercept, gap, objective, gap_scale, converged, n_iter : ndarray
         One entry per alpha, as in `Model`.
     coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
     feature_names : list of str or None
@@ -282,7 +346,7 @@ class Path(_Fits):
 
     def __repr__(self) -> str:
         return (
-            f"Path({_prefix(self.family, self.classes)}{len(self)} alphas from "
+            f"Path({_prefix(self)}{len(self)} alphas from "
             f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._summary()})"
         )
 
@@ -309,15 +373,14 @@ class Batch(_Fits):
 
     Attributes
     ----------
-    alphas, intercept, gap, converged, n_iter : ndarray
+    alphas, intercept, gap, objective, gap_scale, converged, n_iter : ndarray
         One entry per problem, as in `Model`.
     coef : scipy.sparse.csr_array, shape (problems, p), or (problems, k·p)
     feature_names : list of str or None
     """
 
     def __repr__(self) -> str:
-        prefix = _prefix(self.family, self.classes)
-        return f"Batch({prefix}{len(self)} problems, {self._summary()})"
+        return f"Batch({_prefix(self)}{len(self)} problems, {self._summary()})"
 
 
 @dataclass(eq=False, repr=False)
@@ -421,6 +484,7 @@ class CrossValidation:
             model.intercept = gamma * model.intercept + (1 - gamma) * refit.intercept
             model.reference = gamma * model.reference + (1 - gamma) * refit.reference
             model.gap = max(model.gap, refit.gap)
+            model.objective = model.gap_scale = None
             model.converged &= refit.converged
         return model
 

@@ -1,36 +1,53 @@
-from proxfast._runtime._workspace cimport Workspace
-from proxfast._engine._certificate cimport Evidence
-from proxfast._engine.inner._solver cimport InnerSolver
+from proxfast._engine._model cimport QuadraticModel
 from proxfast._engine._working_set cimport WorkingSet
+from proxfast._engine.inner._solver cimport InnerSolver, Outcome
+from proxfast._engine.penalties._penalty cimport Penalty
+from proxfast._runtime._workspace cimport Workspace
 
 cdef enum:
     MAX_BLOCK = 8  # sets of coefficients that one pass over the data evaluates
 
 
-# The solutions of one round, a row for each alpha.
+# What the data say of one set of coefficients.
+cdef struct Evaluation:
+    double loss, loss_error
+    double pearson  # Pearson's χ², which for least squares is ‖r‖²
+    double error  # in an exact correlation
+    double screen_error  # in a screened one
+    double noise  # the size below which a violation is rounding
+    bint from_rows  # and not from the Gram matrix of all of X
+    void* curvature  # the Curvature at this point, or None
+
+
+# The alphas of one round, and their solutions one after another.
 cdef struct Block:
-    Py_ssize_t rows, max_steps
+    Py_ssize_t count, max_steps
     const double* alphas
     double* coefs
-    Py_ssize_t* steps
-    bint screened
+    Py_ssize_t* steps  # for each alpha, counting those of earlier rounds
+    double noise
+    bint screened  # whether features outside the working set may enter
+    Outcome last
 
 
 cdef class Datafit(Workspace):
     cdef WorkingSet ws
+    cdef QuadraticModel model
+    cdef Penalty penalty
     cdef double unit, null_curvature
+    cdef Evaluation evaluations[MAX_BLOCK]
+    cdef double* screened
     cdef bint separated
     cdef double* step  # by slot: once `separated`, the move that showed it
-    cdef Evidence evidence[MAX_BLOCK]
-    cdef double* screened
 
     cdef int set_response(self, const double* y, const double* products) except -1 nogil
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil
     cdef double null_objective(self) noexcept nogil
-    cdef Py_ssize_t minimise(
-        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
+    cdef int minimise_block(self, InnerSolver inner, Block* block) except -1 nogil
+    cdef int minimise(
+        self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
+        Outcome* out,
     ) except -1 nogil
-    cdef int polish(self, InnerSolver inner, Block block) except -1 nogil
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil
@@ -38,6 +55,12 @@ cdef class Datafit(Workspace):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil
-    cdef void settle_intercepts(self, double* intercepts) noexcept nogil
+    cdef double fenchel_gap(
+        self, const Evaluation* evaluation, double s, double length
+    ) except? -1 nogil
     cdef void tighten(self) noexcept nogil
     cdef double intercept(self, Py_ssize_t output) noexcept nogil
+    cdef void settle_intercepts(self, double* intercepts) noexcept nogil
+
+    cdef inline double* screened_at(self, Py_ssize_t point) noexcept nogil:
+        return self.screened + point * self.ws.design.padded_p

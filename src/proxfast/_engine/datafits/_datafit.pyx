@@ -1,17 +1,21 @@
-"""What the engine asks of a loss."""
+"""What the engine asks of the loss on the data.
+
+A *point* is the index of one set of coefficients in a block.
+"""
+
+from libc.string cimport memcpy
 
 
 cdef class Datafit(Workspace):
     """Coefficients are divided by `unit`, and the objective by null_curvature·unit²."""
 
-    def __init__(self, WorkingSet ws):
-        self.ws = ws
+    def __init__(self, QuadraticModel model not None, Penalty penalty not None):
+        self.ws, self.model, self.penalty = model.ws, model, penalty
 
-    cdef int set_response(self, const double* y, const double* products) except -1 nogil:
-        """Take a response, one entry per row of the data. Set the scales.
-
-        `products` is Zᵀy, if it is known already.
-        """
+    cdef int set_response(
+        self, const double* y, const double* products
+    ) except -1 nogil:
+        """Begin a problem, and set the scales. `products` is Zᵀy, or NULL."""
         with gil:
             raise NotImplementedError
 
@@ -21,28 +25,41 @@ cdef class Datafit(Workspace):
 
     cdef double null_objective(self) noexcept nogil:
         """Return the scale of the gap's floor, just after evaluating the null model."""
-        return self.evidence[0].loss
+        return self.evaluations[0].loss
 
-    cdef Py_ssize_t minimise(
-        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
-    ) except -1 nogil:
-        """Solve the working set at its alpha, for a row of the next block.
+    cdef int minimise_block(self, InnerSolver inner, Block* block) except -1 nogil:
+        """Solve the working set at each alpha, or up to the first that is unfinished.
 
-        Return the steps taken. Set `separated` if there is no finite solution.
+        Set `separated` if there is no finite solution.
         """
-        return inner.solve(noise, max_steps)
-
-    cdef int polish(self, InnerSolver inner, Block block) except -1 nogil:
-        """Improve a block's rows together, if `minimise` left them unfinished."""
+        cdef Py_ssize_t point, size = self.ws.size
+        for point in range(block.count):
+            self.penalty.set_alpha(block.alphas[point])
+            self.minimise(
+                inner, point, block.noise, block.max_steps - block.steps[point],
+                &block.last,
+            )
+            block.steps[point] += block.last.steps
+            memcpy(block.coefs + point * size, self.ws.coef, size * sizeof(double))
+            if not block.last.finished:
+                block.count = point + 1
+                break
         return 0
+
+    cdef int minimise(
+        self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
+        Outcome* out,
+    ) except -1 nogil:
+        """Solve the working set at the penalty's alpha."""
+        with gil:
+            raise NotImplementedError
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil:
-        """Fill `evidence` for m rows of coefficients, one entry per slot.
+        """Fill `evaluations` for m sets of coefficients, each with an entry per slot.
 
-        If `screen`, also fill m rows of `screened`, `padded_p` apart, with every
-        feature's correlation: the loss's gradient, negated.
+        If `screen`, also write every feature's correlation where `screened_at` points.
         """
         with gil:
             raise NotImplementedError
@@ -51,24 +68,34 @@ cdef class Datafit(Workspace):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        """Write exact correlations, from a slot on, for m of the rows evaluated.
+        """Write exact correlations, from a slot on, for m of the points evaluated.
 
-        By default those that were screened are exact.
+        This version is for screened correlations that are exact already.
         """
-        cdef Py_ssize_t row, slot
+        cdef Py_ssize_t point, slot
         cdef const double* correlations
-        for row in range(m):
-            correlations = self.screened + (first + row) * self.ws.design.padded_p
+        for point in range(m):
+            correlations = self.screened_at(first + point)
             for slot in range(first_slot, self.ws.size):
-                out[row * stride + slot] = correlations[self.ws.features[slot]]
+                out[point * stride + slot] = correlations[self.ws.features[slot]]
         return 0
 
-    cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
-        """Choose among intercepts that fit equally well."""
+    cdef double fenchel_gap(
+        self, const Evaluation* evaluation, double s, double length
+    ) except? -1 nogil:
+        """Return a bound on the loss's half of the gap, at θ = s·(r − H·Z·d).
+
+        `length` is LENGTH_MARGIN times the computed √(dᵀZᵀHZd), or more.
+        """
+        with gil:
+            raise NotImplementedError
 
     cdef void tighten(self) noexcept nogil:
         """Give up any shortcut that costs accuracy."""
 
     cdef double intercept(self, Py_ssize_t output) noexcept nogil:
-        """Return the part of an intercept that centring the response removed."""
+        """Return the part of an intercept that is not among the coefficients."""
         return 0
+
+    cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
+        """Choose among intercepts that fit equally well."""

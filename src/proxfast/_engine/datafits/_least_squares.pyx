@@ -1,6 +1,6 @@
 """Least squares.
 
-Where the design has its Gram matrix, evidence comes from that, with a bound on its
+Where the design has its Gram matrix, evaluations come from that, with a bound on its
 rounding, and X is not read at all. If the bound is too wide to certify a solution, the
 rest of the path uses true residuals.
 """
@@ -10,18 +10,24 @@ from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from proxfast._native._simd cimport blocks, norm_of
-from proxfast._engine._certificate cimport Evidence
 from proxfast._engine._counts cimport GRAM, ROWS
-from proxfast._engine.datafits._datafit cimport Datafit
+from proxfast._engine._rounding cimport PRODUCT_ERROR, RESIDUAL_ERROR
+from proxfast._engine.datafits._datafit cimport Datafit, Evaluation
+from proxfast._engine.inner._solver cimport InnerSolver, Outcome
 
 
 cdef class LeastSquares(Datafit):
+    def __init__(self, model, penalty, tol):
+        super().__init__(model, penalty)
+
     cdef double take_response(self, const double* y) except -1 nogil:
         """Set `target` and `means`, and return the target's norm."""
         self.ws.design.view_response(y, self.target, self.means)
         return norm_of(self.ws.design.n, self.target)
 
-    cdef int set_response(self, const double* y, const double* products) except -1 nogil:
+    cdef int set_response(
+        self, const double* y, const double* products
+    ) except -1 nogil:
         cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
         self.target = self.doubles(self.target, n)
         self.means = self.doubles(self.means, self.ws.design.outputs)
@@ -49,68 +55,82 @@ cdef class LeastSquares(Datafit):
 
     cdef double null_objective(self) noexcept nogil:
         # With a constant y, only bounds that exclude zero can give the problem a scale.
-        return self.null_loss or self.evidence[0].loss
+        return self.null_loss or self.evaluations[0].loss
+
+    cdef int minimise(
+        self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
+        Outcome* out,
+    ) except -1 nogil:
+        return inner.solve(noise, 0, max_steps, out)
+
+    cdef double fenchel_gap(
+        self, const Evaluation* evaluation, double s, double length
+    ) except? -1 nogil:
+        """The half is ‖r − θ‖²/2, which is also convex in s."""
+        cdef double by_triangle = (1 - s) * sqrt(evaluation.pearson) + length
+        return 0.5 * min(by_triangle ** 2, (1 - s) * evaluation.pearson + length ** 2)
 
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil:
-        cdef Py_ssize_t i, row, size = self.ws.size, p = self.ws.design.p
+        cdef Py_ssize_t i, point, size = self.ws.size, p = self.ws.design.p
         cdef Py_ssize_t padded_p = self.ws.design.padded_p
         cdef double mass
         self.screened = self.doubles(self.screened, m * padded_p)
         self.weights = self.doubles(self.weights, m * size)
-        for row in range(m):
+        for point in range(m):
             for i in range(p, padded_p):
-                self.screened[row * padded_p + i] = 0
+                self.screened[point * padded_p + i] = 0
             mass = 1
-            for i in range(row * size, row * size + size):
+            for i in range(point * size, point * size + size):
                 self.weights[i] = -coefs[i]
                 mass += fabs(coefs[i])
-            self.evidence[row].noise = 4 * DBL_EPSILON * mass
-            self.evidence[row].curvature = <void*>self.ws.curvature
+            self.evaluations[point].noise = RESIDUAL_ERROR * mass
+            self.evaluations[point].curvature = <void*>self.model.curvature
             if self.by_gram:
-                self.evaluate_by_gram(row, mass)
+                self.evaluate_by_gram(point, mass)
         self.ws.counts.route |= GRAM if self.by_gram else ROWS
         if not self.by_gram:
             self.evaluate_by_rows(m, screen)
         return 0
 
-    cdef int evaluate_by_gram(self, Py_ssize_t row, double mass) except -1 nogil:
+    cdef int evaluate_by_gram(self, Py_ssize_t point, double mass) except -1 nogil:
         cdef Py_ssize_t slot, j, size = self.ws.size, p = self.ws.design.p
-        cdef double* weights = self.weights + row * size
-        cdef double* correlations = self.screened + row * self.ws.design.padded_p
-        cdef Evidence* evidence = self.evidence + row
+        cdef double* weights = self.weights + point * size
+        cdef double* correlations = self.screened_at(point)
+        cdef Evaluation* evaluation = self.evaluations + point
         self.gram_rows = self.pointers(self.gram_rows, size)
         for slot in range(size):
             self.gram_rows[slot] = self.ws.design.gram + self.ws.features[slot] * p
         memcpy(correlations, self.products, p * sizeof(double))
         blocks.add_combination(p, size, self.gram_rows, weights, correlations)
-        evidence.loss = self.null_loss
+        evaluation.loss = self.null_loss
         for slot in range(size):
             j = self.ws.features[slot]
-            evidence.loss += 0.5 * weights[slot] * (self.products[j] + correlations[j])
-        evidence.loss = max(evidence.loss, 0)
-        evidence.error = (self.ws.design.gram_error + size * DBL_EPSILON) * mass
-        evidence.screen_error = evidence.error
-        evidence.loss_error = evidence.error * mass
-        evidence.reach = sqrt(2 * (evidence.loss + evidence.loss_error))
-        evidence.from_rows = False
+            evaluation.loss += weights[slot] * (self.products[j] + correlations[j]) / 2
+        evaluation.loss = max(evaluation.loss, 0)
+        evaluation.error = (self.ws.design.gram_error + size * DBL_EPSILON) * mass
+        evaluation.screen_error = evaluation.error
+        evaluation.loss_error = evaluation.error * mass
+        evaluation.pearson = 2 * (evaluation.loss + evaluation.loss_error)
+        evaluation.from_rows = False
         return 0
 
     cdef int evaluate_by_rows(self, Py_ssize_t m, bint screen) except -1 nogil:
-        cdef Py_ssize_t row, n = self.ws.design.n
-        cdef Evidence* evidence
+        cdef Py_ssize_t point, n = self.ws.design.n
+        cdef Evaluation* evaluation
         cdef double norm
-        for row in range(m):
-            self.residuals[row] = self.doubles(self.residuals[row], n)
-            memcpy(self.residuals[row], self.target, n * sizeof(double))
+        for point in range(m):
+            self.residuals[point] = self.doubles(self.residuals[point], n)
+            memcpy(self.residuals[point], self.target, n * sizeof(double))
         self.ws.accumulate(m, self.weights, self.residuals)
-        for row in range(m):
-            evidence, norm = self.evidence + row, norm_of(n, self.residuals[row])
-            evidence.loss, evidence.loss_error = 0.5 * norm * norm, 0
-            evidence.error = 8 * DBL_EPSILON * norm
-            evidence.screen_error = self.ws.design.screen_error * norm
-            evidence.reach, evidence.from_rows = norm, True
+        for point in range(m):
+            evaluation = self.evaluations + point
+            norm = norm_of(n, self.residuals[point])
+            evaluation.loss, evaluation.loss_error = 0.5 * norm * norm, 0
+            evaluation.error = PRODUCT_ERROR * norm
+            evaluation.screen_error = self.ws.design.screen_error * norm
+            evaluation.pearson, evaluation.from_rows = norm * norm, True
         if screen:
             self.ws.screen(m, self.residuals, self.screened)
         return 0
@@ -119,7 +139,7 @@ cdef class LeastSquares(Datafit):
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        if self.ws.design.summed or not self.evidence[first].from_rows:
+        if not self.evaluations[first].from_rows:
             return Datafit.correlate(self, first_slot, first, m, out, stride)
         return self.ws.correlate(first_slot, m, self.residuals + first, out, stride)
 

@@ -1,4 +1,4 @@
-from proxfast._engine.datafits._datafit import Datafit
+from typing import Any
 
-class Newton(Datafit):
-    def __init__(self, make_loss: object, working_set: object) -> None: ...
+class Newton:
+    def __init__(self, *arguments: Any) -> None: ...

@@ -1,28 +1,42 @@
-"""Every datafit but least squares: proximal Newton around the same inner solvers.
+"""Proximal Newton for rows in memory, around the same inner solvers as least squares.
 
 The model's Hessian is that of some earlier point. It is kept, with its factor, until
 the iterations that it wastes have cost as much as a new one.
 """
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
+from proxfast._engine._rounding cimport PRODUCT_ERROR
+from proxfast._engine._tuning cimport (
+    FORCING,
+    LARGEST_DRIFT,
+    LEAST_DRIFT,
+    NEWTON_COST_SHARE,
+    SWEEP_COST,
+)
+from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Evaluation
+from proxfast._engine.datafits._newton_search cimport (
+    DONE,
+    RENEW_HESSIAN,
+    SHORTENED,
+    STUCK,
+    NewtonDatafit,
+    Plan,
+    Search,
+    new_search,
+)
+from proxfast._engine.inner._solver cimport InnerSolver, Outcome
 from proxfast._losses._loss cimport Loss
-from proxfast._matrix._design cimport Columns, Design, Sweep
+from proxfast._matrix._design cimport Columns, Curvature, Design, Sweep
 from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, by_precision, norm_of
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
-from proxfast._engine._certificate cimport Evidence
-from proxfast._matrix._curvature cimport Curvature
-from proxfast._engine.datafits._newton_search cimport NewtonDatafit, Step
-from proxfast._engine.datafits._datafit cimport MAX_BLOCK
-from proxfast._engine.datafits._forecast cimport Forecast
-from proxfast._engine.inner._solver cimport InnerSolver
-from proxfast._engine._working_set cimport WorkingSet
 
-# Beyond the rows of a block: the iterate, a trial, and the model's Hessian.
+include "_forecast.pxi"
+
+# Beyond the points of a block: the iterate, a trial, and the model's Hessian.
 cdef enum:
     MODEL = MAX_BLOCK + 2
     N_POINTS = MAX_BLOCK + 3
@@ -33,16 +47,18 @@ cdef class Point(Curvature):
     """The loss at one set of coefficients."""
 
     cdef Loss loss
+    cdef Design design
     cdef const double* inverse_roots
-    cdef double value, gain
+    cdef double value, gain, largest_safe_move
     cdef double* residual
     cdef double* state
     # Those of the leading slots, from when it was solved until the working set changes.
     cdef double* correlations
     cdef Py_ssize_t n_known
 
-    def __init__(self, Loss loss):
-        self.loss, self.gain = loss, 1
+    def __init__(self, NewtonDatafit datafit):
+        self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
+        self.largest_safe_move = datafit.largest_safe_move()
 
     cdef int reserve(self, const double* inverse_roots) except -1 nogil:
         cdef Py_ssize_t size = self.loss.n * self.loss.outputs
@@ -60,30 +76,35 @@ cdef class Point(Curvature):
         self.value, self.n_known = other.value, 0
         return 0
 
-    cdef int cache_correlations(self, Py_ssize_t size, const double* correlations) except -1 nogil:
+    cdef int cache_correlations(
+        self, Py_ssize_t size, const double* correlations
+    ) except -1 nogil:
         self.correlations, self.n_known = self.doubles(self.correlations, size), size
         memcpy(self.correlations, correlations, size * sizeof(double))
         return 0
 
-    cdef void apply(self, double* v) noexcept nogil:
+    cdef int apply(self, double* v) except -1 nogil:
         self.loss.hessian_product(self.state, v)
         if self.gain != 1:
             by_precision.scale(self.loss.n * self.loss.outputs, self.gain, v, v)
+        return 0
 
     cdef double bound_shift(
-        self, Design design, Team team, Columns columns, const double* d, double energy
+        self, Team team, Columns columns, const double* d, double length
     ) except -1 nogil:
-        cdef Py_ssize_t i, k, n = self.loss.n
-        cdef double* image = <double*>allocate_scratch(design.n * sizeof(double))
+        cdef Py_ssize_t i, k, n = self.loss.n, size = self.design.n
+        cdef double move
+        cdef double* image = <double*>allocate_scratch(size * sizeof(double))
         try:
-            memset(image, 0, design.n * sizeof(double))
-            design.accumulate(team, columns, 1, d, 0, &image)
+            memset(image, 0, size * sizeof(double))
+            self.design.accumulate(team, columns, 1, d, 0, &image)
             for k in range(self.loss.outputs):
                 for i in range(n):
-                    if not fabs(image[k * n + i] * self.inverse_roots[i]) <= 0.25:
+                    move = image[k * n + i] * self.inverse_roots[i]
+                    if not fabs(move) <= self.largest_safe_move:
                         return INFINITY
             self.apply(image)
-            return norm_of(design.n, image)
+            return norm_of(size, image)
         finally:
             free_scratch(image)
 
@@ -107,27 +128,28 @@ cdef class Newton(NewtonDatafit):
     cdef double* eta
     cdef double* last_eta
     cdef double* correlations
-    cdef double* violations
-    cdef double wasted
-    cdef bint rows_ready, stale
+    cdef double wasted  # by iterations that a new Hessian might have saved
+    cdef bint block_is_evaluated, stale
 
-    def __init__(self, make_loss, WorkingSet ws):
-        super().__init__(make_loss(), ws)
-        self.forecast = Forecast(ws)
-        self.owned = [Point(self.loss) for _ in range(N_POINTS)]
+    def __init__(self, make_loss, model, penalty, tol):
+        super().__init__(make_loss(), model, penalty, tol)
+        self.forecast = Forecast(model, penalty)
+        self.owned = [Point(self) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
         self.current, self.trial = MAX_BLOCK, MAX_BLOCK + 1
-        ws.curvature = self.owned[MODEL]
+        self.model.curvature = self.owned[MODEL]
         # Such a Hessian is a difference of terms of order one. For a column that is
         # constant on the rows that count, their rounding is all that is left.
-        ws.least_diagonal = self.has_no_level()
+        self.model.least_diagonal = self.has_no_level()
 
     cdef inline bint has_no_level(self) noexcept nogil:
         """Return whether only differences between rows matter, as for Cox."""
         return self.loss.ignores_shift and self.loss.outputs == 1
 
-    cdef int set_response(self, const double* y, const double* products) except -1 nogil:
+    cdef int set_response(
+        self, const double* y, const double* products
+    ) except -1 nogil:
         cdef Py_ssize_t i, row, n = self.ws.design.height
         cdef Py_ssize_t rows = self.loss.response_rows + self.loss.outputs
         cdef const double* roots = self.ws.design.roots
@@ -149,7 +171,7 @@ cdef class Newton(NewtonDatafit):
         self.take_scales(largest_offset)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
-        self.rows_ready = False
+        self.block_is_evaluated = False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -193,10 +215,10 @@ cdef class Newton(NewtonDatafit):
 
     cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
         (<Point>self.points[MODEL]).copy(<Point>self.points[self.current])
-        self.ws.curvature.typical = self.loss.typical_curvature(
+        self.model.curvature.typical = self.loss.typical_curvature(
             (<Point>self.points[MODEL]).state
         )
-        self.ws.n_gram = 0
+        self.model.forget_gram()
         (<Point>self.points[MODEL]).gain = 1
         inner.forget_factor()
         self.stale, self.wasted = False, 0
@@ -207,109 +229,86 @@ cdef class Newton(NewtonDatafit):
         cdef double typical = self.loss.typical_curvature(
             (<Point>self.points[self.current]).state
         )
-        cdef double gain = typical / self.ws.curvature.typical
-        cdef Py_ssize_t row
-        cdef double* entries
-        if not 0.02 < fabs(gain - 1) < 0.5:
+        cdef double gain = typical / self.model.curvature.typical
+        if not LEAST_DRIFT < fabs(gain - 1) < LARGEST_DRIFT:
             return
-        self.ws.curvature.typical = typical
+        self.model.curvature.typical = typical
         (<Point>self.points[MODEL]).gain = gain * (<Point>self.points[MODEL]).gain
-        for row in range(self.ws.n_gram):
-            entries = self.ws.gram + row * self.ws.gram_stride
-            by_precision.scale(self.ws.n_gram, gain, entries, entries)
+        self.model.scale_gram(gain)
         inner.scale_factor(gain)
 
-    cdef Py_ssize_t minimise(
-        self, InnerSolver inner, Py_ssize_t row, double noise, Py_ssize_t max_steps
+    cdef int minimise(
+        self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
+        Outcome* out,
     ) except -1 nogil:
-        cdef Py_ssize_t iteration, steps = 0, size = self.ws.size
-        cdef double slack = self.slack_at(
-            inner, self.ws.coef, (<Point>self.points[self.current]).value
-        )
-        cdef double excess, last_excess = INFINITY, change = 0, work = 0
-        cdef bint fresh, foreseen
-        self.violations = self.doubles(self.violations, 2 * size)
-        self.step = self.violations + size
-        for iteration in range(MAX_ITERATIONS):
+        cdef Search search = new_search()
+        cdef Plan plan
+        cdef Outcome solve
+        cdef double cost = 0, slack = self.slack_at(self.value_at(self.current))
+        cdef bint forecast, hessian_pays
+        out[0] = Outcome(0, False, slack, 0)
+        while search.iteration < MAX_ITERATIONS and out.steps < max_steps:
             noise = self.noise_at(self.ws.coef)
-            self.ws.find_violations(self.ws.coef, self.ws.anchor_correlation, self.violations)
-            excess = self.ws.excess(self.violations, slack, noise)
-            if (excess <= 1 and change < 0.1) or steps >= max_steps:
-                break
-            if iteration > 1:
-                self.wasted += inner.work
-                self.wasted += 3 * self.ws.design.cost(self.ws.columns(), False)
+            self.measure(&search, slack, noise)
             # A Hessian does most good just after the first step, near the solution.
-            fresh = (
-                self.stale or change > 0.5
-                or (iteration == 1 and self.wasted >= inner.cost_of_hessian())
-                or (iteration > (1 if excess > 9 else 4) and excess > 0.3 * last_excess)
+            hessian_pays = self.stale or (
+                search.iteration == 1 and self.wasted >= inner.hessian_cost()
             )
-            if fresh:
-                self.renew_hessian(inner)
-            elif iteration == 0:
-                self.rescale_hessian(inner)
-            inner.looseness = min(0.01 * excess * slack, 0.01)
-            foreseen = iteration == 0 and self.forecast.move_anchor()
-            steps += max(1, inner.solve(noise, max_steps - steps))
-            if foreseen:
-                self.forecast.restore_anchor()
-            change = self.advance(noise)
-            work += inner.work + 3 * self.ws.design.cost(self.ws.columns(), False)
-            if change < 0 and fresh and not foreseen:
+            plan = self.plan(&search, hessian_pays)
+            if plan == DONE:
                 break
+            if search.iteration > 2:
+                self.wasted += cost
+            if plan == RENEW_HESSIAN:
+                self.renew_hessian(inner)
+            elif search.iteration == 1:
+                self.rescale_hessian(inner)
+            forecast = search.iteration == 1 and self.forecast.move_anchor()
+            search.fresh = plan == RENEW_HESSIAN and not forecast
+            inner.solve(
+                noise, FORCING * min(search.excess * slack, 1), max_steps - out.steps,
+                &solve,
+            )
+            if forecast:
+                self.forecast.restore_anchor()
+            self.advance(&search)
+            cost = solve.cost + SWEEP_COST * self.ws.product_cost(False)
+            out.steps += max(1, solve.steps)
+            out.cost += NEWTON_COST_SHARE * cost
             if self.separated:
                 break
-            last_excess = excess
-        inner.finished = steps < max_steps and not self.separated
-        # The engine sizes its blocks by this. The share is tuned: more gives up passes
-        # that alphas could share, and less wastes solves on refusals.
-        inner.slack, inner.work = slack, 0.3 * work
-        (<Point>self.points[row]).copy(<Point>self.points[self.current])
-        (<Point>self.points[row]).cache_correlations(size, self.ws.anchor_correlation)
+        out.finished = out.steps < max_steps and not self.separated
+        (<Point>self.points[point]).copy(<Point>self.points[self.current])
+        (<Point>self.points[point]).cache_correlations(
+            self.ws.size, self.model.anchor_correlation
+        )
         self.forecast.remember((<Point>self.points[self.current]).residual)
-        self.rows_ready = True
-        return steps
+        self.block_is_evaluated = True
+        return 0
 
-    cdef double advance(self, double noise) except? -2 nogil:
-        """Move the anchor towards the model's minimum, as far as the objective falls.
+    cdef inline double value_at(self, int index) noexcept nogil:
+        return (<Point>self.points[index]).value
 
-        Return the largest change in the predictor, or −1 if there was no such move.
-        """
-        cdef Py_ssize_t slot, size = self.ws.size
-        cdef double* coef = self.ws.coef
-        cdef double* anchor = self.ws.anchor
-        cdef double before = (
-            (<Point>self.points[self.current]).value + self.ws.penalty_at(size, anchor)
-        )
-        cdef Step step = self.describe_step(anchor, coef, before, noise)
-        cdef double after, change, length = 1
-        for slot in range(size):
-            self.step[slot] = coef[slot] - anchor[slot]
+    cdef int advance(self, Search* search) except -1 nogil:
+        """Move the anchor towards the model's minimum, while the objective falls."""
+        cdef int verdict = SHORTENED
         self.eta, self.last_eta = self.last_eta, self.eta
-        while True:
-            self.visit(self.trial, coef)
-            after = (<Point>self.points[self.trial]).value
-            after += self.ws.penalty_at(size, coef)
-            if after <= step.ceiling and step.size > 0:
-                break
-            self.stale = True
-            length *= 0.3
-            if not length * step.size > DBL_EPSILON:
-                memcpy(coef, anchor, size * sizeof(double))
-                self.eta, self.last_eta = self.last_eta, self.eta
-                return -1
-            for slot in range(size):
-                coef[slot] = anchor[slot] + length * self.step[slot]
+        while verdict == SHORTENED:
+            self.visit(self.trial, self.ws.coef)
+            verdict = self.judge(
+                search, self.model.anchor, self.ws.coef, self.value_at(self.current),
+                self.value_at(self.trial),
+            )
+        self.stale |= search.shortened
+        if verdict == STUCK:
+            self.eta, self.last_eta = self.last_eta, self.eta
+            return 0
         self.current, self.trial = self.trial, self.current
-        memcpy(anchor, coef, size * sizeof(double))
-        memcpy(self.ws.anchor_correlation, self.correlations, size * sizeof(double))
-        change = self.largest_change()
-        self.separated = (
-            length == 1 and self.may_separate(step, change, before - after)
-            and self.loss.recession_test(self.last_eta) < 1e-8 * change
-        )
-        return change
+        self.model.set_anchor(self.correlations)
+        search.change = self.largest_change()
+        if self.may_separate(search):
+            self.test_separation(search, self.loss.recession_test(self.last_eta))
+        return 0
 
     cdef double largest_change(self) noexcept nogil:
         """Return how far the last step moved a predictor, or the odds of a class.
@@ -331,55 +330,56 @@ cdef class Newton(NewtonDatafit):
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil:
         cdef double* residuals[MAX_BLOCK]
-        cdef Py_ssize_t row
-        if not self.rows_ready:
+        cdef Py_ssize_t index
+        if not self.block_is_evaluated:
             self.visit(self.current, coefs)
             (<Point>self.points[0]).copy(<Point>self.points[self.current])
             self.stale, self.separated, self.forecast.count = True, False, 0
-        self.rows_ready = False
-        for row in range(m):
-            residuals[row] = (<Point>self.points[row]).residual
-            self.fill_evidence(
-                <Point>self.points[row], coefs + row * self.ws.size, self.evidence + row
+        self.block_is_evaluated = False
+        for index in range(m):
+            residuals[index] = (<Point>self.points[index]).residual
+            self.describe(
+                <Point>self.points[index], coefs + index * self.ws.size,
+                self.evaluations + index,
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
         if screen:
             self.ws.screen(m, residuals, self.screened)
         return 0
 
-    cdef void fill_evidence(
-        self, Point point, const double* coef, Evidence* evidence
+    cdef void describe(
+        self, Point point, const double* coef, Evaluation* out
     ) noexcept nogil:
         cdef Py_ssize_t k, n = self.loss.n
         cdef double norm = norm_of(self.ws.design.n, point.residual)
-        evidence.loss, evidence.loss_error = point.value, 0
-        evidence.error = 8 * DBL_EPSILON * norm
-        evidence.screen_error = self.ws.design.screen_error * norm
-        evidence.noise = self.noise_at(coef)
-        evidence.from_rows, evidence.curvature = True, <void*>point
+        out.loss, out.loss_error = point.value, 0
+        out.error = PRODUCT_ERROR * norm
+        out.screen_error = self.ws.design.screen_error * norm
+        out.noise = self.noise_at(coef)
+        out.from_rows, out.curvature = True, <void*>point
         memcpy(self.last_eta, point.residual, self.ws.design.n * sizeof(double))
         for k in range(self.loss.outputs):
             blocks.standardise(
                 n, self.last_eta + k * n, 0, self.inverse_roots, self.null_curvature
             )
-        evidence.reach = sqrt(
-            2 * self.loss.pearson(self.last_eta, point.state) / self.null_curvature
-        )
+        out.pearson = self.loss.pearson(self.last_eta, point.state)
+        out.pearson /= self.null_curvature
 
     cdef int correlate(
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
         cdef double* residuals[MAX_BLOCK]
-        cdef Py_ssize_t row, known = (<Point>self.points[first]).n_known
-        for row in range(m):
-            residuals[row] = (<Point>self.points[first + row]).residual
+        cdef Py_ssize_t index, known = (<Point>self.points[first]).n_known
+        for index in range(m):
+            residuals[index] = (<Point>self.points[first + index]).residual
             if known:
                 memcpy(
-                    out + row * stride, (<Point>self.points[first + row]).correlations,
+                    out + index * stride,
+                    (<Point>self.points[first + index]).correlations,
                     known * sizeof(double),
                 )
-            (<Point>self.points[first + row]).n_known = 0
+            (<Point>self.points[first + index]).n_known = 0
         first_slot = max(first_slot, known)
         if first_slot == self.ws.size:
             return 0
@@ -392,7 +392,9 @@ cdef class Newton(NewtonDatafit):
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
         cdef Py_ssize_t k, outputs = self.loss.outputs
         cdef double mean = 0
-        for k in range(outputs if self.loss.ignores_shift and outputs > 1 else 0):
+        if outputs == 1 or not self.loss.ignores_shift:
+            return
+        for k in range(outputs):
             mean += intercepts[k] / outputs
         for k in range(outputs):
             intercepts[k] -= mean

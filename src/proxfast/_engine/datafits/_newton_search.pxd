@@ -1,24 +1,48 @@
-from proxfast._losses._loss cimport Loss
 from proxfast._engine.datafits._datafit cimport Datafit
-from proxfast._engine.inner._solver cimport InnerSolver
+from proxfast._losses._loss cimport Loss
 
 
-cdef struct Step:
-    double size  # its L1 norm
-    double ceiling  # the objective that it must not exceed
-    bint free  # whether hardly any of it is held by a penalty or a bound
+# The state of Newton's method at one alpha.
+cdef struct Search:
+    Py_ssize_t iteration
+    # The largest violation over what is allowed, now and one step earlier.
+    double excess, last_excess
+    # Of the last step: how far it moved a predictor, and what the objective gained.
+    double change, gain
+    bint shortened, gained_nothing
+    bint unpenalised  # whether hardly any of it was held back by a penalty or a bound
+    bint fresh  # whether its Hessian was that of its starting point
+
+cdef enum Plan:
+    DONE
+    KEEP_HESSIAN
+    RENEW_HESSIAN
+
+cdef enum Verdict:
+    ACCEPTED
+    SHORTENED  # the trial has been moved back, and must be evaluated again
+    STUCK  # the same, all the way to the anchor
 
 
 cdef class NewtonDatafit(Datafit):
     cdef Loss loss
-    cdef double largest_offset, slack
+    cdef double tol, largest_offset, slack
+    cdef double* violations
 
     cdef void take_scales(self, double largest_offset) noexcept nogil
     cdef double noise_at(self, const double* coef) noexcept nogil
-    cdef double slack_at(
-        self, InnerSolver inner, const double* coef, double loss
-    ) noexcept nogil
-    cdef Step describe_step(
-        self, const double* start, const double* end, double before, double noise
-    ) noexcept nogil
-    cdef bint may_separate(self, Step step, double change, double gain) noexcept nogil
+    cdef double slack_at(self, double loss) except -1 nogil
+    cdef double largest_safe_move(self) noexcept nogil
+
+    cdef int measure(self, Search* search, double slack, double error) except -1 nogil
+    cdef Plan plan(self, Search* search, bint hessian_pays) noexcept nogil
+    cdef int judge(
+        self, Search* search, const double* anchor, double* trial, double anchor_loss,
+        double trial_loss,
+    ) except -1 nogil
+    cdef bint may_separate(self, const Search* search) noexcept nogil
+    cdef void test_separation(self, const Search* search, double setback) noexcept nogil
+
+
+cdef inline Search new_search() noexcept nogil:
+    return Search(0, 1e300, 1e300, 0, 0, False, False, False, False)

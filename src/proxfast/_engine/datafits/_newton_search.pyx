@@ -1,70 +1,148 @@
-"""The tolerances of Newton's method, wherever the rows lie."""
+"""The decisions of proximal Newton: when to stop, backtrack, or renew the Hessian.
+
+They are the same wherever the rows lie. Only the schedule differs: in memory one search
+runs at a time, and on Dask those of a block share each pass. A search goes
+
+    measure → plan → (solve the model, evaluate) → judge → test_separation → measure …
+"""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite
+from libc.math cimport fabs, isfinite, sqrt
 
 from proxfast._engine._counts cimport NEWTON, ROWS
-from proxfast._engine.penalties._penalty cimport Term
-from proxfast._engine._working_set cimport WorkingSet
+from proxfast._engine._rounding cimport SAFE_MOVE_SHARE
+from proxfast._engine._tuning cimport BACKTRACK, FAR_FROM_DONE, SLOW_PROGRESS
+from proxfast._engine.datafits._datafit cimport Evaluation
+from proxfast._engine.penalties._terms cimport Term, is_unpenalised
+
+# The next four are in units of the loss's `predictor_unit`.
+# Past this offset a row is saturated, and its rounding no longer matters.
+cdef double SATURATED = 40
+# Without an offset the null objective is below this. With one it can be astronomical.
+cdef double LARGEST_NULL_OBJECTIVE = 100
+# After a step this long the Hessian is out of date, and a search is not done until its
+# steps are short, since on the way to separation the gradient is small too.
+cdef double LONG_STEP = 0.5
+cdef double SHORT_STEP = 0.1
 
 
 cdef class NewtonDatafit(Datafit):
-    """A datafit whose Hessian changes with the coefficients."""
+    """A loss whose Hessian changes with the coefficients."""
 
-    def __init__(self, Loss loss not None, WorkingSet ws):
-        super().__init__(ws)
-        self.loss = loss
+    def __init__(self, Loss loss not None, model, penalty, double tol):
+        super().__init__(model, penalty)
+        self.loss, self.tol = loss, tol
 
     cdef void take_scales(self, double largest_offset) noexcept nogil:
-        """Begin a problem, whose response the loss has studied."""
+        """Begin a problem, whose response the loss has been bound to."""
         self.ws.counts.route |= NEWTON | ROWS
         self.unit, self.null_curvature, self.slack = 1, self.loss.null_curvature, 0.45
-        # Past this a row is saturated, and its rounding no longer matters.
-        self.largest_offset = min(largest_offset, 40)
+        self.largest_offset = min(largest_offset, SATURATED * self.loss.predictor_unit)
 
     cdef double null_objective(self) noexcept nogil:
-        # Without an offset it is below this. With one it can be astronomical.
-        return min(self.evidence[0].loss, 100)
+        cdef double cap = LARGEST_NULL_OBJECTIVE * self.loss.predictor_unit ** 2
+        return min(self.evaluations[0].loss, cap)
 
     cdef double noise_at(self, const double* coef) noexcept nogil:
-        cdef double mass = 1 + self.largest_offset
+        """Return the rounding in a correlation that comes from the predictor's."""
+        cdef double mass = self.loss.predictor_unit + self.largest_offset
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):
             mass += fabs(coef[slot])
         return DBL_EPSILON * mass * self.loss.magnitude
 
-    cdef double slack_at(
-        self, InnerSolver inner, const double* coef, double loss
-    ) noexcept nogil:
+    cdef double slack_at(self, double loss) except -1 nogil:
         """Return the relative violation at which the gap should be within tolerance.
 
         It may be larger than the gap: rescaling the dual point costs a share of the
         penalty, and only under a large Pearson statistic a share of the loss too.
         """
-        cdef double penalty = self.ws.penalty_at(self.ws.size, coef), leeway = 1
-        if self.evidence[0].reach < 100 and penalty > 0:
+        cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef), leeway = 1
+        if self.evaluations[0].pearson < 5000 and penalty > 0:
             leeway = min(1 + loss / penalty, 20)
-        return self.slack * min(inner.tol, 1e-4) * leeway
+        return self.slack * min(self.tol, 1e-4) * leeway
 
-    cdef Step describe_step(
-        self, const double* start, const double* end, double before, double noise
-    ) noexcept nogil:
-        """`before` is the objective at the start."""
-        cdef double move, held = 0, free = 0
-        cdef Py_ssize_t slot
-        cdef Term* h
-        for slot in range(self.ws.size):
-            move, h = end[slot] - start[slot], self.ws.terms + slot
-            if h.lam + h.ridge > 0 or isfinite(h.upper if move > 0 else h.lower):
-                held += fabs(move)
-            else:
-                free += fabs(move)
-        cdef double rounding = 1000 * (noise + DBL_EPSILON * before)
-        return Step(held + free, before + rounding, held < 1e-3 * free)
+    cdef double largest_safe_move(self) noexcept nogil:
+        """Return how far the certificate's projection may move a predictor."""
+        return SAFE_MOVE_SHARE * self.loss.largest_safe_move
 
-    cdef bint may_separate(self, Step step, double change, double gain) noexcept nogil:
-        """Where free features separate the data, full steps gain ever less."""
-        return step.free and change > 0.5 and gain < 1e-9
+    cdef double fenchel_gap(
+        self, const Evaluation* evaluation, double s, double length
+    ) except? -1 nogil:
+        # √2 of the length's margin is enough for its rounding.
+        return self.loss.fenchel_gap(
+            evaluation.loss, evaluation.pearson, s, length / sqrt(2)
+        )
 
     cdef void tighten(self) noexcept nogil:
         self.slack /= 10
+
+    cdef int measure(self, Search* search, double slack, double error) except -1 nogil:
+        """Note how far the model's anchor, where the coefficients are, is from done."""
+        self.violations = self.doubles(self.violations, self.ws.size)
+        self.penalty.violations(
+            self.ws.coef, self.model.anchor_correlation, self.violations
+        )
+        search.last_excess = search.excess
+        search.excess = self.penalty.excess(self.violations, slack, error)
+        return 0
+
+    cdef Plan plan(self, Search* search, bint hessian_pays) noexcept nogil:
+        """Decide on the next step. The schedule says what a Hessian is worth to it."""
+        cdef double change = search.change / self.loss.predictor_unit
+        cdef double progress = search.excess / search.last_excess
+        cdef bint stalled = search.gained_nothing and progress > 0.9
+        # A step on a fresh Hessian that gained nothing has met the rounding.
+        if (search.excess <= 1 and change < SHORT_STEP) or (stalled and search.fresh):
+            return DONE
+        cdef Py_ssize_t patience = 1 if search.excess > FAR_FROM_DONE else 4
+        cdef bint slow = search.iteration > patience and progress > SLOW_PROGRESS
+        cdef bint renew = (
+            hessian_pays or stalled or slow or search.shortened or change > LONG_STEP
+        )
+        search.iteration, search.shortened = search.iteration + 1, False
+        return RENEW_HESSIAN if renew else KEEP_HESSIAN
+
+    cdef int judge(
+        self, Search* search, const double* anchor, double* trial, double anchor_loss,
+        double trial_loss,
+    ) except -1 nogil:
+        """Return the `Verdict` on a trial. If it is accepted, `step` is its move."""
+        cdef Py_ssize_t slot, size = self.ws.size
+        cdef double before = anchor_loss + self.penalty.value(size, anchor)
+        cdef double after = trial_loss + self.penalty.value(size, trial)
+        cdef double rounding = 1000 * (self.noise_at(anchor) + DBL_EPSILON * before)
+        cdef double move, held = 0, free = 0
+        cdef Term* h
+        self.step = self.doubles(self.step, size)
+        for slot in range(size):
+            move, h = trial[slot] - anchor[slot], self.penalty.terms + slot
+            self.step[slot] = move
+            if is_unpenalised(h) and not isfinite(h.upper if move > 0 else h.lower):
+                free += fabs(move)
+            else:
+                held += fabs(move)
+        search.gain, search.unpenalised = before - after, held < 1e-3 * free
+        search.gained_nothing = not search.gain > rounding
+        if after <= before + rounding or held + free == 0:
+            return ACCEPTED
+        # A wild step is cut harder, since each try reads the data.
+        cdef double share = BACKTRACK if after < 100 * before else BACKTRACK / 10
+        cdef bint stuck = not (isfinite(held + free) and held + free > DBL_EPSILON)
+        for slot in range(size):
+            trial[slot] = anchor[slot] + (0 if stuck else share * self.step[slot])
+        search.shortened, search.change = True, 0
+        return STUCK if stuck else SHORTENED
+
+    cdef bint may_separate(self, const Search* search) noexcept nogil:
+        """Where free features separate the data, long full steps gain ever less."""
+        return (
+            search.unpenalised and not search.shortened and search.gain < 1e-9
+            and search.change > LONG_STEP * self.loss.predictor_unit
+        )
+
+    cdef void test_separation(
+        self, const Search* search, double setback
+    ) noexcept nogil:
+        """Conclude from the recession test of a step that `may_separate`."""
+        self.separated |= setback < 1e-8 * search.change

@@ -1,12 +1,16 @@
 from proxfast._runtime._workspace cimport Workspace
 from proxfast._engine._factor cimport Factor
-from proxfast._engine.penalties._penalty cimport Interval
+from proxfast._engine.penalties._terms cimport Interval
 from proxfast._engine._ranking cimport Ranked
+from proxfast._engine._model cimport QuadraticModel
 from proxfast._engine._working_set cimport WorkingSet
+from proxfast._engine.penalties._penalty cimport Penalty
 
 
 cdef class ActiveSet(Workspace):
     cdef WorkingSet ws
+    cdef QuadraticModel model
+    cdef Penalty penalty
     cdef Factor factor
     cdef double factor_alpha, slack, noise
     cdef Py_ssize_t intake

@@ -2,8 +2,8 @@
 
 The *members* are the coefficients on a smooth piece of their penalty. A Newton step
 minimises over them, stopping short if one reaches the end of its piece, which then
-leaves. Otherwise the features that violation hardest join. (For the lasso this is the method
-of Osborne, Presnell and Turlach, 2000.) Its speed does not depend on conditioning.
+leaves. Otherwise those with the largest violations join. (For the lasso this is the
+method of Osborne, Presnell and Turlach, 2000.) Its speed does not depend on conditioning.
 
 A column that depends on the members joins with a pivot the size of rounding. The Newton
 step is then a huge move along the null direction, which stops where another member
@@ -17,7 +17,13 @@ from libc.string cimport memset
 from proxfast._native._simd cimport blocks
 from proxfast._engine._counts cimport ACTIVE_SET
 from proxfast._engine._factor cimport MAX_STAGED
-from proxfast._engine.penalties._penalty cimport Term, is_smooth_at, piece, violation
+from proxfast._engine.penalties._terms cimport (
+    Term,
+    is_smooth_at,
+    is_unpenalised,
+    piece,
+    violation,
+)
 from proxfast._engine._ranking cimport keep_best, sort_few
 
 cdef enum Role:
@@ -30,9 +36,9 @@ cdef double WEAK_PIVOT = 1e-7
 
 
 cdef class ActiveSet(Workspace):
-    def __init__(self, WorkingSet ws):
-        self.ws = ws
-        self.factor = Factor(ws.least_diagonal)
+    def __init__(self, QuadraticModel model, Penalty penalty):
+        self.ws, self.model, self.penalty = model.ws, model, penalty
+        self.factor = Factor(model.least_diagonal)
         self.intake = 4
 
     cdef Py_ssize_t solve(
@@ -40,7 +46,7 @@ cdef class ActiveSet(Workspace):
     ) except -1 nogil:
         """Minimise the working set's model, and return the steps taken.
 
-        It is `finished` when no feature violations by more than slack·lam + noise.
+        It is `finished` when no violation is above slack·lam + noise.
         """
         cdef Py_ssize_t position, steps = 0
         self.slack, self.noise, self.finished = slack, noise, False
@@ -68,8 +74,8 @@ cdef int prepare(ActiveSet s) except -1 nogil:
     """Make the factor and its right-hand side match the current coefficients."""
     cdef Py_ssize_t position, slot, size = s.ws.size
     cdef Term* h
-    s.ws.complete_gram()
-    s.factor.attach(s.ws.gram, s.ws.gram_stride, size)
+    s.model.complete_gram()
+    s.factor.attach(s.model.gram, s.model.gram_stride, size)
     s.members = s.indices(s.members, size)
     s.role = <char*>s.grow(s.role, size)
     s.pieces = <Interval*>s.grow(s.pieces, size * sizeof(Interval))
@@ -78,13 +84,13 @@ cdef int prepare(ActiveSet s) except -1 nogil:
     s.rows = s.pointers(s.rows, size)
     s.ranked = <Ranked*>s.grow(s.ranked, size * sizeof(Ranked))
 
-    if s.ws.penalty.l1_ratio < 1 and s.ws.alpha != s.factor_alpha:
+    if s.penalty.has_ridge() and s.penalty.alpha != s.factor_alpha:
         s.factor.clear()
-    s.factor_alpha = s.ws.alpha
+    s.factor_alpha = s.penalty.alpha
     memset(s.role, OUTSIDE, size)
     for position in range(s.factor.size - 1, -1, -1):
         slot = s.factor.keys[position] = s.ws.slot_of[s.members[position]]
-        if slot >= 0 and is_smooth_at(s.ws.terms + slot, s.ws.coef[slot]):
+        if slot >= 0 and is_smooth_at(s.penalty.terms + slot, s.ws.coef[slot]):
             s.role[slot] = MEMBER
         else:
             s.factor.remove(position)
@@ -93,7 +99,7 @@ cdef int prepare(ActiveSet s) except -1 nogil:
     update_correlations(s, True)
     for position in range(s.factor.size):
         slot = s.factor.keys[position]
-        h = s.ws.terms + slot
+        h = s.penalty.terms + slot
         s.pieces[slot] = piece(h, s.ws.coef[slot], 0)
         s.factor.u[position] = violation(h, s.ws.coef[slot], s.correlation[slot])
     s.factor.solve_forward()
@@ -110,13 +116,13 @@ cdef int enlist_support(ActiveSet s) except -1 nogil:
         while slot < s.ws.size and count < MAX_STAGED:
             if s.role[slot] == OUTSIDE and s.ws.coef[slot] != 0:
                 s.factor.staged_keys[count] = slot
-                count += is_smooth_at(s.ws.terms + slot, s.ws.coef[slot])
+                count += is_smooth_at(s.penalty.terms + slot, s.ws.coef[slot])
             slot += 1
         if count:
             s.factor.stage(count)
         for index in range(count):
             key = s.factor.staged_keys[index]
-            pivot = s.factor.squared_pivot(index, s.ws.terms[key].ridge)
+            pivot = s.factor.squared_pivot(index, s.penalty.terms[key].ridge)
             if pivot > WEAK_PIVOT * s.factor.diagonal or pivot > (
                 4 * DBL_EPSILON * s.factor.diagonal * s.factor.amplification(index) ** 2
             ):
@@ -128,59 +134,58 @@ cdef int enlist_support(ActiveSet s) except -1 nogil:
 cdef void update_correlations(ActiveSet s, bint of_members_too) noexcept nogil:
     cdef Py_ssize_t slot, size = s.ws.size, n_moved = 0, count = 0
     for slot in range(size):
-        s.moved[slot] = s.ws.anchor[slot] - s.ws.coef[slot]
+        s.moved[slot] = s.model.anchor[slot] - s.ws.coef[slot]
         n_moved += s.moved[slot] != 0
     if of_members_too or n_moved < size - s.factor.size:
         for slot in range(size):
-            s.rows[slot] = s.ws.gram + slot * s.ws.gram_stride
-            s.correlation[slot] = s.ws.anchor_correlation[slot]
-        blocks.add_combination(size, size, s.rows, s.moved, s.correlation)
+            s.correlation[slot] = s.model.anchor_correlation[slot]
+        blocks.add_combination(size, size, s.model.gram_rows, s.moved, s.correlation)
         return
     for slot in range(size):
-        s.rows[count], s.products[count] = s.ws.gram + slot * s.ws.gram_stride, 0
+        s.rows[count], s.products[count] = s.model.gram_rows[slot], 0
         count += s.role[slot] == OUTSIDE
     blocks.add_dots(size, count, s.rows, 1, &s.moved, s.products, 0)
     count = 0
     for slot in range(size):
         if s.role[slot] == OUTSIDE:
-            s.correlation[slot] = s.ws.anchor_correlation[slot] + s.products[count]
+            s.correlation[slot] = s.model.anchor_correlation[slot] + s.products[count]
             count += 1
 
 
 cdef Py_ssize_t put_free_first(ActiveSet s, Py_ssize_t count) noexcept nogil:
     """Keep only the unpenalised candidates, if there are any, and return the count.
 
-    Where those can fit y exactly, a penalty below the noise could never bound_shift out a
+    Where those can fit y exactly, a penalty below the noise could never push out a
     feature that had joined before them.
     """
     cdef Py_ssize_t index, free = 0
     cdef Term* h
     for index in range(count):
-        h = s.ws.terms + s.ranked[index].item
-        if h.lam + h.ridge == 0:
+        h = s.penalty.terms + s.ranked[index].item
+        if is_unpenalised(h):
             s.ranked[free] = s.ranked[index]
             free += 1
     return free or count
 
 
 cdef int take_in(ActiveSet s) except -1 nogil:
-    """Let the features that violation hardest join, and return whether any pulled."""
+    """Let those with the largest violations join, and return whether there were any."""
     cdef Py_ssize_t slot, index, count = 0, joined = 0
     cdef double size, residual, pivot, remaining, amplification, noise = 0
     cdef bint weak
     cdef Term* h
     for slot in range(s.ws.size):
         noise += fabs(s.moved[slot])
-    noise = s.noise + 4 * DBL_EPSILON * noise * s.ws.typical_curvature()
+    noise = s.noise + 4 * DBL_EPSILON * noise * s.model.typical_curvature()
     for slot in range(s.ws.size):
         if s.role[slot] == OUTSIDE:
-            h = s.ws.terms + slot
+            h = s.penalty.terms + slot
             size = fabs(violation(h, s.ws.coef[slot], s.correlation[slot]))
             s.ranked[count] = Ranked(size, slot)
             count += size > s.slack * h.lam + noise
     if count == 0:
         return False
-    if s.ws.penalty.n_always_active:
+    if s.penalty.weights.n_always_active:
         count = put_free_first(s, count)
     count = keep_best(s.ranked, count, s.intake)
     sort_few(s.ranked, count)
@@ -190,7 +195,7 @@ cdef int take_in(ActiveSet s) except -1 nogil:
 
     for index in range(count):
         slot = s.factor.staged_keys[index]
-        h = s.ws.terms + slot
+        h = s.penalty.terms + slot
         residual = violation(h, s.ws.coef[slot], s.correlation[slot])
         pivot = s.factor.squared_pivot(index, h.ridge)
         weak = not pivot > WEAK_PIVOT * s.factor.diagonal

@@ -1,9 +1,13 @@
 from proxfast._runtime._workspace cimport Workspace
+from proxfast._engine._model cimport QuadraticModel
 from proxfast._engine._working_set cimport WorkingSet
+from proxfast._engine.penalties._penalty cimport Penalty
 
 
 cdef class Descent(Workspace):
     cdef WorkingSet ws
+    cdef QuadraticModel model
+    cdef Penalty penalty
     cdef bint finished, by_gram, by_factor
     cdef Py_ssize_t image_size
     cdef double* image
@@ -18,12 +22,11 @@ cdef class Descent(Workspace):
     cdef double* move
     cdef double* proposal
     cdef double* scratch
-    cdef double** rows
 
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
     cdef int mark_smooth(self) except -1 nogil
     cdef int precondition(self) except -1 nogil
-    cdef double bend(self) noexcept nogil
+    cdef double penalty_curvature(self) noexcept nogil
     cdef double propose(self, double length, double* retreat) noexcept nogil

@@ -12,14 +12,14 @@ from libc.string cimport memcpy, memset
 
 from proxfast._native._simd cimport blocks, norm_of
 from proxfast._engine._counts cimport CONJUGATE_GRADIENTS, GROUP_NEWTON
-from proxfast._engine.penalties._penalty cimport Interval, clip, is_smooth_at, piece
+from proxfast._engine.penalties._terms cimport Interval, clip, is_smooth_at, piece
 
 
 cdef class Descent(Workspace):
     """The methods after `solve` are all that depends on the penalty."""
 
-    def __init__(self, WorkingSet ws):
-        self.ws = ws
+    def __init__(self, QuadraticModel model, Penalty penalty):
+        self.ws, self.model, self.penalty = model.ws, model, penalty
 
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
@@ -29,32 +29,32 @@ cdef class Descent(Workspace):
         It is `finished` when the working set finds no excess violation.
         """
         cdef Py_ssize_t slot, steps = 0, size = self.ws.size
-        cdef double energy = 0
-        cdef bint follows_trend
+        cdef double square = 0
+        cdef bint follows_path
         prepare(self)
         while True:
             self.ws.team.poll()
             self.violation, self.last_violation = self.last_violation, self.violation
-            self.ws.find_violations(self.ws.coef, self.correlation, self.violation)
+            self.penalty.violations(self.ws.coef, self.correlation, self.violation)
             # The first test is quick, and fails until near the end.
             self.finished = norm_of(size, self.violation) <= (
                 2 * slack * norm_of(size, self.correlation) + size * noise
-            ) and self.ws.excess(self.violation, slack, noise) <= 1
+            ) and self.penalty.excess(self.violation, slack, noise) <= 1
             if self.finished or steps == max_steps:
                 return steps
             self.mark_smooth()
-            follows_trend = False
+            follows_path = False
             if steps == 0:
                 # The first step follows the last solve's move, as a path is smooth.
                 for slot in range(size):
-                    self.direction[slot] = self.ws.trend[slot] * self.smooth[slot]
-                    self.ws.trend[slot] = 0
-                follows_trend = blocks.dot(size, self.violation, self.direction) > 0
-            if not follows_trend:
-                energy = aim(self, energy)
+                    self.direction[slot] = self.model.last_move[slot] * self.smooth[slot]
+                    self.model.last_move[slot] = 0
+                follows_path = blocks.dot(size, self.violation, self.direction) > 0
+            if not follows_path:
+                square = aim(self, square)
             steps += 1
             self.ws.counts.route |= GROUP_NEWTON if self.by_factor else CONJUGATE_GRADIENTS
-            if not (advance(self) or follows_trend):
+            if not (advance(self) or follows_path):
                 self.finished = True  # as far as rounding allows
                 return steps
 
@@ -62,19 +62,19 @@ cdef class Descent(Workspace):
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):
-            self.smooth[slot] = is_smooth_at(self.ws.terms + slot, self.ws.coef[slot])
+            self.smooth[slot] = is_smooth_at(self.penalty.terms + slot, self.ws.coef[slot])
         return 0
 
     cdef int precondition(self) except -1 nogil:
         """Write to `scratch` a rough Newton step for the `violation`."""
-        cdef double ridge, typical = self.ws.typical_curvature()
+        cdef double ridge, typical = self.model.typical_curvature()
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):
-            ridge = self.ws.terms[slot].ridge
+            ridge = self.penalty.terms[slot].ridge
             self.scratch[slot] = self.violation[slot] / (typical + ridge)
         return 0
 
-    cdef double bend(self) noexcept nogil:
+    cdef double penalty_curvature(self) noexcept nogil:
         """Return the penalty's curvature along the direction, the ridge aside."""
         return 0
 
@@ -89,7 +89,7 @@ cdef class Descent(Workspace):
         cdef Interval ends
         for slot in range(self.ws.size):
             b, move = self.ws.coef[slot], length * self.direction[slot]
-            ends = piece(self.ws.terms + slot, b, self.violation[slot])
+            ends = piece(self.penalty.terms + slot, b, self.violation[slot])
             self.proposal[slot] = clip(b + move, ends.low, ends.high)
             self.scratch[slot] = self.proposal[slot] - (b + move)
             self.move[slot] = move + self.scratch[slot]
@@ -99,7 +99,7 @@ cdef class Descent(Workspace):
 
 cdef int prepare(Descent s) except -1 nogil:
     cdef Py_ssize_t slot, size = s.ws.size
-    s.by_gram = s.by_factor or s.ws.design.works_by_gram()
+    s.by_gram = s.by_factor or s.ws.design.works_by_gram
     s.image_size = size if s.by_gram else s.ws.design.n
     s.image = s.doubles(s.image, 3 * s.image_size)
     s.trial_image, s.curved = s.image + s.image_size, s.image + 2 * s.image_size
@@ -109,13 +109,10 @@ cdef int prepare(Descent s) except -1 nogil:
     s.move, s.proposal = s.correlation + 5 * size, s.correlation + 6 * size
     s.scratch = s.correlation + 7 * size
     if s.by_gram:
-        s.ws.complete_gram()
-        s.rows = s.pointers(s.rows, size)
-        for slot in range(size):
-            s.rows[slot] = s.ws.gram + slot * s.ws.gram_stride
+        s.model.complete_gram()
     for slot in range(size):
-        s.move[slot] = s.ws.coef[slot] - s.ws.anchor[slot]
-        s.correlation[slot] = s.ws.anchor_correlation[slot]
+        s.move[slot] = s.ws.coef[slot] - s.model.anchor[slot]
+        s.correlation[slot] = s.model.anchor_correlation[slot]
     if blocks.dot(size, s.move, s.move) > 0:
         memset(s.image, 0, s.image_size * sizeof(double))
         add_image(s, s.move, s.image)
@@ -125,17 +122,17 @@ cdef int prepare(Descent s) except -1 nogil:
 
 cdef int add_image(Descent s, const double* move, double* image) except -1 nogil:
     if s.by_gram:
-        blocks.add_combination(s.ws.size, s.ws.size, s.rows, move, image)
+        blocks.add_combination(s.ws.size, s.ws.size, s.model.gram_rows, move, image)
         return 0
     return s.ws.accumulate(1, move, &image)
 
 
-cdef double* hessian_product(Descent s, double* image) noexcept nogil:
+cdef double* hessian_product(Descent s, double* image) except NULL nogil:
     """Return the image times the loss's Hessian, which a Gram matrix already holds."""
-    if s.by_gram or s.ws.curvature is None:
+    if s.by_gram or s.model.is_exact():
         return image
     memcpy(s.curved, image, s.image_size * sizeof(double))
-    s.ws.curvature.apply(s.curved)
+    s.model.curvature.apply(s.curved)
     return s.curved
 
 
@@ -155,45 +152,45 @@ cdef double quadratic(
 ) noexcept nogil:
     cdef double total = blocks.dot(s.image_size, move if s.by_gram else image, curved)
     cdef Py_ssize_t slot
-    if s.ws.penalty.l1_ratio < 1:
+    if s.penalty.has_ridge():
         for slot in range(s.ws.size):
-            total += s.ws.terms[slot].ridge * move[slot] * move[slot]
+            total += s.penalty.terms[slot].ridge * move[slot] * move[slot]
     return total
 
 
-cdef double aim(Descent s, double last_energy) except? -1 nogil:
+cdef double aim(Descent s, double last_square) except? -1 nogil:
     """Update the direction, and return the violations' preconditioned square.
 
-    A `last_energy` of zero forgets the old direction.
+    A `last_square` of zero forgets the old direction.
     """
     cdef Py_ssize_t slot, size = s.ws.size
     s.precondition()
-    cdef double memory, energy = blocks.dot(size, s.scratch, s.violation)
-    if last_energy > 0 and not s.by_factor:
-        memory = energy - blocks.dot(size, s.scratch, s.last_violation)
-        memory = max(0, memory) / last_energy
+    cdef double memory, square = blocks.dot(size, s.scratch, s.violation)
+    if last_square > 0 and not s.by_factor:
+        memory = square - blocks.dot(size, s.scratch, s.last_violation)
+        memory = max(0, memory) / last_square
         for slot in range(size):
             s.direction[slot] = (
                 s.scratch[slot] + memory * s.direction[slot] * s.smooth[slot]
             )
         if blocks.dot(size, s.violation, s.direction) > 0:
-            return energy
+            return square
     memcpy(s.direction, s.scratch, size * sizeof(double))
-    return energy
+    return square
 
 
 cdef int advance(Descent s) except -1 nogil:
     """Step along the direction, and return whether the objective fell."""
     cdef Py_ssize_t slot, i, size = s.ws.size
-    cdef double* trend = s.ws.trend
+    cdef double* last_move = s.model.last_move
     cdef double* curved
     cdef double length, gain, retreat
     memset(s.image, 0, s.image_size * sizeof(double))
     add_image(s, s.direction, s.image)
     # Along a null direction only the ends of the pieces stop the step.
     length = blocks.dot(size, s.violation, s.direction) / max(
-        quadratic(s, s.direction, s.image, hessian_product(s, s.image)) + s.bend(),
-        1e-16 * s.ws.typical_curvature() * blocks.dot(size, s.direction, s.direction),
+        quadratic(s, s.direction, s.image, hessian_product(s, s.image)) + s.penalty_curvature(),
+        1e-16 * s.model.typical_curvature() * blocks.dot(size, s.direction, s.direction),
     )
     for _ in range(100):
         gain = s.propose(length, &retreat)
@@ -205,7 +202,7 @@ cdef int advance(Descent s) except -1 nogil:
         if 2 * gain > quadratic(s, s.move, s.trial_image, curved):
             memcpy(s.ws.coef, s.proposal, size * sizeof(double))
             for slot in range(size):
-                trend[slot] += s.move[slot]
+                last_move[slot] += s.move[slot]
             lower_correlations(s, curved)
             return True
         length = retreat

@@ -1,184 +1,204 @@
-"""Choose, by counted work, between the exact inner solver and the iterative one."""
+"""The interface of an inner solver, and the one for penalties that act entrywise."""
 
 from libc.string cimport memset
 
-cdef Py_ssize_t ROUGH_STEPS = 8
-# Up to this many slots, factoring is always cheap.
-cdef Py_ssize_t SMALL = 256
+from proxfast._engine._tuning cimport (
+    CACHED_FACTOR,
+    CHOLESKY_COST,
+    DESCENT_COST,
+    EXACTNESS_WORTH,
+    EXPECTED_DESCENT_STEPS,
+    GRAM_ROW_COST,
+    GROUP_NEWTON_COST,
+    GROUP_NEWTON_STEPS,
+    HESSIAN_PRODUCT_COST,
+    HESSIAN_ROW_COST,
+    JOINING_SHARE,
+    LONGEST_DESCENT,
+    PRODUCT_COST,
+    RENEWALS,
+    ROUGH_SLACK,
+    SMALL_WORKING_SET,
+)
 
 
-cdef class InnerSolver:
-    """After a solve, no violation is above `slack` times the feature's L1 slope.
+cdef class InnerSolver(Workspace):
+    """Minimises the quadratic model plus the penalty, by moving the coefficients.
 
-    An iterative solve may stop at `looseness` instead, if that is larger.
+    Only `solve` and `solve_roughly` must be defined. The rest serve a solver that keeps
+    something between solves.
     """
 
-    def __init__(self, WorkingSet ws, double tol):
-        self.ws, self.tol = ws, tol
-        self.active_set, self.descent = ActiveSet(ws), Descent(ws)
-        if ws.penalty.next_in_group != NULL:
-            self.group_descent = GroupDescent(ws)
+    def __init__(self, QuadraticModel model not None, Penalty penalty not None, tol):
+        self.ws, self.model, self.penalty, self.tol = model.ws, model, penalty, tol
+
+    cdef int solve(
+        self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil:
+        """Solve as well as `tol` needs, or if it is iterative, to `looseness`.
+
+        Violations below `noise` are rounding.
+        """
+        with gil:
+            raise NotImplementedError
+
+    cdef Py_ssize_t solve_roughly(self, Py_ssize_t max_steps) except -1 nogil:
+        """Take some cheap steps, and return how many."""
+        with gil:
+            raise NotImplementedError
+
+    cdef void reset(self) noexcept nogil:
+        """Begin a problem."""
+
+    cdef void tighten(self) noexcept nogil:
+        """Respond to a solution that the certificate refused."""
+
+    cdef void forget_factor(self) noexcept nogil:
+        """Respond to a new Gram matrix."""
+
+    cdef void scale_factor(self, double gain) noexcept nogil:
+        """Respond to a Gram matrix that has been multiplied by `gain`."""
+
+    cdef double hessian_cost(self) noexcept nogil:
+        """Return what a new curvature would add to the next solve."""
+        if self.model.n_gram == 0:
+            return 0
+        return HESSIAN_ROW_COST * self.ws.size * (
+            self.ws.product_cost(True) + HESSIAN_PRODUCT_COST * self.ws.design.n
+        )
+
+
+cdef class EntrywiseSolver(InnerSolver):
+    """Chooses, by counted work, between `ActiveSet` and `Descent`."""
+
+    def __init__(self, model, penalty, tol):
+        super().__init__(model, penalty, tol)
+        self.active_set = ActiveSet(model, penalty)
+        self.descent = Descent(model, penalty)
 
     cdef void reset(self) noexcept nogil:
         self.forget_factor()
-        self.noise_share = 1
-        self.descent_slack = 0.5 * min(self.tol, 1e-3)
-        self.descent_steps, self.overspent, self.insist_on_exact = 30, 0, False
+        self.slack, self.noise_share = 0.5 * min(self.tol, 1e-3), 1
+        self.descent_steps, self.overspent = EXPECTED_DESCENT_STEPS, 0
+        self.insist_on_exact = False
+
+    cdef void tighten(self) noexcept nogil:
+        self.forget_factor()
+        self.insist_on_exact = self.slack < 1e-2 * self.tol
+        self.slack /= 8
+        # The noise is a worst case, and a faint penalty may hide beneath it.
+        self.noise_share = max(self.noise_share / 3, 0.003)
 
     cdef void forget_factor(self) noexcept nogil:
         self.active_set.factor.clear()
 
     cdef void scale_factor(self, double gain) noexcept nogil:
-        """Follow a Gram matrix that has been multiplied by `gain`."""
-        if self.ws.penalty.l1_ratio < 1:
+        if self.penalty.has_ridge():
             self.forget_factor()
         self.active_set.factor.scale(gain)
 
-    cdef double cost_of_hessian(self) noexcept nogil:
-        """Return what a new curvature would cost the solver that ran last."""
-        cdef double k = self.active_set.factor.size
-        if self.ws.n_gram == 0:
-            return 0
-        return 0.3 * k ** 3 + 0.8 * self.ws.size * (
-            self.ws.design.cost(self.ws.columns(), True) + 30 * self.ws.design.n
-        )
-
-    cdef void tighten(self) noexcept nogil:
-        """Respond to a solution that the certificate refused."""
-        self.forget_factor()
-        self.insist_on_exact = self.descent_slack < 1e-2 * self.tol
-        self.descent_slack /= 8
-        # The noise is a worst case, and a faint penalty may hide beneath it.
-        self.noise_share = max(self.noise_share / 3, 0.003)
-
-    cdef bint gains_by_rough_solve(
-        self, Py_ssize_t n_admitted, bint under_way
-    ) noexcept nogil:
-        """Return whether so many newcomers call for `solve_roughly` first."""
-        return (
-            not self.ws.design.works_by_gram()
-            and self.ws.curvature is None
-            and n_admitted > (50 if under_way else 100)
-            and 12 * n_admitted > self.ws.size
-        )
+    cdef double hessian_cost(self) noexcept nogil:
+        cdef double size = self.active_set.factor.size
+        return InnerSolver.hessian_cost(self) + CHOLESKY_COST * size ** 3
 
     cdef Py_ssize_t solve_roughly(self, Py_ssize_t max_steps) except -1 nogil:
-        """Take a few steps of descent, and return how many."""
-        memset(self.ws.trend, 0, self.ws.size * sizeof(double))
-        if self.ws.grouped:
-            self.group_descent.by_factor = False
-            return self.group_descent.solve(1e-2, 0, min(ROUGH_STEPS, max_steps))
-        return self.descent.solve(1e-2, 0, min(ROUGH_STEPS, max_steps))
+        memset(self.model.last_move, 0, self.ws.size * sizeof(double))
+        return self.descend(ROUGH_SLACK, 0, max_steps)
 
-    cdef Py_ssize_t solve(self, double noise, Py_ssize_t max_steps) except -1 nogil:
-        """Minimise the working set's model, and return the steps taken."""
-        cdef double step, slack = max(self.descent_slack, self.looseness)
+    cdef Py_ssize_t descend(
+        self, double slack, double noise, Py_ssize_t max_steps
+    ) except -1 nogil:
+        """Run the iterative method, and return its steps."""
+        return self.descent.solve(slack, noise, max_steps)
+
+    cdef int solve(
+        self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil:
+        cdef Py_ssize_t allowed = steps_for_descent(self, max_steps)
+        cdef double step
         noise *= self.noise_share
-        if self.ws.grouped:
-            return solve_groups(self, slack, noise, max_steps)
-        cdef Py_ssize_t steps = 0, allowed = steps_for_descent(self, max_steps)
-        self.work = 0
+        out[0] = Outcome(0, False, self.slack, 0)
         if allowed:
-            step = cost_of_descent(self)
-            steps = self.descent.solve(slack, noise, allowed)
-            self.slack, self.finished = self.descent_slack, self.descent.finished
-            self.work = steps * step
-            count_steps(self, steps)
-            if self.finished or steps == max_steps:
-                return steps
-        self.slack = 1e-3 * min(self.tol, 1e-6)
+            step = self.descent_cost()
+            out.steps = self.descent.solve(max(self.slack, looseness), noise, allowed)
+            out.finished, out.cost = self.descent.finished, out.steps * step
+            self.count_steps(out)
+            if out.finished or out.steps == max_steps:
+                return 0
+        out.slack = 1e-3 * min(self.tol, 1e-6)
         # The cap ends cycling on rounding, and lets the engine refine from the data.
-        cdef Py_ssize_t exact_steps = self.active_set.solve(
-            self.slack, noise, min(max_steps - steps, 200 + 20 * self.ws.size)
+        cdef Py_ssize_t steps = self.active_set.solve(
+            out.slack, noise, min(max_steps - out.steps, 200 + 20 * self.ws.size)
         )
-        step = 4.0 * self.ws.size * (self.active_set.factor.size + 50)
-        self.work += (exact_steps + 1) * step
-        self.finished = self.active_set.finished
-        return steps + exact_steps
-
-
-cdef Py_ssize_t solve_groups(
-    InnerSolver s, double slack, double noise, Py_ssize_t max_steps
-) except -1 nogil:
-    """Use conjugate gradients until they have cost what Newton's method would."""
-    cdef double size = s.ws.size, k = s.ws.support_size(), step = cost_of_descent(s)
-    cdef double newton = 8 * (0.3 * (k + 10) ** 3 + 10 * size * size)
-    cdef Py_ssize_t steps = 0, allowed = max_steps
-    if not s.ws.design.works_by_gram():
-        newton += 0.5 * (size - s.ws.n_gram) * s.ws.design.cost(s.ws.columns(), True)
-    if 30 * size * size < s.ws.budget:
-        allowed = <Py_ssize_t>min(<double>max_steps, 2 * newton / step)
-        if s.insist_on_exact or newton < s.descent_steps * step:
-            allowed = 0
-    s.slack, s.work = s.descent_slack, 0
-    if allowed:
-        s.group_descent.by_factor = False
-        steps = s.group_descent.solve(slack, noise, allowed)
-        s.finished, s.work = s.group_descent.finished, steps * step
-        count_steps(s, steps)
-        if s.finished or steps == max_steps:
-            return steps
-    s.group_descent.by_factor = True
-    steps += s.group_descent.solve(
-        max(0.01 * s.descent_slack, 0.1 * s.looseness), noise,
-        min(max_steps - steps, 200 + 10 * s.ws.size),
-    )
-    s.finished, s.work = s.group_descent.finished, s.work + newton
-    return steps
-
-
-cdef void count_steps(InnerSolver s, Py_ssize_t steps) noexcept nogil:
-    """Update the number of steps that descent is expected to need."""
-    if not s.finished:
-        s.descent_steps = max(3 * steps, s.descent_steps)
-    elif steps > 2:
-        s.descent_steps = 0.5 * (steps + s.descent_steps)
-
-
-cdef double cost_of_descent(InnerSolver s) noexcept nogil:
-    """Return the cost of a step. Costs are in multiply-adds at the speed of gemm."""
-    if s.ws.design.works_by_gram():
-        return (200.0 + 4 * s.ws.support_size()) * s.ws.size + 1
-    return 200.0 * s.ws.size + 2 * s.ws.design.cost(s.ws.columns(), False) + 1
-
-
-cdef Py_ssize_t steps_for_descent(InnerSolver s, Py_ssize_t max_steps) noexcept nogil:
-    """Return how long descent may run before factoring takes over."""
-    if s.ws.size <= SMALL:
+        step = self.ws.size * (PRODUCT_COST * self.active_set.factor.size + DESCENT_COST)
+        out.steps, out.cost = out.steps + steps, out.cost + (steps + 1) * step
+        out.finished = self.active_set.finished
         return 0
-    cdef double size = s.ws.size, k = s.ws.support_size()
-    cdef double gram_row = size, step = cost_of_descent(s)
-    if not s.ws.design.works_by_gram():
-        gram_row = s.ws.design.cost(s.ws.columns(), True)
-    cdef double changes = 2 + (size - k) / 8, reach = k + changes / 2
-    cdef double factoring = 0.3 * reach ** 3
-    # A large factor falls out of the cache.
-    cdef double per_change = (2 + reach / 250) * reach * reach + 1.5 * gram_row
-    cdef double per_alpha = changes * per_change
-    cdef double catching_up = 0.5 * (size - s.ws.n_gram) * gram_row
-    if s.ws.curvature is not None:
-        per_alpha += 0.3 * (factoring + 0.5 * size * gram_row)
-    if s.ws.penalty.l1_ratio < 1:
-        per_alpha += factoring
-    elif 2 * s.active_set.factor.size < k:
-        catching_up += factoring
 
+    cdef void count_steps(self, const Outcome* outcome) noexcept nogil:
+        """Update the number of steps that descent is expected to need."""
+        if not outcome.finished:
+            self.descent_steps = max(3 * outcome.steps, self.descent_steps)
+        elif outcome.steps > 2:
+            self.descent_steps = 0.5 * (outcome.steps + self.descent_steps)
+
+    cdef double descent_cost(self) noexcept nogil:
+        """Return the cost of one step."""
+        cdef double size = self.ws.size
+        if self.ws.design.works_by_gram:
+            return (DESCENT_COST + PRODUCT_COST * self.ws.support_size()) * size + 1
+        return DESCENT_COST * size + 2 * self.ws.product_cost(False) + 1
+
+    cdef double newton_cost(self) noexcept nogil:
+        """Return the cost of a solve that factors the support afresh at each step."""
+        cdef double size = self.ws.size, support = self.ws.support_size() + 10
+        cdef double cost = GROUP_NEWTON_STEPS * (
+            CHOLESKY_COST * support ** 3 + GROUP_NEWTON_COST * size * size
+        )
+        if self.ws.design.works_by_gram:
+            return cost
+        return cost + 0.5 * (size - self.model.n_gram) * self.ws.product_cost(True)
+
+    cdef bint affords_newton(self) noexcept nogil:
+        """Return whether a Gram matrix, a Hessian and its factor fit the budget."""
+        return 30.0 * self.ws.size * self.ws.size < self.ws.budget
+
+
+cdef Py_ssize_t steps_for_descent(
+    EntrywiseSolver s, Py_ssize_t max_steps
+) noexcept nogil:
+    """Return how long descent may run before factoring takes over."""
+    cdef double size = s.ws.size
+    if size <= SMALL_WORKING_SET:
+        return 0
     # The Gram matrix has room to grow, and there may be two factors.
     cdef double memory = 26 * size * size
     if memory > 4 * s.ws.budget:
         return max_steps
-    if memory > s.ws.budget:
-        # Beyond the budget only for the sake of an answer.
-        return min(max_steps, 5000)
+    if memory > s.ws.budget:  # Beyond the budget only for the sake of an answer.
+        return min(max_steps, LONGEST_DESCENT)
     if s.insist_on_exact:
         return 0
-    # An exact answer is worth twice the time. Catching up is paid for once descent
-    # has lost as much.
-    cdef double loss = 2 * s.descent_steps * step - per_alpha
-    if loss > 0:
-        s.overspent += loss
-        if s.overspent > catching_up:
-            return 0
-    else:
-        s.overspent = 0
-    return <Py_ssize_t>min(<double>max_steps, 10 + 2 * (per_alpha + catching_up) / step)
+
+    # Factoring has a cost for each alpha, and a set-up cost for what descent skipped.
+    cdef double support = s.ws.support_size(), step = s.descent_cost()
+    cdef double gram_row = size if s.ws.design.works_by_gram else s.ws.product_cost(True)
+    cdef double changes = 2 + JOINING_SHARE * (size - support)
+    cdef double rank = support + changes / 2, cholesky = CHOLESKY_COST * rank ** 3
+    cdef double update = (2 + rank / CACHED_FACTOR) * rank * rank
+    cdef double per_alpha = changes * (update + GRAM_ROW_COST * gram_row)
+    cdef double set_up = 0.5 * (size - s.model.n_gram) * gram_row
+    if not s.model.is_exact():
+        per_alpha += RENEWALS * (cholesky + 0.5 * size * gram_row)
+    if s.penalty.has_ridge():
+        per_alpha += cholesky
+    elif 2 * s.active_set.factor.size < support:
+        set_up += cholesky
+
+    # As in renting skis, the set-up is bought once descent has wasted as much.
+    cdef double waste = EXACTNESS_WORTH * s.descent_steps * step - per_alpha
+    s.overspent = s.overspent + waste if waste > 0 else 0
+    if s.overspent > set_up:
+        return 0
+    cdef double affordable = 10 + EXACTNESS_WORTH * (per_alpha + set_up) / step
+    return <Py_ssize_t>min(<double>max_steps, affordable)

@@ -12,13 +12,21 @@ import scipy.sparse as sp
 from proxfast._inputs._arrays import Array, Shape
 from proxfast._inputs._limits import BLAS_LIMIT
 from proxfast._inputs._sparse import intact
-from proxfast.families._families import NAMES
-from proxfast.regression._io._archive import Archive, File, read
+from proxfast._problem._target import family_of
+from proxfast.families import FAMILIES
+from proxfast.families._family import Outputs
+from proxfast.regression._io._archive import Archive, File, NewerFile, read
 from proxfast.regression._io._saving import PER_MODEL
-from proxfast.regression._results import Batch, CrossValidation, Model, Path, _Fits
+from proxfast.regression._results import (
+    OPTIONAL,
+    Batch,
+    CrossValidation,
+    Model,
+    Path,
+    _Fits,
+)
 
 Saved: TypeAlias = Model | Path | Batch | CrossValidation
-OPTIONAL = ("n_iter", "reference")
 
 
 def load(file: File) -> Model | Path | Batch | CrossValidation:
@@ -75,33 +83,36 @@ class _Reader:
             names is None or (len(names) == p and set(map(type, names)) == {str}),
             f"it does not name {p} features",
         )
-        family = archive.field("family", str)
-        _require(family in NAMES, f"unknown family {family!r:.40}")
+        name = archive.field("family", str)
+        parameters = archive.field("family_parameters", dict, None)
+        if archive.version > 1 and name not in FAMILIES:
+            raise NewerFile(f"the family {name!r:.40}")
+        classes = self.classes()
+        _require(
+            family_of(name, **parameters or {}).can_have(
+                Outputs(classes, (), self.outputs)
+            ),
+            "its family does not match its classes and coefficients",
+        )
         self.shared = {
             "feature_names": names,
             "needs_offset": archive.field("needs_offset", bool),
-            "family": family,
-            "classes": self.classes(family),
+            "family": name,
+            "family_parameters": parameters,
+            "classes": classes,
             "n_passes": archive.field("n_passes", int, None),
             "work": archive.field("work", dict, None),
         }
 
-    def classes(self, family: str) -> Array | None:
-        may_stack = family in ("gaussian", "multinomial")
-        _require(may_stack or not self.outputs, "its family has one output")
-        if family not in ("logistic", "multinomial"):
-            _require(
-                "classes" not in self.archive and "classes" not in self.archive.header,
-                "its family has no classes",
-            )
-            return None
-        shape = self.outputs if may_stack else (2,)
-        listed = self.archive.field("classes", list, None)
-        if listed is None:
-            classes = self.archive.array("classes", "biufcmMSU", shape)
-        else:
+    def classes(self) -> Array | None:
+        shape = self.outputs or (2,)
+        if (listed := self.archive.field("classes", list, None)) is not None:
             _require(set(map(type, listed)) <= {str, int, float, bool}, "odd classes")
             classes = np.array(listed, object)
+        elif "classes" in self.archive:
+            classes = self.archive.array("classes", "biufcmMSU", shape)
+        else:
+            return None
         _require(
             classes.shape == shape == (len(set(classes.flat)),),
             "its classes do not match its coefficients",
@@ -114,7 +125,7 @@ class _Reader:
         forms: dict[str, tuple[str, Shape]] = {
             name: (kinds, (count,))
             for name, kinds in PER_MODEL.items()
-            if name not in OPTIONAL or prefix + name in self.archive
+            if name not in ("n_iter", *OPTIONAL) or prefix + name in self.archive
         }
         forms["intercept"] = "f", (count, *self.outputs)
         forms["indptr"] = "i", (count + 1,)

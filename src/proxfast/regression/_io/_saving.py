@@ -18,6 +18,8 @@ PER_MODEL = {
     "converged": "b",
     "n_iter": "iu",
     "reference": "f",
+    "objective": "f",
+    "gap_scale": "f",
 }
 
 
@@ -47,6 +49,7 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
     """Return what all the models of a result have in common."""
     header = {
         "family": fits.family,
+        "family_parameters": fits.family_parameters,
         "n_features": fits.coef.shape[1] // fits.intercept[0].size,
         "feature_names": fits.feature_names,
         "needs_offset": fits.needs_offset,

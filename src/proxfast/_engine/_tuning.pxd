@@ -1,0 +1,75 @@
+"""The compiled engine's constants that tune speed. None bears on correctness.
+
+Each heading names the races, in benchmarks/races, to run after a change. Costs are in
+multiply-adds at the speed of gemm. A value is given as its C name, so that the compiler
+folds it. _problem/_tuning.py has those that Python code reads.
+"""
+
+cdef extern from *:
+    # Blocks of alphas: wide, gene, logistic-wide.
+    # Past this share of a block's first alpha, a guessed working set is worth little.
+    const double BLOCK_SPAN "0.5"
+    # A block's width is this times √(cost of a pass / cost of a solve).
+    const double BLOCK_WIDTH "3.0"
+    const Py_ssize_t BLOCK_GROWTH "4"
+    # The share of a Newton solve's cost that counts there. More gives up passes that
+    # alphas could share, and less wastes solves on refusals.
+    const double NEWTON_COST_SHARE "0.3"
+
+    # Guessing the working set: wide, gene, sparse, single.
+    # Features admitted at once, beyond the size of the support.
+    const double INTAKE "16.0"
+    # Without a trend, a guess aims at this share of the target alpha.
+    const double AIM "0.9"
+    # With one, it aims below the target by this share of the step, within two bounds.
+    const double AIM_PER_STEP "0.12"
+    const double LOWEST_AIM "0.8"
+    const double HIGHEST_AIM "0.99"
+    const double LONGEST_EXTRAPOLATION "16.0"
+    # A feature at zero stays while its correlation is above this share of the aim.
+    const double RETENTION "0.98"
+
+    # Rough solves on the way to a distant alpha: single, sparse.
+    const Py_ssize_t MAX_ROUGH_ROUNDS "16"
+    const Py_ssize_t ROUGH_STEPS "8"
+    const double ROUGH_SLACK "1e-2"
+    # They start once this many features come in at once, and go on for half as many,
+    # as long as those are this share of the working set.
+    const Py_ssize_t ROUGH_INTAKE "100"
+    const double ROUGH_SHARE "(1 / 12.0)"
+
+    # Factoring against conjugate gradients: sparse, sparse-scaled, single.
+    # Up to this many slots, factoring is always cheap.
+    const Py_ssize_t SMALL_WORKING_SET "256"
+    const double CHOLESKY_COST "0.3"  # times the size cubed
+    const double DESCENT_COST "200.0"  # per slot and step, beside the products
+    const double PRODUCT_COST "4.0"  # per entry of a matrix times one vector
+    const double GRAM_ROW_COST "1.5"  # in products, for a feature that joins late
+    const double CACHED_FACTOR "250.0"  # a larger factor's updates cost ever more
+    const double JOINING_SHARE "0.125"  # of the slots at zero, in one solve
+    const double RENEWALS "0.3"  # new Hessians in one solve
+    const double EXPECTED_DESCENT_STEPS "30.0"  # before any have been counted
+    const double EXACTNESS_WORTH "2.0"  # an exact answer is worth this factor in time
+    const Py_ssize_t LONGEST_DESCENT "5000"  # before factoring beyond the budget
+
+    # Groups and sorted norms: group, multitask.
+    const double GROUP_NEWTON_STEPS "8.0"
+    const double GROUP_NEWTON_COST "10.0"  # per Gram entry and step
+
+    # Newton's method: logistic-tall, logistic-real, poisson, cox.
+    const double SWEEP_COST "3.0"  # in products with the working set
+    const double HESSIAN_ROW_COST "0.8"  # in products, per slot
+    const double HESSIAN_PRODUCT_COST "30.0"  # per row
+    # A Hessian is renewed once a step leaves more than this share of the violations:
+    # from the third step on if they are this many times too large, else from the sixth.
+    const double SLOW_PROGRESS "0.3"
+    const double FAR_FROM_DONE "9.0"
+    # A drift of the mean curvature between these is followed by scaling the Hessian.
+    const double LEAST_DRIFT "0.02"
+    const double LARGEST_DRIFT "0.5"
+    # An inner solve need only cut the violations to this share.
+    const double FORCING "0.01"
+    const double BACKTRACK "0.3"
+    # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut the
+    # violations to FORCING, or to this many times what is allowed.
+    const double NEARLY_DONE "30.0"

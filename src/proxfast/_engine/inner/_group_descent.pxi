@@ -1,0 +1,264 @@
+# The inner solver for the group lasso.
+#
+# `GroupDescent` is `Descent` with a group's penalty in place of a coefficient's. That is
+# smooth away from zero, and its curvature joins the preconditioner. A step that would
+# turn a group around leaves it at zero. With `by_factor`, the directions are Newton's,
+# from a Cholesky factor, so that conditioning does not matter.
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from proxfast._engine._factor cimport MAX_STAGED, Factor
+from proxfast._engine._model cimport QuadraticModel
+from proxfast._engine._tuning cimport EXACTNESS_WORTH, FORCING
+from proxfast._engine.inner._descent cimport Descent
+from proxfast._engine.inner._solver cimport EntrywiseSolver, Outcome
+
+
+cdef class GroupSolver(EntrywiseSolver):
+    """Runs conjugate gradients until they have cost what Newton's method would."""
+
+    cdef GroupLasso groups
+    cdef GroupDescent group_descent
+
+    def __init__(self, QuadraticModel model, GroupLasso groups, double tol):
+        super().__init__(model, groups, tol)
+        self.groups, self.group_descent = groups, GroupDescent(model, groups)
+
+    cdef Py_ssize_t descend(
+        self, double slack, double noise, Py_ssize_t max_steps
+    ) except -1 nogil:
+        if not self.groups.has_norm:
+            return EntrywiseSolver.descend(self, slack, noise, max_steps)
+        self.group_descent.by_factor = False
+        return self.group_descent.solve(slack, noise, max_steps)
+
+    cdef int solve(
+        self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil:
+        if not self.groups.has_norm:
+            return EntrywiseSolver.solve(self, noise, looseness, max_steps, out)
+        cdef double step = self.descent_cost(), newton = self.newton_cost()
+        cdef Py_ssize_t allowed = max_steps
+        noise *= self.noise_share
+        if self.affords_newton():
+            allowed = <Py_ssize_t>min(<double>allowed, EXACTNESS_WORTH * newton / step)
+            if self.insist_on_exact or newton < self.descent_steps * step:
+                allowed = 0
+        out[0] = Outcome(0, False, self.slack, 0)
+        if allowed:
+            out.steps = self.descend(max(self.slack, looseness), noise, allowed)
+            out.finished, out.cost = self.group_descent.finished, out.steps * step
+            self.count_steps(out)
+            if out.finished or out.steps == max_steps:
+                return 0
+        self.group_descent.by_factor = True
+        out.steps += self.group_descent.solve(
+            max(FORCING * self.slack, 0.1 * looseness), noise,
+            min(max_steps - out.steps, 200 + 10 * self.ws.size),
+        )
+        out.finished, out.cost = self.group_descent.finished, out.cost + newton
+        return 0
+
+
+# With x = lam∘b and d = lam∘direction over a group: x·x, x·d and d·d.
+cdef struct Line:
+    double here, across, ahead
+
+
+cdef class GroupDescent(Descent):
+    cdef GroupLasso groups
+    cdef Factor factor
+    cdef Line* lines  # by a group's first slot, from `penalty_curvature` for `propose`
+    cdef double* hessian
+    cdef Py_ssize_t* members
+
+    def __init__(self, QuadraticModel model, GroupLasso groups):
+        super().__init__(model, groups)
+        self.groups, self.factor = groups, Factor(model.least_diagonal)
+
+    cdef int mark_smooth(self) except -1 nogil:
+        cdef Py_ssize_t slot, stop, start = 0
+        cdef bint smooth
+        self.lines = <Line*>self.grow(self.lines, self.ws.size * sizeof(Line))
+        while start < self.ws.size:
+            stop = self.groups.ends[start]
+            smooth = self.groups.lam[start] == 0
+            for slot in range(start, stop):
+                smooth |= self.ws.coef[slot] != 0
+            for slot in range(start, stop):
+                self.smooth[slot] = smooth
+            start = stop
+        return 0
+
+    cdef int precondition(self) except -1 nogil:
+        cdef Py_ssize_t stop, start = 0
+        cdef double typical = self.model.typical_curvature()
+        while start < self.ws.size:
+            stop = self.groups.ends[start]
+            precondition_group(
+                stop - start, self.groups.lam + start, self.groups.ridge + start,
+                self.ws.coef + start, self.violation + start, typical, self.scratch + start,
+            )
+            start = stop
+        return self.newton_direction() if self.by_factor else 0
+
+    cdef int newton_direction(self) except -1 nogil:
+        """Move the non-zero groups or, once others violation harder, only those."""
+        cdef Py_ssize_t slot, i, index, staged, count = 0, size = self.ws.size
+        cdef double inside = 0, outside = 0, pivot
+        self.members = self.indices(self.members, size)
+        for slot in range(size):
+            if self.smooth[slot]:
+                inside += self.violation[slot] * self.scratch[slot]
+                self.members[count] = slot
+                count += 1
+            else:
+                outside += self.violation[slot] * self.scratch[slot]
+        cdef bint entering = outside > 100 * inside
+        for slot in range(size):
+            if entering == <bint>self.smooth[slot]:
+                self.scratch[slot] = 0
+        if entering or count == 0:
+            return 0
+        self.hessian = self.doubles(self.hessian, count * count)
+        fill_hessian(self, count)
+        self.factor.clear()
+        self.factor.attach(self.hessian, count, count)
+        for i from 0 <= i < count by MAX_STAGED:
+            self.ws.team.poll()
+            staged = min(count - i, MAX_STAGED)
+            for index in range(staged):
+                self.factor.staged_keys[index] = i + index
+            self.factor.stage(staged)
+            for index in range(staged):
+                pivot = self.factor.squared_pivot(index, 0)
+                # Free columns that depend on others would only drift.
+                if self.penalty.terms[self.members[i + index]].lam == 0 and (
+                    pivot < 1e-13 * self.factor.diagonal
+                ):
+                    self.scratch[self.members[i + index]] = 0
+                    continue
+                self.factor.append(
+                    index, max(fabs(pivot), 1e-13 * self.factor.diagonal, 1e-300),
+                    self.factor.unexplained(index, self.violation[self.members[i + index]]),
+                )
+        cdef const double* solution = self.factor.solution()
+        for i in range(self.factor.size):
+            self.scratch[self.members[self.factor.keys[i]]] = solution[i]
+        return 0
+
+    cdef double penalty_curvature(self) noexcept nogil:
+        cdef Py_ssize_t stop, start = 0
+        cdef double sideways, total = 0
+        cdef Line line
+        while start < self.ws.size:
+            stop = self.groups.ends[start]
+            line = self.lines[start] = line_of(self, start, stop)
+            if line.here > 0:
+                sideways = line.ahead - line.across ** 2 / line.here
+                total += max(0, sideways) / sqrt(line.here)
+            start = stop
+        return total
+
+    cdef double propose(self, double length, double* retreat) noexcept nogil:
+        cdef Py_ssize_t slot, stop, start = 0
+        cdef double gain = 0, first_stop = INFINITY, b, move, there
+        cdef bint stops
+        cdef Line line
+        while start < self.ws.size:
+            stop = self.groups.ends[start]
+            line = self.lines[start]
+            stops = line.here > 0 and line.here + length * line.across <= 0
+            if stops:
+                first_stop = min(first_stop, line.here / -line.across)
+                gain += sqrt(line.here)
+            elif line.ahead > 0:
+                # The change in the norm, without subtracting one norm from another.
+                there = length * (2 * line.across + length * line.ahead)
+                gain -= there / (sqrt(line.here) + sqrt(max(0, line.here + there)))
+            for slot in range(start, stop):
+                b, move = self.ws.coef[slot], length * self.direction[slot]
+                self.move[slot] = -b if stops else move
+                self.proposal[slot] = b + self.move[slot]
+                self.scratch[slot] = self.move[slot] - move
+                gain += self.move[slot] * (
+                    self.correlation[slot] - self.groups.ridge[slot] * b
+                )
+            start = stop
+        first_stop *= 1 + 1e-12
+        retreat[0] = max(first_stop, length / 2) if first_stop < length else length / 2
+        return gain
+
+
+cdef inline Line line_of(
+    GroupDescent s, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Line line = Line(0, 0, 0)
+    cdef double x, d
+    cdef Py_ssize_t slot
+    for slot in range(start, stop):
+        x = s.groups.lam[slot] * s.ws.coef[slot]
+        d = s.groups.lam[slot] * s.direction[slot]
+        line.here += x * x
+        line.across += x * d
+        line.ahead += d * d
+    return line
+
+
+cdef void precondition_group(
+    Py_ssize_t size, const double* lam, const double* ridge, const double* b,
+    const double* violation, double typical, double* out,
+) noexcept nogil:
+    """Write the group's own Newton step, as if the loss's Hessian were `typical`·I."""
+    cdef double norm = group_norm(size, lam, b), top = 0, bottom = 0
+    cdef double stiff, bent, slope, diagonal = 0, reciprocal = 0, inverse = 1 / norm
+    cdef Py_ssize_t j
+    if lam[0] == 0:
+        for j in range(size):
+            out[j] = violation[j] / (typical + ridge[j])
+    elif norm == 0:
+        # From zero, the penalty rises least for its gain along violation / lam².
+        for j in range(size):
+            out[j] = violation[j] * (lam[0] / lam[j]) ** 2 if violation[j] else 0
+            top += out[j] * violation[j]
+            bottom += out[j] * out[j] * (typical + ridge[j])
+        for j in range(size if top > 0 else 0):
+            out[j] *= top / bottom
+    else:
+        # The Hessian is diag(stiff + bent) − slope·slopeᵀ/norm (Sherman and Morrison).
+        for j in range(size):
+            stiff, bent = typical + ridge[j], lam[j] * lam[j] * inverse
+            # Most groups have one scale, and a division is slow.
+            if stiff + bent != diagonal:
+                diagonal = stiff + bent
+                reciprocal = 1 / diagonal
+            out[j] = reciprocal
+            top += bent * b[j] * out[j] * violation[j]
+            bottom += bent * b[j] * b[j] * stiff * out[j]
+        slope = top / bottom
+        for j in range(size):
+            out[j] *= violation[j] + lam[j] * lam[j] * inverse * b[j] * slope
+
+
+cdef void fill_hessian(GroupDescent s, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, j, slot, size, start = 0
+    cdef const double* b
+    cdef const double* lam
+    cdef const double* ridge
+    cdef double* corner
+    cdef double norm
+    for i in range(count):
+        for j in range(i + 1):
+            s.hessian[i * count + j] = s.model.gram_rows[s.members[i]][s.members[j]]
+    while start < count:
+        slot = s.members[start]
+        size, b = s.groups.ends[slot] - slot, s.ws.coef + slot
+        lam, ridge = s.groups.lam + slot, s.groups.ridge + slot
+        norm, corner = group_norm(size, lam, b), s.hessian + start * (count + 1)
+        for i in range(size):
+            corner[i * count + i] += ridge[i]
+            for j in range(i + 1 if norm > 0 else 0):
+                corner[i * count + j] += lam[i] * lam[j] / norm * (
+                    (i == j) - (lam[i] * b[i] / norm) * (lam[j] * b[j] / norm)
+                )
+        start += size

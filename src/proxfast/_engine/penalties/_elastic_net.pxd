@@ -1,0 +1,5 @@
+from proxfast._engine.penalties._penalty cimport Penalty
+
+
+cdef class ElasticNet(Penalty):
+    pass

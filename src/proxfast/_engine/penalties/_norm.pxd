@@ -1,0 +1,28 @@
+from proxfast._engine.inner._solver cimport EntrywiseSolver, Outcome
+from proxfast._engine.penalties._elastic_net cimport ElasticNet
+
+
+cdef class NormPenalty(ElasticNet):
+    # The slots that the norm holds at this alpha, and for each slot whether it is one.
+    cdef Py_ssize_t* members
+    cdef Py_ssize_t n_members
+    cdef char* is_member
+    cdef double* x  # room for two vectors over the members
+
+    # What each must define, for vectors of any length up to p, the rest being zero.
+    cdef double norm(self, Py_ssize_t n, const double* x) except? -1 nogil
+    cdef double dual_norm(self, Py_ssize_t n, const double* g) except? -1 nogil
+    cdef int norm_prox(self, Py_ssize_t n, double* x, double t) except -1 nogil
+
+    cdef int prox(self, double* b, double step, const double* metric) except -1 nogil
+
+
+cdef class ProximalGradient(EntrywiseSolver):
+    cdef NormPenalty norm
+    cdef double lipschitz
+    cdef bint finished
+    cdef double* room
+
+    cdef int descend_within(
+        self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil

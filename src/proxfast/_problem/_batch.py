@@ -1,0 +1,236 @@
+"""Many problems in memory: responses on one X, or a stack of separate ones."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast._engine._path import solve_each
+from proxfast._engine._solved import Solved, Work
+from proxfast._inputs import _arrays, _frames, _limits, _rows
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._dense_matrix import DenseMatrix, readable
+from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._moments import Moments
+from proxfast._matrix._table import as_matrix
+from proxfast._problem import _tuning
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._problem._orthonormal import missed, second_try
+from proxfast._problem._problem import (
+    Engines,
+    Problem,
+    affords_gram,
+    new_design,
+    require_room,
+)
+from proxfast._problem._responses import Responses
+from proxfast._problem._running import Running
+from proxfast._runtime._team import Team
+
+# From some problems, their responses and a worker's number, to their solutions.
+Solve = Callable[[slice, Array, int], Solved]
+
+
+class SolvedBatch(NamedTuple):
+    """The solutions of a batch, and what they are of."""
+
+    alphas: Array
+    solved: Solved
+    schema: Schema
+    options: Options
+    n_passes: int | None = None
+
+
+class Matrices(NamedTuple):
+    """A shared X, or the first of a stack and the stack."""
+
+    first: Matrix
+    stack: Array | None
+
+    def of(self, problem: int) -> Matrix:
+        """Return a problem's X."""
+        if self.stack is None:
+            return self.first
+        return DenseMatrix(self.stack[problem], self.first.schema, f"X[{problem}]")
+
+    @property
+    def budget(self) -> int:
+        """The bytes of workspace for all the problems."""
+        if self.stack is None:
+            return self.first.budget
+        return DenseMatrix(self.stack, self.first.schema, "X").budget
+
+
+def check_and_solve(
+    X: Any, Y: Any, alpha: Any, options: OptionArguments
+) -> SolvedBatch:
+    """Return the fits of a batch as the user gives it."""
+    matrices = check_matrices(X)
+    require_aligned_problems(X, Y, alpha, options, matrices.stack is not None)
+    return solve_batch(
+        matrices, Y, alpha, check_options(options, Y, matrices.first.schema)
+    )
+
+
+def require_aligned_problems(
+    X: Any, Y: Any, alpha: Any, options: OptionArguments, stacked: bool
+) -> None:
+    """Refuse labelled rows, or labelled problems, that come in different orders."""
+    own = {name: options.get(name) for name in ("sample_weight", "offset")}
+    if _frames.is_frame(Y):
+        _rows.require_same_columns(_frames.column_names(Y), "Y", **own)
+    if not stacked:
+        _rows.require_aligned(X=X, Y=Y, **own)
+        if hasattr(Y, "iloc") and Y.ndim == 2:
+            _rows.require_aligned(Y=Y.iloc[:0].T, alpha=alpha)
+        return
+    tables = {name: values for name, values in own.items() if _frames.is_frame(values)}
+    _rows.require_aligned(Y=Y, alpha=alpha, **tables)
+    if isinstance(X, list | tuple) and any(map(_frames.is_frame, X)):
+        for index, matrix in enumerate(X):
+            rows = {
+                name: _rows_of(each, index) for name, each in (own | {"Y": Y}).items()
+            }
+            _rows.require_aligned(X=matrix, **rows)
+
+
+def _rows_of(values: Any, problem: int) -> Any:
+    """Return what goes with the rows of one problem in a stack."""
+    if isinstance(values, list | tuple):
+        return values[problem] if problem < len(values) else None
+    return values.iloc[:0].T if hasattr(values, "iloc") and values.ndim == 2 else values
+
+
+def check_matrices(X: Any) -> Matrices:
+    """Return a checked X, shared or stacked."""
+    frames = []
+    if isinstance(X, list | tuple):
+        if any(map(_arrays.is_lazy, X)):
+            raise TypeError("a list of Dask collections would be loaded; stack them")
+        frames = [as_matrix(x) for x in X if _frames.is_frame(x)]
+        if any(frame.schema.names != frames[0].schema.names for frame in frames):
+            raise ValueError("the frames in X must have the same columns, in one order")
+        tables = (_arrays.dense(frame.data) for frame in frames)
+        X = _arrays.real_array(
+            [next(tables) if _frames.is_frame(x) else x for x in X], "X"
+        )
+    if len(getattr(X, "shape", ())) != 3:
+        return Matrices(as_matrix(X), None)
+    _limits.require_blas(max(X.shape[1:]), "X", X.shape)
+    require_room(X.shape[1], X.shape[2], 1)
+    _limits.require_memory(40 * X.shape[0], "a batch of {} problems", X.shape[0])
+    X = _arrays.real_array(X, "X")
+    if len(X) == 0:
+        raise ValueError("X must hold at least one problem")
+    matrices = Matrices(frames[0] if frames else as_matrix(X[0]), readable(X))
+    if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():
+        for problem in range(len(X)):
+            matrices.of(problem).require_finite()
+    return matrices
+
+
+def solve_batch(
+    matrices: Matrices, Y: Any, alpha: Any, options: Options
+) -> SolvedBatch:
+    """Return the fits of a batch whose X and options are checked."""
+    X, stack = matrices
+    n, p = X.shape
+    require_room(n, p, options.target.outputs.size)
+    responses = Responses(Y, alpha, options, n, None if stack is None else len(stack))
+    count = len(responses.alphas)
+    with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
+        batch = _Batch(matrices, responses, options, team)
+        shared = stack is None and responses.weights is None
+        size, solve = batch.together() if shared else batch.separately()
+        size = max(1, min(size, _tuning.LARGEST_CHUNK, count // (4 * team.size)))
+        return SolvedBatch(
+            responses.alphas, batch.collect(solve, size), X.schema, options
+        )
+
+
+class _Batch:
+    """Solves the problems in chunks, each of which is a task for the team."""
+
+    def __init__(
+        self, matrices: Matrices, responses: Responses, options: Options, team: Team
+    ) -> None:
+        self.matrices, self.responses, self.options = matrices, responses, options
+        self.team, self.budget = team, matrices.budget
+
+    def together(self) -> tuple[int, Solve]:
+        """Return a chunk size and a solver, where all problems share one design."""
+        X, options, team = self.matrices.first, self.options, self.team
+        weights, alphas = self.responses.shared_weights, self.responses.alphas
+        if weights is not None:
+            X.require_finite(np.flatnonzero(weights == 0))
+        design = new_design(X, weights, options, self.budget)
+        pays = _tuning.GRAM_COLUMNS_PER_PROBLEM * len(alphas) >= design.p
+        if pays and affords_gram(X, design, options):
+            Moments.of([design], None, team)[0].install(design)
+        has_gram, maker = design.prepared, Engines(design, options)
+        maker.weights.prepare(team)
+        engines = [maker.new(team, team.size) for _ in range(team.size)]
+
+        def solve(part: slice, responses: Array, worker: int) -> Solved:
+            products = design.products(responses, team) if has_gram else None
+            own = [engines[worker]] * len(responses)
+            return solve_each(own, responses, products, alphas[part], options.start)
+
+        return self.budget // (100 * team.size * (design.n + design.p)), solve
+
+    def separately(self) -> tuple[int, Solve]:
+        """Return a chunk size and a solver, where each problem has its own design."""
+        options, team, alphas = self.options, self.team, self.responses.alphas
+        self.matrices.first.require_finite()
+
+        def solve(part: slice, responses: Array, worker: int) -> Solved:
+            engines = [
+                Engines(self.problem(index, response).design(), options).new(team)
+                for index, response in enumerate(responses, part.start)
+            ]
+            return solve_each(engines, responses, None, alphas[part], options.start)
+
+        # A chunk's engines all hold their workspace until the last has finished.
+        n, p = self.matrices.first.shape
+        each = 100 * (n + 8) * (p + 8) * options.target.outputs.size
+        return self.budget // (team.size * each), solve
+
+    def problem(self, index: int, response: Array) -> Problem:
+        X, weights = self.matrices.of(index), self.responses.weights_of(index)
+        response, budget = (
+            response.reshape(-1, X.shape[0]),
+            self.budget // self.team.size,
+        )
+        return Problem(X, response, weights, self.options, budget)
+
+    def chunk(self, solve: Solve, part: slice, worker: int) -> Solved:
+        """Return the solutions of some problems, after a second try at any misses."""
+        responses = self.responses.of(part)
+        solved = solve(part, responses, worker)
+        if solved.largest_gap() <= self.options.tol:
+            return solved
+        alphas = self.responses.alphas[part]
+        each = [solved.part(index, index + 1) for index in range(len(alphas))]
+        for index in missed(solved, self.options).tolist():
+            problem = self.problem(part.start + index, responses[index])
+            each[index] = second_try(problem, alphas[index : index + 1], each[index])
+            self.team.check()
+        return Solved.joined(each, solved.work)
+
+    def collect(self, solve: Solve, size: int) -> Solved:
+        """Solve all problems in chunks of `size`, and join their solutions."""
+        count, wave = len(self.responses.alphas), size * _tuning.WAVE * self.team.size
+        total = Solved.empty(count, self.options.target.outputs.size)
+        parts: list[slice] = []
+
+        def task(index: int, worker: int) -> Solved:
+            return self.chunk(solve, parts[index], worker)
+
+        for first in range(0, count, wave):
+            starts = range(first, min(first + wave, count), size)
+            parts[:] = (slice(start, min(start + size, count)) for start in starts)
+            chunks = self.team.map(task, len(parts))
+            total.fill(first, chunks)
+            work = Work.total(each.work for each in (total, *chunks))
+            total = total._replace(work=work)
+        return total

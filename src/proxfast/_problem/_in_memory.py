@@ -1,0 +1,162 @@
+"""The source for rows in memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from proxfast._engine._solved import Solved
+from proxfast._inputs import _rows
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._moments import Moments
+from proxfast._matrix._table import as_matrix
+from proxfast._problem import _tuning
+from proxfast._problem._folds import (
+    Fold,
+    HeldOut,
+    is_partition,
+    make_folds,
+    with_every_kind,
+)
+from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._problem._problem import Problem, require_room
+from proxfast._problem._running import Running
+from proxfast._problem._scoring import Scored, Scoring
+from proxfast._problem._source import Folds, Solver, Source
+from proxfast._runtime._team import Team
+
+T = TypeVar("T")
+
+
+class InMemory(Source):
+    """Checks a problem, whose fits then share a team of threads."""
+
+    n_passes = None
+
+    def __init__(self, X: Any, y: Any, options: OptionArguments, cv: Any) -> None:
+        matrix = as_matrix(X)
+        n, p = matrix.shape
+        self.given, self.schema = (cv, X, y), matrix.schema
+        self.options = checked = check_options(options, y, matrix.schema)
+        weights, offset = checked.sample_weight, checked.offset
+        if type(y) is not np.ndarray or weights is not None or offset is not None:
+            _rows.require_aligned(X=X, y=y, sample_weight=weights, offset=offset)
+        require_room(n, p, checked.target.outputs.size)
+        response = checked.target.response(y, offset, n)
+        if weights is not None:
+            weights = _rows.weights(weights, n)
+            matrix.require_finite(np.flatnonzero(weights == 0))
+        checked.target.require_fit(response, weights)
+        self.problem = Problem(matrix, response, weights, checked, matrix.budget)
+
+    def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
+        problem = self.problem
+        size = problem.X.pass_cost * max(_tuning.LONE_FIT // n_alphas, 1)
+        with Running(problem.X, self.options, n_alphas, size) as team:
+            design = problem.design()
+            engine = problem.start(design, team, n_alphas)
+            return job(Solver(engine, design, self.options, problem))
+
+    @contextmanager
+    def folds(
+        self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
+    ) -> Iterator[Folds]:
+        X, response, weights, options, budget = self.problem
+        weights = np.ones(X.shape[0]) if weights is None else weights
+        target = options.target
+        size = np.abs(response[:, weights > 0]).max() if target.is_quadratic else 1
+        if size > 1e150 or 0 < size < 1e-140:
+            raise ValueError(
+                f"squared errors of a y of size {size:g} leave float64; rescale y"
+            )
+        labels = target.family.fold_labels(response)
+        folds = make_folds(*self.given, weights, labels, random_state)
+        folds = with_every_kind(folds, target.needed_rows(response), weights)
+        fits = (len(folds) + 1) * n_alphas * n_paths
+        with Running(X, options, fits, X.pass_cost) as team:
+            # The engine of all the data lives on beside those of the other threads.
+            problem = Problem(X, response, weights, options, budget // (team.size + 1))
+            yield _Folds(problem, weights, folds, n_alphas, team)
+
+
+class _Folds(Folds):
+    """Each fold is a task for the team."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        weights: Array,
+        folds: list[Fold],
+        n_alphas: int,
+        team: Team,
+    ) -> None:
+        self.problem, self.weights, self.folds = problem, weights, folds
+        self.n_alphas, self.team = n_alphas, team
+        held = [weights[fold.test] for fold in folds]
+        self.held_out = HeldOut(
+            np.array([each.sum() for each in held]),
+            np.array([np.count_nonzero(each) for each in held]),
+            weights.sum(),
+            int(np.count_nonzero(weights)),
+        )
+        self.whole_design = problem.design()
+        self.moments = self._moments()
+
+    def _moments(self) -> list[Moments] | None:
+        """Return each fold's held-out moments, if they add up to the training sets."""
+        problem, K = self.problem, len(self.folds)
+        n, p = problem.X.shape
+        if not (
+            problem.wants_gram(self.whole_design, self.n_alphas)
+            and 8 * K * (p + 1) ** 2 <= problem.budget
+            and n >= _tuning.FOLD_MOMENT_ROWS * K
+            and is_partition(self.folds, self.weights)
+        ):
+            return None
+        held = (
+            self.weights - fold.training_weights(self.weights) for fold in self.folds
+        )
+        designs = [problem._replace(weights=weights).design() for weights in held]
+        return Moments.of(designs, problem.response, self.team)
+
+    def solver(self, fold: int | None, options: Options) -> Solver:
+        problem, design = self.problem._replace(options=options), self.whole_design
+        if fold is not None:
+            weights = self.folds[fold].training_weights(self.weights)
+            problem = problem._replace(weights=weights)
+            design = problem.design()
+        moments = None
+        if self.moments is not None:
+            moments = Moments(design.p)
+            for index, part in enumerate(self.moments):
+                if index != fold:
+                    moments.add(part)
+        engine = problem.start(design, self.team, self.n_alphas, moments)
+        return Solver(engine, design, options, problem)
+
+    def run(
+        self, solve: Callable[[int | None], list[Solved]], scoring: Scoring
+    ) -> tuple[list[Solved], list[Scored]]:
+        def task(index: int, worker: int) -> Any:
+            if index == 0:
+                return solve(None)
+            paths = solve(index - 1)
+            return Scored.of(paths, self._errors(index - 1, paths, scoring))
+
+        whole, *scored = self.team.map(task, len(self.folds) + 1)
+        return whole, scored
+
+    def _errors(self, index: int, paths: list[Solved], scoring: Scoring) -> Array:
+        if self.moments is not None:
+            errors = scoring.from_moments(paths, self.moments[index])
+            if errors is not None:
+                return errors
+        fold, weights, (X, response, *_) = self.folds[index], self.weights, self.problem
+        return scoring.target.family.fold_error(
+            scoring.name,
+            partial(scoring.on_rows, paths, X, response, poll=self.team.check),
+            np.bincount(fold.test, minlength=len(weights)) * weights,
+            fold.training_weights(weights),
+        )

@@ -1,0 +1,22 @@
+"""The functions of the catalogue that `penalty` takes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from proxfast._problem._norms import Norm
+from proxfast.functions._function import Function, require_function
+
+# What makes the norm of each, from the function and the number of features.
+PENALTIES: dict[type[Function], Callable[[Any, int], Norm]] = {}
+
+
+def norm_of(penalty: Any, p: int) -> Norm:
+    """Return the norm that a function stands for, on p features."""
+    require_function(penalty, "penalty")
+    if type(penalty) not in PENALTIES:
+        known = " or ".join(kind.__name__ for kind in PENALTIES)
+        raise ValueError(
+            f"penalty must be {known}, or None for the L1 norm, and not "
+            f"{type(penalty).__name__}; for that, use fista(loss, penalty)"
+        )
+    return PENALTIES[type(penalty)](penalty, p)

@@ -1,0 +1,124 @@
+"""A checked problem in memory, and the one place where an engine is put together."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxfast._engine._path import Engine
+from proxfast._engine.datafits._least_squares import LeastSquares
+from proxfast._engine.datafits._newton import Newton
+from proxfast._engine.penalties._penalty import PenaltyWeights
+from proxfast._inputs import _limits
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._design import Design
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._moments import Moments
+from proxfast._matrix._stacked import StackedDesign
+from proxfast._problem import _tuning
+from proxfast._problem._options import Options
+from proxfast._runtime._team import Team
+from proxfast.families._family import Likelihood
+
+
+class Problem(NamedTuple):
+    """X, a response, weights and options, with the bytes that a fit may take."""
+
+    X: Matrix
+    response: Array
+    weights: Array | None
+    options: Options
+    budget: int
+
+    def design(self) -> Design:
+        """Return the design, which has yet to read X."""
+        return new_design(self.X, self.weights, self.options, self.budget)
+
+    def wants_gram(self, design: Design, n_alphas: int) -> bool:
+        """Return whether one syrk over all of X beats reading it round by round."""
+        n, p = design.n, design.p
+        pays = (
+            n_alphas >= _tuning.GRAM_ALPHAS
+            or p <= _tuning.GRAM_COLUMNS
+            or (p <= _tuning.GRAM_COLUMNS_IF_LARGE and n * p > _tuning.LARGE_ENTRIES)
+        )
+        return pays and n >= p and affords_gram(self.X, design, self.options)
+
+    def start(
+        self, design: Design, team: Team, n_alphas: int, moments: Moments | None = None
+    ) -> Engine:
+        """Return an engine that is ready to solve. The moments may be known."""
+        if moments is None and self.wants_gram(design, n_alphas):
+            (moments,) = Moments.of([design], self.response, team)
+        products = None if moments is None else moments.install(design)
+        engine = Engines(design, self.options).new(team)
+        engine.set_response(self.response, products)
+        return engine
+
+
+def require_room(n: int, p: int, outputs: int) -> None:
+    """Refuse a fit whose vectors alone, per row and per feature, exceed the memory."""
+    what = "a fit of {} rows, {} features and {} output(s)"
+    _limits.require_memory(outputs * (16 * n + 64 * p), what, n, p, outputs)
+
+
+def new_design(
+    X: Matrix, weights: Array | None, options: Options, budget: int
+) -> Design:
+    """Return the design of X for a fit with these options."""
+    target = options.target
+    # Where a shift changes nothing, centring is free.
+    centred = options.fit_intercept or not target.family.has_intercept
+    design = X.design(weights, centred, budget)
+    design.set_resolution(X.schema.resolution(options.standardize))
+    if target.has_moments:
+        return design
+    # Centring alone takes care of a least-squares intercept.
+    solves = options.fit_intercept and target.family.has_intercept
+    solves &= not target.is_quadratic
+    return StackedDesign(design, target.outputs.size, solves, options.multitask)
+
+
+def affords_gram(X: Matrix, design: Design, options: Options) -> bool:
+    """Return whether two threads' moments and the Gram matrix serve, and fit."""
+    serves = X.has_moments and options.target.has_moments
+    return serves and 32 * design.p**2 <= design.budget
+
+
+class Engines:
+    """Makes engines for one design and one set of options. They share its penalty."""
+
+    def __init__(
+        self,
+        design: Design,
+        options: Options,
+        datafit: Callable[..., Any] | None = None,
+    ) -> None:
+        factor, (lower, upper) = options.penalty_factor, options.bounds
+        family, outputs = options.target
+        if not options.target.has_moments:
+            factor = _per_column(design, 1.0 if factor is None else factor, 0.0)
+            if lower is not None:
+                lower = _per_column(design, lower, -np.inf)
+                upper = _per_column(design, upper, np.inf)
+        self.options, (self.penalty, on_norm) = options, options.norm.compiled(design)
+        self.weights = PenaltyWeights(
+            design, options.l1_ratio, options.standardize, factor, on_norm, lower, upper
+        )
+        if datafit is None and isinstance(family, Likelihood):
+            datafit = partial(Newton, partial(family.loss, outputs))
+        self.datafit = datafit or LeastSquares
+
+    def new(self, team: Team, sharers: int = 1) -> Engine:
+        """Return one of `sharers` engines, which split the design's budget."""
+        tol, max_iter = self.options.tol, self.options.max_iter
+        return Engine(
+            self.weights, self.penalty, self.datafit, team, tol, max_iter, sharers
+        )
+
+
+def _per_column(design: Design, per_feature: Any, for_intercept: float) -> Array:
+    values = np.full((design.outputs, design.block), for_intercept)
+    values[:, : design.features] = per_feature
+    return values.ravel()

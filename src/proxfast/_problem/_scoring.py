@@ -1,0 +1,80 @@
+"""The held-out errors of a fold's models, and of their blends with any refits."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from proxfast._engine._solved import Solved, Work
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._moments import Moments
+from proxfast._problem._target import Target
+
+# Entries of the held-out predictors that are scored at once.
+SCORED_ENTRIES = 1 << 21
+
+
+class Scored(NamedTuple):
+    """What is kept of a fold's paths."""
+
+    errors: Array  # gammas × alphas
+    gaps: Array  # paths × alphas
+    work: Work
+
+    @classmethod
+    def of(cls, paths: list[Solved], errors: Array) -> "Scored":
+        """Keep the errors, and what the paths say of themselves."""
+        gaps = np.array([path.gaps for path in paths])
+        return cls(errors, gaps, Work.total(path.work for path in paths))
+
+
+class Scoring(NamedTuple):
+    """Scores the blends gamma·(the first path) + (1 − gamma)·(the last one)."""
+
+    target: Target
+    name: str
+    gammas: Array
+
+    def from_moments(self, paths: list[Solved], held_out: Moments) -> Array | None:
+        """Return the errors without reading X, unless the score or rounding forbids."""
+        if self.name == "mae":
+            return None
+        ends = paths[0], paths[-1]
+        coefs = [path.coef(held_out.features).toarray() for path in ends]
+        intercepts = [path.intercepts[:, 0] for path in ends]
+        errors = [
+            held_out.mean_squares(_blend(gamma, coefs), _blend(gamma, intercepts))
+            for gamma in self.gammas
+        ]
+        return None if any(row is None for row in errors) else np.array(errors)
+
+    def on_rows(
+        self,
+        paths: list[Solved],
+        X: Matrix,
+        response: Array,
+        weights: Array,
+        poll: Callable[[], None] = lambda: None,
+    ) -> Array:
+        """Return the mean errors on the rows that have weight."""
+        rows, count = np.flatnonzero(weights), len(paths[0].ends)
+        response, weights = response[:, rows], weights[rows]
+        coefs = [path.coef(X.shape[1]) for path in paths]
+        errors = np.empty((len(self.gammas), count))
+        step = max(SCORED_ENTRIES // (len(rows) * self.target.outputs.size), 1)
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            etas = [
+                X.predictors(coef[part], path.intercepts[part], rows)
+                for coef, path in zip(coefs, paths, strict=True)
+            ]
+            for out, gamma in zip(errors, self.gammas, strict=True):
+                poll()
+                eta = _blend(gamma, etas)
+                out[part] = self.target.errors(self.name, response, weights, eta)
+        return errors
+
+
+def _blend(gamma: float, ends: list[Array]) -> Array:
+    return ends[0] if gamma == 1 else gamma * ends[0] + (1 - gamma) * ends[-1]

@@ -1,0 +1,99 @@
+"""What the fitting functions ask of the place where a problem's rows lie."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from proxfast._engine._path import Engine
+from proxfast._engine._solved import Solved
+from proxfast._inputs._arrays import Array
+from proxfast._matrix._design import Design
+from proxfast._matrix._matrix import Schema
+from proxfast._problem._folds import HeldOut
+from proxfast._problem._options import Options
+from proxfast._problem._orthonormal import second_try
+from proxfast._problem._problem import Problem
+from proxfast._problem._scoring import Scored, Scoring
+
+T = TypeVar("T")
+
+
+class Solver(NamedTuple):
+    """An engine that is ready for one problem, and the problem if it is in memory."""
+
+    engine: Engine
+    design: Design
+    options: Options
+    problem: Problem | None = None
+
+    def path(self, alphas: Array) -> Solved:
+        """Return the solutions at descending alphas. See `Engine.separating`."""
+        return self._improved(alphas, self.engine.path(alphas, self.options.start))
+
+    def refit(self, solved: Solved) -> Solved:
+        """Return the unpenalised fit on the support of each solution."""
+        refits = self.engine.refit(solved.features, solved.ends)
+        return self._improved(np.zeros(len(solved.ends)), refits, solved)
+
+    def existing_path(self, alphas: Array, schema: Schema) -> Solved:
+        """Return the `path`, if it has a solution at every alpha."""
+        solved = self.path(alphas)
+        if self.engine.separating is not None:
+            raise ValueError(
+                "there is no finite solution, as these unpenalised features separate "
+                f"y: {schema.listed(self.engine.separating)}. The likelihood keeps "
+                "rising as they grow; penalise them, with alpha and penalty_factor "
+                "above zero, or bound them"
+            )
+        return solved
+
+    def _improved(
+        self, alphas: Array, solved: Solved, supports: Solved | None = None
+    ) -> Solved:
+        if self.problem is None or solved.largest_gap() <= self.options.tol:
+            return solved
+        return second_try(self.problem, alphas, solved, supports)
+
+
+class Folds(ABC):
+    """The folds of a cross-validation, which count from zero. None is all the rows."""
+
+    held_out: HeldOut
+
+    @abstractmethod
+    def solver(self, fold: int | None, options: Options) -> Solver:
+        """Return a solver for a fold's training set."""
+
+    @abstractmethod
+    def run(
+        self, solve: Callable[[int | None], list[Solved]], scoring: Scoring
+    ) -> tuple[list[Solved], list[Scored]]:
+        """Return the solutions for all the rows, and the scores of each fold's."""
+
+
+class Source(ABC):
+    """A checked problem, in memory or on Dask."""
+
+    schema: Schema
+    options: Options
+
+    @property
+    @abstractmethod
+    def n_passes(self) -> int | None:
+        """How often X has been computed so far, if it is not in memory."""
+
+    @abstractmethod
+    def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
+        """Return what a job makes of a solver for all the rows."""
+
+    @abstractmethod
+    def folds(
+        self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
+    ) -> AbstractContextManager[Folds]:
+        """Split the rows by the `cv` that the source was given.
+
+        Each fold is to be fitted at `n_paths` times `n_alphas` alphas.
+        """

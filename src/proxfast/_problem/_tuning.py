@@ -1,0 +1,28 @@
+"""Python's constants that tune speed. _engine/_tuning.pxd has the compiled ones.
+
+Each heading names the races, in benchmarks/races, to run after a change.
+"""
+
+# Threads: small, single.
+# Entries of X times fits, below which starting threads costs more than it saves.
+THREADED_WORK = 2_000_000
+# Below this, BLAS starts none either, and holding it would cost as much as the fit.
+SMALL_WORK = 200_000
+# A lone fit takes about as many passes as this many alphas of a path.
+LONE_FIT = 10
+
+# The Gram matrix of all of X: tall, cv-tall, batch.
+# It pays for a path of this many alphas. A lone alpha needs few columns, so there it
+# pays only for very few, or for few enough in an X that is too large for the cache.
+GRAM_ALPHAS = 10
+GRAM_COLUMNS, GRAM_COLUMNS_IF_LARGE, LARGE_ENTRIES = 16, 128, 100_000
+# In a batch it costs as much as one problem does without it, per this many columns.
+GRAM_COLUMNS_PER_PROBLEM = 20
+# Rows per fold, below which gathering each fold's moments saves nothing.
+FOLD_MOMENT_ROWS = 20
+
+# Batches: batch.
+# Problems in one task. Zᵀy is computed for them together.
+LARGEST_CHUNK = 64
+# Chunks per thread whose solutions wait before they join the result.
+WAVE = 64

@@ -1,0 +1,186 @@
+"""The interface of a family, in layers that each add one ability."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from proxfast._inputs import _arrays
+from proxfast._inputs._arrays import FLOAT64, Array, Shape
+from proxfast._losses._loss import Loss
+
+# From encoded y, weights, and predictors of shape rows × models × outputs, to each
+# model's mean error. Less is always better.
+Scorer: TypeAlias = Callable[[Array, Array, Array], Array]
+
+
+class Outputs(NamedTuple):
+    """The form of one problem's y and predictors."""
+
+    classes: Array | None = None
+    y_shape: Shape = ()  # of one row's y
+    shape: Shape = ()  # of one row's predictors
+
+    @property
+    def size(self) -> int:
+        """The number of predictors that a row has."""
+        return self.shape[0] if self.shape else 1
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """What y may be, how it is fitted and scored, and what a prediction means.
+
+    Pass one as `family` to `proxfast.fit`. Its fields are its parameters, which results
+    keep. The methods serve the fitting functions, and may change between releases.
+    """
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """Its key in the table of families, and in saved files."""
+
+    @property
+    @abstractmethod
+    def takes_multitask(self) -> bool:
+        """Whether it can have several outputs that share one support."""
+
+    @property
+    @abstractmethod
+    def has_intercept(self) -> bool:
+        """Whether adding a constant to the predictor can change the loss."""
+
+    @abstractmethod
+    def outputs(self, y: Any, multitask: bool) -> Outputs:
+        """Return the form of y, which may hold many problems."""
+
+    @abstractmethod
+    def can_have(self, outputs: Outputs) -> bool:
+        """Return whether a fit can have such classes and predictors."""
+
+    @abstractmethod
+    def encode(self, y: Array, outputs: Outputs) -> Array:
+        """Check y, of shape (..., n, *y_shape), and return float64 (..., rows, n)."""
+
+    @abstractmethod
+    def wrong_shape(self, shape: Shape, n: int) -> str:
+        """Say what is wrong with a y of this shape."""
+
+    @abstractmethod
+    def needed_rows(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        """Mark each kind of row without which the null model has no solution."""
+
+    @abstractmethod
+    def fold_labels(self, y: Array) -> Array | None:
+        """Return the labels that folds should hold in equal shares, if any."""
+
+    @abstractmethod
+    def predict(self, eta: Array, classes: Array | None) -> Array:
+        """Return the prediction for predictors, whose outputs lie on the last axis."""
+
+    @abstractmethod
+    def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
+        """Return the errors that cross-validation can compare models by."""
+
+    def fold_error(
+        self,
+        scoring: str,
+        error_on: Callable[[Array], Array],
+        test: Array,
+        train: Array,
+    ) -> Array:
+        """Return a fold's error, from that on any weighted rows."""
+        return error_on(test)
+
+    def describe(self, classes: Array | None) -> str:
+        """Return how the repr of a result begins."""
+        return f"{self.name}, "
+
+    def parameters(self) -> dict[str, Any]:
+        """Return what makes this family again, as plain values."""
+        return dict(vars(self))
+
+
+class Likelihood(Family):
+    """A family that Newton's method fits, through a compiled loss."""
+
+    @abstractmethod
+    def loss(self, outputs: Outputs) -> Loss:
+        """Return a new compiled loss."""
+
+    def deviance(self, outputs: Outputs, y: Array, weights: Array, eta: Array) -> Array:
+        """Score models by twice their loss."""
+        return 2 * self.loss(outputs).values(y, weights, eta.transpose(1, 2, 0))
+
+
+class RowLikelihood(Likelihood):
+    """One that is a sum over rows with one output each, which Dask can gather."""
+
+    @abstractmethod
+    def typical_offset(self, y: Array, weights: Array, offset: Array) -> float:
+        """Return the offset that gives one row, with the mean y, the same null model.
+
+        Such rows must pool in the same way, as that is how chunks are merged.
+        """
+
+
+class LogLinear(RowLikelihood):
+    """One whose y is a number, with the log of its mean as the predictor."""
+
+    takes_multitask = False
+    has_intercept = True
+
+    def outputs(self, y: Any, multitask: bool) -> Outputs:
+        return Outputs()
+
+    def can_have(self, outputs: Outputs) -> bool:
+        return outputs.classes is None and not outputs.shape
+
+    def wrong_shape(self, shape: Shape, n: int) -> str:
+        return not_a_vector(shape, n)
+
+    def fold_labels(self, y: Array) -> None:
+        return None
+
+    def predict(self, eta: Array, classes: Array | None) -> Array:
+        return np.asarray(np.exp(eta))
+
+    def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
+        def residuals(y: Array, eta: Array) -> Array:
+            # The cap keeps a wild model's squared error finite.
+            return np.asarray(y.T[:, None] - np.exp(np.minimum(eta, 300)))
+
+        return {"deviance": partial(self.deviance, outputs)} | norm_scorers(residuals)
+
+
+def norm_scorers(residuals: Callable[[Array, Array], Array]) -> dict[str, Scorer]:
+    """Return the mean squared and absolute errors, each summed over the outputs."""
+
+    def score(loss: np.ufunc, y: Array, weights: Array, eta: Array) -> Array:
+        return np.asarray(
+            weights @ loss(residuals(y, eta)).sum(axis=-1) / weights.sum()
+        )
+
+    return {"mse": partial(score, np.square), "mae": partial(score, np.abs)}
+
+
+def numbers_within(y: Array, allowed: Callable[[Array], Array], domain: str) -> Array:
+    """Return `Family.encode` of a number per row, and show one that is not allowed."""
+    values = _arrays.float_array(y, "y", FLOAT64)
+    if not (valid := allowed(values)).all():
+        index = np.argwhere(~valid)[0].tolist()
+        raise ValueError(f"y must be {domain}, but y{index} is {values[tuple(index)]}")
+    return values[..., None, :]
+
+
+def not_a_vector(shape: Shape, n: int) -> str:
+    """Say what is wrong with a y that should have one number per row."""
+    if len(shape) == 2 and shape[0] == n:
+        return (
+            f"y has {shape[1]} columns: use fit_batch for one model per column, or "
+            "multitask=True for least squares with one shared support"
+        )
+    return f"y must have one entry for each of the {n} rows of X, but has shape {shape}"

@@ -1,0 +1,51 @@
+"""The one entry to the data, in memory or on Dask."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from proxfast._inputs._arrays import Array, is_lazy
+from proxfast._problem import _batch
+from proxfast._problem._batch import SolvedBatch
+from proxfast._problem._in_memory import InMemory
+from proxfast._problem._options import OptionArguments
+from proxfast._problem._source import Source
+
+
+def _distributed() -> ModuleType:
+    """Import Dask's side only when it is needed, as Dask is an extra."""
+    from proxfast import distributed
+
+    return distributed
+
+
+def source_for(X: Any, y: Any, options: OptionArguments, cv: Any = None) -> Source:
+    """Return the checked problem. Only a Dask X is fitted where it lies."""
+    if is_lazy(X):
+        source: Source = _distributed().Chunked(X, y, options, cv)
+        return source
+    rows = y, options.get("sample_weight"), options.get("offset"), cv
+    if any(map(is_lazy, rows)):
+        names = "y", "sample_weight", "offset", "cv"
+        columns = _distributed().collect(X, **dict(zip(names, rows, strict=True)))
+        y, cv = columns.pop("y"), columns.pop("cv")
+        options = options | columns
+    return InMemory(X, y, options, cv)
+
+
+def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
+    """Return the fits of a batch, from Dask's workers if it holds X or Y."""
+    lazy = is_lazy(X) or is_lazy(Y)
+    solve = _distributed().solve_batch if lazy else _batch.check_and_solve
+    solved: SolvedBatch = solve(X, Y, alpha, options)
+    return solved
+
+
+def apply(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Array:
+    """Return method(X, offset), which for a Dask X is a lazy array."""
+    if is_lazy(X):
+        lazy: Array = _distributed().predict(method, X, offset)
+        return lazy
+    if is_lazy(offset):
+        offset = _distributed().collect(X, offset=offset)["offset"]
+    return method(X, offset)

@@ -1,0 +1,39 @@
+"""The warnings of the fitting functions."""
+
+import numpy as np
+
+from proxfast._errors import ConvergenceWarning, GridEdgeWarning, warn
+from proxfast._inputs._arrays import Array
+from proxfast._problem._options import Options
+from proxfast.regression._results import CrossValidation
+
+
+def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
+    """Warn if any gap is above the tolerance."""
+    missed = np.count_nonzero(~(gaps <= options.tol))
+    if missed:
+        warn(
+            f"{missed} of {gaps.size} {what} stopped with a duality gap of up to "
+            f"{gaps.max():.2g}, above tol={options.tol:g}. Either max_iter="
+            f"{options.max_iter} is too small, or the columns are too nearly dependent "
+            "for float64 at this alpha and tol"
+            + (", or unpenalised features separate y" if gaps.max() == np.inf else ""),
+            ConvergenceWarning,
+        )
+
+
+def warn_at_edge(result: CrossValidation) -> None:
+    """Warn if the least error is at an end of the grid."""
+    alphas = result.path.alphas
+    if alphas[0] == alphas[-1]:
+        advice = "only alpha of the grid, so nothing was chosen; give more alphas"
+    elif result.alpha_min == alphas[-1] > 0:
+        advice = "smallest alpha of the grid; extend it with alpha_min_ratio or alphas"
+    elif result.alpha_min == alphas[0]:
+        advice = "largest alpha of the grid; a larger one, or no feature, may do better"
+    else:
+        return
+    warn(
+        f"the least cross-validated error is at the edge, the {advice}",
+        GridEdgeWarning,
+    )
