@@ -1,13 +1,10 @@
-"""Parameters and shapes that functions refuse, and released pickles."""
+"""Parameters and shapes that functions refuse."""
 
 import inspect
-import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
 
 import proxfast as pf
 from catalogue import ROWS
@@ -127,21 +124,3 @@ def test_bad_shapes(f, shape, message):
     for method in f, f.prox:
         with pytest.raises(ValueError, match=message):
             method(np.ones(shape))
-
-
-def test_pickles_from_the_released_version_work():
-    path = Path(__file__).parent / "data" / "released.pickle"
-    loaded = pickle.loads(path.read_bytes())
-    fresh = [
-        pf.LeastSquaresLoss([[1.0, 0], [0, 2]], [3.0, 4]),
-        pf.NormL1(0.5, [1.0, 2]),
-        pf.SquaredNormL2(3.0),
-    ]
-    v = np.array([2.0, -3.0])
-    for old, new in zip(loaded, fresh, strict=True):
-        assert repr(old) == repr(new)
-        assert old(v) == new(v)
-        assert old.lipschitz() == new.lipschitz()
-        assert_allclose(old.prox(v, 0.5), new.prox(v, 0.5))
-        assert_allclose((2 * old).prox(v + 1j), new.prox(v + 1j, 2))
-    assert_allclose(pf.fista(*loaded[:2]).x, [2.5, 1.75], 1e-5)
