@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
@@ -21,6 +20,7 @@ from proxfast.functions._matrix_function import (
     as_real,
     checked_matrix,
     response_for,
+    thin_svd,
 )
 
 
@@ -147,9 +147,9 @@ class IndAffine(MatrixFunction):
         self._b = np.ascontiguousarray((self._b.T * factors).T)
 
     def _orthonormalise(self, eps: float) -> None:
-        U, s, Vt = scipy.linalg.svd(self._X, full_matrices=False, check_finite=False)
-        noise = eps * max(self._X.shape) * s[0]
-        rank = max(1, np.count_nonzero(s > noise))
+        share = eps * max(self._X.shape)
+        U, s, Vt = thin_svd(self._X, share)
+        noise, rank = share * s[0], max(1, np.count_nonzero(s))
         U, s, Vt = U[:, :rank], s[:rank], Vt[:rank] * (s[0] > 0)
         along = U.conj().T @ self._b * (s[0] > 0)
         level = np.ascontiguousarray((along.T / np.where(s > 0, s, 1)).T)

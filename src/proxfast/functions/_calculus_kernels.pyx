@@ -1,10 +1,14 @@
 """Kernels that make one function out of others, in the precision of the solve."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, pow, sqrt
 from libc.string cimport memset
 
 from proxfast._linear_maps._maps cimport LinearMap
+from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
+
+# Enough to cross the range of float64, at nine digits a pass, and then to settle.
+cdef int MAX_REFINEMENTS = 60
 
 
 cdef class ZeroKernel(Kernel):
@@ -224,27 +228,131 @@ cdef class ComposedKernel(Kernel):
             self.forward(out, NULL)
 
 
-cdef class ConjugateKernel(RuleKernel):
-    """Moreau's identity. There is no value."""
+cdef class RescaledKernel(RuleKernel):
+    """f(units·x) in double precision, where `levels` lists the distinct units.
+
+    The prox needs equal units wherever that of f couples entries. It is then that of
+    f at a step for each level.
+    """
+
+    cdef const double* units
+    cdef const double* levels
+    cdef Py_ssize_t count
+    cdef double* point
+
+    def __init__(self, Kernel inner, units, levels):
+        RuleKernel.__init__(self, inner)
+        self.units, self.levels = <double*>self.hold(units), <double*>self.hold(levels)
+        self.count = len(levels)
+        self.point = <double*>self.allocate(self.size)
+
+    cdef double* stretched(self, const void* x, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            out[i] = self.units[i] * (<double*>x)[i]
+        return out
+
+    cdef int value(self, const void* x, double* value) except -1 nogil:
+        value[0] = self.inner.value_within(self.stretched(x, self.point), 0)
+        return 0
+
+    cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        self.inner.gradient(self.stretched(x, self.point), out, value)
+        self.stretched(out, <double*>out)
+        return 0
 
     cdef int prox(
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil:
-        cdef void* point = self.scratch()
-        self.ops.scale(self.size, 1 / step, v, point)
-        self.inner.prox(point, 1 / step, point, NULL)
-        self.ops.gradient_step(self.size, v, step, point, out)
+        cdef double* moved = <double*>self.scratch()
+        cdef double unit
+        cdef Py_ssize_t level, i
+        self.stretched(v, self.point)
+        for level in range(self.count):
+            unit = self.levels[level]
+            self.inner.prox(self.point, step * unit * unit, moved, NULL)
+            for i in range(self.size):
+                if self.units[i] == unit:
+                    (<double*>out)[i] = moved[i] / unit
         return 0 if value == NULL else self.value(out, value)
 
 
+cdef inline bint cancels(
+    const VectorOps* ops, Py_ssize_t n, const void* whole, const void* rest
+) noexcept nogil:
+    """Return whether a subtraction that left `rest` lost a fifth of the digits."""
+    cdef double least = pow(ops.eps, 0.2) * ops.distance(n, whole, NULL)
+    return ops.distance(n, rest, NULL) < least
+
+
+cdef class ConjugateKernel(RuleKernel):
+    """Moreau's identity, refined where it cancels. There is no value."""
+
+    cdef void* point
+    cdef void* nearer
+
+    def __init__(self, Kernel inner):
+        RuleKernel.__init__(self, inner)
+        self.point = self.grow(NULL, self.size * self.ops.itemsize)
+
+    cdef int moreau(self, const void* v, double step, void* out) except -1 nogil:
+        self.ops.scale(self.size, 1 / step, v, out)
+        self.inner.prox(out, 1 / step, out, NULL)
+        self.ops.gradient_step(self.size, v, step, out, out)
+        return 0
+
+    cdef int prox(
+        self, const void* v, double step, void* out, double* value
+    ) except -1 nogil:
+        cdef void* point = self.point if out == v else out
+        self.moreau(v, step, point)
+        if cancels(self.ops, self.size, v, point):
+            self.refine(v, step, point)
+        self.copy(point, out)
+        return 0 if value == NULL else self.value(out, value)
+
+    cdef int refine(self, const void* v, double step, void* point) except -1 nogil:
+        """Rid a point that is far smaller than v of the rounding of v.
+
+        For any share in (0, 1], the prox p of v is also that of p + share·(v − p) at
+        share·step, where only that share of v rounds. Each pass shrinks the share, but
+        so slowly that share·v still outweighs the error of the pass before.
+        """
+        cdef const VectorOps* ops = self.ops
+        cdef Py_ssize_t n = self.size
+        cdef double norm, size = ops.distance(n, v, NULL)
+        cdef double share = 1, tiny = 1e-30 if ops.single else 1e-280
+        cdef double least = max(tiny / size, 1e-280 / min(step, 1))
+        cdef void* better = self.scratch()
+        self.nearer = self.grow(self.nearer, n * ops.itemsize)
+        for _ in range(MAX_REFINEMENTS):
+            norm = ops.distance(n, point, NULL)
+            share = max(share * pow(ops.eps, 0.6), 4 * norm / size)
+            if not least < share < 1:
+                break
+            ops.gradient_step(n, v, 1, point, self.nearer)
+            ops.gradient_step(n, point, -share, self.nearer, self.nearer)
+            self.moreau(self.nearer, share * step, better)
+            if share * size < 8 * norm and (
+                ops.distance(n, better, point) <= 8 * ops.eps * norm
+            ):
+                break
+            self.copy(better, point)
+        return 0
+
+
 cdef class EnvelopeKernel(RuleKernel):
-    """The least f(p) + ‖x − p‖² / (2·smoothing)."""
+    """The least f(p) + ‖x − p‖² / (2·smoothing).
+
+    The gradient is a prox of the conjugate of f. Given that, it does not cancel.
+    """
 
     cdef double smoothing
+    cdef ConjugateKernel conjugate
 
-    def __init__(self, Kernel inner, double smoothing):
+    def __init__(self, Kernel inner, double smoothing, ConjugateKernel conjugate):
         RuleKernel.__init__(self, inner)
-        self.smoothing = smoothing
+        self.smoothing, self.conjugate = smoothing, conjugate
 
     cdef int approach(self, const void* x, double* value) except -1 nogil:
         """Leave the best p in `room`."""
@@ -259,9 +367,13 @@ cdef class EnvelopeKernel(RuleKernel):
         return self.approach(x, value)
 
     cdef int gradient(self, const void* x, void* out, double* value) except -1 nogil:
+        cdef Py_ssize_t n = self.size
         self.approach(x, value)
-        self.ops.gradient_step(self.size, x, 1, self.room, out)
-        self.ops.scale(self.size, 1 / self.smoothing, out, out)
+        self.ops.gradient_step(n, x, 1, self.room, self.room)
+        if self.conjugate is not None and cancels(self.ops, n, x, self.room):
+            self.ops.scale(n, 1 / self.smoothing, x, self.room)
+            return self.conjugate.prox(self.room, 1 / self.smoothing, out, NULL)
+        self.ops.scale(n, 1 / self.smoothing, self.room, out)
         return 0
 
     cdef int prox(

@@ -29,7 +29,8 @@ class Conjugate(ProxRule):
     """The convex conjugate, sup over z of ⟨x, z⟩ − f(z).
 
     It has only a prox, by Moreau's identity: v − step·prox_{f/step}(v/step).
-    Its rounding is that of v, so where v is huge use the conjugate's closed form.
+    Where the result is far smaller than v, it is refined until it has lost the
+    rounding of v.
 
     Parameters
     ----------
@@ -38,7 +39,7 @@ class Conjugate(ProxRule):
 
     Notes
     -----
-    Cost: that of f.
+    Cost: that of f, and a few times that where v is huge.
 
     Examples
     --------
@@ -97,7 +98,10 @@ class MoreauEnvelope(ProxRule):
         return 1 / self.smoothing if self.has_gradient else None
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return EnvelopeKernel(self.function._kernel(shape, dtype), self.smoothing)
+        inner = self.function._kernel(shape, dtype)
+        # A set's gradient is the distance from it, which is no surer than x itself.
+        conjugate = None if self.function.is_indicator else ConjugateKernel(inner)
+        return EnvelopeKernel(inner, self.smoothing, conjugate)
 
 
 class Distance(ProxRule):

@@ -20,6 +20,7 @@ from proxfast.functions._matrix_function import (
     has_cheap_gram,
     is_operator,
     response_for,
+    thin_svd,
 )
 from proxfast.functions._quadratic_kernels import LeastSquaresKernel
 
@@ -119,11 +120,8 @@ class LeastSquaresLoss(MatrixFunction):
         eps = np.finfo(dtype).eps
         if eps * squares[-1] >= GRAM_ERROR_LIMIT[X.dtype] * squares[0]:
             _limits.require_lapack(X.array.shape)
-            U, s, Vt = scipy.linalg.svd(
-                X.array, full_matrices=False, check_finite=False
-            )
             # Noise in place of a zero would let a long step move in the null space.
-            s[s <= eps * math.sqrt(max(X.array.shape)) * s[0]] = 0
+            U, s, Vt = thin_svd(X.array, float(eps) * math.sqrt(max(X.array.shape)))
             V, squares = DenseMap(np.ascontiguousarray(Vt.T)), s.astype(FLOAT64) ** 2
             pull = (s * DenseMap(U).product(y, transpose=True).T).T
         else:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits, _sparse
-from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast._linear_maps._lanczos import largest_eigenvalue
 from proxfast._linear_maps._maps import DenseMap, LinearMap, OperatorMap, SparseMap
 from proxfast.functions._compiled import CompiledFunction
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 # Up to this side, a Gram matrix costs less than the passes that Lanczos would make.
 GRAM_SIDE_LIMIT = 3000
+# Random products that size up an operator's columns.
+PROBES = 12
 
 
 def is_operator(X: Any) -> bool:
@@ -62,6 +65,54 @@ def as_real(values: Array, dtype: DType, rows: int) -> Array:
 def has_cheap_gram(X: LinearMap) -> bool:
     """Return whether the smaller Gram matrix of X is worth forming."""
     return isinstance(X, DenseMap) and min(X.rows, X.columns) <= GRAM_SIDE_LIMIT
+
+
+def column_squares(X: Any) -> Array:
+    """Return the squared norm of each column; of an operator, to a small factor."""
+    squares: Array
+    if is_operator(X):
+        rng, squares = np.random.default_rng(0), np.zeros(X.shape[1])
+        for _ in range(PROBES):
+            probe = rng.standard_normal(X.shape[0]).astype(_arrays.precision(X.dtype))
+            squares += np.square(np.abs(X.rmatvec(probe)), dtype=FLOAT64) / PROBES
+    elif _arrays.is_sparse(X):
+        squares = np.ravel(abs(X).astype(FLOAT64).power(2).sum(axis=0))
+    else:
+        parts = (X.real, X.imag) if X.dtype.kind == "c" else (X,)
+        squares = np.sum([np.einsum("ij,ij->j", A, A, dtype=FLOAT64) for A in parts], 0)
+    return squares
+
+
+def graded_order(squares: Array) -> Array | None:
+    """Return the columns from the longest down, if they differ a hundredfold.
+
+    In that order the QR algorithm keeps the digits of the short ones in practice,
+    where divide and conquer, which is faster, loses them.
+    """
+    positive = squares[squares > 0]
+    if positive.size and positive.max() > 1e4 * float(positive.min()):
+        return np.argsort(-squares, kind="stable")
+    return None
+
+
+def thin_svd(X: Array, noise: float) -> tuple[Array, Array, Array]:
+    """Return U, s and Vᴴ, with zeros in s for what is only a relative `noise` in X."""
+    squares = column_squares(X)
+    if (order := graded_order(squares)) is None:
+        U, s, Vh = scipy.linalg.svd(X, full_matrices=False, check_finite=False)
+        s[s <= noise * s[0]] = 0
+        return U, s, Vh
+    graded = X[:, order].astype(_arrays.double_dtype(X.dtype), copy=False)
+    U, s, Vh = scipy.linalg.svd(
+        graded, full_matrices=False, check_finite=False, lapack_driver="gesvd"
+    )
+    if s[-1] <= noise * s[0]:
+        # A long column must not pass the others off as its rounding.
+        balanced = X / np.sqrt(np.where(squares > 0, squares, 1))
+        values = scipy.linalg.svdvals(balanced, check_finite=False)
+        s[values <= noise * values[0]] = 0
+    U, Vh = (part.astype(X.dtype, copy=False) for part in (U, Vh))
+    return U, s, Vh[:, np.argsort(order)]
 
 
 class MatrixFunction(CompiledFunction):
@@ -141,6 +192,9 @@ class MatrixFunction(CompiledFunction):
 
     def _squared_norm(self) -> float:
         return self._once(self._lanczos, self.dtype)
+
+    def _column_squares(self, dtype: DType) -> Array:
+        return column_squares(self._X)
 
     def _lanczos(self, dtype: DType) -> float:
         X = self._once(self._map, dtype)

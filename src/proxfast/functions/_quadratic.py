@@ -18,6 +18,7 @@ from proxfast.functions._kernel import Kernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,
+    graded_order,
     is_operator,
     response_for,
 )
@@ -150,7 +151,14 @@ class Quadratic(MatrixFunction):
         if not isinstance(Q, DenseMap):
             return None
         _limits.require_lapack(Q.array.shape, squares=2)
-        values, vectors = scipy.linalg.eigh(Q.array, driver="evd", check_finite=False)
+        if (order := graded_order(Q.array.diagonal())) is None:
+            values, vectors = scipy.linalg.eigh(
+                Q.array, driver="evd", check_finite=False
+            )
+        else:
+            graded = Q.array[np.ix_(order, order)].astype(FLOAT64)
+            values, vectors = scipy.linalg.eigh(graded, driver="ev", check_finite=False)
+            vectors = vectors[np.argsort(order)].astype(Q.dtype)
         V = DenseMap(np.ascontiguousarray(vectors))
         pull = V.product(-self._q.astype(dtype), transpose=True)
         return V, np.maximum(values, 0, dtype=FLOAT64), pull.astype(FLOAT64)

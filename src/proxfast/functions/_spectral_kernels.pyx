@@ -3,7 +3,13 @@
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
-from proxfast._native._blas cimport add_gram, matmul, mirror_lower, symmetric_eigen, thin_svd
+from proxfast._native._blas cimport (
+    add_gram,
+    matmul,
+    mirror_lower,
+    symmetric_eigen,
+    thin_svd,
+)
 from proxfast._native._simd cimport by_precision
 from proxfast.functions._kernel cimport Kernel
 from proxfast.functions._operator cimport OperatorKernel

@@ -5,6 +5,8 @@ from libc.math cimport INFINITY
 from proxfast._native._tables cimport VectorOps
 from proxfast.solvers._balanced cimport Balanced
 
+from proxfast.solvers._problem import Evidence, Split
+
 
 cdef class Admm(Balanced):
     """w ← prox_f(x − u); x ← prox_g(w + u); u ← u + w − x.
@@ -13,6 +15,7 @@ cdef class Admm(Balanced):
     """
 
     cdef Py_ssize_t steps_at_rho
+    cdef double last_step
     cdef void* w
     cdef void* u
     cdef void* previous
@@ -22,6 +25,12 @@ cdef class Admm(Balanced):
         self.u = self.copy_of(u0)
         self.w = self.copy_of(x0)
         self.previous = self.f.allocate(self.size)
+
+    def evidence(self):
+        x, w = self.solution(), self.array_of(self.f, self.w)
+        slope = self.array_of(self.f, self.u) / self.step
+        defect = (self.array_of(self.f, self.previous) - x) / self.last_step
+        return Evidence([defect - slope, slope], Split(self.f, x, w))
 
     cdef double other_terms(self) except? -1 nogil:
         cdef double value = self.f.value_within(self.x, 0)
@@ -39,6 +48,7 @@ cdef class Admm(Balanced):
         else:
             self.f.prox(self.w, self.step, self.w, NULL)
         self.steps_at_rho += 1
+        self.last_step = self.step
         self.x, self.previous = self.previous, self.x
         ops.gradient_step(n, self.w, -1, self.u, self.x)
         self.g.prox(self.x, self.step, self.x, g_value)

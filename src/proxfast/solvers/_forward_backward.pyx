@@ -7,6 +7,8 @@ from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 from proxfast.solvers._state cimport State
 
+from proxfast.solvers._problem import Evidence
+
 
 cpdef enum StepRule:
     FIXED  # the user's step, whatever comes of it
@@ -51,6 +53,11 @@ cdef class ForwardBackward(State):
         self.other_z = f.allocate(self.size)
         self.other_gradient = f.allocate(self.size)
 
+    def evidence(self):
+        slope = self.array_of(self.f, self.other_gradient)
+        mapping = (self.array_of(self.f, self.other_z) - self.solution()) / self.step
+        return Evidence([slope, mapping - slope])
+
     cdef int iterate(self, double* g_value) except -1 nogil:
         cdef double moved
         self.x, self.previous = self.previous, self.x
@@ -84,6 +91,8 @@ cdef class ForwardBackward(State):
                 self.trust * self.ops.distance(self.size, self.x, NULL),
                 self.ops.eps * self.first_move,
             ))
+            # That may vanish for an iteration, which is not divergence.
+            length = max(length, min(1e-6 * moved, self.step * self.scale))
         self.residual = 0 if moved == 0 else moved / length
         if moved == 0 and self.is_too_short(length):
             self.residual = 1

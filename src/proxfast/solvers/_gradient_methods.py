@@ -10,13 +10,15 @@ from proxfast.functions._function import Function
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._forward_backward import ForwardBackward, StepRule
 from proxfast.solvers._problem import (
+    Problem,
     common_point,
+    descend,
     gradient,
     lipschitz_of,
     prox,
     require_abilities,
 )
-from proxfast.solvers._scales import secant_step, size_at_origin
+from proxfast.solvers._scales import prox_step, secant_step, size_at_origin
 
 
 def ista(
@@ -45,8 +47,9 @@ def ista(
     step : float, optional
         By default 1/L, or found by backtracking if ``f.lipschitz()`` is None.
     tol : float, optional
-        Stop when the gradient mapping is at most tol·‖∇f(0)‖. The default is 1e-10,
-        or 1e-6 in float32. Zero runs exactly `max_iter` iterations.
+        Stop when the gradient mapping is at most tol·‖∇f(0)‖, and a test of each entry
+        against its own curvature confirms it. The default is 1e-10, or 1e-6 in
+        float32. Zero runs exactly `max_iter` iterations.
     max_iter : int, default 500000
         Reaching it short of `tol` gives a `ConvergenceWarning`.
     history : bool, default False
@@ -66,7 +69,8 @@ def ista(
     require_abilities("ista", f=(f, "gradient"), g=(g, "prox"))
     x = common_point(x0, "x0", f=f, g=g)
     driver = Driver("ista", x.dtype, tol, max_iter, history, callback)
-    return driver.run(_forward_backward(f, g, x, step, accelerate=False, restart=False))
+    start = partial(_state, step=step, accelerate=False, restart=False)
+    return driver.run(start, Problem(f, g), x, textbook=step is not None)
 
 
 def fista(
@@ -112,19 +116,18 @@ def fista(
     require_abilities("fista", f=(f, "gradient"), g=(g, "prox"))
     x = common_point(x0, "x0", f=f, g=g)
     driver = Driver("fista", x.dtype, tol, max_iter, history, callback)
-    return driver.run(
-        _forward_backward(f, g, x, step, accelerate=True, restart=restart)
-    )
+    start = partial(_state, step=step, accelerate=True, restart=restart)
+    return driver.run(start, Problem(f, g), x, textbook=step is not None or not restart)
 
 
-def _forward_backward(
-    f: Function,
-    g: Function,
+def _state(
+    problem: Problem,
     x: Array,
     step: float | None,
     accelerate: bool,
     restart: bool,
 ) -> ForwardBackward:
+    f, g = problem.f, problem.g
     if step is not None:
         step = _scalars.number(step, "step", positive=True)
     f_kernel = f._kernel(x.shape, x.dtype, repeated=True)
@@ -134,7 +137,9 @@ def _forward_backward(
     elif lipschitz := lipschitz_of(f):
         step, rule = 1 / lipschitz, StepRule.GUARDED
     else:
-        step, rule = secant_step(f_kernel, x) or 1.0, StepRule.BACKTRACKING
+        moves = partial(descend, f_kernel), partial(prox, g_kernel)
+        step = secant_step(f_kernel, x) or prox_step(moves, x) or 1.0
+        rule = StepRule.BACKTRACKING
     # Where f is flat at the origin, the scale is how hard g pulls away from it.
     scale = size_at_origin(partial(gradient, f_kernel), x) or (
         size_at_origin(partial(prox, g_kernel, step=step), x) / step

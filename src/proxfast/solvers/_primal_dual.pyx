@@ -10,6 +10,8 @@ from proxfast._native._tables cimport VectorOps
 from proxfast.functions._kernel cimport Kernel
 from proxfast.solvers._balanced cimport Balanced
 
+from proxfast.solvers._problem import Evidence, Split
+
 
 cdef struct Iterate:
     void* x
@@ -79,6 +81,15 @@ cdef class PrimalDual(Balanced):
             return self.K.apply(transpose, self.k, x, out)
         self.f.copy(x, out)
         return 0
+
+    def evidence(self):
+        slope = self.array_of(self.f, self.now.gradient)
+        pull = self.array_of(self.f, self.pull)
+        rest = self.array_of(self.f, self.now.defect) - slope - pull
+        self.multiply(False, self.x, self.image)
+        image, w = self.array_of(self.h, self.image), self.array_of(self.h, self.w)
+        y = self.array_of(self.h, self.now.y)
+        return Evidence([slope, rest, pull], Split(self.h, image, w), y)
 
     cdef double other_terms(self) except? -1 nogil:
         self.multiply(False, self.x, self.image)

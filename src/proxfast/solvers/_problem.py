@@ -1,12 +1,56 @@
 """The terms of a problem: their abilities, and the x that they agree on."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
+from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function, require_function
 from proxfast.functions._kernel import Kernel
+
+
+class Problem(NamedTuple):
+    """f(x) + g(x) + h(Kx), where the third term holds its K."""
+
+    f: Function
+    g: Function
+    h: Precompose | None = None
+    uses_prox_of_f: bool = False
+
+    @property
+    def composed(self) -> Precompose | None:
+        """The third term, if its K is a matrix and not the identity."""
+        return self.h if self.h is not None and self.h._scale is None else None
+
+    @property
+    def terms_of_x(self) -> list[Function]:
+        """The functions that take x itself."""
+        if self.h is None or self.composed is not None:
+            return [self.f, self.g]
+        return [self.f, self.g, self.h.function]
+
+
+class Split(NamedTuple):
+    """A term's argument at x, and its own last proximal point, which should agree."""
+
+    kernel: Kernel
+    argument: Array
+    point: Array
+
+
+class Evidence(NamedTuple):
+    """What an iteration has to show that x is optimal.
+
+    There is a subgradient of each term with respect to x, and they should cancel. That
+    of h is Kᵀ times the multiplier.
+    """
+
+    subgradients: list[Array]
+    split: Split | None = None
+    multiplier: Array | None = None
 
 
 def require_abilities(caller: str, /, **needs: tuple[Function, str | None]) -> None:
@@ -78,6 +122,11 @@ def gradient(kernel: Kernel, x: Array) -> Array:
     out = np.empty_like(x)
     kernel.gradient_into(x, out)
     return out
+
+
+def descend(kernel: Kernel, v: Array, step: float) -> Array:
+    """Return the point that a gradient step from v reaches."""
+    return np.asarray(v - step * gradient(kernel, v))
 
 
 def prox(kernel: Kernel, v: Array, step: float) -> Array:

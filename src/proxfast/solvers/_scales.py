@@ -67,10 +67,27 @@ def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
     """Return the step at which a prox moves a point of the problem by a tenth.
 
     This gives a step its units where no term has curvature. The points tried, the
-    largest first, are x, the nearest to the origin where a term is least or finite,
-    and those where one term's pull from the origin is stopped by another's domain.
+    largest first, are x and the `landmarks`.
     """
     origin = np.zeros_like(x)
+    largest, *others = sorted(
+        [x, *landmarks(proxes, origin)], key=euclidean_norm, reverse=True
+    )
+    size = euclidean_norm(largest)
+    with np.errstate(all="ignore"), suppress(ArithmeticError, ValueError):
+        for start in (largest, origin, *others) if size else ():
+            steps = [_telling_step(prox, start, size) for prox in proxes]
+            if any(steps):
+                return min(filter(None, steps))
+    return None
+
+
+def landmarks(proxes: Sequence[Prox], origin: Array) -> list[Array]:
+    """Return points that show how large a problem is, whatever the start.
+
+    They are the nearest to the origin where a term is least or finite, and those where
+    one term's pull from the origin is stopped by another's domain.
+    """
     paths = [partial(prox, origin) for prox in proxes]
     paths += [
         partial(_stopped, stop, path)
@@ -79,14 +96,8 @@ def prox_step(proxes: Sequence[Prox], x: Array) -> float | None:
         if prox is not stop
     ]
     with np.errstate(all="ignore"), suppress(ArithmeticError, ValueError):
-        ends = [end for path in paths if (end := _end_of(path)) is not None]
-        largest, *others = sorted([x, *ends], key=euclidean_norm, reverse=True)
-        size = euclidean_norm(largest)
-        for start in (largest, origin, *others) if size else ():
-            steps = [_telling_step(prox, start, size) for prox in proxes]
-            if any(steps):
-                return min(filter(None, steps))
-    return None
+        return [end for path in paths if (end := _end_of(path)) is not None]
+    return []
 
 
 def _stopped(stop: Prox, path: Callable[[float], Array], step: float) -> Array:

@@ -3,7 +3,7 @@ from proxfast.functions._kernel cimport Kernel
 
 
 cdef class State:
-    cdef Kernel f, g
+    cdef readonly Kernel f, g
     cdef const VectorOps* ops
     cdef Py_ssize_t size
     cdef void* x
@@ -13,6 +13,7 @@ cdef class State:
     cdef double first_residual, trust
 
     cdef void* copy_of(self, array) except NULL
+    cdef array_of(self, Kernel space, const void* data)
     cdef bint is_too_short(self, double length) noexcept nogil
     cdef void weigh_step(self, double moved, double turned) noexcept nogil
     cdef double other_terms(self) except? -1 nogil

@@ -29,6 +29,12 @@ cdef class State:
         cdef void* copy = self.f.allocate(self.size)
         return memcpy(copy, cnp.PyArray_DATA(array), self.size * self.ops.itemsize)
 
+    cdef array_of(self, Kernel space, const void* data):
+        """Return a copy of data that have the shape of `space`."""
+        cdef cnp.ndarray array = np.empty(space.shape, space.dtype)
+        space.copy(data, cnp.PyArray_DATA(array))
+        return array
+
     cdef bint is_too_short(self, double length) noexcept nogil:
         """Return whether steps of this length drown in the rounding of x.
 
@@ -61,9 +67,11 @@ cdef class State:
 
     def solution(self):
         """Return a copy of the iterate."""
-        cdef cnp.ndarray x = np.empty(self.f.shape, self.f.dtype)
-        memcpy(cnp.PyArray_DATA(x), self.x, self.size * self.ops.itemsize)
-        return x
+        return self.array_of(self.f, self.x)
+
+    def evidence(self):
+        """Return the last iteration's `Evidence`."""
+        raise NotImplementedError
 
     def objective(self):
         """Return the objective at the iterate."""

@@ -16,7 +16,9 @@ from proxfast.functions._quadratic import Zero
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._primal_dual import PrimalDual
 from proxfast.solvers._problem import (
+    Problem,
     common_point,
+    descend,
     gradient,
     lipschitz_of,
     prox,
@@ -76,7 +78,9 @@ def davis_yin(
     require_abilities("davis_yin", f=(f, "gradient"), g=(g, "prox"), h=(h, "prox"))
     x = common_point(x0, "x0", f=f, g=g, h=h)
     driver = Driver("davis_yin", x.dtype, tol, max_iter, history, callback)
-    return driver.run(_state(f, g, Precompose(h, 1.0), x, step, driver.tol))
+    problem = Problem(f, g, Precompose(h, 1.0))
+    start = partial(_state, step=step, tol=driver.tol)
+    return driver.run(start, problem, x, textbook=step is not None)
 
 
 def primal_dual(
@@ -141,12 +145,13 @@ def primal_dual(
     composed = Precompose._named(h, checked_matrix(K, "K"), "K")
     x = common_point(x0, "x0", f=f, g=g, h=composed)
     driver = Driver("primal_dual", x.dtype, tol, max_iter, history, callback)
-    return driver.run(_state(f, g, composed, x, step, driver.tol))
+    start = partial(_state, step=step, tol=driver.tol)
+    return driver.run(start, Problem(f, g, composed), x, textbook=step is not None)
 
 
-def _state(
-    f: Function, g: Function, h: Precompose, x: Array, step: float | None, tol: float
-) -> PrimalDual:
+def _state(problem: Problem, x: Array, step: float | None, tol: float) -> PrimalDual:
+    f, g, h, _ = problem
+    assert h is not None
     adapt = step is None
     if step is not None:
         step = _scalars.number(step, "step", positive=True)
@@ -154,9 +159,6 @@ def _state(
     g_kernel = g._kernel(x.shape, x.dtype)
     h_kernel, K = h._parts(x.shape, x.dtype)
     norm = 1.0 if K is None else NORM_MARGIN * h._squared_norm() ** 0.5 or 1.0
-
-    def descend_f(v: Array, step: float) -> Array:
-        return np.asarray(v - step * gradient(f_kernel, v))
 
     def descend_h(v: Array, step: float) -> Array:
         """Return the prox of h(Kx), as it would be if K·Kᵀ were norm²·I."""
@@ -166,7 +168,7 @@ def _state(
         move = np.asarray(prox(h_kernel, image, step * norm**2) - image)
         return np.asarray(v + _product(K, move, g_kernel, True) / norm**2)
 
-    moves = descend_f, partial(prox, g_kernel), descend_h
+    moves = partial(descend, f_kernel), partial(prox, g_kernel), descend_h
     lipschitz = lipschitz_of(f)
     curved = 1 / lipschitz if lipschitz else None
     if lipschitz is None:

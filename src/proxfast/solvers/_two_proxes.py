@@ -12,7 +12,13 @@ from proxfast._native._simd import euclidean_norm
 from proxfast.functions._function import Function
 from proxfast.solvers._admm import Admm
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
-from proxfast.solvers._problem import common_point, gradient, prox, require_abilities
+from proxfast.solvers._problem import (
+    Problem,
+    common_point,
+    gradient,
+    prox,
+    require_abilities,
+)
 from proxfast.solvers._scales import Scales, prox_step, secant_step, size_at_origin
 
 
@@ -59,7 +65,10 @@ def admm(
     z = common_point(x0, "x0", f=f, g=g)
     driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
     step = None if rho is None else 1 / _scalars.number(rho, "rho", positive=True)
-    return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=False))
+    start = partial(_state, given_step=step, tol=driver.tol, starts_with_g=False)
+    return driver.run(
+        start, Problem(f, g, uses_prox_of_f=True), z, textbook=step is not None
+    )
 
 
 def douglas_rachford(
@@ -109,17 +118,19 @@ def douglas_rachford(
     driver = Driver("douglas_rachford", z.dtype, tol, max_iter, history, callback)
     if step is not None:
         step = _scalars.number(step, "step", positive=True)
-    return driver.run(_state(f, g, z, step, driver.tol, starts_with_g=step is not None))
+    given = step is not None
+    start = partial(_state, given_step=step, tol=driver.tol, starts_with_g=given)
+    return driver.run(start, Problem(f, g, uses_prox_of_f=True), z, textbook=given)
 
 
 def _state(
-    f: Function,
-    g: Function,
+    problem: Problem,
     z: Array,
     given_step: float | None,
     tol: float,
     starts_with_g: bool,
 ) -> Admm:
+    f, g = problem.f, problem.g
     f_kernel, g_kernel = f._kernel(z.shape, z.dtype), g._kernel(z.shape, z.dtype)
     proxes = partial(prox, f_kernel), partial(prox, g_kernel)
     smooth = f_kernel if f.has_gradient else g_kernel if g.has_gradient else None
