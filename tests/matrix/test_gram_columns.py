@@ -6,8 +6,7 @@ A product that came from the cache is told apart by blanking X first.
 import numpy as np
 import pytest
 
-from proxfast._linear_maps._gram_columns import GramColumns
-from proxfast._linear_maps._maps import DenseMap
+from proxfast._linear_maps._maps import DenseMap, GramColumns
 from reference import assert_close
 
 

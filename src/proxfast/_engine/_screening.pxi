@@ -1,6 +1,6 @@
 # Decide, from screened correlations, which features the working set holds.
 #
-# Only `admit_doubtful` bears on correctness. The rest is guesswork, which affects speed.
+# Only `admit_doubtful` bears on correctness. The rest is guesswork, for speed.
 # A `point` is one of the sets of coefficients that the datafit last evaluated.
 
 from libc.math cimport INFINITY, fabs

@@ -70,6 +70,6 @@ cdef extern from *:
     # An inner solve need only cut the violations to this share.
     const double FORCING "0.01"
     const double BACKTRACK "0.3"
-    # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut the
-    # violations to FORCING, or to this many times what is allowed.
+    # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut
+    # the violations to FORCING, or to this many times what is allowed.
     const double NEARLY_DONE "30.0"

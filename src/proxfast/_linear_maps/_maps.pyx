@@ -7,9 +7,9 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from proxfast._native._blas cimport add_gram, axpy, matmul, mirror_lower
-from proxfast._runtime._interrupt cimport poll_signals
 from proxfast._native._simd cimport vector_ops
 from proxfast._native._tables cimport real
+from proxfast._runtime._interrupt cimport poll_signals
 
 import numpy as np
 
@@ -241,3 +241,7 @@ cdef class OperatorMap(LinearMap):
                 )
             np.copyto(block[:, column], image)
         memcpy(out, cnp.PyArray_DATA(block), block.nbytes)
+
+
+include "_gram_columns.pxi"
+include "_lanczos.pxi"

@@ -1,7 +1,17 @@
 from libc.stdint cimport int16_t
 
 from proxfast._matrix._design cimport Columns, Design
-from proxfast._matrix._readers cimport Layout, Reader
+
+
+cdef struct Layout:
+    Py_ssize_t row_stride, column_stride  # in bytes
+    const Py_ssize_t* rows  # those to read, or NULL for all
+    bint by_columns
+
+ctypedef void (*Reader)(
+    const Layout* X, Columns columns, const double* shift, Py_ssize_t start,
+    Py_ssize_t size, const void* data,
+) noexcept nogil
 
 
 cdef class DenseDesign(Design):

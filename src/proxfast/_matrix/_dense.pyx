@@ -18,7 +18,6 @@ from proxfast._matrix._design cimport (
     share,
     tasks_for,
 )
-from proxfast._matrix._readers cimport reader_for
 from proxfast._native._simd cimport blocks, norm_of
 from proxfast._native._tables cimport PANEL
 from proxfast._runtime._team cimport Team
@@ -377,3 +376,6 @@ cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil
             job.rounded, job.scales, job.out + j, job.stride,
         )
     return 0
+
+
+include "_readers.pxi"

@@ -9,9 +9,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from proxfast._native._blas cimport add_gram, mirror_lower
 from proxfast._matrix._dense cimport DenseDesign
 from proxfast._matrix._design cimport Columns, Design, part_of, share
+from proxfast._native._blas cimport add_gram, mirror_lower
 from proxfast._native._simd cimport blocks, by_precision
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport Workspace

@@ -18,6 +18,10 @@ cdef Py_ssize_t sort_magnitudes(
 cdef void make_monotone(
     Py_ssize_t n, const double* v, double sign, double* work, double* out
 ) noexcept nogil
+cdef void sorted_l1_prox(
+    Py_ssize_t n, const double* v, const double* weights, double t, Entry* entries,
+    double* levels, double* out,
+) noexcept nogil
 
 
 cdef inline double magnitude_of(Entry entry) noexcept nogil:

@@ -4,7 +4,7 @@ The first two split by the leading bits of the range that is left, so no order o
 input is bad for them.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, copysign, fabs
 from libc.string cimport memcpy, memset
 
 from proxfast._native._reductions cimport Range, range_of
@@ -159,3 +159,24 @@ cdef void make_monotone(
         for i in range(start, start + <Py_ssize_t>lengths[block]):
             out[i] = sign * level
         start += <Py_ssize_t>lengths[block]
+
+
+cdef void sorted_l1_prox(
+    Py_ssize_t n, const double* v, const double* weights, double t, Entry* entries,
+    double* levels, double* out,
+) noexcept nogil:
+    """Write the prox of t·Σ wᵢ·|x|₍ᵢ₎ (Bogdan and others, 2015). `out` may be v.
+
+    `entries` has room for 2·n, and `levels` for n.
+    """
+    cdef Py_ssize_t i, count = sort_magnitudes(n, v, t * weights[n - 1], entries)
+    for i in range(count):
+        levels[i] = magnitude_of(entries[i]) - t * weights[i]
+    make_monotone(count, levels, -1, <double*>(entries + count), levels)
+    while count and levels[count - 1] <= 0:
+        count -= 1
+    for i in range(count):
+        levels[i] = copysign(levels[i], v[entries[i].index])
+    memset(out, 0, n * sizeof(double))
+    for i in range(count):
+        out[entries[i].index] = levels[i]

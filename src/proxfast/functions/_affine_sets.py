@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast._native._simd import euclidean_norm
-from proxfast.functions._affine_set_kernels import AffineSetKernel, PlaneKernel
 from proxfast.functions._compiled import (
     Indicator,
 )
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._sets import AffineSetKernel, PlaneKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     as_real,

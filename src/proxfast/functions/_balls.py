@@ -3,10 +3,9 @@
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._compiled import Indicator
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._set_kernels import BallL0Kernel, RoundKernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._sets import BallL0Kernel, BallL1Kernel, RoundKernel
 from proxfast.functions._sets import IndBox
-from proxfast.functions._simplex_kernels import BallL1Kernel
 
 
 class Ball(Indicator):

@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array, DType, Shape
-from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel, ZeroKernel
 from proxfast.functions._compiled import Rule, spread
 from proxfast.functions._composition import Translate
 from proxfast.functions._function import Function, Symmetry
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import AdjustedKernel, SumKernel, ZeroKernel
 from proxfast.functions._norms import SquaredNormL2
 from proxfast.functions._quadratic import Linear, Zero
 

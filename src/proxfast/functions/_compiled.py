@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array, DType, Shape
-from proxfast.functions import _calls
 from proxfast.functions._function import Function, Symmetry, require_function
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels import _calls
+from proxfast.functions._kernels._kernel import Kernel
 
 DERIVED = frozenset({"shape", "dtype", "is_convex", "is_indicator"})
 METHODS = frozenset({"value", "gradient", "prox"})

@@ -11,7 +11,6 @@ from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast._linear_maps._maps import LinearMap
 from proxfast._native._simd import euclidean_norm
-from proxfast.functions._calculus_kernels import ComposedKernel
 from proxfast.functions._compiled import (
     CompiledFunction,
     Rule,
@@ -19,7 +18,8 @@ from proxfast.functions._compiled import (
     spread,
 )
 from proxfast.functions._function import Function, Symmetry
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import ComposedKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,

@@ -2,14 +2,14 @@
 
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import DType, Shape
-from proxfast.functions._calculus_kernels import (
+from proxfast.functions._compiled import Rule
+from proxfast.functions._function import Function
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import (
     ConjugateKernel,
     DistanceKernel,
     EnvelopeKernel,
 )
-from proxfast.functions._compiled import Rule
-from proxfast.functions._function import Function
-from proxfast.functions._kernel import Kernel
 
 
 class ProxRule(Rule):

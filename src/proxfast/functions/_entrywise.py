@@ -6,15 +6,15 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._compiled import CompiledFunction, spread
-from proxfast.functions._entrywise_kernels import (
+from proxfast.functions._function import Symmetry
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import (
     EntropyKernel,
     HingeKernel,
     HuberKernel,
     NegLogKernel,
     PinballKernel,
 )
-from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
 
 
 def signs_of(labels: Array, name: str) -> Array:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array, DType, Shape
-from proxfast.functions import _calls
-from proxfast.functions._kernel import Kernel, PythonKernel
+from proxfast.functions._kernels import _calls
+from proxfast.functions._kernels._kernel import Kernel, PythonKernel
 
 
 class Symmetry(IntEnum):

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _limits, _sparse
 from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, DType, Shape
-from proxfast._linear_maps._gram_columns import GramColumns
-from proxfast._linear_maps._maps import DenseMap, LinearMap
-from proxfast.functions._kernel import Kernel
+from proxfast._linear_maps._maps import DenseMap, GramColumns, LinearMap
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._quadratic import LeastSquaresKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     as_real,
@@ -22,7 +22,6 @@ from proxfast.functions._matrix_function import (
     response_for,
     thin_svd,
 )
-from proxfast.functions._quadratic_kernels import LeastSquaresKernel
 
 # The SVD comes from the Gram matrix while eps·cond(X)² is below this.
 GRAM_ERROR_LIMIT = {FLOAT64: 1e-11, FLOAT32: 1e-5}

@@ -11,8 +11,13 @@ import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits, _sparse
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
-from proxfast._linear_maps._lanczos import largest_eigenvalue
-from proxfast._linear_maps._maps import DenseMap, LinearMap, OperatorMap, SparseMap
+from proxfast._linear_maps._maps import (
+    DenseMap,
+    LinearMap,
+    OperatorMap,
+    SparseMap,
+    largest_eigenvalue,
+)
 from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
 

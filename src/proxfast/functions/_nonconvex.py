@@ -3,8 +3,8 @@
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import DType, Shape
 from proxfast.functions._compiled import CompiledFunction, Multiple
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._nonconvex_kernels import (
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import (
     LogSumKernel,
     McpKernel,
     NormL0Kernel,

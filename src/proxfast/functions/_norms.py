@@ -9,14 +9,14 @@ from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast.functions._compiled import CompiledFunction, Multiple
 from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._norm_kernels import (
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import (
     GroupNormKernel,
     NormL1Kernel,
     NormL2Kernel,
     SquaredNormL2Kernel,
 )
-from proxfast.functions._simplex_kernels import NormLinfKernel
+from proxfast.functions._kernels._sets import NormLinfKernel
 
 
 class NormL1(CompiledFunction):

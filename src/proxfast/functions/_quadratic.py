@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _limits
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
-from proxfast._linear_maps._lanczos import largest_eigenvalue
-from proxfast._linear_maps._maps import DenseMap
+from proxfast._linear_maps._maps import DenseMap, largest_eigenvalue
 from proxfast._native._simd import euclidean_norm
-from proxfast.functions._calculus_kernels import AdjustedKernel, ZeroKernel
 from proxfast.functions._compiled import CompiledFunction, spread
 from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._quadratic import QuadraticKernel
+from proxfast.functions._kernels._rules import AdjustedKernel, ZeroKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,
@@ -22,7 +22,6 @@ from proxfast.functions._matrix_function import (
     is_operator,
     response_for,
 )
-from proxfast.functions._quadratic_kernels import QuadraticKernel
 
 
 class Zero(CompiledFunction):

@@ -17,12 +17,12 @@ from proxfast._native._simd import euclidean_norm
 from proxfast.functions import _entrywise, _nonconvex, _smooth_losses
 from proxfast.functions._balls import IndBallLinf
 from proxfast.functions._calculus import Regularize, Scale, Sum, Tilt
-from proxfast.functions._calculus_kernels import RescaledKernel
 from proxfast.functions._compiled import METHODS, Rule
 from proxfast.functions._composition import Translate
 from proxfast.functions._duality import Conjugate, MoreauEnvelope
 from proxfast.functions._function import Function
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import RescaledKernel
 from proxfast.functions._least_squares import LeastSquaresLoss
 from proxfast.functions._matrix_function import MatrixFunction, as_real, is_operator
 from proxfast.functions._norms import NormL1, SquaredNormL2

@@ -13,8 +13,8 @@ from proxfast.functions._compiled import (
     kernel_of,
 )
 from proxfast.functions._function import Function
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._separable_kernels import BlocksKernel, SlicesKernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import BlocksKernel, SlicesKernel
 
 
 class SeparableSum(Rule):

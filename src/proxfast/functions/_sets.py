@@ -12,13 +12,13 @@ from proxfast.functions._compiled import (
     require_ndim,
 )
 from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._set_kernels import (
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._sets import (
     BoxKernel,
     IsotonicKernel,
     SecondOrderConeKernel,
+    SimplexKernel,
 )
-from proxfast.functions._simplex_kernels import SimplexKernel
 
 
 class IndBox(Indicator):

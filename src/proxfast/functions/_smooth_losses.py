@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast._losses import _logistic, _poisson
-from proxfast.functions._calculus_kernels import ComposedKernel
 from proxfast.functions._entrywise import signs_of
-from proxfast.functions._entrywise_kernels import (
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import (
     FamilyKernel,
     HuberKernel,
     SquaredHingeKernel,
 )
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._rules import ComposedKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,

@@ -12,10 +12,10 @@ from proxfast.functions._compiled import (
 )
 from proxfast.functions._entrywise import NegLog
 from proxfast.functions._function import Function, Symmetry
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._rules import EigenvalueKernel, SingularValueKernel
 from proxfast.functions._norms import NormL1
 from proxfast.functions._sets import IndNonnegative
-from proxfast.functions._spectral_kernels import EigenvalueKernel, SingularValueKernel
 
 
 def forwarded(name: str) -> property:

@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _labels, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
-from proxfast.functions._calculus_kernels import AdjustedKernel, SumKernel
 from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._norm_kernels import GroupNormKernel, SlopeKernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import GroupNormKernel, SlopeKernel
+from proxfast.functions._kernels._rules import AdjustedKernel, SumKernel
 from proxfast.functions._norms import NormL1, l1_kernel
 
 

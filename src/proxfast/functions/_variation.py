@@ -4,12 +4,12 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, DType, Shape
-from proxfast.functions._calculus_kernels import SumKernel
 from proxfast.functions._compiled import CompiledFunction, require_ndim
 from proxfast.functions._function import Symmetry
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
+from proxfast.functions._kernels._penalties import Variation1DKernel, Variation2DKernel
+from proxfast.functions._kernels._rules import SumKernel
 from proxfast.functions._norms import l1_kernel
-from proxfast.functions._variation_kernels import Variation1DKernel, Variation2DKernel
 
 
 class TotalVariation1D(CompiledFunction):

@@ -25,7 +25,7 @@ from proxfast.functions._rescaling import (
 )
 from proxfast.solvers._problem import Problem, gradient, prox
 from proxfast.solvers._scales import TINY, landmarks
-from proxfast.solvers._state import State
+from proxfast.solvers._states import State
 
 # Columns are unlike if one is this many times as long as another.
 UNLIKE = 16

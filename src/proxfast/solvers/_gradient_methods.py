@@ -8,7 +8,6 @@ from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast.functions._function import Function
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
-from proxfast.solvers._forward_backward import ForwardBackward, StepRule
 from proxfast.solvers._problem import (
     Problem,
     common_point,
@@ -19,6 +18,7 @@ from proxfast.solvers._problem import (
     require_abilities,
 )
 from proxfast.solvers._scales import prox_step, secant_step, size_at_origin
+from proxfast.solvers._states import ForwardBackward, StepRule
 
 
 def ista(

@@ -9,7 +9,7 @@ from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function, require_function
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
 
 
 class Problem(NamedTuple):

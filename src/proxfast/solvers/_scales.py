@@ -10,7 +10,7 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 from proxfast._native._simd import euclidean_norm
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
 from proxfast.solvers._problem import gradient
 
 Prox: TypeAlias = Callable[[Array, float], Array]

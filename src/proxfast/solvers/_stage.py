@@ -30,7 +30,7 @@ from proxfast.solvers._confirmation import (
     norm,
 )
 from proxfast.solvers._problem import Problem
-from proxfast.solvers._state import State
+from proxfast.solvers._states import State
 
 Start: TypeAlias = Callable[[Problem, Array], State]
 

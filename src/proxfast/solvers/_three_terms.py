@@ -10,11 +10,10 @@ from proxfast._inputs._arrays import Array
 from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function
-from proxfast.functions._kernel import Kernel
+from proxfast.functions._kernels._kernel import Kernel
 from proxfast.functions._matrix_function import checked_matrix
 from proxfast.functions._quadratic import Zero
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
-from proxfast.solvers._primal_dual import PrimalDual
 from proxfast.solvers._problem import (
     Problem,
     common_point,
@@ -25,6 +24,7 @@ from proxfast.solvers._problem import (
     require_abilities,
 )
 from proxfast.solvers._scales import Scales, prox_step, secant_step, size_at_origin
+from proxfast.solvers._states import PrimalDual
 
 # Lanczos approaches ‖K‖ from below, and the method needs a bound from above.
 NORM_MARGIN = 1.001

@@ -10,7 +10,6 @@ from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._native._simd import euclidean_norm
 from proxfast.functions._function import Function
-from proxfast.solvers._admm import Admm
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
 from proxfast.solvers._problem import (
     Problem,
@@ -20,6 +19,7 @@ from proxfast.solvers._problem import (
     require_abilities,
 )
 from proxfast.solvers._scales import Scales, prox_step, secant_step, size_at_origin
+from proxfast.solvers._states import Admm
 
 
 def admm(

@@ -9,11 +9,11 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
-from proxfast._native._simd cimport blocks, norm_of
 from proxfast._engine._counts cimport GRAM, ROWS
 from proxfast._engine._rounding cimport PRODUCT_ERROR, RESIDUAL_ERROR
 from proxfast._engine.datafits._datafit cimport Datafit, Evaluation
 from proxfast._engine.inner._solver cimport InnerSolver, Outcome
+from proxfast._native._simd cimport blocks, norm_of
 
 
 cdef class LeastSquares(Datafit):

@@ -1,10 +1,10 @@
-from proxfast._runtime._workspace cimport Workspace
 from proxfast._engine._factor cimport Factor
-from proxfast._engine.penalties._terms cimport Interval
-from proxfast._engine._ranking cimport Ranked
 from proxfast._engine._model cimport QuadraticModel
+from proxfast._engine._ranking cimport Ranked
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.penalties._penalty cimport Penalty
+from proxfast._engine.penalties._terms cimport Interval
+from proxfast._runtime._workspace cimport Workspace
 
 
 cdef class ActiveSet(Workspace):

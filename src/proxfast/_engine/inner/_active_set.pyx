@@ -3,7 +3,7 @@
 The *members* are the coefficients on a smooth piece of their penalty. A Newton step
 minimises over them, stopping short if one reaches the end of its piece, which then
 leaves. Otherwise those with the largest violations join. (For the lasso this is the
-method of Osborne, Presnell and Turlach, 2000.) Its speed does not depend on conditioning.
+method of Osborne, Presnell and Turlach, 2000.) Conditioning does not affect its speed.
 
 A column that depends on the members joins with a pivot the size of rounding. The Newton
 step is then a huge move along the null direction, which stops where another member
@@ -14,9 +14,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite
 from libc.string cimport memset
 
-from proxfast._native._simd cimport blocks
 from proxfast._engine._counts cimport ACTIVE_SET
 from proxfast._engine._factor cimport MAX_STAGED
+from proxfast._engine._ranking cimport keep_best, sort_few
 from proxfast._engine.penalties._terms cimport (
     Term,
     is_smooth_at,
@@ -24,7 +24,7 @@ from proxfast._engine.penalties._terms cimport (
     piece,
     violation,
 )
-from proxfast._engine._ranking cimport keep_best, sort_few
+from proxfast._native._simd cimport blocks
 
 cdef enum Role:
     OUTSIDE

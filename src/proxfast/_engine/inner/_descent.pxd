@@ -1,7 +1,7 @@
-from proxfast._runtime._workspace cimport Workspace
 from proxfast._engine._model cimport QuadraticModel
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.penalties._penalty cimport Penalty
+from proxfast._runtime._workspace cimport Workspace
 
 
 cdef class Descent(Workspace):

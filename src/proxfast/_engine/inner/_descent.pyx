@@ -1,18 +1,18 @@
 """An iterative inner solver, for supports too large to factor.
 
-It runs conjugate gradients (Polak–Ribière) on the violation, and keeps the direction when
-coefficients join or leave. A step that would take some past the ends of their pieces
-leaves them there, and is halved until the objective falls. It takes about as many
-passes as coordinate descent with Anderson extrapolation, but needs only block products.
+It runs conjugate gradients (Polak–Ribière) on the violation, and keeps the direction
+when coefficients join or leave. A step that would take some past the ends of their
+pieces leaves them there, and is halved until the objective falls. It takes about as
+many passes as coordinate descent with Anderson extrapolation, in block products alone.
 
 The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 """
 
 from libc.string cimport memcpy, memset
 
-from proxfast._native._simd cimport blocks, norm_of
 from proxfast._engine._counts cimport CONJUGATE_GRADIENTS, GROUP_NEWTON
 from proxfast._engine.penalties._terms cimport Interval, clip, is_smooth_at, piece
+from proxfast._native._simd cimport blocks, norm_of
 
 
 cdef class Descent(Workspace):
@@ -26,7 +26,7 @@ cdef class Descent(Workspace):
     ) except -1 nogil:
         """Minimise the working set's model, and return the steps taken.
 
-        It is `finished` when the working set finds no excess violation.
+        It is `finished` when the penalty finds no excess violation.
         """
         cdef Py_ssize_t slot, steps = 0, size = self.ws.size
         cdef double square = 0
@@ -47,22 +47,25 @@ cdef class Descent(Workspace):
             if steps == 0:
                 # The first step follows the last solve's move, as a path is smooth.
                 for slot in range(size):
-                    self.direction[slot] = self.model.last_move[slot] * self.smooth[slot]
+                    self.direction[slot] = self.model.last_move[slot]
+                    self.direction[slot] *= self.smooth[slot]
                     self.model.last_move[slot] = 0
                 follows_path = blocks.dot(size, self.violation, self.direction) > 0
             if not follows_path:
                 square = aim(self, square)
             steps += 1
-            self.ws.counts.route |= GROUP_NEWTON if self.by_factor else CONJUGATE_GRADIENTS
+            self.ws.counts.route |= (
+                GROUP_NEWTON if self.by_factor else CONJUGATE_GRADIENTS
+            )
             if not (advance(self) or follows_path):
                 self.finished = True  # as far as rounding allows
                 return steps
 
     cdef int mark_smooth(self) except -1 nogil:
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
-        cdef Py_ssize_t slot
-        for slot in range(self.ws.size):
-            self.smooth[slot] = is_smooth_at(self.penalty.terms + slot, self.ws.coef[slot])
+        cdef Py_ssize_t i
+        for i in range(self.ws.size):
+            self.smooth[i] = is_smooth_at(self.penalty.terms + i, self.ws.coef[i])
         return 0
 
     cdef int precondition(self) except -1 nogil:
@@ -187,10 +190,12 @@ cdef int advance(Descent s) except -1 nogil:
     cdef double length, gain, retreat
     memset(s.image, 0, s.image_size * sizeof(double))
     add_image(s, s.direction, s.image)
+    curved = hessian_product(s, s.image)
+    cdef double curvature = quadratic(s, s.direction, s.image, curved)
+    cdef double square = blocks.dot(size, s.direction, s.direction)
     # Along a null direction only the ends of the pieces stop the step.
     length = blocks.dot(size, s.violation, s.direction) / max(
-        quadratic(s, s.direction, s.image, hessian_product(s, s.image)) + s.penalty_curvature(),
-        1e-16 * s.model.typical_curvature() * blocks.dot(size, s.direction, s.direction),
+        curvature + s.penalty_curvature(), 1e-16 * s.model.typical_curvature() * square
     )
     for _ in range(100):
         gain = s.propose(length, &retreat)

@@ -1,9 +1,9 @@
 # The inner solver for the group lasso.
 #
-# `GroupDescent` is `Descent` with a group's penalty in place of a coefficient's. That is
-# smooth away from zero, and its curvature joins the preconditioner. A step that would
-# turn a group around leaves it at zero. With `by_factor`, the directions are Newton's,
-# from a Cholesky factor, so that conditioning does not matter.
+# `GroupDescent` is `Descent` with a group's penalty in place of a coefficient's. That
+# is smooth away from zero, and its curvature joins the preconditioner. A step that
+# would turn a group around leaves it at zero. With `by_factor`, the directions are
+# Newton's, from a Cholesky factor, so that conditioning does not matter.
 
 from libc.math cimport INFINITY, fabs, sqrt
 
@@ -97,7 +97,8 @@ cdef class GroupDescent(Descent):
             stop = self.groups.ends[start]
             precondition_group(
                 stop - start, self.groups.lam + start, self.groups.ridge + start,
-                self.ws.coef + start, self.violation + start, typical, self.scratch + start,
+                self.ws.coef + start, self.violation + start, typical,
+                self.scratch + start,
             )
             start = stop
         return self.newton_direction() if self.by_factor else 0
@@ -140,7 +141,9 @@ cdef class GroupDescent(Descent):
                     continue
                 self.factor.append(
                     index, max(fabs(pivot), 1e-13 * self.factor.diagonal, 1e-300),
-                    self.factor.unexplained(index, self.violation[self.members[i + index]]),
+                    self.factor.unexplained(
+                        index, self.violation[self.members[i + index]]
+                    ),
                 )
         cdef const double* solution = self.factor.solution()
         for i in range(self.factor.size):

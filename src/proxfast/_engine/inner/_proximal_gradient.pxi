@@ -2,7 +2,7 @@
 #
 # It is FISTA (Beck and Teboulle, 2009) with backtracking, and with the restarts of
 # O'Donoghue and Candès (2015). It needs only the penalty's prox. The norm is simple in
-# x = lam∘b, so steps are taken in that metric, and are short where the lams differ much.
+# x = lam∘b, so steps are taken in that metric, and are short where lams differ much.
 
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
@@ -33,7 +33,8 @@ cdef class ProximalGradient(EntrywiseSolver):
         self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
     ) except -1 nogil:
         """Do `solve` by this method alone."""
-        cdef Py_ssize_t steps = self.descend(max(self.slack, looseness), noise, max_steps)
+        cdef double slack = max(self.slack, looseness)
+        cdef Py_ssize_t steps = self.descend(slack, noise, max_steps)
         out[0] = Outcome(steps, self.finished, self.slack, steps * self.descent_cost())
         return 0
 

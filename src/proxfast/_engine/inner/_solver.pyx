@@ -130,7 +130,8 @@ cdef class EntrywiseSolver(InnerSolver):
         cdef Py_ssize_t steps = self.active_set.solve(
             out.slack, noise, min(max_steps - out.steps, 200 + 20 * self.ws.size)
         )
-        step = self.ws.size * (PRODUCT_COST * self.active_set.factor.size + DESCENT_COST)
+        step = PRODUCT_COST * self.active_set.factor.size + DESCENT_COST
+        step *= self.ws.size
         out.steps, out.cost = out.steps + steps, out.cost + (steps + 1) * step
         out.finished = self.active_set.finished
         return 0
@@ -182,7 +183,8 @@ cdef Py_ssize_t steps_for_descent(
 
     # Factoring has a cost for each alpha, and a set-up cost for what descent skipped.
     cdef double support = s.ws.support_size(), step = s.descent_cost()
-    cdef double gram_row = size if s.ws.design.works_by_gram else s.ws.product_cost(True)
+    cdef bint by_gram = s.ws.design.works_by_gram
+    cdef double gram_row = size if by_gram else s.ws.product_cost(True)
     cdef double changes = 2 + JOINING_SHARE * (size - support)
     cdef double rank = support + changes / 2, cholesky = CHOLESKY_COST * rank ** 3
     cdef double update = (2 + rank / CACHED_FACTOR) * rank * rank

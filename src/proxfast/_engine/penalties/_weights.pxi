@@ -1,7 +1,7 @@
 # Each feature's penalty factor and bounds, in the engine's units.
 #
-# Inside the engine, columns have unit norm and the response is divided by a `unit`, so a
-# coefficient β becomes b = β·norm/unit and every tolerance is a pure number.
+# Inside the engine, columns have unit norm and the response is divided by a `unit`, so
+# a coefficient β becomes b = β·norm/unit and every tolerance is a pure number.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
@@ -52,7 +52,9 @@ cdef class PenaltyWeights(Workspace):
             self.up[j] = self.down[j] = INFINITY
         for j in range(self.design.p):
             bounds = self.bounds(j)
-            weight = self.column_scale(j) * (1 if self.factor == NULL else self.factor[j])
+            weight = self.column_scale(j)
+            if self.factor != NULL:
+                weight *= self.factor[j]
             if self.norm_factor != NULL and weight < INFINITY:
                 weight *= self.norm_factor[j]
             self.up[j] = weight if bounds.high > 0 else INFINITY

@@ -1,3 +1,0 @@
-from proxfast._linear_maps._maps import LinearMap
-
-def largest_eigenvalue(A: LinearMap, is_gram: bool) -> float: ...

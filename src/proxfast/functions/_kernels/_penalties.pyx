@@ -1,0 +1,6 @@
+"""Kernels of the functions that are given by a formula."""
+
+include "_norms.pxi"
+include "_entrywise.pxi"
+include "_nonconvex.pxi"
+include "_variation.pxi"

@@ -1,0 +1,63 @@
+from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._maps import LinearMap
+from proxfast.functions._kernels._kernel import Kernel, OperatorKernel
+
+class ZeroKernel(Kernel): ...
+
+class RuleKernel(Kernel):
+    def __init__(self, inner: Kernel) -> None: ...
+
+class AdjustedKernel(RuleKernel):
+    def __init__(
+        self,
+        inner: Kernel,
+        factor: float = 1,
+        slope: Array | None = None,
+        rho: float = 0,
+        centre: Array | None = None,
+        constant: float = 0,
+    ) -> None: ...
+
+class SumKernel(RuleKernel):
+    def __init__(self, first: Kernel, second: Kernel) -> None: ...
+
+class ComposedKernel(Kernel):
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: DType,
+        inner: Kernel,
+        A: LinearMap | None,
+        scale: float,
+        shift: Array | None,
+        eps: float = 0,
+    ) -> None: ...
+
+class RescaledKernel(RuleKernel):
+    def __init__(self, inner: Kernel, units: Array, levels: Array) -> None: ...
+
+class ConjugateKernel(RuleKernel): ...
+
+class EnvelopeKernel(RuleKernel):
+    def __init__(
+        self, inner: Kernel, smoothing: float, conjugate: ConjugateKernel | None
+    ) -> None: ...
+
+class DistanceKernel(RuleKernel):
+    def __init__(self, inner: Kernel, lam: float) -> None: ...
+
+class SeparableKernel(Kernel): ...
+
+class BlocksKernel(SeparableKernel):
+    def __init__(self, shape: Shape, dtype: DType, kernels: list[Kernel]) -> None: ...
+
+class SlicesKernel(SeparableKernel):
+    def __init__(
+        self, shape: Shape, dtype: DType, kernel: Kernel, outer: int, inner: int
+    ) -> None: ...
+
+class SpectralKernel(OperatorKernel):
+    def __init__(self, shape: Shape, dtype: DType, inner: Kernel) -> None: ...
+
+class SingularValueKernel(SpectralKernel): ...
+class EigenvalueKernel(SpectralKernel): ...

@@ -1,9 +1,0 @@
-from proxfast._inputs._arrays import DType, Shape
-from proxfast.functions._kernel import Kernel
-from proxfast.functions._operator import OperatorKernel
-
-class SpectralKernel(OperatorKernel):
-    def __init__(self, shape: Shape, dtype: DType, inner: Kernel) -> None: ...
-
-class SingularValueKernel(SpectralKernel): ...
-class EigenvalueKernel(SpectralKernel): ...
