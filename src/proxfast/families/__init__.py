@@ -3,12 +3,14 @@
 from proxfast.families._classes import Logistic, Multinomial
 from proxfast.families._cox import Cox
 from proxfast.families._family import Family
+from proxfast.families._gamma import Gamma
 from proxfast.families._gaussian import Gaussian
 from proxfast.families._poisson import Poisson
 
 # Each family by its name.
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Gaussian, Logistic, Multinomial, Poisson, Cox)
+    family.name: family
+    for family in (Gaussian, Logistic, Multinomial, Poisson, Gamma, Cox)
 }
 
-__all__ = ["Cox", "Family", "Gaussian", "Logistic", "Multinomial", "Poisson"]
+__all__ = ["Cox", "Family", "Gamma", "Gaussian", "Logistic", "Multinomial", "Poisson"]

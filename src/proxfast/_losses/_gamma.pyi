@@ -1,0 +1,3 @@
+from proxfast._losses._loss import Loss
+
+class GammaDeviance(Loss): ...

@@ -1,0 +1,66 @@
+"""The gamma loss, u − 1 − log u for u = y·exp(−η), and y > 0."""
+
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.string cimport memcpy
+
+from proxfast._losses._loss cimport RowLoss, divergence_gap
+from proxfast._native._simd cimport blocks, elementary
+
+
+cdef class GammaDeviance(RowLoss):
+    cdef double* log_y
+
+    def __init__(self):
+        super().__init__(predictor_unit=1, largest_safe_move=1)
+
+    cdef int initialise(self) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double spread = 1, mean = blocks.dot(self.n, self.weights, self.y) or 1
+        self.log_y = self.doubles(self.log_y, self.n)
+        for i in range(self.n):
+            # A row without weight may hold anything.
+            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
+            spread += (self.roots[i] * self.y[i] / mean) ** 2
+        self.null_curvature, self.magnitude = 1, sqrt(spread)
+        return 0
+
+    cdef double guess_intercept(
+        self, Py_ssize_t k, const double* offset
+    ) noexcept nogil:
+        cdef double largest = -INFINITY, total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            if self.weights[i] > 0:
+                largest = max(largest, self.log_y[i] - offset[i])
+        for i in range(self.n):
+            total += self.weights[i] * exp(min(self.log_y[i] - offset[i] - largest, 0))
+        return log(total) + largest
+
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
+    ) noexcept nogil:
+        cdef double* loss = self.scratch + start
+        cdef const double* log_y = self.log_y + start
+        cdef Py_ssize_t i, n = stop - start
+        for i in range(n):
+            loss[i] = min(log_y[i] - eta[i], 709)
+        memcpy(state, loss, n * sizeof(double))
+        elementary.exp(n, state)
+        for i in range(n):
+            residual[i] = state[i] - 1
+            loss[i] = residual[i] - loss[i]
+        return max(0, blocks.dot(n, self.weights + start, loss))
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # It is the divergence of 1 + θ from u, and u·(1 − m) ≥ 0 for |m| ≤ 1.
+        return divergence_gap(value, pearson, s, length)
+
+    cdef double recession_test(self, const double* move) noexcept nogil:
+        cdef double worst = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            worst = max(worst, fabs(move[i]))
+        return worst
