@@ -11,8 +11,7 @@ import numpy as np
 import proxfast as pf
 from hunt.losses import LOSSES
 
-HAS_GAMMA_AND_SLOPE = hasattr(pf, "families")
-FAMILIES = [name for name in LOSSES if name != "gamma" or HAS_GAMMA_AND_SLOPE]
+FAMILIES = list(LOSSES)
 USUAL_KINDS = ("normal", "normal", "walk", "common", "duplicates", "binary", "sparse")
 KINDS = (*USUAL_KINDS[1:], "low rank", "one-hot", "powers", "near twins", "integers")
 
@@ -168,7 +167,7 @@ def maybe_slope(dice, options, p):
     }
     if barred or options.get("family") == "multinomial":
         return
-    if HAS_GAMMA_AND_SLOPE and dice.chance(0.25):
+    if dice.chance(0.25):
         ranks = np.arange(p)
         options["slope"] = dice.pick(
             np.sqrt(2 * np.log(2 * p / (ranks + 1))),

@@ -1,6 +1,6 @@
 # Kernels of the norms. Those at the heart of the lasso run in their own precision.
 
-from libc.math cimport copysign, isfinite, sqrt
+from libc.math cimport isfinite, sqrt
 from libc.string cimport memset
 
 from proxfast._native._ordering cimport (
