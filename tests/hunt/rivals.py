@@ -110,6 +110,7 @@ def cluster_trials(f, Z, alpha, point, negligible):
     cluster, m = leads.cumsum() - 1, leads.sum()
     free = np.r_[alpha * scale == 0, f.has_intercept]
     free[order] = False
+    free &= (f.lower < f.upper)[:, 0]
     # A variable for each cluster's magnitude, and one for each free entry.
     basis = np.c_[np.zeros((len(point), m)), np.eye(len(point))[:, free]].astype(LONG)
     basis[order, cluster] = np.sign(point[order, 0]) / scale[order]
