@@ -54,7 +54,9 @@ def check_predictions(problem, form, fits, index=None):
     new = problem.rows(slice(None, None, -1))
     X, offset = form.matrix(new.X), form.options(new).get("offset")
     for method, (right, slack) in expected(problem, new, model, classes).items():
-        given = getattr(fits, method)(X, offset)
+        # On a row without weight, a mean may truly be too large for float64.
+        with np.errstate(over="ignore"):
+            given = getattr(fits, method)(X, offset)
         given = given if index is None else given[:, index]
         if not agree(given, right, slack):
             yield "wrong answer", f"{method} gives {given[0]}, … for {right[0]}, …"

@@ -41,6 +41,9 @@ from proxfast._engine.penalties._terms cimport (
 from proxfast._matrix._design cimport Columns, Curvature
 from proxfast._native._simd cimport norm_of
 
+# Where `tol` is out of reach, a gap that falls to this share is still worth having.
+cdef double WORTH_A_ROUND = 1e-6
+
 
 cdef class Certificate(Workspace):
     def __init__(self, Datafit datafit, double tol):
@@ -70,7 +73,8 @@ cdef class Certificate(Workspace):
     ) except -1 nogil:
         """Write the gap at the penalty's alpha.
 
-        If only a larger `allowance` would have met `tol`, that is raised for next time.
+        If a larger `allowance` would have met `tol`, or have done far better, that is
+        raised for next time.
         """
         cdef Py_ssize_t size = self.ws.size
         cdef double primal = evaluation.loss + self.penalty.value(size, coef)
@@ -94,7 +98,7 @@ cdef class Certificate(Workspace):
             projected = bound(self, shift)
             if shift <= self.allowance:
                 best = min(best, projected)
-            elif projected <= self.tol * scale:
+            elif projected <= self.tol * scale or projected < WORTH_A_ROUND * best:
                 self.allowance = 4 * shift
                 break
         # The objective is reported too, so it must be as good as the gap.

@@ -49,7 +49,9 @@ cdef class Point(Curvature):
     cdef Loss loss
     cdef Design design
     cdef const double* inverse_roots
-    cdef double value, gain, largest_safe_move
+    cdef double value, largest_safe_move
+    cdef double gain, damping  # as a curvature it is gain·(H + damping·I)
+    cdef double* spare
     cdef double* residual
     cdef double* state
     # Those of the leading slots, from when it was solved until the working set changes.
@@ -84,9 +86,15 @@ cdef class Point(Curvature):
         return 0
 
     cdef int apply(self, double* v) except -1 nogil:
+        cdef Py_ssize_t size = self.design.n
+        if self.damping:
+            self.spare = self.doubles(self.spare, size)
+            memcpy(self.spare, v, size * sizeof(double))
         self.loss.hessian_product(self.state, v)
+        if self.damping:
+            by_precision.gradient_step(size, v, -self.damping, self.spare, v)
         if self.gain != 1:
-            by_precision.scale(self.loss.n * self.loss.outputs, self.gain, v, v)
+            by_precision.scale(size, self.gain, v, v)
         return 0
 
     cdef double bound_shift(
@@ -129,6 +137,7 @@ cdef class Newton(NewtonDatafit):
     cdef double* last_eta
     cdef double* correlations
     cdef double wasted  # by iterations that a new Hessian might have saved
+    cdef double damping  # for the next Hessian
     cdef bint block_is_evaluated, stale
 
     def __init__(self, make_loss, model, penalty, tol):
@@ -218,7 +227,9 @@ cdef class Newton(NewtonDatafit):
         self.model.curvature.typical = self.loss.typical_curvature(
             (<Point>self.points[MODEL]).state
         )
+        self.model.curvature.typical += self.damping
         self.model.forget_gram()
+        (<Point>self.points[MODEL]).damping = self.damping
         (<Point>self.points[MODEL]).gain = 1
         inner.forget_factor()
         self.stale, self.wasted = False, 0
@@ -291,15 +302,17 @@ cdef class Newton(NewtonDatafit):
 
     cdef int advance(self, Search* search) except -1 nogil:
         """Move the anchor towards the model's minimum, while the objective falls."""
-        cdef int verdict = SHORTENED
+        cdef int verdict = SHORTENED, trials = 0
         self.eta, self.last_eta = self.last_eta, self.eta
         while verdict == SHORTENED:
+            trials += 1
             self.visit(self.trial, self.ws.coef)
             verdict = self.judge(
                 search, self.model.anchor, self.ws.coef, self.value_at(self.current),
                 self.value_at(self.trial),
             )
-        self.stale |= search.shortened
+        self.stale |= search.shortened or self.damping > 0
+        self.adapt_damping(trials)
         if verdict == STUCK:
             self.eta, self.last_eta = self.last_eta, self.eta
             return 0
@@ -309,6 +322,13 @@ cdef class Newton(NewtonDatafit):
         if self.may_separate(search):
             self.test_separation(search, self.loss.recession_test(self.last_eta))
         return 0
+
+    cdef void adapt_damping(self, int trials) noexcept nogil:
+        """Follow Levenberg and Marquardt, where a loss is so flat that steps fail."""
+        if trials > 3:
+            self.damping = min(max(10 * self.damping, 1e-3), 1)
+        elif trials == 1:
+            self.damping = self.damping / 10 if self.damping > 1e-6 else 0
 
     cdef double largest_change(self) noexcept nogil:
         """Return how far the last step moved a predictor, or the odds of a class.
@@ -335,6 +355,7 @@ cdef class Newton(NewtonDatafit):
             self.visit(self.current, coefs)
             (<Point>self.points[0]).copy(<Point>self.points[self.current])
             self.stale, self.separated, self.forecast.count = True, False, 0
+            self.damping = 0
         self.block_is_evaluated = False
         for index in range(m):
             residuals[index] = (<Point>self.points[index]).residual
