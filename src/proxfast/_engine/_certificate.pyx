@@ -111,7 +111,7 @@ cdef void forget_projection(Certificate c) noexcept nogil:
 
 
 cdef double bound(Certificate c, double shift) except? -1 nogil:
-    """Return the better gap of two scalings, where correlations moved by `shift`."""
+    """Return the lesser gap of two scalings, if correlations may be off by `shift`."""
     cdef Scalings s = Scalings(1, 1)
     cdef DualPoint point = DualPoint(
         c.coef, c.centre, c.radius, c.evaluation.error + shift
@@ -158,7 +158,10 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
 
 
 cdef double project(Certificate c, bint free_only) except -1 nogil:
-    """Choose T and put its correlations on target. Return the shift, or infinity."""
+    """Choose T, and put its correlations on slopes of the penalty.
+
+    Return a bound on the shift in any other correlation, or infinity on failure.
+    """
     cdef Py_ssize_t count = choose_tight(c, free_only), first, staged, index
     cdef double least_pivot = 1
     cdef bint reuse = c.model.n_gram == c.ws.size and c.model.is_exact()

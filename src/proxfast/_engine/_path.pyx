@@ -38,7 +38,7 @@ cnp.import_array()
 include "_screening.pxi"
 include "_solutions.pxi"
 
-# Refinements of one alpha, after which rounding is taken to have had the last word.
+# Refinements of one alpha, after which its gap is put down to rounding.
 cdef int MAX_REFINEMENTS = 12
 
 
@@ -102,7 +102,7 @@ cdef class Engine(Workspace):
             self.begin(<double*>y.data, known)
 
     def largest_alpha(self, double l1_ratio):
-        """Return the least alpha that leaves every penalised coefficient at rest."""
+        """Return the least alpha at which no penalised feature enters."""
         cdef double level
         with nogil:
             self.fit_free_features()
@@ -174,7 +174,7 @@ cdef class Engine(Workspace):
         return self.ws.slot_of[j] if j < self.design.p else -1
 
     cdef int start_from(self, const double* coef, double alpha) except -1 nogil:
-        """Go to some coefficients, which are followed by the intercepts, or stay."""
+        """Start from the user's coefficients, then intercepts, unless NULL."""
         cdef Py_ssize_t i, j, k, slot, p = self.design.features
         cdef double b, intercept, null_loss = self.datafit.evaluations[0].loss
         cdef Term* h
@@ -222,7 +222,7 @@ cdef class Engine(Workspace):
     # Fits of some features alone, without a penalty.
 
     cdef int pin_all(self) except -1 nogil:
-        """Fix every coefficient at rest, and drop the slots that were there already."""
+        """Pin every coefficient nearest zero, and drop the slots already at zero."""
         cdef Py_ssize_t slot
         self.wanted = self.indices(self.wanted, self.ws.size)
         for slot in range(self.ws.size):
@@ -242,7 +242,7 @@ cdef class Engine(Workspace):
         return 0
 
     cdef int fit_free_features(self) except -1 nogil:
-        """Anchor at the fit in which every penalised coefficient rests."""
+        """Anchor at the fit of the free features alone."""
         cdef Py_ssize_t slot
         cdef double alpha = 0
         cdef bint any_free = False
@@ -263,7 +263,7 @@ cdef class Engine(Workspace):
         return self.anchor_here()
 
     cdef double entry_level(self) except? -1 nogil:
-        """Return the penalty's dual norm at the anchor, but for rounding."""
+        """Return the penalty's dual norm at the anchor, ignoring mere rounding."""
         cdef double c, noise = 100 * self.datafit.evaluations[0].noise
         cdef Py_ssize_t slot
         self.screening.admit_strongest(0)
@@ -305,7 +305,7 @@ cdef class Engine(Workspace):
         return 0
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
-        """Weigh the pass that a block shares against the solves a refusal wastes."""
+        """Return a block's width: wider shares a pass, but a refusal wastes more."""
         cdef double ratio = self.design.screen_cost / (self.block.last.cost + 1)
         return <Py_ssize_t>clip(BLOCK_WIDTH * sqrt(ratio) + 0.5, 1, self.max_block)
 
@@ -413,7 +413,7 @@ cdef class Engine(Workspace):
             # A lone alpha looks a little further, to save rounds.
             alpha = self.block.alphas[point] * (AIM if count == 1 else 1)
             if not self.screening.admit_violators(point, alpha) and complete == point:
-                complete += self.completes(point, True)  # Only doubt was in the way.
+                complete += self.completes(point, True)  # None surely violates.
         return complete
 
     cdef int completes(self, Py_ssize_t point, bint force) except -1 nogil:
@@ -466,7 +466,7 @@ cdef class Engine(Workspace):
         return self.go_to_null_model()
 
     cdef list receding_features(self):
-        """Return the features that the separating step moved. The rest have settled."""
+        """Return the features that the separating step moved."""
         cdef Py_ssize_t slot, block = self.design.block, p = self.design.features
         moves = [
             (self.ws.features[slot] % block, fabs(self.datafit.step[slot]))

@@ -144,7 +144,7 @@ cdef class Screening(Workspace):
         return self.penalty.screening_test(&self.test)
 
     cdef Py_ssize_t find_outsiders(self) except -1 nogil:
-        """List the outsiders that fail the test, scored by their excess."""
+        """List the features without a slot that fail the test, scored by excess."""
         cdef double c, up, down, level = self.test.level
         cdef Py_ssize_t i, j, count = 0
         cdef Py_ssize_t flagged = blocks.exceeding(
@@ -166,7 +166,7 @@ cdef class Screening(Workspace):
         return count
 
     cdef int admit_best(self) except -1 nogil:
-        """Admit the worst failures of the test: few enough to follow the support."""
+        """Admit the test's worst failures: at most a few more than the support has."""
         cdef Py_ssize_t i, size = self.ws.size, count = self.find_outsiders()
         cdef Py_ssize_t limit = self.ws.support_size()
         limit += <Py_ssize_t>(INTAKE * self.penalty.block_size)

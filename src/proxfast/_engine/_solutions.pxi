@@ -106,7 +106,7 @@ cdef class Solutions(Workspace):
                     lost[k] += add_product(intercepts + k, -coef, mean[j])
         for k in range(self.outputs):
             coef = add_exactly(intercepts + k, lost[k])
-            if gap.scale == 0:  # y and the fit are constant, so nothing is relative.
+            if gap.scale == 0:  # y and the fit are constant, so the gap has no scale.
                 continue
             if fabs(coef) > 1e-8 * unit * sqrt(gap.scale):
                 coef = absorb(self, datafit, first, k, coef, intercepts + k)

@@ -28,7 +28,7 @@ ROUTES = (
 
 
 class Work(NamedTuple):
-    """The work behind some solutions. See `Counts`."""
+    """The work behind some solutions, as `Counts` in _counts.pxd defines it."""
 
     passes: float = 0.0
     hessians: int = 0

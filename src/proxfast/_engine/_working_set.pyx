@@ -24,7 +24,7 @@ cdef class WorkingSet(Workspace):
         reserve(self, 64)
 
     cdef Py_ssize_t add(self, Py_ssize_t feature) except -1 nogil:
-        """Give a feature the next slot. Others call `Penalty.admit`, for its group."""
+        """Give a feature the next slot. Use `Penalty.admit`, which adds its group."""
         cdef Py_ssize_t index, slot = self.size
         if slot == self.capacity:
             reserve(self, 2 * slot)
@@ -115,7 +115,7 @@ cdef class WorkingSet(Workspace):
 
 
 cdef class SlotData(Workspace):
-    """Something with an entry for each slot. It is made while there are none."""
+    """Data with an entry for each slot. Make it while the working set is empty."""
 
     def __init__(self, WorkingSet ws not None):
         self.ws = ws

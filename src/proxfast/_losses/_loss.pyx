@@ -154,9 +154,10 @@ cdef class Loss(Workspace):
         return NAN
 
     cdef double recession_test(self, const double* move) noexcept nogil:
-        """Return the most that a move of η goes in a direction where some row worsens.
+        """Return the most that a move of η goes against any row.
 
-        If that is zero, the loss never rises along the move, however far it goes.
+        Against a row is a direction in which its loss grows without bound. If the
+        result is zero, the loss never rises along the move, however far it goes.
         """
         return NAN
 

@@ -167,7 +167,7 @@ cdef class SparseDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil:
-        # Many vectors are shared out. The columns of a lone one are, with a sum each.
+        # Tasks split the vectors, or for a lone vector the columns, with a sum each.
         cdef Py_ssize_t v, parts = tasks_for(team, m * self.cost(columns, False))
         parts = min(parts, m if m > 1 else min(team.width(), 4))
         cdef Py_ssize_t length = self.n + 1

@@ -226,7 +226,7 @@ cdef class StackedDesign(Design):
     cdef double* part(
         self, double** vectors, Py_ssize_t k, Py_ssize_t v, Py_ssize_t shared
     ) noexcept nogil:
-        """Return output k of vector v or, if shared, output k + v of the only one."""
+        """Return output k of vector v, or if outputs are shared, output k + v."""
         if shared == 1:
             return vectors[v] + k * self.height
         return vectors[0] + (k + v) * self.height

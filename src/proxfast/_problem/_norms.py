@@ -16,7 +16,7 @@ from proxfast._matrix._design import Design
 
 
 class CompiledNorm(NamedTuple):
-    """What makes an engine's `Penalty`, and any factors of the columns on the norm."""
+    """The constructor of an engine's `Penalty`, and any weights of the norm."""
 
     make: Callable[..., Any]
     factors: Array | None = None
@@ -36,7 +36,7 @@ class Norm(ABC):
 
 
 class L1Norm(Norm):
-    """The lasso's."""
+    """The lasso's norm."""
 
     refuses = ()
 
@@ -46,7 +46,7 @@ class L1Norm(Norm):
 
 @dataclass
 class GroupNorm(Norm):
-    """Σ √size·‖β_group‖₂, by output or across them. `codes` has each feature's."""
+    """Σ √size·‖β_group‖₂, by output or across them. `codes` are the groups."""
 
     codes: Array
     across_outputs: bool

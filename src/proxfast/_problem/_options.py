@@ -65,7 +65,7 @@ class OptionArguments(TypedDict, total=False):
 
 
 class Options(NamedTuple):
-    """The same, checked. Weights and offsets wait for the data that they go with."""
+    """The checked options. Weights and offsets are checked later, with the data."""
 
     target: Target = Target(Gaussian(), Outputs())
     norm: Norm = L1Norm()

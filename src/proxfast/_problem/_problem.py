@@ -81,7 +81,7 @@ def new_design(
 
 
 def affords_gram(X: Matrix, design: Design, options: Options) -> bool:
-    """Return whether two threads' moments and the Gram matrix serve, and fit."""
+    """Return whether a Gram matrix applies, and fits beside two threads' moments."""
     serves = X.has_moments and options.target.has_moments
     return serves and 32 * design.p**2 <= design.budget
 

@@ -24,7 +24,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, paths: list[Solved], errors: Array) -> "Scored":
-        """Keep the errors, and what the paths say of themselves."""
+        """Keep the errors, and the paths' gaps and work."""
         gaps = np.array([path.gaps for path in paths])
         return cls(errors, gaps, Work.total(path.work for path in paths))
 

@@ -32,7 +32,7 @@ def family_of(given: Any, **parameters: Any) -> Family:
 
 
 class Target(NamedTuple):
-    """What is fitted."""
+    """A family, and the form of its y and predictors."""
 
     family: Family
     outputs: Outputs
@@ -44,7 +44,7 @@ class Target(NamedTuple):
 
     @property
     def has_moments(self) -> bool:
-        """Whether the moments of X and y say all there is to say."""
+        """Whether the means and covariances of X and y determine the fit."""
         return self.is_quadratic and not self.outputs.shape
 
     def in_order(self, orders: list[list[Any]]) -> "Target":

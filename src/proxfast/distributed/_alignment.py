@@ -1,4 +1,4 @@
-"""Cuts what has a row to match one Dask collection, and checks that the rows pair."""
+"""Cuts per-row data to match one Dask collection, and checks that the rows pair."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -149,7 +149,7 @@ class Chunked(Source):
     def _trainable(self) -> list[Any]:
         """Return the folds whose training sets have a null model.
 
-        With one output, any other predicts the same at every alpha, and cannot choose.
+        Any other fold would predict the same at every alpha, so could not choose one.
         """
         target = self.options.target
         if target.is_quadratic:
@@ -183,7 +183,7 @@ class Chunked(Source):
 
     @contextmanager
     def working(self, fits: int) -> Iterator[Lockstep]:
-        """Yield what engines ask for passes through, with a progress bar."""
+        """Yield the `Lockstep` that makes the engines' passes, with a progress bar."""
         with team_of(1) as team, Progress(fits, self.options.progress) as progress:
             team.report = progress
             yield Lockstep(self._make_pass, team)

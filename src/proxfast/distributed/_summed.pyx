@@ -48,7 +48,7 @@ cdef cnp.ndarray features_of(Columns columns):
 
 
 cdef int publish(Datafit datafit, Py_ssize_t point, totals) except -1:
-    """Make a pass's totals the evaluation of a point. Its correlations are exact."""
+    """Fill a point's `Evaluation` and exact correlations from a pass's `Totals`."""
     cdef Py_ssize_t padded_p = datafit.ws.design.padded_p
     cdef Py_ssize_t known = min(datafit.ws.design.p, len(totals.correlations))
     cdef Evaluation* evaluation = datafit.evaluations + point
@@ -136,7 +136,7 @@ cdef class SummedLeastSquares(LeastSquares):
 
 
 cdef class Hessian(Curvature):
-    """`on` gives its block for some columns. Only with `totals` is that exact."""
+    """`on` returns its block for some columns: exact if `totals` is set, or a blend."""
 
     cdef object on, totals
     cdef double largest_safe_move
@@ -171,8 +171,8 @@ cdef class SummedNewton(NewtonDatafit):
     """Proximal Newton for a block of alphas at once, so that they share each pass.
 
     A pass also takes Hessians at the first and last alpha, which the others blend. The
-    response is one row, y and offset, with the data's null model; then the largest
-    offset.
+    response is three numbers: the y and offset of one row that has the data's null
+    model, and the largest offset.
     """
 
     cdef object view
@@ -330,7 +330,7 @@ cdef class SummedNewton(NewtonDatafit):
         return True
 
     cdef bint lacks_a_feature(self, totals) except -1:
-        """Return whether an outsider's violation is well above all those measured."""
+        """Return whether a feature without a slot violates far more than any with."""
         cdef Py_ssize_t j
         cdef cnp.ndarray padded = np.zeros(self.ws.design.padded_p)
         padded[: len(totals.correlations)] = totals.correlations

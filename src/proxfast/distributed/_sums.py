@@ -23,7 +23,7 @@ class Query(NamedTuple):
 
     held_out: Any  # the label of the fold to leave out, or None
     coefs: Array  # m × (p + 1), or no rows to ask only for Gram blocks
-    moves: Array | None  # the like, for the steps that led there
+    moves: Array | None  # of the same shape: the steps that led there
     blocks: list[tuple[int, Array]]  # a row of `coefs`, and features for its Hessian
     exact: Array  # the features whose largest entries are wanted
 
@@ -37,7 +37,8 @@ class Sums:
     squares: Array  # Σ w·r²
     pearson: Array  # Σ w·r²/h
     hessians: list[Array]  # of the block's features, and the ones
-    # The largest h, move and move against a row, for each set, then the largest |A|.
+    # For each set the largest h, then the largest move, then the largest move against a
+    # row; and last the largest |A| in each of the `exact` features.
     peaks: Array
 
     def __add__(self, other: "Sums") -> "Sums":

@@ -146,7 +146,7 @@ def survey(
 
 
 def require_few_folds(count: int) -> None:
-    """Refuse more folds than a task should hold by_fold and answers for."""
+    """Refuse more folds than a task should hold statistics and answers for."""
     if count > MAX_FOLDS:
         raise ValueError(f"cv may have at most {MAX_FOLDS} folds for a Dask X")
 

@@ -35,7 +35,7 @@ class HessianBlock(NamedTuple):
 
 @dataclass
 class Totals:
-    """What the data say of one set of coefficients. See `Evaluation`."""
+    """A pass's sums at one set of coefficients, from which an `Evaluation` is made."""
 
     coef: Array  # of A
     loss: float
@@ -43,8 +43,8 @@ class Totals:
     error: float
     pearson: float
     largest_curvature: float  # the largest second derivative
-    change: float
-    setback: float
+    change: float  # how far the step that led here moved a predictor
+    setback: float  # that step's `recession_test`
     largest_entries: dict[int, float]  # bounds on the entries of some columns
     blocks: list[HessianBlock] = field(default_factory=list)
     model: HessianBlock | None = None  # the block that was taken to serve as a model
@@ -74,7 +74,7 @@ class View:
         self.unit = self.null_curvature = 1.0
         self.base = 0.0
         self.latest: list[Totals] = []
-        # The model's Hessians, each with its point in the block.
+        # The Hessians that `model` interpolates between, each with its point.
         self.knots: list[tuple[int, HessianBlock]] = []
 
     def set_units(self, unit: float, null_curvature: float, centres_y: bool) -> None:
@@ -142,7 +142,7 @@ class View:
         return np.asarray(parts[0] + share * (parts[-1] - parts[0]))
 
     def exact(self, columns: Array, totals: Totals) -> Array:
-        """Return the Hessian at the totals' point, and note the columns' maxima."""
+        """Return the Hessian where `totals` was read, and note the columns' maxima."""
         if totals.largest_entries.keys() >= set(columns.tolist()):
             for block in totals.blocks:
                 if (part := block.on(columns)) is not None:

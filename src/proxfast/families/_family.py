@@ -117,18 +117,19 @@ class Likelihood(Family):
 
 
 class RowLikelihood(Likelihood):
-    """One that is a sum over rows with one output each, which Dask can gather."""
+    """A likelihood that is a sum over rows with one output, as Dask needs."""
 
     @abstractmethod
     def typical_offset(self, y: Array, weights: Array, offset: Array) -> float:
-        """Return the offset that gives one row, with the mean y, the same null model.
+        """Return the offset at which one row with the mean y has these rows' intercept.
 
-        Such rows must pool in the same way, as that is how chunks are merged.
+        Dask merges chunks by calling this again on such rows, which must give the same
+        result as calling it on all the rows.
         """
 
 
 class LogLinear(RowLikelihood):
-    """One whose y is a number, with the log of its mean as the predictor."""
+    """A likelihood whose y is a number, with the log of its mean as the predictor."""
 
     takes_multitask = False
     has_intercept = True

@@ -33,15 +33,17 @@ def fit(
     X : array_like, sparse matrix or data frame, shape (n, p)
         The features, of any real dtype. A Dask array or frame is fitted where it lies.
     y : array_like, shape (n,)
-        The response: numbers, class labels of any kind, or counts. For Cox it is
+        The response: numbers, class labels, counts or positive amounts. For Cox it is
         n × 2, with time and event, and under `multitask` n × tasks.
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
     family : str or proxfast.families.Family, default "gaussian"
-        The loss: an object from `proxfast.families`, or its name in lower case.
-    penalty : Function, optional
-        A norm from the catalogue, in place of Σ vⱼ·|βⱼ|. It is taken of v∘β, and alpha
-        multiplies its `lam`.
+        The loss: "gaussian", "logistic", "multinomial", "poisson", "gamma" or "cox", or
+        an object from `proxfast.families`.
+    penalty : SLOPE, optional
+        The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
+        weight for each feature, and cannot be combined with `bounds`, `feature_groups`,
+        `multitask` or the multinomial family.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
@@ -78,6 +80,7 @@ def fit(
     Returns
     -------
     Model
+        Its `objective` exceeds the optimum by at most `gap` times `gap_scale`.
 
     Raises
     ------

@@ -74,7 +74,8 @@ class Model(Start):
         `predict` gives risks relative to. Otherwise zero.
     work : dict or None
         What the call that made it did, for all its fits together: its "passes" over X
-        in memory, "hessians" and inner "steps", and the methods on its "route".
+        in memory after the first, its "hessians" and inner "steps", and the methods on
+        its "route".
     """
 
     coef: Array
@@ -340,8 +341,10 @@ class Path(_Fits):
         One entry per alpha, as in `Model`.
     coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
     feature_names : list of str or None
-    n_passes : int or None
+    family, family_parameters, classes, n_passes, work
         As in `Model`.
+    reference : ndarray or None
+        For Cox, one entry per alpha.
     """
 
     def __repr__(self) -> str:
@@ -377,6 +380,10 @@ class Batch(_Fits):
         One entry per problem, as in `Model`.
     coef : scipy.sparse.csr_array, shape (problems, p), or (problems, k·p)
     feature_names : list of str or None
+    family, family_parameters, classes, n_passes, work
+        As in `Model`.
+    reference : ndarray or None
+        For Cox, one entry per problem.
     """
 
     def __repr__(self) -> str:

@@ -70,7 +70,7 @@ cdef class Datafit(Workspace):
     ) except -1 nogil:
         """Write exact correlations, from a slot on, for m of the points evaluated.
 
-        This version is for screened correlations that are exact already.
+        This default copies the screened correlations, so those must be exact.
         """
         cdef Py_ssize_t point, slot
         cdef const double* correlations

@@ -66,7 +66,7 @@ cdef class LeastSquares(Datafit):
     cdef double fenchel_gap(
         self, const Evaluation* evaluation, double s, double length
     ) except? -1 nogil:
-        """The half is ‖r − θ‖²/2, which is also convex in s."""
+        """Bound ‖r − θ‖²/2 by the triangle inequality, and by convexity in s."""
         cdef double by_triangle = (1 - s) * sqrt(evaluation.pearson) + length
         return 0.5 * min(by_triangle ** 2, (1 - s) * evaluation.pearson + length ** 2)
 

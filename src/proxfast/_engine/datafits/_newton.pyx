@@ -52,7 +52,7 @@ cdef class Point(Curvature):
     cdef double value, gain, largest_safe_move
     cdef double* residual
     cdef double* state
-    # Those of the leading slots, from when it was solved until the working set changes.
+    # The leading slots' correlations, kept from the solve until `correlate` takes them.
     cdef double* correlations
     cdef Py_ssize_t n_known
 
@@ -139,8 +139,8 @@ cdef class Newton(NewtonDatafit):
             self.points[index] = <void*>self.owned[index]
         self.current, self.trial = MAX_BLOCK, MAX_BLOCK + 1
         self.model.curvature = self.owned[MODEL]
-        # Such a Hessian is a difference of terms of order one. For a column that is
-        # constant on the rows that count, their rounding is all that is left.
+        # Cox's Hessian is a difference of terms of order one. For a column that is
+        # constant on the rows at risk, their rounding is all that is left.
         self.model.least_diagonal = self.has_no_level()
 
     cdef inline bint has_no_level(self) noexcept nogil:
@@ -191,7 +191,7 @@ cdef class Newton(NewtonDatafit):
         return 0
 
     cdef double evaluate_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Turn some rows of Z·b into the predictor, and into the visited point's."""
+        """Turn some rows of Z·b into η, fill the visited point, and sum the loss."""
         cdef Py_ssize_t i, k, n = self.loss.n
         cdef double* eta = self.eta
         cdef double* residual = (<Point>self.points[self.visited]).residual + start

@@ -78,7 +78,7 @@ cdef class NewtonDatafit(Datafit):
         self.slack /= 10
 
     cdef int measure(self, Search* search, double slack, double error) except -1 nogil:
-        """Note how far the model's anchor, where the coefficients are, is from done."""
+        """Set `search.excess` from the violations at the anchor."""
         self.violations = self.doubles(self.violations, self.ws.size)
         self.penalty.violations(
             self.ws.coef, self.model.anchor_correlation, self.violations
@@ -88,11 +88,11 @@ cdef class NewtonDatafit(Datafit):
         return 0
 
     cdef Plan plan(self, Search* search, bint hessian_pays) noexcept nogil:
-        """Decide on the next step. The schedule says what a Hessian is worth to it."""
+        """Decide on the next step. The caller says if a new Hessian would pay."""
         cdef double change = search.change / self.loss.predictor_unit
         cdef double progress = search.excess / search.last_excess
         cdef bint stalled = search.gained_nothing and progress > 0.9
-        # A step on a fresh Hessian that gained nothing has met the rounding.
+        # A step on a fresh Hessian that gained nothing is limited by rounding.
         if (search.excess <= 1 and change < SHORT_STEP) or (stalled and search.fresh):
             return DONE
         cdef Py_ssize_t patience = 1 if search.excess > FAR_FROM_DONE else 4
@@ -135,7 +135,7 @@ cdef class NewtonDatafit(Datafit):
         return STUCK if stuck else SHORTENED
 
     cdef bint may_separate(self, const Search* search) noexcept nogil:
-        """Where free features separate the data, long full steps gain ever less."""
+        """Return whether a long, full step on free features gained almost nothing."""
         return (
             search.unpenalised and not search.shortened and search.gain < 1e-9
             and search.change > LONG_STEP * self.loss.predictor_unit
@@ -144,5 +144,5 @@ cdef class NewtonDatafit(Datafit):
     cdef void test_separation(
         self, const Search* search, double setback
     ) noexcept nogil:
-        """Conclude from the recession test of a step that `may_separate`."""
+        """Set `separated` if a step that `may_separate` went against no row."""
         self.separated |= setback < 1e-8 * search.change

@@ -107,7 +107,7 @@ cdef int prepare(ActiveSet s) except -1 nogil:
 
 
 cdef int enlist_support(ActiveSet s) except -1 nogil:
-    """Make members of non-zeros from elsewhere. Dependent ones wait for a violation."""
+    """Make members of the other non-zeros. A dependent one waits until violated."""
     cdef Py_ssize_t index, count, key, slot = 0
     cdef double pivot
     while slot < s.ws.size:
@@ -215,7 +215,7 @@ cdef int take_in(ActiveSet s) except -1 nogil:
         joined += 1
         if weak:
             break
-    # Among near copies most of a large intake is wasted, so it follows the yield.
+    # Among near copies few candidates can join, so try twice as many as just did.
     if count == s.intake:
         s.intake = min(max(2 * joined, 2), MAX_STAGED)
     return True

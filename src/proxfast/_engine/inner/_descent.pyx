@@ -1,9 +1,10 @@
 """An iterative inner solver, for supports too large to factor.
 
-It runs conjugate gradients (Polak–Ribière) on the violation, and keeps the direction
-when coefficients join or leave. A step that would take some past the ends of their
-pieces leaves them there, and is halved until the objective falls. It takes about as
-many passes as coordinate descent with Anderson extrapolation, in block products alone.
+It runs conjugate gradients (Polak–Ribière), with the KKT violations as the negated
+gradient, and keeps the direction when coefficients join or leave. A step that would
+take some past zero or a bound leaves them there, and is halved until the objective
+falls. It takes about as many passes as coordinate descent with Anderson extrapolation,
+in block products alone.
 
 The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 """
@@ -69,7 +70,7 @@ cdef class Descent(Workspace):
         return 0
 
     cdef int precondition(self) except -1 nogil:
-        """Write to `scratch` a rough Newton step for the `violation`."""
+        """Write to `scratch` the violations over an estimate of their curvature."""
         cdef double ridge, typical = self.model.typical_curvature()
         cdef Py_ssize_t slot
         for slot in range(self.ws.size):

@@ -104,7 +104,7 @@ cdef class GroupDescent(Descent):
         return self.newton_direction() if self.by_factor else 0
 
     cdef int newton_direction(self) except -1 nogil:
-        """Move the non-zero groups or, once others violation harder, only those."""
+        """Move the non-zero groups, or only the others if those violate more."""
         cdef Py_ssize_t slot, i, index, staged, count = 0, size = self.ws.size
         cdef double inside = 0, outside = 0, pivot
         self.members = self.indices(self.members, size)
@@ -220,7 +220,7 @@ cdef void precondition_group(
         for j in range(size):
             out[j] = violation[j] / (typical + ridge[j])
     elif norm == 0:
-        # From zero, the penalty rises least for its gain along violation / lam².
+        # From zero, the best direction for a given norm is violation / lam².
         for j in range(size):
             out[j] = violation[j] * (lam[0] / lam[j]) ** 2 if violation[j] else 0
             top += out[j] * violation[j]

@@ -86,7 +86,7 @@ cdef class EntrywiseSolver(InnerSolver):
         self.forget_factor()
         self.insist_on_exact = self.slack < 1e-2 * self.tol
         self.slack /= 8
-        # The noise is a worst case, and a faint penalty may hide beneath it.
+        # `noise` is a worst case, and a faint penalty's violations may be smaller.
         self.noise_share = max(self.noise_share / 3, 0.003)
 
     cdef void forget_factor(self) noexcept nogil:
@@ -197,7 +197,7 @@ cdef Py_ssize_t steps_for_descent(
     elif 2 * s.active_set.factor.size < support:
         set_up += cholesky
 
-    # As in renting skis, the set-up is bought once descent has wasted as much.
+    # Pay for the set-up once descent has wasted as much: at worst that doubles it.
     cdef double waste = EXACTNESS_WORTH * s.descent_steps * step - per_alpha
     s.overspent = s.overspent + waste if waste > 0 else 0
     if s.overspent > set_up:

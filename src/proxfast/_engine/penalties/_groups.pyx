@@ -167,7 +167,7 @@ cdef class GroupLasso(ElasticNet):
     cdef int slopes(
         self, const double* coef, const double* correlation, Interval* out
     ) except -1 nogil:
-        """Give a group its gradient, and leave its correlations alone at zero."""
+        """Give a non-zero group its gradient, and leave one at zero unprojected."""
         cdef Py_ssize_t slot
         cdef double slope
         ElasticNet.slopes(self, coef, correlation, out)

@@ -89,11 +89,11 @@ cdef class Penalty(SlotData):
         raise NotImplementedError
 
     cdef Py_ssize_t admit(self, Py_ssize_t feature) except -1 nogil:
-        """Return a feature's slot. A new one brings those that it cannot be without."""
+        """Return a feature's slot, adding it and the rest of its group if need be."""
         return not_implemented()
 
     cdef int keep_whole(self, Py_ssize_t* wanted) except -1 nogil:
-        """Also flag the slots that the flagged ones cannot be without."""
+        """Also flag the other slots in each flagged slot's group."""
         return not_implemented()
 
     cdef double value(self, Py_ssize_t size, const double* coef) except? -1 nogil:

@@ -68,7 +68,7 @@ cdef class PenaltyWeights(Workspace):
         return 0
 
     cdef double column_scale(self, Py_ssize_t j) noexcept nogil:
-        """Return the penalised coefficient over the one of the unit column."""
+        """Return the ratio of the coefficient that is penalised to the engine's."""
         cdef double size = self.design.norm[j] if self.design.norm[j] > 0 else 1
         return (self.design.deviation[j] if self.standardize else 1) / size
 
