@@ -29,19 +29,17 @@ def draw(function, result, name):
 
 
 def draw_races():
-    """Chart the ratios in the performance page's first table, beside their goals."""
-    row = r"^\| ([\w-]+) \|.* \| ([\d.]+)× \| ([\d.]+)×[^|]* \| [\d,.]+×[^|]* \|$"
+    """Chart the ratios in the performance page's first table."""
+    row = r"^\| ([\w-]+) \|.* \| ([\d.]+)× \| [\d,.]+× \([am]\) \|$"
     page = (HERE.parent / "performance.md").read_text("utf-8")
-    races = [(float(r), float(g), name) for name, r, g in re.findall(row, page, re.M)]
-    ratios, goals, names = zip(*sorted(races), strict=True)
+    races = [(float(ratio), name) for name, ratio in re.findall(row, page, re.M)]
+    ratios, names = zip(*sorted(races), strict=True)
     figure, stream = Figure(figsize=(6.5, 6), layout="constrained"), BytesIO()
     ax = figure.subplots()
-    ax.hlines(names, 1, ratios, linewidth=7, label="measured")
-    ax.plot(goals, names, "k|", markersize=11, markeredgewidth=2, label="goal")
+    ax.hlines(names, 1, ratios, linewidth=7)
     ax.axvline(1, color="grey", linewidth=0.8)
     ax.set(xscale="log", xlabel="times faster than the fastest peer, at equal accuracy")
     ax.set_xticks(ticks := [1, 2, 5, 10, 20], [f"{tick}×" for tick in ticks])
-    ax.legend(loc="center right")
     figure.savefig(stream, dpi=110)
     shrink(stream, "races.png")
 
