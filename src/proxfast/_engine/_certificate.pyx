@@ -84,6 +84,10 @@ cdef class Certificate(Workspace):
         out[0] = Gap(INFINITY, primal, scale)
         if not primal < INFINITY:
             return 0
+        if self.is_exact_fit(size, coef, evaluation):
+            # Such a point is not screened, so no other θ is known to be feasible.
+            out.relative = 0 if best <= 0 else best / scale
+            return 0
         self.coef, self.correlation, self.evaluation = coef, correlation, evaluation
         self.centre = self.doubles(self.centre, 2 * size)
         self.radius = self.centre + size

@@ -101,7 +101,7 @@ def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
         "bounds": checked.get("bounds", Options().bounds)[0] is not None,
         "feature_groups": groups is not None,
         "multitask": multitask,
-        "a predictor for each class": bool(outputs.shape),
+        'family="multinomial"': bool(outputs.shape) and outputs.classes is not None,
     }
     checked["target"] = Target(family, outputs)
     checked["norm"] = _norm(penalty, groups, p, traits)

@@ -13,7 +13,7 @@ from proxfast.functions._structured import SLOPE
 class SortedL1Norm(Norm):
     """lam·Σ wᵢ·|β|₍ᵢ₎, from a `SLOPE` with a weight for each of p features."""
 
-    refuses = ("bounds", "feature_groups", "multitask", "a predictor for each class")
+    refuses = ("bounds", "feature_groups", "multitask", 'family="multinomial"')
 
     def __init__(self, slope: SLOPE, p: int) -> None:
         if len(slope.weights) != p:
