@@ -12,9 +12,9 @@ from chunked_reference import WIDE, Source, blas_threads, chunked, problem
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
-from proxfast._problem import _data
-from proxfast.distributed._data import ChunkedData
-from proxfast.regression import _batch
+from proxfast._problem import _batch
+from proxfast.distributed import _chunks
+from proxfast.distributed._source import Chunked
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
 CALLS = {
@@ -98,7 +98,7 @@ def test_tasks_hold_blas_to_one_thread(call, monkeypatch):
 
         monkeypatch.setattr(module, name, watched)
 
-    spy(_data, "features")
+    spy(_chunks, "as_matrix")
     spy(_batch, "solve_batch")
     X, y = problem()
     with threadpool_limits(2, "blas"):
@@ -155,14 +155,14 @@ def test_an_interrupt_between_two_answers_ends_all_folds(monkeypatch):
 
 
 def test_a_failed_fold_ends_the_others(monkeypatch):
-    engine = ChunkedData.engine
+    solver = Chunked.solver
 
-    def failing(data, held_out, *arguments):
+    def failing(source, lockstep, held_out, options):
         if held_out == 1:
             raise OSError
-        return engine(data, held_out, *arguments)
+        return solver(source, lockstep, held_out, options)
 
-    monkeypatch.setattr(ChunkedData, "engine", failing)
+    monkeypatch.setattr(Chunked, "solver", failing)
     X, y = problem("logistic")
     raised = outcome_of(lambda: pf.fit_cv(chunked(X), y, cv=3, family="logistic"))
     assert type(raised) is OSError

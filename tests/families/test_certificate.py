@@ -32,9 +32,11 @@ def test_the_gap_is_a_bound(kind, rich):
     "name",
     ["logistic", "poisson", "multinomial", "multitask", "group", "group logistic"],
 )
-def test_large_supports(name, store, rng):
-    """Descent is cheaper than factoring for supports of this size."""
+def test_large_supports(name, store, rng, monkeypatch):
+    """Descent serves where it is cheaper than a factor, or that exceeds the budget."""
     options = dict(KINDS[name])
+    if name in ("logistic", "poisson", "multinomial"):
+        monkeypatch.setattr("proxfast._matrix._matrix.LEAST_BUDGET", 1)
     if "feature_groups" in options:
         options["feature_groups"] = rng.permutation(600) // 4
     X, y = problem(options, 1200, 600)

@@ -6,15 +6,15 @@ import scipy.sparse as sp
 from family_reference import KINDS, Objective, assert_same, loss, problem, row_options
 
 import proxfast as pf
-from proxfast._problem import _work
+from proxfast._problem import _tuning
 
 NAMES = ["logistic", "poisson", "group logistic"]
 
 
 @pytest.fixture(autouse=True)
 def _threads_for_small_fits(monkeypatch):
-    monkeypatch.setattr(_work, "SMALL_WORK", 0)
-    monkeypatch.setattr(_work, "THREADED_WORK", 0)
+    monkeypatch.setattr(_tuning, "SMALL_WORK", 0)
+    monkeypatch.setattr(_tuning, "THREADED_WORK", 0)
 
 
 def assert_stationary(X, y, model, **options):

@@ -148,7 +148,7 @@ def test_calls(name):
 
 
 def test_teams_of_threads(monkeypatch):
-    monkeypatch.setattr("proxfast._problem._work.SMALL_WORK", 0)
-    monkeypatch.setattr("proxfast._problem._work.THREADED_WORK", 0)
+    monkeypatch.setattr("proxfast._problem._tuning.SMALL_WORK", 0)
+    monkeypatch.setattr("proxfast._problem._tuning.THREADED_WORK", 0)
     assert_no_leak(partial(pf.fit_batch, X, X, 0.1, n_threads=2), 20)
     assert_no_leak(failing(ValueError, pf.fit_batch, BROKEN, X, 0.1, n_threads=2), 20)

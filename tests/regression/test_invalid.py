@@ -54,7 +54,7 @@ def test_bad_data(call, X, y, message):
     ("name", "values"),
     {
         "alpha": [-0.1, np.nan, np.inf, "1"],
-        "family": ["gamma", None],
+        "family": ["probit", None],
         "l1_ratio": [-0.1, 1.1, np.nan],
         "fit_intercept": ["no", None],
         "standardize": ["yes"],

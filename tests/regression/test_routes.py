@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import proxfast as pf
-from proxfast._problem import _setup
+from proxfast._matrix import _matrix
 from reference import assert_close
 from regression_reference import (
     assert_certified,
@@ -107,7 +107,7 @@ def test_dtypes_and_layouts(data, dtype, rng):
 def test_tiny_budget(monkeypatch, form, shape):
     X, y = problem(*shape, density=0.5)
     roomy = pf.fit_cv(X, y, 12, cv=3)
-    monkeypatch.setattr(_setup, "LEAST_BUDGET", 1)
+    monkeypatch.setattr(_matrix, "LEAST_BUDGET", 1)
     cv = pf.fit_cv(form(X), y, 12, cv=3)
     assert_certified(X, y, cv.path)
     assert_close(cv.mean_error, roomy.mean_error, 1e-6)

@@ -19,7 +19,8 @@ import proxfast as pf
 from regression_reference import problem
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1"
-X, y = problem(1009, 5)
+# Enough rows that half of y outweighs a header and the models.
+X, y = problem(1499, 5)
 FRAME = pd.DataFrame(X, columns=list("abcdé"))
 MAKERS = {
     "model": lambda: pf.fit(FRAME, y, 0.1, offset=y / 2),
