@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from proxfast._inputs._arrays import Array
 from proxfast._native._simd import instruction_set, table_sizes
+
+Array: TypeAlias = NDArray[Any]
 
 # Around a register, an unrolled loop, a stretch of rows and a pairwise sum.
 LENGTHS = (0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 35, 773, 4099)

@@ -1,8 +1,8 @@
-from typing import Literal
+from typing import Any, Literal
 
-from proxfast._inputs._arrays import Array
+from numpy.typing import NDArray
 
 instruction_set: Literal["avx2", "portable"]
 table_sizes: dict[str, int]
 
-def euclidean_norm(x: Array) -> float: ...
+def euclidean_norm(x: NDArray[Any]) -> float: ...
