@@ -15,7 +15,7 @@ needs_two_builds = pytest.mark.skipif(
 )
 # Every AVX2 kernel is replaced by one that drops an entry.
 BROKEN = """
-from proxfast import _kernel_check as check
+from proxfast._native import _kernel_check as check
 
 load, call, broken = check._Table.load, check._call, set()
 
