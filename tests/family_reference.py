@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 from scipy.special import expit, logsumexp, softmax, xlogy
 
+import proxfast as pf
+
 GROUPS = np.array(list("cabacbdc"))
 KINDS = {
     "logistic": {"family": "logistic"},
     "poisson": {"family": "poisson"},
+    "gamma": {"family": "gamma"},
     "multinomial": {"family": "multinomial"},
     "efron": {"family": "cox"},
     "breslow": {"family": "cox", "ties": "breslow"},
@@ -41,6 +44,8 @@ def response(X, options, seed=0):
             return (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)
         case "poisson":
             return rng.poisson(np.exp(0.5 * eta[:, 0] + 0.5))
+        case "gamma":
+            return rng.gamma(2, np.exp(0.5 * eta[:, 0] + 0.5) / 2)
         case "cox":
             time = np.ceil(4 * rng.exponential(np.exp(-eta[:, 0])))
             return np.c_[time, rng.random(n) < 0.7]
@@ -84,10 +89,12 @@ def loss(options, y, w, eta):
             rows = logsumexp(eta, axis=1) - eta[np.arange(len(y)), y]
         case "poisson":
             rows = xlogy(y, y) - y * first - y + np.exp(first)
+        case "gamma":
+            rows = y * np.exp(-first) - 1 + first - np.log(y)
         case "cox":
             c, M, k = cox_terms(y, w, options.get("ties", "efron"))
             return (c @ np.log(M @ np.exp(first)) - w * y[:, 1] @ first - k) / w.sum()
-        case _:
+        case "gaussian" | None:
             rows = ((y.reshape(eta.shape) - eta) ** 2).sum(axis=1) / 2
     return w @ rows / w.sum()
 
@@ -98,6 +105,7 @@ def mean(options, eta):
         "logistic": expit,
         "multinomial": lambda eta: softmax(eta, axis=1),
         "poisson": np.exp,
+        "gamma": np.exp,
         "cox": np.exp,
     }
     return links.get(options.get("family"), np.asarray)(eta)
@@ -110,54 +118,103 @@ def target(options, y):
     return y.reshape(len(y), -1)
 
 
-class Objective:
-    """The documented objective, for the options of `fit`. Classes count from 0."""
+def sorted_l1(slope, x):
+    import cvxpy as cp
 
-    def __init__(self, X, y, alpha, **options):
-        self.X, self.y, self.alpha, self.options = X, y, alpha, options
+    return slope.lam * cp.dotsort(cp.abs(x), slope.weights)
+
+
+# The norm that each `penalty` stands for, as a CVXPY expression.
+NORMS = {pf.SLOPE: sorted_l1}
+
+
+class Objective:
+    """The documented objective, for the options of `fit`. Classes count from 0.
+
+    Without an alpha of its own, it judges each model at the model's.
+    """
+
+    def __init__(self, X, y, alpha=None, **options):
+        self.X, self.y, self.alpha, self.options = X, np.asarray(y), alpha, options
         n, p = X.shape
         self.family = options.get("family", "gaussian")
-        self.k = k = 1 if self.family == "cox" else target(options, y).shape[1]
+        self.k = 1 if self.family == "cox" else target(options, self.y).shape[1]
+        self.has_intercept = options.get("fit_intercept", True) and self.family != "cox"
         self.w = np.asarray(options.get("sample_weight", np.ones(n)), float)
         self.offset = np.reshape(options.get("offset", np.zeros(n)), (n, -1))
-        self.l1_ratio, self.scale = options.get("l1_ratio", 1), np.ones(p)
+        self.l1_ratio, self.scale = options.get("l1_ratio", 1), np.ones((p, 1))
         if options.get("standardize"):
-            self.scale = np.cov(X.T, aweights=self.w, ddof=0).diagonal() ** 0.5
-        labels = np.asarray(options.get("feature_groups", range(p)))
-        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        factors = options.get("penalty_factor", np.ones(len(groups)))
-        outputs = [slice(c, c + 1) for c in range(k)]
-        self.blocks = [
-            (group, output, factor)
-            for group, factor in zip(groups, factors, strict=True)
-            for output in ([slice(k)] if options.get("multitask") else outputs)
-        ]
+            shares = self.w / self.w.sum()
+            self.scale = np.sqrt(shares @ (X - shares @ X) ** 2)[:, None]
+        labels = options.get("feature_groups", range(p))
+        _, self.group, self.sizes = np.unique(
+            labels, return_inverse=True, return_counts=True
+        )
+        factor = np.broadcast_to(options.get("penalty_factor", 1.0), len(self.sizes))
+        self.factor = np.where(np.isinf(factor), 0, factor)
+        excluded = np.isinf(factor)[self.group]
+        lower, upper = options.get("bounds", (None, None))
+        self.lower = np.where(excluded, 0, -np.inf if lower is None else lower)[:, None]
+        self.upper = np.where(excluded, 0, np.inf if upper is None else upper)[:, None]
 
     def __call__(self, model):
-        return self.value(np.atleast_2d(model.coef).T, model.intercept)
+        B = np.atleast_2d(model.coef).T
+        assert np.all((self.lower <= B) & (self.upper >= B))
+        assert self.options.get("fit_intercept", True) or not np.any(model.intercept)
+        alpha = model.alpha if self.alpha is None else self.alpha
+        return self.value(alpha, B, model.intercept)
 
-    def value(self, B, intercept):
+    def value(self, alpha, B, intercept):
+        """Return the objective, for a B of shape features × outputs."""
         total = loss(self.options, self.y, self.w, self.X @ B + intercept + self.offset)
-        for group, output, factor in self.blocks:
-            if norm := np.linalg.norm(self.scale[group, None] * B[group, output]):
-                total += self.penalty(group, factor, norm, norm**2)
-        return total
+        norms = self.group_norms(self.scale * B)
+        if penalty := self.options.get("penalty"):
+            norm = NORMS[type(penalty)](penalty, self.factor * norms[:, 0]).value
+        else:
+            norm = np.sum(self.factor * np.sqrt(self.sizes) @ norms)
+        ridge = np.sum((1 - self.l1_ratio) * self.factor @ norms**2) / 2
+        return total + alpha * (self.l1_ratio * norm + ridge)
 
-    def penalty(self, group, factor, norm, square):
-        lasso = self.l1_ratio * np.sqrt(len(group)) * norm
-        return self.alpha * factor * (lasso + (1 - self.l1_ratio) * square / 2)
+    def group_norms(self, B):
+        """Return each group's norm in each output, or under multitask in all."""
+        squares = np.zeros((len(self.sizes), self.k))
+        np.add.at(squares, self.group, B**2)
+        if self.options.get("multitask"):
+            squares = squares.sum(axis=1, keepdims=True)
+        return np.sqrt(squares)
 
-    def by_cvxpy(self):
+    def least(self, alpha=None):
         """Return the value at CVXPY's solution, which is never below the optimum."""
         import cvxpy as cp
 
-        y, w, (n, p) = self.y, self.w, self.X.shape
+        alpha = self.alpha if alpha is None else alpha
+        (n, p), free = self.X.shape, self.has_intercept
         units = np.where(self.X.std(axis=0) > 0, self.X.std(axis=0), 1)[:, None]
-        free = self.options.get("fit_intercept", True) and self.family != "cox"
         centre = free * self.X.mean(axis=0)
         V, b = cp.Variable((p, self.k)), cp.Variable((1, self.k))
         eta = (self.X - centre) / units.T @ V + np.ones((n, 1)) @ b + self.offset
-        first, constraints = eta[:, 0], [] if free else [b == 0]
+        total, constraints = self._cvxpy_loss(eta), [] if free else [b == 0]
+        if alpha and self.factor.any():
+            total += alpha * self._cvxpy_penalty(cp.multiply(self.scale / units, V))
+        fixed = (self.lower == self.upper)[:, 0]
+        if fixed.any():
+            constraints.append(V[fixed] == (self.lower * units)[fixed])
+        for sign, limit in (-1, self.lower * units), (1, self.upper * units):
+            if (held := np.isfinite(limit[:, 0]) & ~fixed).any():
+                constraints.append(sign * V[held] <= sign * limit[held])
+        # Exponential cones cannot be solved as closely.
+        tol = 1e-11 if self.family == "gaussian" else 1e-10
+        tight = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], tol)
+        with warnings.catch_warnings(action="ignore"):
+            cp.Problem(cp.Minimize(total), constraints).solve("CLARABEL", **tight)
+        B = np.clip(V.value / units, self.lower, self.upper)
+        return self.value(alpha, B, free * b.value - centre @ B)
+
+    def _cvxpy_loss(self, eta):
+        """Return the loss, up to a constant."""
+        import cvxpy as cp
+
+        y, w, first = self.y, self.w, eta[:, 0]
         match self.family:
             case "logistic":
                 total = w @ cp.logistic(cp.multiply(1 - 2 * y, first))
@@ -166,47 +223,55 @@ class Objective:
                 total = w @ (cp.log_sum_exp(eta, axis=1) - own)
             case "poisson":
                 total = w @ (cp.exp(first) - cp.multiply(y, first))
+            case "gamma":
+                total = w @ (cp.exp(np.log(y) - first) + first)
             case "cox":
                 c, M, _ = cox_terms(y, w, self.options.get("ties", "efron"))
                 logs = [cp.log_sum_exp(first[m > 0] + np.log(m[m > 0])) for m in M]
                 total = c @ cp.hstack(logs) - w * y[:, 1] @ first
-            case _:
-                total = cp.sum(w @ cp.square(y.reshape(n, -1) - eta)) / 2
-        total /= w.sum()
-        for group, output, factor in self.blocks:
-            part = cp.multiply((self.scale[:, None] / units)[group], V[group, output])
-            if np.isinf(factor):
-                constraints.append(V[group, output] == 0)
-            elif factor:
-                square = cp.sum_squares(part) if self.l1_ratio < 1 else 0
-                total += self.penalty(group, factor, cp.norm(part, "fro"), square)
-        tight = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-10)
-        with warnings.catch_warnings(action="ignore"):
-            cp.Problem(cp.Minimize(total), constraints).solve("CLARABEL", **tight)
-        B = V.value / units
-        for group, output, factor in self.blocks:
-            B[group, output] *= np.isfinite(factor)
-        return self.value(B, free * b.value - centre @ B)
+            case "gaussian":
+                total = cp.sum(w @ cp.square(y.reshape(len(y), -1) - eta)) / 2
+        return total / w.sum()
+
+    def _cvxpy_penalty(self, B):
+        import cvxpy as cp
+
+        factor = self.factor[self.group]
+        used = factor > 0
+        ridge = cp.sum(factor[used] @ cp.square(B[used])) / 2
+        axis = None if self.options.get("multitask") else 0
+        if penalty := self.options.get("penalty"):
+            norm = NORMS[type(penalty)](penalty, cp.multiply(factor, B[:, 0]))
+        elif axis == 0 and self.sizes.max() == 1:
+            norm = cp.sum(factor[used] @ cp.abs(B[used]))
+        else:
+            weights = self.factor * np.sqrt(self.sizes)
+            norm = sum(
+                weights[g] * cp.sum(cp.pnorm(B[self.group == g], 2, axis))
+                for g in np.flatnonzero(weights)
+            )
+        terms = (self.l1_ratio, norm), (1 - self.l1_ratio, ridge)
+        return sum(share * term for share, term in terms if share)
 
     def kkt_violation(self, model):
         """Return the worst violation over alpha, for a plain lasso other than Cox."""
         B = np.atleast_2d(model.coef).T
-        eta = self.X @ B + model.intercept + self.offset
-        residual = target(self.options, self.y) - mean(self.options, eta)
-        residual *= self.w[:, None] / self.w.sum() / self.alpha
-        pull, worst = self.X.T @ residual, np.abs(residual.sum(axis=0)).max()
-        for group, output, _ in self.blocks:
-            b, g = B[group, output], pull[group, output] / np.sqrt(len(group))
-            size = np.linalg.norm(b)
-            off = np.linalg.norm(g - b / size) if size else np.linalg.norm(g) - 1
-            worst = max(worst, off)
-        return worst
+        expected = mean(self.options, self.X @ B + model.intercept + self.offset)
+        residual = target(self.options, self.y) - expected
+        if self.family == "gamma":
+            residual /= expected
+        residual *= self.w[:, None] / self.w.sum() / (self.alpha or model.alpha)
+        pull = self.X.T @ residual / np.sqrt(self.sizes)[self.group, None]
+        norms = self.group_norms(B)
+        directions = B / np.where(norms > 0, norms, 1)[self.group]
+        off = self.group_norms(pull - directions) - (norms == 0)
+        return max(off.max(), np.abs(residual.sum(axis=0)).max())
 
 
 def assert_optimal(X, y, model, **options):
     objective = Objective(X, y, model.alpha, **options)
     assert model.converged
-    np.testing.assert_allclose(objective(model), objective.by_cvxpy(), rtol=1e-6)
+    np.testing.assert_allclose(objective(model), objective.least(), rtol=1e-6)
 
 
 def assert_same(model, other, atol=1e-5):

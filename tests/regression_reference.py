@@ -4,6 +4,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 import scipy.sparse as sp
+from family_reference import Objective
 
 from reference import assert_close
 
@@ -53,65 +54,14 @@ def dense(X):
     return np.asarray(X.toarray() if sp.issparse(X) else X, float)
 
 
-class Objective:
-    """The documented objective, for the options of `fit`."""
-
-    def __init__(self, X, y, **options):
-        self.X, self.y = dense(X), np.asarray(y, float) - options.get("offset", 0)
-        n, p = self.X.shape
-        weights = np.asarray(options.get("sample_weight", np.ones(n)), float)
-        self.weights = weights / weights.sum()
-        self.l1_ratio = options.get("l1_ratio", 1)
-        self.fit_intercept = options.get("fit_intercept", True)
-        self.scale = np.ones(p)
-        if options.get("standardize"):
-            self.scale = np.sqrt(self.weights @ (self.X - self.weights @ self.X) ** 2)
-        factor = np.broadcast_to(options.get("penalty_factor", 1.0), p)
-        lower, upper = options.get("bounds", (None, None))
-        excluded = np.isinf(factor)
-        self.factor = np.where(excluded, 0, factor)
-        self.lower = np.where(excluded, 0, -np.inf if lower is None else lower)
-        self.upper = np.where(excluded, 0, np.inf if upper is None else upper)
-
-    def __call__(self, model):
-        assert np.all((self.lower <= model.coef) & (model.coef <= self.upper))
-        assert self.fit_intercept or model.intercept == 0
-        return self.value(model.alpha, model.coef, model.intercept)
-
-    def value(self, alpha, coef, intercept):
-        b, r = self.scale * coef, self.y - self.X @ coef - intercept
-        penalty = self.l1_ratio * np.abs(b) + (1 - self.l1_ratio) * b**2 / 2
-        return self.weights @ r**2 / 2 + alpha * self.factor @ penalty
-
-    def least(self, alpha):
-        """Return the value at CVXPY's solution, which is never below the optimum."""
-        import cvxpy as cp
-
-        coef, intercept = cp.Variable(len(self.scale)), cp.Variable()
-        b, r = cp.multiply(self.scale, coef), self.y - self.X @ coef - intercept
-        penalty = self.l1_ratio * cp.abs(b) + (1 - self.l1_ratio) * cp.square(b) / 2
-        low, high = np.isfinite(self.lower), np.isfinite(self.upper)
-        constraints = [] if self.fit_intercept else [intercept == 0]
-        constraints += [coef[low] >= self.lower[low]] if low.any() else []
-        constraints += [coef[high] <= self.upper[high]] if high.any() else []
-        total = self.weights @ cp.square(r) / 2
-        if alpha:
-            total += alpha * self.factor @ penalty
-        cp.Problem(cp.Minimize(total), constraints).solve(
-            "CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11
-        )
-        feasible = np.clip(coef.value, self.lower, self.upper)
-        return self.value(alpha, feasible, intercept.value * self.fit_intercept)
-
-
 def assert_certified(X, y, models, l1_ratio=1.0):
     """Prove by weak duality that unweighted fits with an intercept are within 1e-6."""
+    objective = Objective(X, y, l1_ratio=l1_ratio)
     for model in models:
         n, b = len(y), model.coef
         lam, ridge = model.alpha * l1_ratio, model.alpha * (1 - l1_ratio)
         r = y - X @ b - model.intercept
-        primal = r @ r / (2 * n) + lam * np.abs(b).sum() + ridge * b @ b / 2
-        theta = r - r.mean()
+        primal, theta = objective(model), r - r.mean()
         pull = np.abs(X.T @ theta) / n
         if ridge:
             conjugate = np.sum(np.maximum(pull - lam, 0) ** 2) / (2 * ridge)

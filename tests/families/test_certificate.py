@@ -17,7 +17,7 @@ def test_the_gap_is_a_bound(kind, rich):
         options |= {"l1_ratio": 0.7, "standardize": True, "penalty_factor": factor}
         options |= row_options(kind, 40)
     objective = Objective(X, y, 0.02, **options)
-    best = objective.by_cvxpy()
+    best = objective.least()
     models = [pf.fit(X, y, 0.02, tol=tol, **options) for tol in (0.5, 1e-2, 1e-6)]
     with pytest.warns(pf.ConvergenceWarning):
         cut = [pf.fit(X, y, 0.02, max_iter=k, tol=1e-13, **options) for k in (1, 3, 9)]

@@ -14,6 +14,7 @@ SCORINGS = {
     "logistic": ["deviance", "mse", "mae", "error_rate", "auc"],
     "multinomial": ["deviance", "mse", "mae", "error_rate"],
     "poisson": ["deviance", "mse", "mae"],
+    "gamma": ["deviance", "mse", "mae"],
     "efron": ["deviance", "concordance"],
     "breslow": ["deviance"],
     "multitask": ["deviance", "mae"],
@@ -93,7 +94,7 @@ def test_folds_are_stratified(name, scoring, seed):
 
 
 @pytest.mark.parametrize(
-    "name", ["logistic", "poisson", "efron", "multitask", "group logistic"]
+    "name", ["logistic", "poisson", "gamma", "efron", "multitask", "group logistic"]
 )
 def test_relaxed(name):
     options = KINDS[name] | {"tol": 1e-12}

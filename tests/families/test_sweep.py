@@ -8,7 +8,7 @@ from family_reference import KINDS, Objective, assert_same, loss, problem, row_o
 import proxfast as pf
 from proxfast._problem import _tuning
 
-NAMES = ["logistic", "poisson", "group logistic"]
+NAMES = ["logistic", "poisson", "gamma", "group logistic"]
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from family_reference import Objective
 from sklearn.datasets import load_diabetes
 
 import proxfast as pf
 from reference import assert_close
-from regression_reference import Objective
 
 
 def test_diabetes_path():

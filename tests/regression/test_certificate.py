@@ -5,15 +5,16 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from family_reference import Objective
 
 import proxfast as pf
-from regression_reference import Objective, assert_certified, problem
+from regression_reference import assert_certified, problem
 
 
 def check(X, y, alpha, **options):
     objective = Objective(X, y, **options)
     least = objective.least(alpha)
-    floor = 1e6 * np.finfo(float).eps * objective.value(0, np.zeros(X.shape[1]), 0)
+    floor = 1e6 * np.finfo(float).eps * objective.value(0, np.zeros((X.shape[1], 1)), 0)
     for form in (np.asarray, sp.csc_array):
         for max_iter in (1, 2, 4, 8, 16, 100_000):
             with warnings.catch_warnings(record=True) as caught:

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from family_reference import Objective
 
 import proxfast as pf
-from regression_reference import Objective, precise_lasso
+from regression_reference import precise_lasso
 
 
 @pytest.mark.parametrize("seed", range(20))
