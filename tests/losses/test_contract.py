@@ -1,0 +1,104 @@
+"""What the engine assumes of the compiled loss of every family in the table."""
+
+import family_reference
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+
+from proxfast.families import FAMILIES, Cox
+from proxfast.families._family import Likelihood
+
+N = 14
+LIKELIHOODS = {
+    name: kind() for name, kind in FAMILIES.items() if issubclass(kind, Likelihood)
+} | {"breslow": Cox("breslow")}
+
+
+class Case:
+    """A loss with its y, weights and η. Predictors are outputs × rows."""
+
+    def __init__(self, family, seed):
+        self.rng = np.random.default_rng(seed)
+        self.options = {"family": family.name, **family.parameters()}
+        self.given = family_reference.problem(self.options, N, seed=seed)[1]
+        outputs = family.outputs(self.given, False)
+        self.loss, self.y = family.loss(outputs), family.encode(self.given, outputs)
+        self.weights = self.rng.uniform(0.5, 3, N)
+        self.shares = self.weights / self.weights.sum()
+        self.eta = self.rng.standard_normal((outputs.size, N))
+
+    def value(self, eta):
+        return self.loss.values(self.y, self.weights, eta[None])[0]
+
+    def dual_point(self, eta, move, s):
+        theta, gap = self.loss.dual_point(self.y, self.weights, eta, move, s)
+        return self.shares * theta, gap
+
+    def gradient(self, eta):
+        return -self.dual_point(eta, 0 * eta, 1)[0]
+
+    def safe_move(self, share):
+        move = self.rng.uniform(-1, 1, self.eta.shape)
+        return share * self.loss.largest_safe_move * move / np.abs(move).max()
+
+    def fenchel_gap(self, eta, theta):
+        """Return F(η) + F*(−θ) + θ·η, where F*(−θ) = −min(F(u) + θ·u)."""
+
+        def tilted(u):
+            u = u.reshape(eta.shape)
+            return self.value(u) + np.vdot(theta, u), (self.gradient(u) + theta).ravel()
+
+        found = minimize(tilted, eta.ravel(), jac=True, options={"gtol": 1e-9})
+        return tilted(eta)[0] - found.fun
+
+
+@pytest.fixture(params=LIKELIHOODS)
+def family(request):
+    return LIKELIHOODS[request.param]
+
+
+@pytest.fixture(params=range(2))
+def case(family, request):
+    return Case(family, request.param)
+
+
+def test_the_value_is_half_the_mean_deviance(case):
+    for eta in 0 * case.eta, case.eta, 8 * case.eta:
+        expected = family_reference.loss(case.options, case.given, case.weights, eta.T)
+        assert case.value(eta) == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_gradient(case):
+    steps = 1e-5 * np.eye(case.eta.size).reshape(-1, *case.eta.shape)
+    rises = [case.value(case.eta + h) - case.value(case.eta - h) for h in steps]
+    assert_allclose(case.gradient(case.eta).ravel(), np.array(rises) / 2e-5, atol=1e-8)
+
+
+def test_the_hessian(case):
+    eta, move = case.eta, case.safe_move(1)
+    product = -case.gradient(eta) - case.dual_point(eta, move, 1)[0]
+    change = case.gradient(eta + 1e-5 * move) - case.gradient(eta - 1e-5 * move)
+    assert_allclose(product, change / 2e-5, atol=1e-8)
+
+
+@pytest.mark.parametrize("s", [1, 0.999, 0.9, 0.3, 0])
+def test_the_gap_bounds_the_one_from_a_numerical_conjugate(case, s):
+    for size, share in (1, 0), (1, 0.01), (1, 1), (3, 0.3):
+        eta = size * case.eta
+        theta, bound = case.dual_point(eta, case.safe_move(share), s)
+        assert case.fenchel_gap(eta, theta) <= bound + 1e-12
+
+
+@pytest.mark.parametrize(("s", "share"), [(0.99, 0), (1, 0.01), (0, 0)])
+def test_the_gap_is_not_loose(case, s, share):
+    """It is twice the truth for a small step, or more where χ² is only bounded.
+
+    Scaling and moving are taken apart, since together they can cancel.
+    """
+    theta, bound = case.dual_point(case.eta, case.safe_move(share), s)
+    assert bound <= 10 * case.fenchel_gap(case.eta, theta)
+
+
+def test_the_gap_vanishes_at_the_gradient(case):
+    assert case.dual_point(case.eta, 0 * case.eta, 1)[1] == 0
