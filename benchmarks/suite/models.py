@@ -1,4 +1,4 @@
-"""Paths for the other families, groups and many tasks, input checks included."""
+"""Paths for the other families and penalties, and many tasks, input checks included."""
 
 import proxfast as pf
 

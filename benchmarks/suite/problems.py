@@ -2,6 +2,9 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import ndtri
+
+import proxfast as pf
 
 SHAPES = {
     "small": (200, 50),
@@ -25,7 +28,16 @@ def lasso(name):
     return X, y, 0.1 * np.abs(X.T @ y).max()
 
 
-MODELS = ["logistic", "poisson", "multinomial", "cox", "group", "multitask"]
+MODELS = [
+    "logistic",
+    "poisson",
+    "gamma",
+    "multinomial",
+    "cox",
+    "group",
+    "multitask",
+    "slope",
+]
 
 
 def model(name, shape):
@@ -39,10 +51,15 @@ def model(name, shape):
         return X, eta + noise[:, 0], {"feature_groups": np.arange(p) // 5}
     if name == "multitask":
         return X, etas + noise, {"multitask": True}
+    if name == "slope":
+        # Benjamini and Hochberg's thresholds, at a false discovery rate of 0.1.
+        weights = -ndtri(0.1 * np.arange(1, p + 1) / (2 * p))
+        return X, eta + noise[:, 0], {"penalty": pf.SLOPE(weights)}
     days = np.ceil(rng.exponential(365 * np.exp(-eta)))
     responses = {
         "logistic": eta + noise[:, 0] > 0,
         "poisson": rng.poisson(np.exp(eta)),
+        "gamma": rng.gamma(2, np.exp(eta) / 2),
         "multinomial": (etas + noise).argmax(axis=1),
         "cox": np.column_stack([np.minimum(days, 365), days <= 365]),
     }

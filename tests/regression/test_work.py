@@ -25,6 +25,10 @@ def path_of(n, p, alphas=100, **options):
     return pf.fit_path(*family_reference.problem(options, n, p), alphas, **options)
 
 
+def slope(p):
+    return pf.SLOPE(np.linspace(2, 1, p))
+
+
 def batch():
     responses = np.random.default_rng(0).normal(size=(64, 100))
     return pf.fit_batch(problem(64, 128)[0], responses, 0.05)
@@ -65,6 +69,10 @@ CASES = {
         lambda: path_of(1000, 40, family="poisson"),
         *(NEWTON | {"projection"}, 230, 28, 410),
     ),
+    "gamma": (
+        lambda: path_of(1000, 40, family="gamma"),
+        *(NEWTON | {"projection"}, 240, 28, 400),
+    ),
     "multinomial": (
         lambda: path_of(500, 40, 30, family="multinomial"),
         *(NEWTON | {"projection"}, 122, 27, 220),
@@ -77,6 +85,14 @@ CASES = {
     "multitask": (
         lambda: path_of(100, 500, 30, multitask=True),
         *(WIDE | ITERATIVE | {"group newton"}, 1500, 1, 2150),
+    ),
+    "slope": (
+        lambda: pf.fit_path(*problem(100, 1000), 30, penalty=slope(1000)),
+        *(WIDE | {"clusters"}, 15, 1, 1020),
+    ),
+    "logistic slope": (
+        lambda: path_of(1000, 40, 30, family="logistic", penalty=slope(40)),
+        *(NEWTON | {"clusters", "projection"}, 121, 26, 340),
     ),
     "batch": (batch, {"gram"} | EXACT, 0, 100, 2300),
 }
