@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from family_reference import KINDS
 
 from reference import SOLVERS, STORAGES
+from regression_reference import OPTION_NAMES, option_sets, problem
 
 
 @pytest.fixture
@@ -18,3 +20,19 @@ def solve(request):
 def store(request):
     """Return a function that turns a dense X into one of the kinds of X."""
     return STORAGES[request.param]
+
+
+@pytest.fixture(params=[(60, 12), (30, 70)], ids=["tall", "wide"])
+def data(request):
+    return problem(*request.param, density=0.7)
+
+
+@pytest.fixture(params=OPTION_NAMES)
+def options(request, data):
+    return option_sets(*data[0].shape)[request.param]
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    """Return the options that choose a family and a penalty."""
+    return KINDS[request.param]

@@ -12,12 +12,12 @@ import proxfast as pf
 
 # Between them these call every leaf kernel, in both precisions.
 KERNEL_TESTS = [
-    "tests/package/test_simd.py::test_the_best_allowed_build_is_loaded",
+    "tests/native/test_simd.py::test_the_best_allowed_build_is_loaded",
     "tests/families/test_glmnet.py",
     "tests/families/test_equivalence.py::test_storage",
     "tests/functions/test_norms.py",
     "tests/regression/test_glmnet.py",
-    "tests/regression/test_routes.py",
+    "tests/engine/test_routes.py",
     "tests/solvers/test_iterates.py",
     "tests/solvers/test_three_ways.py",
 ]
