@@ -115,7 +115,7 @@ def test_columns_of_very_unlike_scales(family, standardize, rng):
         ({"bounds": (0, None)}, "bounds cannot be combined with penalty=SLOPE"),
         ({"feature_groups": GROUPS}, "feature_groups cannot be combined"),
         ({"multitask": True}, "multitask cannot be combined"),
-        ({"family": "multinomial"}, "each class cannot be combined"),
+        ({"family": "multinomial"}, '"multinomial" cannot be combined'),
         ({"penalty": pf.SLOPE([2, 1])}, "each of the 8 features, but has 2"),
         ({"penalty": pf.SLOPE(np.zeros(8))}, "must be positive"),
         ({"penalty": pf.SLOPE(WEIGHTS, lam=0)}, "must be positive"),
