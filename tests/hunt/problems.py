@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-import proxfast as pf
 from hunt.losses import LOSSES
 
 FAMILIES = list(LOSSES)

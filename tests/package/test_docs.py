@@ -79,7 +79,7 @@ def shown(monkeypatch, tmp_path):
             arguments.strip()
             for _, _, language, code in FENCES
             if language == "sh"
-            for arguments in re.findall(r"python -m proxfast\b([^&#)\n]*)", code)
+            for arguments in re.findall(r"python -m proxfast(?![.\w])([^&#)\n]*)", code)
         }
     ),
 )
