@@ -5,21 +5,23 @@ import signal
 import sys
 
 from benchmarks.races import regression, report
-from benchmarks.races.contestants import PEERS
-from benchmarks.races.problems import PROBLEMS
+from benchmarks.races.contestants import EVERYDAY_PEERS, PEERS
+from benchmarks.races.problems import EVERYDAY, LASSO, PROBLEMS
 
 RACES = ["splitting", *PROBLEMS]
+SETS = {"lasso": LASSO, "everyday": EVERYDAY}
 
 
 def parse():
     parser = argparse.ArgumentParser("python -m benchmarks.races", description=__doc__)
     add, flag = parser.add_argument, {"action": "store_true"}
-    entries = sorted({peer.entry for peer in PEERS.values()})
-    add("races", nargs="*", help=f"any of {', '.join(RACES)}; default: all")
+    entries = sorted({peer.entry for peer in [*PEERS.values(), *EVERYDAY_PEERS]})
+    add("races", nargs="*", help=f"any of {', '.join([*SETS, *RACES])}; default: all")
     add("--data", metavar="DIR", help="holds cookie, mice, imdb and riboflavin.npz")
     add("--seed", type=int, default=0, help="for the synthetic problems")
     add("--adelie-python", metavar="PATH", help="an interpreter that has adelie")
     add("--proxfast-python", metavar="PATH", help="an interpreter that has proxfast")
+    add("--versus", metavar="PATH", help="race only this interpreter's proxfast")
     add("--rscript", metavar="PATH", default="Rscript", help="of an R that has glmnet")
     add("--cap", type=float, default=60, help="seconds allowed for one solve")
     add("--skip", action="append", default=[], choices=entries, help="leave out a peer")
@@ -27,6 +29,7 @@ def parse():
     add("--defaults", **flag, help="also run each peer at its own defaults")
     add("--fastest-only", **flag, help="race only the stored fastest peer or two")
     options = parser.parse_args()
+    options.races = [race for name in options.races for race in SETS.get(name, [name])]
     if unknown := set(options.races) - set(RACES):
         parser.error(f"no such race: {', '.join(sorted(unknown))}")
     if options.calibrate and options.seed:

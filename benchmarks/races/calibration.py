@@ -34,6 +34,12 @@ def store(race, peer, record):
     FILE.write_text(json.dumps(records, indent=1, sort_keys=True) + "\n")
 
 
+def tighter(decade, error):
+    # An error seldom falls by more than two decades for one of tolerance.
+    excess = math.log10(min(max(error / OBJECTIVE_LIMIT, 1), 1e6))
+    return min(decade + max(1, int(excess / 2)), TIGHTEST)
+
+
 def search(runner, problem, peer, judge, cap):
     # One core suffices for a path, where threads may well lose.
     threads = max(peer.thread_counts(problem)) if problem.task != "path" else 1
@@ -51,9 +57,7 @@ def search(runner, problem, peer, judge, cap):
         error = judge.error(trials[decade][1])
         if decade in (None, TIGHTEST):
             return {"hopeless": f"wrong, by {error:.0e}"}
-        # An error seldom falls by more than two decades for one of tolerance.
-        excess = math.log10(min(max(error / OBJECTIVE_LIMIT, 1), 1e6))
-        decade = min(decade + max(1, int(excess / 2)), TIGHTEST)
+        decade = tighter(decade, error)
     while decade is not None and decade > 1 and counts(decade - 1):
         decade -= 1
     seconds = trials[decade][0]

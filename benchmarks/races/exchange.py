@@ -16,6 +16,7 @@ class Answer:
     intercept: object = ()
     curve: object = ()  # the mean squared error of a cross-validation
     only: object = ()  # the index of the one alpha refitted, if the path is not
+    result: object = None  # proxfast's own, which stays in its process
 
 
 def write(folder, **arrays):
@@ -44,6 +45,10 @@ def write_problem(folder, problem):
         write(folder, X=X)
     if problem.folds is not None:
         write(folder, folds=problem.folds)
+    if problem.weights is not None:
+        write(folder, weights=problem.weights)
+    if problem.layout:
+        (folder / "layout").write_text(problem.layout)
     if problem.raw is not None:
         write(folder, raw_X=problem.raw[0].T, raw_y=problem.raw[1])
 
@@ -66,7 +71,10 @@ def read_problem(folder):
     options = json.loads((folder / "options").read_text())
     if "feature_groups" in options:
         options["feature_groups"] = np.array(options["feature_groups"])
-    return Problem(task, X, y, read(folder, "alphas"), np.nan, folds, raw, options)
+    layout = (folder / "layout").read_text() if (folder / "layout").exists() else None
+    weights = read(folder, "weights") if (folder / "weights").exists() else None
+    alphas = read(folder, "alphas")
+    return Problem(task, X, y, alphas, folds, raw, options, layout, weights)
 
 
 def write_answer(folder, answer):

@@ -1,11 +1,12 @@
 """Equal accuracy: objectives computed here, against the best known."""
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import scipy.sparse
 
-from benchmarks.races.objective import objective
+from benchmarks.races.objective import mean_losses, penalty
 
 OBJECTIVE_LIMIT = 1e-6
 # Predictions, and so held-out errors, move as the square root of the objective's error.
@@ -36,13 +37,18 @@ def lasso_objectives(problem, answer, alphas):
 def model_objectives(problem, answer, alphas):
     X, y, options = problem.X, problem.y, problem.options
     coef = answer.coef.toarray()
-    if coef.shape[1] > X.shape[1]:
-        coef = coef.reshape(len(coef), X.shape[1], -1)
-    intercept = np.zeros(len(coef))
+    if "bounds" in options:  # Nobody gains by straying past them.
+        coef = coef.clip(*options["bounds"])
+    intercept = ()
     if options.get("fit_intercept"):
         intercept = answer.intercept.reshape(-1, len(coef)).T
-    fits = zip(alphas, coef, intercept, strict=True)
-    return np.array([objective(X, y, *fit, options) for fit in fits])
+    responses = y.T if problem.task == "batch" else repeat(y)
+    loss = mean_losses(
+        X, responses, coef, intercept, options["family"], problem.weights
+    )
+    if coef.shape[1] > X.shape[1]:
+        coef = coef.reshape(len(coef), X.shape[1], -1)
+    return loss + alphas * [penalty(row, options) for row in coef]
 
 
 def score(problem, answer):
@@ -51,7 +57,7 @@ def score(problem, answer):
     rows = answer.only if partial else np.arange(answer.coef.shape[0])
     alphas = np.broadcast_to(problem.alphas, size)[rows]
     evaluate = lasso_objectives if problem.kind == "lasso" else model_objectives
-    values = evaluate(problem, answer, alphas)
+    values = evaluate(problem, answer, alphas) if len(rows) else np.empty(0)
     objectives = np.full(size, np.nan if partial else np.inf)
     objectives[rows] = np.where(np.isnan(values), np.inf, values)
     sizes = np.diff(scipy.sparse.csr_array(answer.coef != 0).indptr)

@@ -44,12 +44,14 @@ class Track:
         self.directory.cleanup()
 
     def command(self, contestant):
-        program = self.programs.get(contestant.entry) or sys.executable
+        programs = map(self.programs.get, (contestant.name, contestant.entry))
+        program = next(filter(None, programs), sys.executable)
         if contestant.entry == "glmnet":
             script = [HERE / "entries" / "glmnet.R"]
         else:
             script = ["-m", "benchmarks.races.worker"]
-        return [program, *script, self.folder, contestant.entry, str(contestant.steps)]
+        method = contestant.entry, str(contestant.steps), contestant.solver
+        return [program, *script, self.folder, *method]
 
     @contextmanager
     def start(self, contestant):

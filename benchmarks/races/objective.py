@@ -8,20 +8,24 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, xlogy
 
 
-def gaussian(y, eta):
-    return ((y - eta) ** 2).sum() / 2
+def gaussian(y, eta, w=1):
+    return (w * (y - eta).T ** 2).sum() / 2
 
 
-def logistic(y, eta):
-    return (np.logaddexp(0, eta) - y * eta).sum()
+def logistic(y, eta, w=1):
+    return (w * (np.logaddexp(0, eta) - y * eta)).sum()
 
 
-def poisson(y, eta):
-    return (np.exp(eta) - y * eta + xlogy(y, y) - y).sum()
+def poisson(y, eta, w=1):
+    return (w * (np.exp(eta) - y * eta + xlogy(y, y) - y)).sum()
 
 
-def multinomial(y, eta):
-    return (logsumexp(eta, axis=1) - eta[np.arange(len(y)), y.astype(int)]).sum()
+def gamma(y, eta, w=1):
+    return (w * (y * np.exp(-eta) + eta - np.log(y) - 1)).sum()
+
+
+def multinomial(y, eta, w=1):
+    return (w * (logsumexp(eta, axis=1) - eta[np.arange(len(y)), y.astype(int)])).sum()
 
 
 def efron(y, risk):
@@ -48,7 +52,8 @@ def cox(y, eta):
 
 
 LOSSES = {
-    loss.__name__: loss for loss in (gaussian, logistic, poisson, multinomial, cox)
+    loss.__name__: loss
+    for loss in (gaussian, logistic, poisson, gamma, multinomial, cox)
 }
 
 
@@ -59,6 +64,8 @@ def null_residual(y, family):
         hazard = np.bincount(tied, 1 / denominators, len(y)).cumsum()
         spared = np.bincount(tied, share / denominators, len(y))
         return y[:, 1] * (1 + spared[rank]) - hazard[rank]
+    if family == "gamma":
+        return y / y.mean() - 1
     if family == "multinomial":
         y = y[:, None] == np.unique(y)
     return y - y.mean(axis=0)
@@ -79,8 +86,20 @@ def largest_alpha(X, y, options):
     return (norms / weights).max()
 
 
-def objective(X, y, alpha, coef, intercept, options):
-    used = coef.reshape(len(coef), -1).any(axis=1)
-    loss = LOSSES[options["family"]](y, X[:, used] @ coef[used] + intercept)
+def mean_losses(X, responses, coef, intercept, family, weights=None):
+    """Return each model's loss on its response; a row of coef is a flat p × k."""
+    (n, p), m = X.shape, len(coef)
+    coef = coef.reshape(m, p, -1).transpose(0, 2, 1)
+    eta = (coef.reshape(-1, p) @ X.T).reshape(m, -1, n)
+    if np.size(intercept):
+        eta += np.reshape(intercept, (m, -1, 1))
+    eta = eta[:, 0] if eta.shape[1] == 1 else eta.transpose(0, 2, 1)
+    w = () if weights is None else (weights / weights.mean(),)
+    pairs = zip(responses, eta, strict=False)
+    return np.array([LOSSES[family](*pair, *w) for pair in pairs]) / n
+
+
+def penalty(coef, options):
     norms, weights = blocks(coef, options)
-    return loss / len(y) + alpha * (weights * norms).sum()
+    share = options.get("l1_ratio", 1)
+    return (share * weights * norms + (1 - share) * norms**2 / 2).sum()

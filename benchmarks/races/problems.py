@@ -3,7 +3,8 @@
 `data` is a folder of .npz files, for the real sets that no package provides. A maker
 raises `Unavailable` when its data are missing. Dense columns are standardised, sparse
 ones are left as they are. A Gaussian y is centred, and no intercept is fitted; the
-other families fit one, if they have one.
+other families fit one, if they have one. The everyday problems are as users hold them:
+by rows, not centred, and with any share of ridge in the penalty.
 """
 
 from dataclasses import dataclass, field, replace
@@ -31,19 +32,45 @@ class Problem:
     X: np.ndarray | scipy.sparse.csc_array  # in Fortran order when dense
     y: np.ndarray  # n × problems in a batch, n × tasks, or Cox's time and event
     alphas: np.ndarray  # descending; just one in a fit or a batch
-    goal: float  # the fastest peer's time over ours
     folds: np.ndarray | None = None  # a label from 0 up for each row
     raw: tuple | None = None  # the uncentred X and y that proxfast alone gets
     options: dict = field(default_factory=dict)  # proxfast's; none for the plain lasso
+    layout: str | None = None  # of an everyday problem: how `as_held` gives X
+    weights: np.ndarray | None = None  # of an everyday problem's rows
 
     @property
     def kind(self):
-        """The model: "lasso", "group", "multitask", or a family other than Gaussian."""
+        """One of "everyday", "lasso", "group", "multitask", or another family."""
+        if self.layout:
+            return "everyday"
         if "feature_groups" in self.options:
             return "group"
         if self.options.get("multitask"):
             return "multitask"
         return self.options.get("family", "lasso")
+
+
+def frame(X):
+    import pandas as pd
+
+    return pd.DataFrame(X).add_prefix("x")
+
+
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "Fortran": np.asfortranarray,
+    "float32": partial(np.ascontiguousarray, dtype=np.float32),
+    "CSR": scipy.sparse.csr_matrix,
+    "frame": frame,
+}
+
+
+def as_held(problem):
+    """Return the problem as every contestant gets it."""
+    if not problem.layout:
+        return problem
+    X, y = LAYOUTS[problem.layout](problem.X), np.ascontiguousarray(problem.y)
+    return replace(problem, X=X, y=y)
 
 
 def standardise(X):
@@ -58,12 +85,16 @@ def independent(rng, n, p):
     return standardise(rng.standard_normal((p, n)).T)
 
 
-def autoregressive(rng, n, p, correlation=0.6):
+def neighbours(rng, n, p, correlation=0.6):
     columns = rng.standard_normal((p, n))
     columns[1:] *= np.sqrt(1 - correlation**2)
     for j in range(1, p):
         columns[j] += correlation * columns[j - 1]
-    return standardise(columns.T)
+    return columns.T
+
+
+def autoregressive(rng, n, p):
+    return standardise(neighbours(rng, n, p))
 
 
 def equicorrelated(rng, n, p, correlation=0.7):
@@ -93,14 +124,14 @@ def response(rng, X, k):
     return signal + signal.std() / 3 * rng.standard_normal(n)
 
 
-def pose(task, X, y, ratio, goal, folds=None):
+def pose(task, X, y, ratio, folds=None):
     y = np.asfortranarray(y - y.mean(axis=0), dtype=float)
     largest = np.median(np.abs(X.T @ y).max(axis=0)) / len(y)
     ratios = np.geomspace(1, ratio, N_ALPHAS) if task in ("path", "cv") else [ratio]
-    return Problem(task, X, y, largest * np.array(ratios), goal, folds)
+    return Problem(task, X, y, largest * np.array(ratios), folds)
 
 
-def synthetic(task, design, n, p, k, ratio, goal, seed=0, data=None):
+def synthetic(task, design, n, p, k, ratio, seed=0, data=None):
     rng = np.random.default_rng(seed)
     X = design(rng, n, p)
     if task == "batch":
@@ -108,14 +139,14 @@ def synthetic(task, design, n, p, k, ratio, goal, seed=0, data=None):
     else:
         y = response(rng, X, k)
     folds = rng.permutation(n) % N_FOLDS if task == "cv" else None
-    return pose(task, X, y, ratio, goal, folds)
+    return pose(task, X, y, ratio, folds)
 
 
 def wide_raw(seed=0, data=None):
     wide = PROBLEMS["wide"](seed)
     means = np.random.default_rng([seed, 1]).uniform(-3, 3, wide.X.shape[1])
     raw = np.ascontiguousarray(wide.X + means), wide.y + 10
-    return replace(wide, goal=6, raw=raw)
+    return replace(wide, raw=raw)
 
 
 def r_dataset(package, name):
@@ -131,7 +162,7 @@ def gene(seed=0, data=None):
     genes = r_dataset("ISLR", "NCI60").drop(columns="labs").to_numpy(float)
     target = np.argsort(-genes.var(axis=0))[seed]
     X = standardise(np.delete(genes, target, axis=1))
-    return pose("path", X, genes[:, target], 0.01, 5)
+    return pose("path", X, genes[:, target], 0.01)
 
 
 def dummy(seed=0, data=None):
@@ -141,10 +172,10 @@ def dummy(seed=0, data=None):
 
     y = np.log(table.pop("Sale_Price").to_numpy(float))
     X = standardise(pd.get_dummies(table, drop_first=True))
-    return pose("path", X, y, 1e-3, 20)
+    return pose("path", X, y, 1e-3)
 
 
-def stored(name, ratio, goal, seed=0, data=None):
+def read_set(name, data):
     """Read X (or its CSC arrays) and y, of which the first column is taken."""
     if data is None or not (file := Path(data, f"{name}.npz")).exists():
         raise Unavailable(f"needs {name}.npz in the folder given by --data")
@@ -155,7 +186,11 @@ def stored(name, ratio, goal, seed=0, data=None):
             parts = arrays["data"].astype(float), arrays["indices"], arrays["indptr"]
             X = scipy.sparse.csc_array(parts, shape=tuple(arrays["shape"]))
         y = arrays["y"].reshape(X.shape[0], -1)[:, 0].astype(float)
-    return pose("path", X, y, ratio, goal)
+    return X, y
+
+
+def stored(name, ratio, seed=0, data=None):
+    return pose("path", *read_set(name, data), ratio)
 
 
 def predictor(rng, X, k, deviation):
@@ -164,7 +199,7 @@ def predictor(rng, X, k, deviation):
 
 
 def labels(rng, X, k):
-    y = predictor(rng, X, k, 3) + rng.logistic(size=len(X)) > 0
+    y = predictor(rng, X, k, 3) + rng.logistic(size=X.shape[0]) > 0
     return y, LOGISTIC
 
 
@@ -182,7 +217,7 @@ def classes(rng, X, k, n_classes=5):
 def survival(rng, X, k):
     """Draw times in whole days, so that some tie; about a third are censored."""
     death = rng.exponential(365 * np.exp(-predictor(rng, X, k, 1)))
-    censoring = rng.exponential(2 * 365, len(X))
+    censoring = rng.exponential(2 * 365, X.shape[0])
     y = np.column_stack([np.ceil(np.minimum(death, censoring)), death <= censoring])
     return y, {"family": "cox", "ties": "efron"}
 
@@ -201,53 +236,117 @@ def tasks(rng, X, k, n_tasks=10):
     return y - y.mean(axis=0), {**GAUSSIAN, "multitask": True}
 
 
-def pose_model(X, y, options, ratio, goal):
+def pose_model(X, y, options, ratio):
     y = np.asfortranarray(y, dtype=float)
     alphas = largest_alpha(X, y, options) * np.geomspace(1, ratio, N_ALPHAS)
-    return Problem("path", X, y, alphas, goal, options=options)
+    return Problem("path", X, y, alphas, options=options)
 
 
-def model(draw, n, p, k, ratio, goal, seed=0, data=None):
+def model(draw, n, p, k, ratio, seed=0, data=None):
     rng = np.random.default_rng(seed)
     X = autoregressive(rng, n, p)
-    return pose_model(X, *draw(rng, X, k), ratio, goal)
+    return pose_model(X, *draw(rng, X, k), ratio)
 
 
 def caravan(seed=0, data=None):
     """Predict which 6% of 5822 customers insure a caravan, from 85 features."""
     table = r_dataset("ISLR", "Caravan")
     y = table.pop("Purchase") == "Yes"
-    return pose_model(standardise(table), y, LOGISTIC, 0.01, 4)
+    return pose_model(standardise(table), y, LOGISTIC, 0.01)
 
 
-PROBLEMS = {
-    # Task, design, n, p, true coefficients, last alpha over the largest, goal.
-    "small": partial(synthetic, "fit", independent, 200, 50, 3, 0.03, 1),
-    "single": partial(synthetic, "fit", autoregressive, 1000, 10_000, 50, 0.03, 4),
-    "wide": partial(synthetic, "path", autoregressive, 500, 20_000, 50, 0.01, 8),
+def everyday(task, X, y, alphas, layout="C", folds=None, weights=None, **options):
+    options = {"family": "gaussian", "fit_intercept": True, **options}
+    y, alphas = np.asarray(y, dtype=float), np.atleast_1d(alphas).astype(float)
+    return Problem(task, X, y, alphas, folds, None, options, layout, weights)
+
+
+def ridge(task, n, p, correlation, alphas, seed=0, data=None):
+    """Draw responses from all the features; a batch has as many as X has rows."""
+    rng = np.random.default_rng(seed)
+    X = neighbours(rng, n, p, correlation)
+    signal = X @ rng.standard_normal((p, n) if task == "batch" else p) / np.sqrt(p)
+    y = 1 + signal + rng.standard_normal(signal.shape) / 3
+    folds = rng.permutation(n) % N_FOLDS if task == "cv" else None
+    return everyday(task, X, y, alphas, folds=folds, l1_ratio=0)
+
+
+def classifier(draw, n, p, correlation, alpha, l1_ratio, seed=0, data=None):
+    rng = np.random.default_rng(seed)
+    X = neighbours(rng, n, p, correlation)
+    y, options = draw(rng, X, p)
+    return everyday("fit", X, y, alpha, l1_ratio=l1_ratio, **options)
+
+
+def zipf_corpus(rng, n=5000, p=122_088, length=335):
+    """Draw counts of terms, about 1.4 million of them, and two classes."""
+    frequency = 1 / (np.arange(p) + 3)
+    rows = np.repeat(np.arange(n), rng.geometric(2 / length, (2, n)).sum(axis=0))
+    terms = rng.choice(p, len(rows), p=frequency / frequency.sum())
+    X = scipy.sparse.csc_array((np.ones(len(rows)), (rows, terms)), shape=(n, p))
+    sentiment = rng.standard_normal(p) * (rng.random(p) < 30 * frequency**0.8)
+    signal = tf_idf(X) @ sentiment
+    return X, 5 * (signal - signal.mean()) / signal.std() + rng.logistic(size=n) > 0
+
+
+def tf_idf(counts):
+    """Weigh the counts as scikit-learn's TfidfTransformer does."""
+    X, documents = counts.copy(), np.diff(counts.indptr)
+    X.data *= np.repeat(1 + np.log((1 + X.shape[0]) / (1 + documents)), documents)
+    X.data /= np.sqrt(np.bincount(X.indices, X.data**2))[X.indices]
+    return X
+
+
+def text(l1_ratio, seed=0, data=None):
+    """Classify imdb's reviews at C = 10 or, without `data`, a corpus of that shape."""
+    X, y = read_set("imdb", data) if data else zipf_corpus(np.random.default_rng(seed))
+    options = {"family": "logistic", "fit_intercept": False, "l1_ratio": l1_ratio}
+    return everyday("fit", tf_idf(X), y == y.max(), 0.1 / len(y), "CSR", **options)
+
+
+LASSO = {
+    # Task, design, n, p, true coefficients, last alpha over the largest.
+    "small": partial(synthetic, "fit", independent, 200, 50, 3, 0.03),
+    "single": partial(synthetic, "fit", autoregressive, 1000, 10_000, 50, 0.03),
+    "wide": partial(synthetic, "path", autoregressive, 500, 20_000, 50, 0.01),
     "wide-raw": wide_raw,
-    "correlated": partial(synthetic, "path", equicorrelated, 500, 3000, 30, 0.01, 6),
-    "tall": partial(synthetic, "path", autoregressive, 50_000, 300, 30, 1e-4, 1.2),
+    "correlated": partial(synthetic, "path", equicorrelated, 500, 3000, 30, 0.01),
+    "tall": partial(synthetic, "path", autoregressive, 50_000, 300, 30, 1e-4),
     "gene": gene,
-    "riboflavin": partial(stored, "riboflavin", 0.01, 5),
+    "riboflavin": partial(stored, "riboflavin", 0.01),
     "dummy": dummy,
-    "cookie": partial(stored, "cookie", 1e-3, 1),
-    "mice": partial(stored, "mice", 0.1, 7),
-    "sparse": partial(synthetic, "path", skewed_sparse, 10_000, 50_000, 200, 0.02, 2),
+    "cookie": partial(stored, "cookie", 1e-3),
+    "mice": partial(stored, "mice", 0.1),
+    "sparse": partial(synthetic, "path", skewed_sparse, 10_000, 50_000, 200, 0.02),
     "sparse-scaled": partial(
-        synthetic, "path", scaled_sparse, 10_000, 50_000, 200, 0.02, 2
+        synthetic, "path", scaled_sparse, 10_000, 50_000, 200, 0.02
     ),
-    "imdb": partial(stored, "imdb", 0.005, 3),
-    "cv-wide": partial(synthetic, "cv", autoregressive, 300, 5000, 20, 0.01, 10),
-    "cv-tall": partial(synthetic, "cv", autoregressive, 50_000, 300, 30, 1e-4, 20),
-    "batch": partial(synthetic, "batch", autoregressive, 128, 512, 10, 0.05, 3),
-    # Response, n, p, true features or groups, last alpha over the largest, goal.
-    "logistic-wide": partial(model, labels, 500, 10_000, 20, 0.01, 3),
-    "logistic-tall": partial(model, labels, 20_000, 200, 20, 1e-3, 4),
+    "imdb": partial(stored, "imdb", 0.005),
+    "cv-wide": partial(synthetic, "cv", autoregressive, 300, 5000, 20, 0.01),
+    "cv-tall": partial(synthetic, "cv", autoregressive, 50_000, 300, 30, 1e-4),
+    "batch": partial(synthetic, "batch", autoregressive, 128, 512, 10, 0.05),
+    # Response, n, p, true features or groups, last alpha over the largest.
+    "logistic-wide": partial(model, labels, 500, 10_000, 20, 0.01),
+    "logistic-tall": partial(model, labels, 20_000, 200, 20, 1e-3),
     "logistic-real": caravan,
-    "poisson": partial(model, counts, 1000, 5000, 20, 0.01, 2),
-    "multinomial": partial(model, classes, 600, 2000, 10, 0.01, 2),
-    "cox": partial(model, survival, 2000, 500, 20, 0.01, 2),
-    "group": partial(model, grouped, 500, 10_000, 10, 0.01, 2),
-    "multitask": partial(model, tasks, 300, 3000, 20, 0.01, 2),
+    "poisson": partial(model, counts, 1000, 5000, 20, 0.01),
+    "multinomial": partial(model, classes, 600, 2000, 10, 0.01),
+    "cox": partial(model, survival, 2000, 500, 20, 0.01),
+    "group": partial(model, grouped, 500, 10_000, 10, 0.01),
+    "multitask": partial(model, tasks, 300, 3000, 20, 0.01),
 }
+ten_classes = partial(classes, n_classes=10)
+EVERYDAY = {
+    # Task, n, p, correlation, alphas.
+    "ridge-wide": partial(ridge, "fit", 500, 20_000, 0.6, 1),
+    "ridge-cv": partial(ridge, "cv", 300, 5000, 0.6, np.geomspace(1e3, 1e-2, N_ALPHAS)),
+    "ridge-batch": partial(ridge, "batch", 2000, 1000, 0.9, 0.1),
+    # Response, n, p, correlation, alpha, l1_ratio.
+    "logistic-l2": partial(classifier, labels, 500_000, 100, 0.6, 1e-5, 0),
+    "logistic-l1": partial(classifier, labels, 500_000, 100, 0.6, 1e-4, 1),
+    "multinomial-l2": partial(classifier, ten_classes, 10_000, 300, 0.8, 1e-4, 0),
+    "multinomial-l1": partial(classifier, ten_classes, 10_000, 300, 0.8, 1e-3, 1),
+    "text-l2": partial(text, 0),
+    "text-l1": partial(text, 1),
+}
+PROBLEMS = LASSO | EVERYDAY

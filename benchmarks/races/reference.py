@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.races.contestants import PEERS
+from benchmarks.races.contestants import PEERS, peers_for
 from benchmarks.races.judge import OBJECTIVE_LIMIT, Score, duality_gap, score
 from benchmarks.races.launch import Failed, NotRun, TooSlow
 
@@ -22,10 +22,12 @@ def solve(track):
     problem, best = track.problem, None
     n, p = problem.X.shape
     small_lasso = problem.kind == "lasso" and min(n, p) <= 1000
-    for name in ORDER if small_lasso else DESCENTS:
-        peer = PEERS[name]
+    peers = [PEERS[name] for name in (ORDER if small_lasso else DESCENTS)]
+    if problem.kind == "everyday":
+        peers = [peer for peer in peers_for(problem) if peer.tight]
+    for peer in peers:
         # With many rows, scikit-learn's Gram matrix is far ahead of celer.
-        if not peer.enters(problem) or (name == "celer" and n > p):
+        if not peer.enters(problem) or (peer.name == "celer" and n > p):
             continue
         try:
             with track.start(peer) as runner:
@@ -51,6 +53,7 @@ def reference(track):
     """Return the reference's `Score`, which is kept on disk for the next race."""
     problem = track.problem
     parts = problem.X.T @ problem.y, problem.alphas, problem.folds
+    parts += (problem.options.get("l1_ratio", ()),)
     # Single precision hides the rounding that differs between BLAS builds.
     content = b"".join(np.asarray(part, np.float32).tobytes() for part in parts)
     file = CACHE / f"{hashlib.sha256(content).hexdigest()[:16]}.npz"

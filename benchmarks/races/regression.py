@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from benchmarks.races import calibration
-from benchmarks.races.contestants import PROXFAST, peers_for
+from benchmarks.races.contestants import OTHER, PROXFAST, peers_for
 from benchmarks.races.judge import Judge, Score, score
 from benchmarks.races.launch import Failed, NotRun, TooSlow, Track
 from benchmarks.races.problems import PROBLEMS, Unavailable
@@ -25,7 +25,6 @@ class Result:
 class Race:
     name: str
     note: str = ""  # why it was not run
-    goal: float | None = None
     judge: Judge | None = None
     ours: Result | None = None
     peers: dict = field(default_factory=dict)
@@ -44,6 +43,8 @@ def measure(track, contestant, judge, cap, decade=None, thread_counts=(1,)):
                     result = Result(
                         "", seconds, score(track.problem, answer), rung, threads
                     )
+                    if judge is None:
+                        return result
                     judge.note(result.score)
                     if judge.counts(result.score):
                         break
@@ -81,10 +82,21 @@ def compete(race, track, peers, options):
             race.defaults[peer.name] = measure(track, peer, judge, cap)
 
 
+def compare(name, track, cap):
+    """Race two installations of proxfast. Each is judged by the better of the two."""
+    ours, other = (measure(track, c, None, cap) for c in (PROXFAST, OTHER))
+    if ours.score is None:
+        return Race(name, ours.note)
+    judge = Judge(ours.score)
+    judge.note(other.score or ours.score)
+    return Race(name, judge=judge, ours=ours, peers={OTHER.name: other})
+
+
 def run(name, options):
     """Run one race, or calibrate it."""
     programs = {
         "proxfast": options.proxfast_python,
+        OTHER.name: options.versus,
         "adelie": options.adelie_python,
         "glmnet": options.rscript,
     }
@@ -92,7 +104,9 @@ def run(name, options):
         problem = PROBLEMS[name](seed=options.seed, data=options.data)
         peers = [p for p in peers_for(problem) if p.entry not in options.skip]
         with Track(problem, programs) as track:
-            race = Race(name, goal=problem.goal, judge=Judge(reference(track)))
+            if options.versus:
+                return compare(name, track, options.cap)
+            race = Race(name, judge=Judge(reference(track)))
             if options.calibrate:
                 calibration.calibrate(name, track, peers, race.judge, options.cap)
             else:

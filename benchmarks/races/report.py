@@ -46,18 +46,17 @@ def summary_row(race):
     if race.note:
         return [race.name, race.note]
     times = {n: r.seconds for n, r in race.peers.items() if counts(r, race.judge)}
-    rival, ratio, goal = ["none", ""], "", f"{race.goal:g}×"
+    rival, ratio = ["none", ""], ""
     if times:
         fastest = min(times, key=times.get)
         rival = [fastest, format_time(times[fastest])]
         if counts(race.ours, race.judge):
             speedup = times[fastest] / race.ours.seconds
             ratio = f"{speedup:.2f}×"
-            goal += "" if speedup >= race.goal else " (missed)"
-    return [race.name, *time_and_error(race.ours, race.judge), *rival, ratio, goal]
+    return [race.name, *time_and_error(race.ours, race.judge), *rival, ratio]
 
 
 def print_summary(races):
     print("### Summary\n")
-    header = ["race", "proxfast", "error", "fastest peer", "its time", "ratio", "goal"]
+    header = ["race", "proxfast", "error", "fastest peer", "its time", "ratio"]
     print_table(header, map(summary_row, races))

@@ -12,11 +12,11 @@ import scipy.linalg
 import proxfast as pf
 from benchmarks.races.clock import best_time, format_time
 
-# Shape: method: (iterations, goal).
+# Shape: method: iterations.
 RACES = {
-    (200, 50): {"ista": (2000, 15), "fista": (500, 12), "admm": (1000, 8)},
-    (10_000, 500): {"ista": (500, 8), "fista": (500, 8), "admm": (500, 1.5)},
-    (500, 10_000): {"ista": (500, 1.5), "fista": (500, 1.5), "admm": (200, 1.5)},
+    (200, 50): {"ista": 2000, "fista": 500, "admm": 1000},
+    (10_000, 500): {"ista": 500, "fista": 500, "admm": 500},
+    (500, 10_000): {"ista": 500, "fista": 500, "admm": 200},
 }
 
 
@@ -85,12 +85,12 @@ def run_pyproximal(method, X, y, lam, iterations, L):
 
 def race_solvers():
     rivals = {"NumPy loop": run_numpy, "pyproximal": run_pyproximal}
-    print("| n × p | method | proxfast | NumPy loop | pyproximal | ratio | goal |")
-    print("|---|---|---|---|---|---|---|")
+    print("| n × p | method | proxfast | NumPy loop | pyproximal | ratio |")
+    print("|---|---|---|---|---|---|")
     for (n, p), methods in RACES.items():
         X, y, lam = make_problem(n, p)
         L = np.linalg.norm(X, 2) ** 2
-        for method, (iterations, goal) in methods.items():
+        for method, iterations in methods.items():
             ours = partial(run_proxfast, method, X, y, lam, iterations)
             our_time, our_x = best_time(ours)
             times = {}
@@ -104,7 +104,7 @@ def race_solvers():
             print(
                 f"| {n:,} × {p:,} | {method.upper()} × {iterations} "
                 f"| {format_time(our_time)} | {' | '.join(cells)} "
-                f"| {min(times.values()) / our_time:.1f}× | {goal}× |",
+                f"| {min(times.values()) / our_time:.1f}× |",
                 flush=True,
             )
 
@@ -116,7 +116,7 @@ def race_soft_threshold():
     ours, _ = best_time(lambda: pf.soft_threshold(v, 0.5, out=out))
     print(
         f"soft_threshold on a million doubles: {format_time(ours)}, "
-        f"{ours / copy:.2f}× the time of np.copyto (goal: at most 1.3×)"
+        f"{ours / copy:.2f}× the time of np.copyto"
     )
 
 

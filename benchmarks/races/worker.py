@@ -1,8 +1,9 @@
 """The process in which a Python contestant runs; entries/glmnet.R is its twin.
 
-Its arguments are the problem's folder, the entry and its steps. It says "ready" (or
-"missing"), then serves lines of "tol threads repeat": it solves once, writes the answer
-and says the time; if asked to repeat, it goes on to say the best of more times.
+Its arguments are the problem's folder, the entry, its steps and its solver. It says
+"ready" (or "missing"), then serves lines of "tol threads repeat": it solves once,
+writes the answer and says the time; if asked to repeat, it goes on to say the best of
+more times.
 """
 
 import importlib
@@ -30,8 +31,20 @@ def corner(problem, n=200, p=30):
     return replace(problem, X=X, y=y, alphas=problem.alphas[[40, 60]], options=options)
 
 
+def everyday_corner(problem, n=200, p=5):
+    """Return the first rows and columns, as one fit under a strong penalty."""
+    small = loops.rows_of(replace(problem, X=problem.X[:, :p]), slice(n))
+    options = dict(problem.options)
+    if "feature_groups" in options:
+        options["feature_groups"] = options["feature_groups"][:p]
+    y = small.y[:, 0] if problem.task == "batch" else small.y
+    return replace(small, task="fit", y=y, alphas=np.array([0.1]), options=options)
+
+
 def miniature(problem):
     """Return a tiny problem of the same kind, on which to pay for compilation."""
+    if problem.kind == "everyday":
+        return everyday_corner(problem)
     if problem.kind != "lasso":
         return corner(problem)
     X = np.random.default_rng(0).standard_normal((30, 60)).T
@@ -41,7 +54,7 @@ def miniature(problem):
     return replace(problem, X=X, y=y, alphas=alphas, folds=np.arange(60) % 3, raw=None)
 
 
-def serve(folder, name, steps):
+def serve(folder, name, steps, solver):
     # Libraries print too, so the replies keep the pipe to themselves.
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -53,12 +66,12 @@ def serve(folder, name, steps):
         return
     problem = exchange.read_problem(folder)
     threads = CORES if problem.task == "batch" else 1  # Starts joblib's processes.
-    loops.prepare(entry, miniature(problem), None, threads, steps)()()
+    loops.prepare(entry, miniature(problem), None, threads, steps, solver)()()
     print("ready", file=replies)
     for line in sys.stdin:
         tol, threads, repeat = line.split()
         tol = None if tol == "None" else float(tol)
-        run = loops.prepare(entry, problem, tol, int(threads), steps)
+        run = loops.prepare(entry, problem, tol, int(threads), steps, solver)
         start = time.perf_counter()
         finish = run()
         seconds = time.perf_counter() - start
@@ -68,4 +81,4 @@ def serve(folder, name, steps):
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    serve(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), sys.argv[4])

@@ -58,3 +58,47 @@ def model_path(problem, tol, threads):
         **options,
     )
     return lambda: Answer(state.betas, state.intercepts)
+
+
+def everyday(problem, solver, tol, threads):
+    options, y, glm = problem.options, problem.y, adelie.glm
+    family, p = options["family"], problem.X.shape[1]
+    weights = {"weights": None if problem.weights is None else problem.weights.copy()}
+    if family == "multinomial":
+        loss = glm.multinomial(np.eye(int(y.max()) + 1)[y.astype(int)], **weights)
+    elif family == "cox":
+        loss = glm.cox(np.zeros(len(y)), *y.T.copy(), tie_method=options["ties"])
+    elif options.get("multitask"):
+        loss = glm.multigaussian(y, **weights)
+    else:
+        name = "binomial" if family == "logistic" else family
+        loss = getattr(glm, name)(y, **weights)
+    starts = np.arange(p)
+    if "feature_groups" in options:
+        starts = np.unique(options["feature_groups"], return_index=True)[1]
+    extra = {"groups": starts, "penalty": np.ones(len(starts))}
+    # Its factors weigh the ridge too, so the groups' one size goes into the mix.
+    lasso = options["l1_ratio"] * np.sqrt(p / len(starts))
+    total = lasso + 1 - options["l1_ratio"]
+    if "bounds" in options:
+        lower, upper = options["bounds"]
+        box = np.array([[lower], [np.inf if upper is None else upper]], dtype=float)
+        extra["constraints"] = [adelie.constraint.box(*box) for _ in range(p)]
+    if tol is not None:
+        extra |= {"tol": tol, "irls_tol": tol, "max_iters": 100_000_000}
+    if scipy.sparse.issparse(problem.X):
+        X = adelie.matrix.sparse(problem.X.tocsc(), n_threads=threads)
+    else:
+        X = np.asfortranarray(problem.X, dtype=float)
+    state = adelie.grpnet(
+        X,
+        loss,
+        alpha=lasso / total,
+        lmda_path=total * problem.alphas / (loss.y.shape[1] if loss.is_multi else 1),
+        intercept=options.get("fit_intercept", False),
+        early_exit=False,
+        n_threads=threads,
+        progress_bar=False,
+        **extra,
+    )
+    return Answer(state.betas, state.intercepts)

@@ -8,7 +8,7 @@ from benchmarks.races.exchange import Answer
 from proxfast import fit, fit_batch, fit_cv, fit_path
 
 
-def prepare(problem):
+def call(problem):
     raw = problem.raw is not None
     X, y = problem.raw if raw else (problem.X, problem.y)
     solve, alphas = {
@@ -19,14 +19,21 @@ def prepare(problem):
     }[problem.task]
 
     options = problem.options or {"fit_intercept": raw}
+    if problem.weights is not None:
+        options = {**options, "sample_weight": problem.weights}
+    return partial(solve, X, y, alphas, **options)
+
+
+def prepare(problem):
+    solve, p = call(problem), problem.X.shape[1]
 
     def answer(result):
-        if problem.task == "fit":
-            return Answer(np.atleast_2d(result.coef))
+        fits, curve = result, ()
         if problem.task == "cv":
-            return Answer(result.path.coef, curve=result.mean_error)
-        by_feature = np.arange(result.coef.shape[1]).reshape(-1, X.shape[1]).T.ravel()
-        intercept = result.intercept if options.get("fit_intercept") else ()
-        return Answer(result.coef[:, by_feature], intercept)
+            fits, curve = result.path, result.mean_error
+        coef = fits.coef.reshape(1, -1) if problem.task == "fit" else fits.coef
+        by_feature = np.arange(coef.shape[1]).reshape(-1, p).T.ravel()
+        intercept = fits.intercept if solve.keywords.get("fit_intercept") else ()
+        return Answer(coef[:, by_feature], intercept, curve, result=result)
 
-    return lambda: partial(answer, solve(X, y, alphas, **options))
+    return lambda: partial(answer, solve())

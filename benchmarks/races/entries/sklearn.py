@@ -1,11 +1,24 @@
-"""scikit-learn's coordinate descent, and liblinear and SAGA for classes."""
+"""scikit-learn's coordinate descent, its ridge, and its solvers for GLMs."""
 
 import joblib
 import numpy as np
-from sklearn.linear_model import Lasso, LassoCV, LogisticRegression, lasso_path
+import scipy.sparse
+from sklearn.linear_model import (
+    ElasticNet,
+    GammaRegressor,
+    Lasso,
+    LassoCV,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    enet_path,
+    lasso_path,
+)
 from sklearn.model_selection import PredefinedSplit
 
 from benchmarks.races.exchange import Answer
+
+BUILT_IN = {("batch", solver) for solver in ("Ridge", "sparse_cg", "descent")}
 
 
 def limits(tol):
@@ -54,3 +67,60 @@ def model_path(problem, tol, threads):
         coef.append(model.coef_.T.flatten())
         intercept.append(model.intercept_.copy())
     return lambda: Answer(np.array(coef), intercept)
+
+
+def estimator(problem, solver, tol):
+    """Return the estimator, and the function that gives its parameters at an alpha."""
+    (n, p), options = problem.X.shape, problem.options
+    total = n if problem.weights is None else problem.weights.sum()
+    common = {"fit_intercept": options["fit_intercept"], **limits(tol)}
+    if solver in ("Ridge", "sparse_cg"):
+        solver = "auto" if solver == "Ridge" else solver
+        return Ridge(solver=solver, **common), lambda alpha: {"alpha": total * alpha}
+    common["warm_start"] = True
+    if solver == "descent":
+        common |= {"positive": "bounds" in options, "l1_ratio": options["l1_ratio"]}
+        gram = n > p and not scipy.sparse.issparse(problem.X)
+        return ElasticNet(precompute=gram, **common), lambda alpha: {"alpha": alpha}
+    if options["family"] in ("poisson", "gamma"):
+        regressor = GammaRegressor if options["family"] == "gamma" else PoissonRegressor
+        return regressor(solver=solver, **common), lambda alpha: {"alpha": alpha}
+    solver, _, dual = solver.partition(" ")
+    if solver == "liblinear" and options["fit_intercept"]:
+        # It penalises the intercept, unless its column is large.
+        common["intercept_scaling"] = 100
+    common |= {"l1_ratio": options["l1_ratio"], "dual": bool(dual), "random_state": 0}
+    model = LogisticRegression(solver=solver, **common)
+    return model, lambda alpha: {"C": 1 / (total * alpha)}
+
+
+def centred_path(problem, tol):
+    """Centre and weigh the rows as the estimators do, for `enet_path`, which cannot."""
+    X, y, w = np.array(problem.X, order="F"), problem.y, problem.weights
+    means, level = np.average(X, 0, w), np.average(y, 0, w)
+    X -= means
+    y = y - level
+    if w is not None:
+        root = np.sqrt(w / w.mean())
+        X *= root[:, None]
+        y = (y.T * root).T
+    options = {"l1_ratio": problem.options["l1_ratio"], **limits(tol)}
+    options["positive"] = "bounds" in problem.options
+    coef = enet_path(X, y, alphas=problem.alphas, **options)[1]
+    return Answer(coef.T.reshape(len(problem.alphas), -1), level - (means @ coef).T)
+
+
+def everyday(problem, solver, tol, threads):
+    whole = problem.task == "path" or problem.options.get("multitask")
+    if solver == "descent" and whole and not scipy.sparse.issparse(problem.X):
+        return centred_path(problem, tol)
+    model, parameters = estimator(problem, solver, tol)
+    coef, intercept = [], []
+    for alpha in problem.alphas:
+        model.set_params(**parameters(alpha))
+        model.fit(problem.X, problem.y, sample_weight=problem.weights)
+        if problem.task == "batch":
+            return Answer(model.coef_, model.intercept_)
+        coef.append(model.coef_.T.flatten())
+        intercept.append(np.array(model.intercept_, ndmin=1))
+    return Answer(np.array(coef), np.array(intercept))
