@@ -6,6 +6,8 @@ import sys
 from contextlib import ExitStack, closing
 from statistics import geometric_mean
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.map.contest import Server, contest
 from benchmarks.map.draws import draw
 from benchmarks.races.clock import format_time
@@ -84,7 +86,8 @@ def main():
     options, outcomes = parse(), {}
     # Unwind, so that no server outlives this process.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with ExitStack() as stack:
+    # The judge's idle BLAS threads would slow the next trial.
+    with threadpool_limits(1), ExitStack() as stack:
         servers = start_servers(stack, options)
         for number in options.only or range(options.count):
             drawn = draw(options.seed, number, options.size)

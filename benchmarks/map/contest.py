@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.map.server import FINAL_SECONDS
 from benchmarks.races import exchange
 from benchmarks.races.calibration import TIGHTEST, tighter
 from benchmarks.races.contestants import CORES, PROXFAST, peers_for
@@ -20,6 +21,9 @@ from benchmarks.races.launch import Failed, NotRun, TooSlow, Track
 # A peer is stopped at this multiple of our time, and its ratio is then a lower bound.
 LEAD, LEAST_CAP = 30, 0.05
 SHORT = 0.003  # In fewer seconds, a peer gains nothing from a second core.
+# A fork starts OpenBLAS's threads anew, and by default they would then spin through a
+# whole short trial. This lets them spin for 2**20 cycles.
+QUIET_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "20"}
 
 
 class Server:
@@ -33,6 +37,7 @@ class Server:
             stderr=subprocess.DEVNULL,
             text=True,
             cwd=Path(__file__).parents[2],
+            env=os.environ | QUIET_BLAS,
             start_new_session=True,
         )
 
@@ -62,6 +67,7 @@ class Trial:
     seconds: float
     score: Score | None = None  # None if it was stopped at `seconds`
     work: dict | None = None
+    setting: tuple = ()  # the contestant, its decade and its threads
 
 
 @dataclass
@@ -83,13 +89,13 @@ class Contest:
         self.track, self.servers, self.cap = track, servers, cap
         self.judge, self.trials, self.outcome = None, [], Outcome()
 
-    def attempt(self, contestant, decade, threads, cap):
+    def attempt(self, contestant, decade, threads, cap, final=False):
         tol = None if decade is None else 10.0**-decade
         folder, method = self.track.folder, (contestant.steps, contestant.solver)
         label = f"{contestant.name}, decade {decade}, threads {threads}"
         try:
             server = self.servers[contestant.entry]
-            reply = server.ask(str(folder), tol, threads, *method, cap)
+            reply = server.ask(str(folder), tol, threads, *method, cap, final)
         except TooSlow:
             self.outcome.log.append(f"{label}: over {cap:.3g} s")
             return Trial(contestant.name, cap)
@@ -101,7 +107,8 @@ class Contest:
             self.judge.note(result)
             error = self.judge.error(result)
         self.outcome.log.append(f"{label}: {reply['seconds']:.3g} s, error {error:.0e}")
-        return Trial(contestant.name, reply["seconds"], result, reply["work"])
+        setting = contestant, decade, threads
+        return Trial(contestant.name, reply["seconds"], result, reply["work"], setting)
 
     def counts(self, trial):
         return trial.score is not None and self.judge.counts(trial.score)
@@ -176,11 +183,15 @@ class Contest:
     def run(self):
         outcome = self.outcome
         try:
-            outcome.ours = ours = self.attempt(PROXFAST, None, 1, 4 * self.cap)
+            outcome.ours = ours = self.attempt(
+                PROXFAST, None, 1, 4 * self.cap, final=True
+            )
         except Failed as error:
             outcome.fault = f"FAILED: {error}"
             return outcome
         self.search_all()
+        if (best := self.fastest()) and best.seconds < FINAL_SECONDS:
+            self.trials.append(self.attempt(*best.setting, self.cap, final=True))
         outcome.rival = self.fastest()
         if not outcome.rival and ours.score:
             stopped = [trial for trial in self.trials if trial.score is None]

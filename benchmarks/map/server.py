@@ -18,19 +18,21 @@ from pathlib import Path
 from benchmarks.races import exchange, loops
 from benchmarks.races.worker import miniature
 
-REPEAT_SECONDS, MOST_CALLS = 0.02, 10
+# Calls repeat while they have taken less than this. A time that is reported gets
+# longer, since a fork's first call pays for fresh pages and threads.
+SEARCH_SECONDS, FINAL_SECONDS, MOST_CALLS = 0.01, 0.5, 5
 SETUP_SECONDS = 20  # for what is not timed
 
 
-def trial(entry, folder, tol, threads, steps, solver, cap):
+def trial(entry, folder, tol, threads, steps, solver, cap, final):
     signal.alarm(SETUP_SECONDS)
     problem, method = exchange.read_problem(folder), (threads, steps, solver)
     run = loops.prepare(entry, problem, tol, *method)
     signal.setitimer(signal.ITIMER_REAL, cap + 1)
     with suppress(ValueError):  # A corner may lack a class.
         loops.prepare(entry, miniature(problem), None, *method)()
-    times = []
-    while sum(times) < REPEAT_SECONDS and len(times) < MOST_CALLS:
+    times, budget = [], FINAL_SECONDS if final else SEARCH_SECONDS
+    while sum(times) < budget and len(times) < MOST_CALLS:
         signal.setitimer(signal.ITIMER_REAL, cap + 0.005)
         start = time.perf_counter()
         finish = run()
