@@ -22,10 +22,26 @@ REPLACED = {
     "ElasticNetCV": linear_model,
     "Lasso": linear_model,
     "LassoCV": linear_model,
+    "LogisticRegression": linear_model,
+    "LogisticRegressionCV": linear_model,
+    "MultiTaskElasticNet": linear_model,
+    "MultiTaskElasticNetCV": linear_model,
     "MultiTaskLasso": linear_model,
+    "MultiTaskLassoCV": linear_model,
+    "Ridge": linear_model,
+    "RidgeCV": linear_model,
     "SparseCoder": decomposition,
+    "enet_path": linear_model,
+    "lasso_path": linear_model,
+    "sparse_encode": decomposition,
 }
-MENTION = re.compile(rf"\b({'|'.join(REPLACED)})\b")
+# Hundreds of tests of other things use these as any model, so only their own files run.
+OWN_FILES = {
+    "LogisticRegression": "test_logistic.py",
+    "LogisticRegressionCV": "test_logistic.py",
+    "Ridge": "test_ridge.py",
+    "RidgeCV": "test_ridge.py",
+}
 
 # The tests that fail, by the row of the table in docs/estimators.md that says why.
 DIFFERENCES = {
@@ -57,13 +73,23 @@ DIFFERENCES = {
 REASONS = {test: row for row, tests in DIFFERENCES.items() for test in tests}
 
 
-def names_our_classes(function):
+def tested_in(path):
+    """Return the replaced names whose tests in this file are run."""
+    return {name for name in REPLACED if OWN_FILES.get(name, path.name) == path.name}
+
+
+def mentions(text, ours):
+    """Return whether any of these names is a word of the text."""
+    return not ours.isdisjoint(re.findall(r"\w+", text))
+
+
+def names_our_classes(function, ours):
     """Return whether its body names one, or calls a helper in its file that does."""
     function = inspect.unwrap(function)
     names = set(function.__code__.co_names) - {function.__name__}
     helpers = filter(inspect.isfunction, map(function.__globals__.get, names))
-    return not names.isdisjoint(REPLACED) or any(
-        names_our_classes(helper)
+    return not names.isdisjoint(ours) or any(
+        names_our_classes(helper, ours)
         for helper in helpers
         if helper.__module__ == function.__module__
     )
@@ -72,7 +98,8 @@ def names_our_classes(function):
 def uses_our_classes(item):
     """Return whether a test names one of them, or is given one as a parameter."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return bool(MENTION.search(repr(parameters))) or names_our_classes(item.function)
+    ours = tested_in(item.path)
+    return mentions(repr(parameters), ours) or names_our_classes(item.function, ours)
 
 
 class Selection:
@@ -97,7 +124,7 @@ def main():
     files = [
         str(path)
         for path in sorted(package.rglob("test_*.py"))
-        if MENTION.search(path.read_text("utf-8"))
+        if mentions(path.read_text("utf-8"), tested_in(path))
     ]
     # Neither project's pytest settings apply, and nothing is written beside the tests.
     with tempfile.TemporaryDirectory() as folder:

@@ -7,14 +7,27 @@ except ModuleNotFoundError as error:
         "the estimators need scikit-learn: pip install scikit-learn", name=error.name
     ) from error
 
-from proxfast.estimators._coder import SparseCoder
-from proxfast.estimators._elastic_net import ElasticNet, Lasso, MultiTaskLasso
-from proxfast.estimators._elastic_net_cv import ElasticNetCV, LassoCV
+from proxfast.estimators._coder import SparseCoder, sparse_encode
+from proxfast.estimators._elastic_net import (
+    ElasticNet,
+    Lasso,
+    MultiTaskElasticNet,
+    MultiTaskLasso,
+)
+from proxfast.estimators._elastic_net_cv import (
+    ElasticNetCV,
+    LassoCV,
+    MultiTaskElasticNetCV,
+    MultiTaskLassoCV,
+)
 from proxfast.estimators._logistic import (
     SparseLogisticRegression,
     SparseLogisticRegressionCV,
 )
+from proxfast.estimators._logistic_c import LogisticRegression, LogisticRegressionCV
+from proxfast.estimators._path import enet_path, lasso_path
 from proxfast.estimators._regressors import GroupLasso, SparsePoissonRegression
+from proxfast.estimators._ridge import Ridge, RidgeCV
 
 __all__ = [
     "ElasticNet",
@@ -22,9 +35,19 @@ __all__ = [
     "GroupLasso",
     "Lasso",
     "LassoCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "MultiTaskElasticNet",
+    "MultiTaskElasticNetCV",
     "MultiTaskLasso",
+    "MultiTaskLassoCV",
+    "Ridge",
+    "RidgeCV",
     "SparseCoder",
     "SparseLogisticRegression",
     "SparseLogisticRegressionCV",
     "SparsePoissonRegression",
+    "enet_path",
+    "lasso_path",
+    "sparse_encode",
 ]

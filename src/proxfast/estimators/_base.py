@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxfast._inputs import _frames, _rows, _scalars
+from proxfast._inputs import _arrays, _frames, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._problem._options import Start, aligned
 from proxfast.estimators import _gate, _translate
@@ -52,13 +52,16 @@ class LinearEstimator(BaseEstimator):
         labelled = "feature_groups" if grouped else "penalty_factor"
         if labelled in options:
             options[labelled] = aligned(options[labelled], labelled, names)
-        options |= _translate.accuracy(self.tol, self.max_iter)
+        options |= self._accuracy()
         options["sample_weight"] = _translate.weights(sample_weight, X.shape[0])
         if hasattr(self, "positive"):
             options["bounds"] = _translate.bounds(self.positive)
         if hasattr(self, "n_jobs"):
             options["n_threads"] = _translate.threads(self.n_jobs)
         return X, y, options
+
+    def _accuracy(self) -> dict[str, Any]:
+        return _translate.accuracy(self.tol, self.max_iter)
 
     def _start(self, *outputs: int) -> Start | None:
         """Return the last fit under `warm_start`, if it has these outputs."""
@@ -67,10 +70,11 @@ class LinearEstimator(BaseEstimator):
         ):
             return None
         shape = (*outputs, self.n_features_in_)
-        if np.atleast_2d(self.coef_).shape != (1, *shape)[-2:]:
+        coef = _arrays.dense(self.coef_)
+        if np.atleast_2d(coef).shape != (1, *shape)[-2:]:
             return None
         intercept = getattr(self, "intercept_", 0.0) if self.fit_intercept else 0.0
-        return _translate.start(np.reshape(self.coef_, shape), intercept)
+        return _translate.start(np.reshape(coef, shape), intercept)
 
     def _keep(self, model: Model) -> None:
         self.coef_ = model.coef
@@ -81,7 +85,7 @@ class LinearEstimator(BaseEstimator):
         check_is_fitted(self, "coef_")
         matrix = validate_data(self, _gate.matrix(X), accept_sparse=SPARSE, reset=False)
         _rows.require_same_columns(self._columns or (), "the fit", X=X)
-        return np.asarray(matrix @ self.coef_.T + self.intercept_)
+        return np.asarray(matrix @ _arrays.dense(self.coef_).T + self.intercept_)
 
 
 class SelectsFeatures:

@@ -9,7 +9,7 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.decomposition import sparse_encode
+from sklearn.decomposition import sparse_encode as encode_greedily
 from sklearn.utils.validation import check_array, validate_data
 
 from proxfast._inputs import _frames, _rows, _scalars
@@ -18,6 +18,71 @@ from proxfast.estimators import _gate, _translate
 from proxfast.regression._batch import fit_batch
 
 FLOATS = [np.float64, np.float32]
+
+
+def sparse_encode(
+    X: Any,
+    dictionary: ArrayLike,
+    *,
+    gram: ArrayLike | None = None,
+    cov: ArrayLike | None = None,
+    algorithm: str = "lasso_lars",
+    n_nonzero_coefs: int | None = None,
+    alpha: float | None = None,
+    copy_cov: bool = True,
+    init: ArrayLike | None = None,
+    max_iter: int = 1000,
+    n_jobs: int | None = None,
+    check_input: bool = True,
+    verbose: int = 0,
+    positive: bool = False,
+) -> Array:
+    """Write rows as sparse sums of atoms, in place of scikit-learn's function.
+
+    With a lasso algorithm, the code c of each row x minimises::
+
+        ‖x − c·dictionary‖²/2 + alpha·‖c‖₁
+
+    Parameters
+    ----------
+    X : array_like, shape (n, p)
+    dictionary : array_like, shape (atoms, p)
+    algorithm : str, default "lasso_lars"
+        As `transform_algorithm` in `SparseCoder`.
+    n_nonzero_coefs, alpha, max_iter, n_jobs, positive
+        As their namesakes in `SparseCoder`.
+    gram, cov, copy_cov, init, check_input, verbose
+        Ignored: they only steer scikit-learn's solver.
+
+    Returns
+    -------
+    ndarray, shape (n, atoms)
+        The codes, in float32 if X is.
+    """
+    _require_same_columns(dictionary, X)
+    X = check_array(_gate.matrix(X), dtype=FLOATS, input_name="X")
+    atoms = _checked_atoms(dictionary, X.shape[1])
+    if algorithm in ("lasso_lars", "lasso_cd"):
+        code = fit_batch(
+            atoms.T,
+            X.T,
+            _scalars.number(1.0 if alpha is None else alpha, "alpha") / X.shape[1],
+            fit_intercept=False,
+            bounds=_translate.bounds(positive),
+            n_threads=_translate.threads(n_jobs),
+            **_translate.accuracy(_translate.DEFAULTS.tol, max_iter),
+        ).coef.toarray()
+    else:
+        code = encode_greedily(
+            X,
+            atoms,
+            algorithm=algorithm,
+            n_nonzero_coefs=n_nonzero_coefs,
+            alpha=alpha,
+            n_jobs=n_jobs,
+            positive=positive,
+        )
+    return np.asarray(code, X.dtype)
 
 
 class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -91,11 +156,20 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def transform(self, X: Any, y: Any = None) -> Array:
         """Return the codes, as n × atoms, or n × 2·atoms under `split_sign`."""
-        if _frames.is_frame(self.dictionary):
-            names = _frames.column_names(self.dictionary)
-            _rows.require_same_columns(names, "the dictionary", X=X)
+        _require_same_columns(self.dictionary, X)
         X = validate_data(self, _gate.matrix(X), dtype=FLOATS, reset=False)
-        code = self._encode(X, self._atoms(X.shape[1])).astype(X.dtype, copy=False)
+        if self.transform_alpha is not None:
+            _scalars.number(self.transform_alpha, "transform_alpha")
+        code = sparse_encode(
+            X,
+            self._atoms(X.shape[1]),
+            algorithm=self.transform_algorithm,
+            n_nonzero_coefs=self.transform_n_nonzero_coefs,
+            alpha=self.transform_alpha,
+            max_iter=self.transform_max_iter,
+            n_jobs=self.n_jobs,
+            positive=self.positive_code,
+        )
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
     def inverse_transform(self, X: Any) -> Array:
@@ -114,35 +188,21 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """Return the dictionary, checked against the number of features if known."""
         if self.dictionary is None and p is not None:
             return np.eye(p)
-        dictionary = _gate.matrix(self.dictionary, "dictionary")
-        atoms: Array = check_array(dictionary, input_name="dictionary")
-        if p not in (None, atoms.shape[1]):
-            raise ValueError(
-                "Dictionary and X have different numbers of features: "
-                f"X has {p} features, but the dictionary has {atoms.shape[1]}"
-            )
-        return atoms
+        return _checked_atoms(self.dictionary, p)
 
-    def _encode(self, X: Array, atoms: Array) -> Array:
-        if self.transform_algorithm not in ("lasso_lars", "lasso_cd"):
-            code = sparse_encode(
-                X,
-                atoms,
-                algorithm=self.transform_algorithm,
-                n_nonzero_coefs=self.transform_n_nonzero_coefs,
-                alpha=self.transform_alpha,
-                n_jobs=self.n_jobs,
-                positive=self.positive_code,
-            )
-            return np.asarray(code)
-        lam = 1.0 if self.transform_alpha is None else self.transform_alpha
-        batch = fit_batch(
-            atoms.T,
-            X.T,
-            _scalars.number(lam, "transform_alpha") / X.shape[1],
-            fit_intercept=False,
-            bounds=_translate.bounds(self.positive_code),
-            n_threads=_translate.threads(self.n_jobs),
-            **_translate.accuracy(_translate.DEFAULTS.tol, self.transform_max_iter),
+
+def _require_same_columns(dictionary: Any, X: Any) -> None:
+    if _frames.is_frame(dictionary):
+        names = _frames.column_names(dictionary)
+        _rows.require_same_columns(names, "the dictionary", X=X)
+
+
+def _checked_atoms(dictionary: Any, p: int | None) -> Array:
+    dictionary = _gate.matrix(dictionary, "dictionary")
+    atoms: Array = check_array(dictionary, input_name="dictionary")
+    if p not in (None, atoms.shape[1]):
+        raise ValueError(
+            "Dictionary and X have different numbers of features: "
+            f"X has {p} features, but the dictionary has {atoms.shape[1]}"
         )
-        return np.asarray(batch.coef.toarray())
+    return atoms

@@ -3,14 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.utils.metadata_routing import UNUSED
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast.estimators import _translate
+from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearRegressor
 from proxfast.estimators._path import enet_path
 from proxfast.regression._batch import fit_batch
@@ -32,8 +30,7 @@ class _MultiOutput(LinearRegressor):
     @property
     def sparse_coef_(self) -> Any:
         """`coef_` in CSR form, with a row for each target."""
-        as_array = get_config().get("sparse_interface") == "sparray"
-        return (sp.csr_array if as_array else sp.csr_matrix)(np.atleast_2d(self.coef_))
+        return _translate.csr(np.atleast_2d(self.coef_))
 
 
 class ElasticNet(_MultiOutput):
@@ -186,17 +183,19 @@ class Lasso(ElasticNet):
         self.selection = selection
 
 
-class MultiTaskLasso(_MultiOutput):
+class MultiTaskElasticNet(_MultiOutput):
     """Least squares for tasks that share one support, in place of scikit-learn's.
 
     With Bⱼ the coefficients of feature j in all tasks, this minimises::
 
-        ‖Y − b₀ − XB‖²/(2n) + alpha·Σ ‖Bⱼ‖₂
+        ‖Y − b₀ − XB‖²/(2n) + alpha·Σ (l1_ratio·‖Bⱼ‖₂ + (1 − l1_ratio)·‖Bⱼ‖₂²/2)
 
     Parameters
     ----------
-    alpha, fit_intercept, warm_start, tol, max_iter, copy_X, random_state, selection
+    alpha, l1_ratio, fit_intercept, warm_start, tol, max_iter
         As in `ElasticNet`.
+    copy_X, random_state, selection
+        Ignored: they only steer scikit-learn's solver.
 
     Attributes
     ----------
@@ -206,6 +205,59 @@ class MultiTaskLasso(_MultiOutput):
         As in `ElasticNet`, for all tasks together.
     eps_ : float
         The bound that `tol` put on n times `dual_gap_`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.selection = selection
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output = False
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to a matrix y, with a column for each task."""
+        X, Y, options = self._problem(
+            X, y, sample_weight, multi_output=True, y_numeric=True
+        )
+        Y = _gate.tasks(Y, self)
+        options |= {"l1_ratio": self.l1_ratio, "multitask": True}
+        model = fit(X, Y, self.alpha, start=self._start(Y.shape[1]), **options)
+        self._keep(model)
+        self.dual_gap_ = _translate.dual_gap(model)
+        self.eps_ = len(Y) * options["tol"] * model.gap_scale
+        return self
+
+
+class MultiTaskLasso(MultiTaskElasticNet):
+    """The lasso for tasks that share one support, in place of scikit-learn's.
+
+    With Bⱼ the coefficients of feature j in all tasks, this minimises::
+
+        ‖Y − b₀ − XB‖²/(2n) + alpha·Σ ‖Bⱼ‖₂
+
+    The parameters and attributes are those of `MultiTaskElasticNet`, without
+    `l1_ratio`.
     """
 
     l1_ratio = 1.0
@@ -230,23 +282,3 @@ class MultiTaskLasso(_MultiOutput):
         self.warm_start = warm_start
         self.random_state = random_state
         self.selection = selection
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.single_output = False
-        return tags
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to a matrix y, with a column for each task."""
-        X, Y, options = self._problem(
-            X, y, sample_weight, multi_output=True, y_numeric=True
-        )
-        if Y.ndim == 1:
-            raise ValueError("y needs a column for each task; for a vector, use Lasso")
-        Y = _arrays.dense(Y)
-        options |= {"l1_ratio": self.l1_ratio, "multitask": True}
-        model = fit(X, Y, self.alpha, start=self._start(Y.shape[1]), **options)
-        self._keep(model)
-        self.dual_gap_ = _translate.dual_gap(model)
-        self.eps_ = len(Y) * options["tol"] * model.gap_scale
-        return self

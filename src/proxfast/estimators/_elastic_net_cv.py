@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from proxfast.estimators import _translate
+from proxfast._inputs._arrays import Array
+from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearRegressor
 from proxfast.estimators._path import enet_path, lasso_path
 from proxfast.estimators._search import Search
@@ -23,7 +24,9 @@ class _LeastSquaresSearch(LinearRegressor, Search):
         """Choose the penalty and fit. Metadata routing sends `params` to `cv`."""
         X, target, options = self._problem(X, y, sample_weight, params, y_numeric=True)
         folds = self._folds(X, target, sample_weight, params)
-        model, ratio, self.mse_path_ = self._search(X, target, folds, options)
+        model, ratio, errors = self._search(X, target, folds, options)
+        # `fit_cv` sums the errors of the tasks.
+        self.mse_path_ = errors / target[0].size
         self.dual_gap_ = _translate.dual_gap(model)
         if "l1_ratio" in self.get_params(deep=False):
             self.l1_ratio_ = ratio
@@ -144,5 +147,106 @@ class LassoCV(_LeastSquaresSearch):
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+
+
+class _MultiTaskSearch(_LeastSquaresSearch):
+    """A model whose tasks share one support."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+    def _problem(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        metadata: dict[str, Any] | None = None,
+        **checks: bool,
+    ) -> tuple[Any, Array, dict[str, Any]]:
+        X, Y, options = super()._problem(
+            X, y, sample_weight, metadata, multi_output=True, **checks
+        )
+        return X, _gate.tasks(Y, self), options | {"multitask": True}
+
+
+class MultiTaskElasticNetCV(_MultiTaskSearch):
+    """`MultiTaskElasticNet` with a cross-validated penalty, as in scikit-learn.
+
+    The parameters and attributes are those of `ElasticNetCV`, without `precompute` and
+    `positive`. `coef_` and `intercept_` have a row for each task, and `mse_path_` is
+    the mean over the tasks.
+    """
+
+    path = staticmethod(enet_path)
+
+    def __init__(
+        self,
+        *,
+        l1_ratio: ArrayLike = 0.5,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike = 100,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        cv: Any = None,
+        copy_X: bool = True,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.cv = cv
+        self.copy_X = copy_X
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.selection = selection
+
+
+class MultiTaskLassoCV(_MultiTaskSearch):
+    """`MultiTaskLasso` with a cross-validated alpha, in place of scikit-learn's.
+
+    The parameters and attributes are those of `MultiTaskElasticNetCV`, without
+    `l1_ratio` and `l1_ratio_`.
+    """
+
+    path = staticmethod(lasso_path)
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike = 100,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        copy_X: bool = True,
+        cv: Any = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
         self.random_state = random_state
         self.selection = selection

@@ -30,3 +30,12 @@ def per_row(values: Any, name: str) -> Any:
     values = matrix(values, name)
     is_array = hasattr(values, "__array__") or isinstance(values, list | tuple)
     return _labels.label_array(values, name) if is_array else values
+
+
+def tasks(Y: Any, estimator: Any) -> _arrays.Array:
+    """Return a multitask estimator's y as a dense matrix."""
+    if Y.ndim == 1:
+        single = "Lasso" if "l1_ratio" not in estimator.get_params() else "ElasticNet"
+        single += "CV" if hasattr(estimator, "cv") else ""
+        raise ValueError(f"y needs a column for each task; for a vector, use {single}")
+    return _arrays.dense(Y)

@@ -18,7 +18,7 @@ from proxfast.regression._fit import fit
 from proxfast.regression._results import Model
 
 
-class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
+class Classifier(ClassifierMixin, LinearEstimator):
     """A linear classifier, with the shapes of scikit-learn's `LogisticRegression`."""
 
     def decision_function(self, X: Any) -> Array:
@@ -78,7 +78,7 @@ class _Classifier(SelectsFeatures, ClassifierMixin, LinearEstimator):
         self.intercept_ = np.atleast_1d(model.intercept)
 
 
-class SparseLogisticRegression(_Classifier):
+class SparseLogisticRegression(SelectsFeatures, Classifier):
     """Logistic or multinomial regression with L1 and L2 penalties.
 
     This minimises::
@@ -145,7 +145,7 @@ class SparseLogisticRegression(_Classifier):
         return self
 
 
-class SparseLogisticRegressionCV(_Classifier, Search):
+class SparseLogisticRegressionCV(SelectsFeatures, Classifier, Search):
     """`SparseLogisticRegression` with a cross-validated penalty.
 
     It takes the alpha and l1_ratio with the least mean of the folds' errors, for::

@@ -1,4 +1,4 @@
-"""The `path` methods, which return arrays laid out as scikit-learn's are."""
+"""The path functions, which return arrays laid out as scikit-learn's are."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def enet_path(
     max_iter: int = 1000,
     **ignored: Any,
 ) -> tuple[Any, ...]:
-    """Fit `ElasticNet` without an intercept at many alphas.
+    """Fit `ElasticNet` without an intercept at many alphas, as scikit-learn does.
 
     Parameters
     ----------
@@ -87,5 +87,14 @@ def enet_path(
 
 
 def lasso_path(X: Any, y: ArrayLike, **parameters: Any) -> tuple[Any, ...]:
-    """Fit `Lasso` without an intercept at many alphas. See `ElasticNet.path`."""
+    """Fit `Lasso` without an intercept at many alphas, as scikit-learn does.
+
+    The parameters and results are those of `enet_path`, without `l1_ratio`.
+
+    Examples
+    --------
+    >>> alphas, coefs, gaps = lasso_path([[1], [-1]], [2, -2], alphas=[0.5, 1.5])
+    >>> alphas, coefs
+    (array([1.5, 0.5]), array([[0.5, 1.5]]))
+    """
     return enet_path(X, y, l1_ratio=1.0, **parameters)

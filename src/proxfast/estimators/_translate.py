@@ -4,11 +4,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.utils import check_scalar
 
-from proxfast._inputs import _rows, _scalars
+from proxfast._inputs import _arrays, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._problem._options import Options, Start
 from proxfast.regression._results import Model
@@ -64,13 +66,33 @@ def threads(n_jobs: int | None) -> int | None:
 
 
 def weights(sample_weight: Any, n: int) -> Array | None:
-    """Return checked weights, or None for a number, which weighs all rows alike."""
+    """Return checked weights, of which a number gives each row the same."""
     if sample_weight is None:
         return None
     if np.ndim(sample_weight) == 0:
-        _scalars.number(sample_weight, "sample_weight")
-        return None
+        sample_weight = np.full(n, _scalars.number(sample_weight, "sample_weight"))
     vector = _rows.per_row(sample_weight, "sample_weight", n)
     if not vector.any():
         raise ValueError("sample_weight must not be all zero")
-    return _rows.weights(vector, n)
+    # Unscaled, since their sum bears on ridge's alpha and on C.
+    return _arrays.non_negative_array(vector, "sample_weight")
+
+
+def total_weight(options: dict[str, Any], n: int) -> float:
+    """Return the ratio of a sum over the rows to the mean that `fit` minimises."""
+    given = options["sample_weight"]
+    total = float(n if given is None else given.sum())
+    if total == 0:
+        raise ValueError("the weights of the rows to fit must not be all zero")
+    return total
+
+
+def is_unset(value: Any) -> bool:
+    """Return whether it is None, or scikit-learn's mark of a default due to change."""
+    return value is None or (isinstance(value, str) and value == "warn")
+
+
+def csr(coef: Any) -> Any:
+    """Return the kind of CSR matrix that scikit-learn is configured to give."""
+    as_array = get_config().get("sparse_interface") == "sparray"
+    return (sp.csr_array if as_array else sp.csr_matrix)(coef)
