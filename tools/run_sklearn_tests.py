@@ -43,18 +43,22 @@ OWN_FILES = {
     "RidgeCV": "test_ridge.py",
 }
 
-# The tests that fail, by the row of the table in docs/estimators.md that says why.
+# The tests that fail, by the row of the table in docs/estimators.md that says why. Each
+# is a regular expression for the end of an id, with or without the parameters.
 DIFFERENCES = {
     "`tol`": [
-        # These expect the same coefficients as a looser fit by scikit-learn's solver.
-        "test_1d_multioutput_enet_and_multitask_enet_cv",
-        "test_1d_multioutput_lasso_and_multitask_lasso_cv",
+        r"test_logistic_cv_multinomial_score\[neg_log_loss.*",
     ],
     "`max_iter`": [
         "test_enet_coordinate_descent_raises_convergence",
         "test_max_iter",
         "test_sparse_enet_coordinate_descent",
         "test_sparse_input_convergence_warning",
+        "test_multi_task_lasso_and_enet",
+        r"test_warm_start\[42-\w+-False-.*",
+        "test_zero_max_iter",
+        "test_newton_cholesky_fallback_to_lbfgs",
+        "test_lbfgs_solver_error",
     ],
     "`precompute`": [
         "test_check_input_false",
@@ -63,14 +67,82 @@ DIFFERENCES = {
         "test_lassoCV_does_not_set_precompute",
         "test_overridden_gram_matrix",
     ],
-    "`n_iter_`": ["test_warm_start_convergence"],
-    "`dual_gap_`": ["test_lasso_dual_gap"],
-    "`alpha=0`": ["test_lasso_alpha_warning"],
-    "float32 X": ["test_enet_float_precision"],
-    "the automatic grid": ["test_enet_l1_ratio", "test_uniform_targets"],
-    "errors": ["test_enet_nonfinite_params"],
+    "`n_iter_`": [
+        "test_warm_start_convergence",
+        "test_ridge.py::test_n_iter",
+    ],
+    "`dual_gap_`": [
+        "test_lasso_dual_gap",
+    ],
+    "`alpha=0`": [
+        "test_lasso_alpha_warning",
+        r"test_ridge_regression_unpenalized\[wide-42-False-.*",
+        r"test_ridge_regression_unpenalized_vstacked_X\[wide-42-False-.*",
+        "test_ridge_regression_unpenalized_hstacked_X",
+        r"test_regularization_limits_ridge.*\[.*-wide-.*-zero_alpha.",
+        r"test_regularization_limits_ridge_gcv\[.*-square-True-.*-zero_alpha.",
+    ],
+    "float32 X": [
+        "test_enet_float_precision",
+        r"test_dtype_match\[(?!.*liblinear).*",
+        "test_dtype_match_cholesky",
+    ],
+    "the automatic grid": [
+        "test_enet_l1_ratio",
+        "test_uniform_targets",
+    ],
+    "errors": [
+        "test_enet_nonfinite_params",
+        "test_path_unknown_parameter",
+        r"test_cv_estimators_reject_params_with_no_routing_enabled\[MultiTask.*",
+        "test_ridge_individual_penalties",
+        "test_raises_value_error_if_sample_weights_greater_than_1d",
+    ],
+    "`solver`": [
+        "test_check_solver_option",
+        "test_liblinear_dual_random_state",
+        r"test_large_sparse_matrix\[.*-liblinear.",
+        r"test_large_sparse_matrix\[.*-sag.*",
+        "test_liblinear_with_large_values",
+        "test_ridge_regression",
+        "test_ridge_fit_intercept_sparse_error",
+        "test_ridge_fit_intercept_sparse_sag",
+        "test_ridge_positive_error_test",
+        r"test_regularization_limits_ridge_gcv\[csr.*-svd-.*",
+    ],
+    "deprecations": [
+        "test_path_function_deprecated_n_alphas",
+        "test_l1_ratio_non_elasticnet",
+        "test_penalty_none",
+        "test_penalty_deprecated",
+        "test_logisticregressioncv_warns_with_use_legacy_attributes",
+        "test_l1_ratio_None_deprecated",
+        "test_logisticregression_warns_with_n_jobs",
+        "test_lr_penalty_l1ratio_incompatible",
+        "test_lr_scoring_warns",
+    ],
+    "callbacks": [
+        "test_logistic_regression_callback_support",
+        "test_logistic_regression_callback_fitted_estimator",
+        "test_logistic_regression_callback_support_warning",
+    ],
+    "`C=np.inf`": [
+        "test_c_inf_no_warning",
+        r"test_warm_start_newton_solver\[inf-.*",
+    ],
+    "a class with no weight": [
+        r"test_logistic_cv_folds_with_classes_missing\[2-.*",
+    ],
+    "private names": [
+        "test_logreg_predict_proba_multinomial",
+        "test_get_default_scorer",
+        "test_function_param_validation",
+    ],
 }
-REASONS = {test: row for row, tests in DIFFERENCES.items() for test in tests}
+REASONS = {
+    re.compile(rf"\b({'|'.join(tests)})(\[.*)?$"): row
+    for row, tests in DIFFERENCES.items()
+}
 
 
 def tested_in(path):
@@ -109,8 +181,9 @@ class Selection:
         """Change the collected tests in place."""
         items[:] = filter(uses_our_classes, items)
         for item in items:
-            if row := REASONS.get(item.originalname):
-                item.add_marker(pytest.mark.xfail(reason=row, strict=True))
+            for pattern, row in REASONS.items():
+                if pattern.search(item.nodeid):
+                    item.add_marker(pytest.mark.xfail(reason=row, strict=True))
 
 
 def main():

@@ -31,7 +31,7 @@ def residuals(
 
     The fits minimise ``Σ wᵢ·(yᵢ − b₀ − xᵢ·β)² + alpha·‖β‖²`` for each column of Y.
     """
-    count, p = np.count_nonzero(weights), X.shape[1]
+    count, p = int(np.count_nonzero(weights)), X.shape[1]
     if count <= fit_intercept:
         raise ValueError("leave-one-out needs 2 rows with weight, but got 1 sample")
     side = min(count, p)
@@ -151,7 +151,9 @@ def _blocks(length: int, width: int) -> Iterator[slice]:
 
 def _scaled(A: Any, factors: Array) -> Any:
     """Return A with each row multiplied by its factor."""
-    return sp.diags_array(factors) @ A if sp.issparse(A) else factors[:, None] * A
+    if _arrays.is_sparse(A):
+        return sp.diags_array(factors) @ A
+    return factors[:, None] * A
 
 
 # NumPy's `@` would wake a second BLAS, whose threads then compete with SciPy's.

@@ -73,7 +73,9 @@ class _Logistic(Classifier):
             self.intercept_scaling, "intercept_scaling", positive=True
         )
         column = np.full((X.shape[0], 1), level)
-        return sp.hstack([X, column], "csc") if sp.issparse(X) else np.c_[X, column]
+        if _arrays.is_sparse(X):
+            return sp.hstack([X, sp.csc_array(column)], "csc")
+        return np.c_[X, column]
 
     def _weighted(self, y: Array, options: dict[str, Any]) -> dict[str, Any]:
         """Return options under which every class has some weight."""
@@ -292,7 +294,8 @@ class LogisticRegressionCV(_Logistic, ScoredSearch):
         refit = _scalars.switch(self.refit, "refit")
         X, labels, options = self._problem(X, y, sample_weight, params)
         # Class weights steer the fits, but not the scores.
-        weights = _translate.weights(sample_weight, len(labels))
+        given = _gate.per_row(sample_weight, "sample_weight")
+        weights = _translate.weights(given, len(labels))
         metadata = self._score_metadata(weights, params)
         design, folds = self._design(X, options), []
         for train, test in self._folds(X, labels, weights, params):
@@ -340,7 +343,7 @@ class LogisticRegressionCV(_Logistic, ScoredSearch):
         Cs: Any = self.Cs
         if np.ndim(Cs) == 0:
             Cs = np.logspace(-4, 4, _scalars.count(Cs, "Cs, unless a list,", 1))
-        ratios = [None] if _translate.is_unset(self.l1_ratios) else self.l1_ratios
+        ratios: Any = [None] if _translate.is_unset(self.l1_ratios) else self.l1_ratios
         for name, values in ("Cs", Cs), ("l1_ratios", ratios):
             if np.ndim(values) != 1 or len(values) == 0:
                 raise ValueError(f"{name} must be a flat, non-empty list, not {values}")

@@ -46,8 +46,8 @@ class _Ridge(MultiOutputMixin, LinearRegressor):
             self.intercept_ = batch.intercept if self.fit_intercept else 0.0
             self.n_iter_ = batch.n_iter
         self.n_iter_ = np.atleast_1d(self.n_iter_)
-        if y.ndim == 2 and self.fit_intercept:
-            self.intercept_ = np.atleast_1d(self.intercept_)
+        if self.fit_intercept:
+            self.intercept_ = np.reshape(self.intercept_, y.shape[1:])[()]
 
 
 class Ridge(_Ridge):
@@ -108,7 +108,6 @@ class Ridge(_Ridge):
         alphas = _arrays.non_negative_array(self.alpha, "alpha", _arrays.FLOAT64)
         if alphas.size not in (1, count := target[0].size):
             raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
                 f"alpha has {alphas.size} values, but y has {count} columns"
             )
         self._solve(X, target, alphas.ravel(), options)

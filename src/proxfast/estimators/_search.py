@@ -48,9 +48,9 @@ class _Splitting(LinearEstimator):
     ) -> dict[str, Any] | None:
         """Return the metadata for an object's method, or None if routing is off."""
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(
-                self, caller, sample_weight=sample_weight, **params
-            )
+            if sample_weight is not None:
+                params = params | {"sample_weight": sample_weight}
+            routed = process_routing(self, caller, **params)
             given = routed[owner][method]
             return {name: _gate.per_row(each, name) for name, each in given.items()}
         if params:
