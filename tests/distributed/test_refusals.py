@@ -114,7 +114,9 @@ def test_unsupported_options(options, message):
     assert not y.reads
 
 
-@pytest.mark.parametrize("name", sorted(set(estimators.__all__) - {"SparseCoder"}))
+@pytest.mark.parametrize(
+    "name", [n for n in estimators.__all__ if n[0].isupper() and n != "SparseCoder"]
+)
 def test_estimators(name):
     X, y = problem("logistic")
     source = Source(X)

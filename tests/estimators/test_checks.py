@@ -13,10 +13,14 @@ from proxfast import estimators
 SETTINGS = {
     "LassoCV": {"alphas": 5},
     "ElasticNetCV": {"alphas": 5},
+    "LogisticRegressionCV": {"Cs": 3, "cv": 3},
+    "MultiTaskElasticNetCV": {"alphas": 5},
+    "MultiTaskLassoCV": {"alphas": 5},
     "SparseLogisticRegressionCV": {"alphas": 5, "cv": 3},
 }
 CODER = estimators.SparseCoder(transform_algorithm="lasso_cd", transform_alpha=0.1)
-ALL = [getattr(estimators, n)(**SETTINGS.get(n, {})) for n in estimators.__all__]
+CLASSES = [name for name in estimators.__all__ if name[0].isupper()]
+ALL = [getattr(estimators, n)(**SETTINGS.get(n, {})) for n in CLASSES]
 
 
 @estimator_checks.parametrize_with_checks([*ALL, CODER])
@@ -24,7 +28,7 @@ def test_check(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", ALL, ids=estimators.__all__)
+@pytest.mark.parametrize("estimator", ALL, ids=CLASSES)
 def test_column_names(estimator):
     name = type(estimator).__name__
     estimator_checks.check_dataframe_column_names_consistency(name, estimator)

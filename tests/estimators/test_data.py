@@ -14,14 +14,16 @@ from sklearn.model_selection import GroupKFold, KFold
 
 from proxfast import estimators
 
-SUPERVISED = [name for name in estimators.__all__ if name != "SparseCoder"]
-CLASSIFIERS = ["SparseLogisticRegression", "SparseLogisticRegressionCV"]
+SUPERVISED = [n for n in estimators.__all__ if n[0].isupper() and n != "SparseCoder"]
+CLASSIFIERS = [name for name in SUPERVISED if "Logistic" in name]
 SEARCHES = [name for name in SUPERVISED if name.endswith("CV")]
 REORDERED = "has the index labels of X in another order"
 
 
 def make(name, **parameters):
     penalty = {"alphas": [0.1, 0.02]} if name in SEARCHES else {"alpha": 0.02}
+    if name.startswith("Logistic"):
+        penalty = {"Cs": [0.2, 1]} if name in SEARCHES else {}
     return getattr(estimators, name)(**penalty, **parameters)
 
 
@@ -49,7 +51,7 @@ def model(request):
 
 @pytest.fixture
 def data(model, X, Y, weights):
-    y = Y if isinstance(model, estimators.MultiTaskLasso) else Y[:, 0]
+    y = Y if type(model).__name__.startswith("MultiTask") else Y[:, 0]
     y = y > np.median(y) if is_classifier(model) else np.abs(y)
     return {"X": X, "y": y, "sample_weight": weights}
 
@@ -102,6 +104,7 @@ def test_path_checks_its_rows(name, X, y, weights):
 @pytest.mark.parametrize("name", SEARCHES)
 def test_routed_groups(name, X, y):
     model, groups, y = make(name, cv=GroupKFold(3)), np.arange(63) % 7, y > np.median(y)
+    y = np.c_[y, X[:, 0]] if name.startswith("MultiTask") else y
     names = np.array([f"a long name of hospital {g}" for g in groups], "T")
     with sklearn.config_context(enable_metadata_routing=True):
         coef = model.fit(X, y, groups=groups).coef_
