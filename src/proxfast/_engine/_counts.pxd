@@ -14,6 +14,7 @@ cdef enum Route:
     PROXIMAL_GRADIENT = 256
     CLUSTERS = 512
     PROJECTION = 1024  # of the dual point
+    KRONECKER = 2048
 
 
 cdef struct Counts:

@@ -33,6 +33,8 @@ from proxfast._matrix._design cimport Design
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport Workspace
 
+import numpy as np
+
 cnp.import_array()
 
 include "_screening.pxi"
@@ -108,6 +110,17 @@ cdef class Engine(Workspace):
             self.fit_free_features()
             level = self.entry_level()
         return level * self.datafit.unit * self.datafit.null_curvature / l1_ratio
+
+    def curvatures(self):
+        """Return the null model's curvature in each coefficient, over its ridge's."""
+        cdef cnp.ndarray out = np.zeros(self.design.features)
+        cdef Py_ssize_t j
+        cdef Term h
+        for j in range(self.design.features):
+            h = self.weights.term(j, 1)
+            if h.l2 > 0 and h.lower < h.upper:
+                (<double*>out.data)[j] = self.datafit.null_curvature / h.l2
+        return out
 
     def path(self, cnp.ndarray alphas not None, cnp.ndarray start):
         """Return the solutions at descending alphas, from coefficients or None."""

@@ -23,7 +23,13 @@ ROUTES = (
     "proximal gradient",
     "clusters",
     "projection",
+    "kronecker",
     "orthonormal",
+    "spectral",
+    "kernel",
+    "subsample",
+    "row space",
+    "dual descent",
 )
 
 
@@ -44,6 +50,10 @@ class Work(NamedTuple):
     def with_route(self, name: str) -> "Work":
         """Return this work, with one more name on its route."""
         return self._replace(route=self.route | 1 << ROUTES.index(name))
+
+    def took(self, name: str) -> bool:
+        """Return whether a name is on the route."""
+        return name in _names(self.route)
 
     def report(self) -> dict[str, Any]:
         """Return the plain form that results hold."""

@@ -66,6 +66,12 @@ cdef class Moments(Workspace):
         centres = borrow(self.shift, 2 * self.size).reshape(2, -1)
         return np.vstack([centres, np.sqrt(variances)])
 
+    def covariances(self):
+        """Return the covariance matrix, and its rounding as a share of the norms."""
+        cdef cnp.ndarray matrix = borrow(self.scatter, self.size ** 2).copy()
+        mirror_lower(self.size, <double*>matrix.data)
+        return matrix.reshape(self.size, -1), (self.additions + 16) * DBL_EPSILON
+
     @staticmethod
     def of(list designs not None, cnp.ndarray y, Team team not None):
         """Return the moments of designs that are not yet prepared. y may be None.

@@ -1,6 +1,8 @@
 """Many problems in memory: responses on one X, or a stack of separate ones."""
 
 from collections.abc import Callable
+from functools import cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from proxfast._matrix._dense_matrix import DenseMatrix, readable
 from proxfast._matrix._matrix import Matrix, Schema
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._table import as_matrix
-from proxfast._problem import _tuning
+from proxfast._problem import _ridge, _tuning
 from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._orthonormal import missed, second_try
 from proxfast._problem._problem import (
@@ -25,6 +27,7 @@ from proxfast._problem._problem import (
 )
 from proxfast._problem._responses import Responses
 from proxfast._problem._running import Running
+from proxfast._ridge._shifted import Shifted
 from proxfast._runtime._team import Team
 
 # From some problems, their responses and a worker's number, to their solutions.
@@ -141,8 +144,12 @@ def solve_batch(
     with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
         batch = _Batch(matrices, responses, options, team)
         shared = stack is None and responses.weights is None
-        size, solve = batch.together() if shared else batch.separately()
-        size = max(1, min(size, _tuning.LARGEST_CHUNK, count // (4 * team.size)))
+        plan = batch.directly() if shared else None
+        if plan is None:
+            size, solve = batch.together() if shared else batch.separately()
+            plan = min(size, _tuning.LARGEST_CHUNK), solve
+        size, solve = plan
+        size = max(1, min(size, -(-count // (4 * team.size))))
         return SolvedBatch(
             responses.alphas, batch.collect(solve, size), X.schema, options
         )
@@ -156,6 +163,41 @@ class _Batch:
     ) -> None:
         self.matrices, self.responses, self.options = matrices, responses, options
         self.team, self.budget = team, matrices.budget
+
+    def directly(self) -> tuple[int, Solve] | None:
+        """Return a chunk size and a solver, where all share one ridge's factors."""
+        X, options, team = self.matrices.first, self.options, self.team
+        weights, alphas = self.responses.shared_weights, self.responses.alphas
+        (n, p), outputs = X.shape, options.target.outputs.size
+        if not _ridge.is_direct(X, options, self.budget):
+            return None
+        if weights is not None:
+            X.require_finite(np.flatnonzero(weights == 0))
+        problem = Problem(X, np.empty((0, n)), weights, options, self.budget)
+        system = _ridge.system_of(problem, team)
+        if not system.is_in_range:
+            return None
+        shifted = Shifted(system.matrix, alphas)
+        by_engine = cache(self.together)
+        lock = Lock()
+
+        def solve(part: slice, responses: Array, worker: int) -> Solved:
+            Y = responses.reshape(-1, n)
+            solved = _ridge.solve_directly(system, shifted, Y, alphas[part], outputs)
+            if solved.largest_gap() <= options.tol:
+                team.add_progress(len(responses))
+                return solved
+            with lock:
+                _, again = by_engine()
+            each = [solved.part(i, i + 1) for i in range(len(responses))]
+            for i in np.flatnonzero(solved.gaps > options.tol).tolist():
+                own = slice(part.start + i, part.start + i + 1)
+                each[i] = again(own, responses[i : i + 1], worker)
+            team.add_progress(int(np.count_nonzero(solved.gaps <= options.tol)))
+            return Solved.joined(each, solved.work)
+
+        size = self.budget // (100 * team.size * (n + p) * outputs)
+        return min(size, _tuning.LARGEST_RIDGE_CHUNK), solve
 
     def together(self) -> tuple[int, Solve]:
         """Return a chunk size and a solver, where all problems share one design."""

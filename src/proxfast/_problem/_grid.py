@@ -8,7 +8,7 @@ from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._problem._source import Solver
 
-# Ridge has no largest alpha, so below this the grid is built as for this.
+# Below this, the grid is built as for this, or it would start too high to be of use.
 LEAST_L1_RATIO = 1e-3
 
 
@@ -39,12 +39,29 @@ class Grid:
         """Return the alphas in descending order."""
         if self.given is not None:
             return self.given
-        engine, design, l1_ratio = solver.engine, solver.design, solver.options.l1_ratio
-        # Where no feature ever enters, every alpha has the same solution.
-        largest = engine.largest_alpha(max(l1_ratio, LEAST_L1_RATIO)) or 1.0
+        ends = _ridge_range if solver.options.l1_ratio == 0 else _lasso_range
+        largest, ratio = ends(solver)
         if not 1e-300 < largest < np.inf:
             raise ValueError("the alphas of these data leave float64; rescale X or y")
-        ratio = self.min_ratio or (
-            1e-2 if design.n_weighted < design.features else 1e-4
-        )
-        return largest * ratio ** np.linspace(0, 1, self.size)
+        return largest * (self.min_ratio or ratio) ** np.linspace(0, 1, self.size)
+
+
+def _lasso_range(solver: Solver) -> tuple[float, float]:
+    """Return the first alpha, and the last over the first."""
+    design, l1_ratio = solver.design, max(solver.options.l1_ratio, LEAST_L1_RATIO)
+    # Where no feature ever enters, every alpha has the same solution.
+    largest = solver.engine.largest_alpha(l1_ratio) or 1.0
+    return largest, 1e-2 if design.n_weighted < design.features else 1e-4
+
+
+@np.errstate(over="ignore")
+def _ridge_range(solver: Solver) -> tuple[float, float]:
+    """Span the Hessian's spectrum, which the trace bounds and the diagonal suggests."""
+    diagonal = solver.curvatures()
+    diagonal = diagonal[diagonal > 0]
+    if not len(diagonal):
+        return 1.0, 1e-4
+    largest = 100 * diagonal.sum()
+    # With more columns than rows, the trace is spread over fewer eigenvalues.
+    least = 1e-5 * diagonal.min() * max(len(diagonal) / solver.design.n_weighted, 1)
+    return largest, max(least / largest, 1e-12)

@@ -10,9 +10,12 @@ import numpy as np
 from proxfast._engine._solved import Solved
 from proxfast._inputs import _rows
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._dense_matrix import DenseMatrix
+from proxfast._matrix._design import Design
+from proxfast._matrix._matrix import Schema
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._table import as_matrix
-from proxfast._problem import _tuning
+from proxfast._problem import _ridge, _tuning
 from proxfast._problem._folds import (
     Fold,
     HeldOut,
@@ -25,6 +28,9 @@ from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scored, Scoring
 from proxfast._problem._source import Folds, Solver, Source
+from proxfast._problem._starts import solver_with_starts
+from proxfast._ridge._dual import Dual, Kernel
+from proxfast._ridge._system import System
 from proxfast._runtime._team import Team
 
 T = TypeVar("T")
@@ -55,9 +61,7 @@ class InMemory(Source):
         problem = self.problem
         size = problem.X.pass_cost * max(_tuning.LONE_FIT // n_alphas, 1)
         with Running(problem.X, self.options, n_alphas, size) as team:
-            design = problem.design()
-            engine = problem.start(design, team, n_alphas)
-            return job(Solver(engine, design, self.options, problem))
+            return job(_solver(problem, problem.design(), team, n_alphas))
 
     @contextmanager
     def folds(
@@ -78,7 +82,25 @@ class InMemory(Source):
         with Running(X, options, fits, X.pass_cost) as team:
             # The engine of all the data lives on beside those of the other threads.
             problem = Problem(X, response, weights, options, budget // (team.size + 1))
-            yield _Folds(problem, weights, folds, n_alphas, team)
+            yield _Folds(problem, weights, folds, n_alphas, n_paths, team)
+
+
+def _solver(
+    problem: Problem,
+    design: Design,
+    team: Team,
+    n_alphas: int,
+    moments: Moments | None = None,
+    system: System | None = None,
+) -> Solver:
+    """Return the solver that suits a problem. Its moments or system may be known."""
+    X, _, _, options, budget = problem
+    start = partial(problem.start, design, team, n_alphas, moments)
+    if _ridge.is_direct(X, options, budget):
+        system = system or _ridge.system_of(problem, team, moments)
+        if system.is_in_range:
+            return _ridge.RidgeSolver(start, design, problem, system, team)
+    return solver_with_starts(start, design, problem, team, n_alphas)
 
 
 class _Folds(Folds):
@@ -90,6 +112,7 @@ class _Folds(Folds):
         weights: Array,
         folds: list[Fold],
         n_alphas: int,
+        n_paths: int,
         team: Team,
     ) -> None:
         self.problem, self.weights, self.folds = problem, weights, folds
@@ -103,6 +126,15 @@ class _Folds(Folds):
         )
         self.whole_design = problem.design()
         self.moments = self._moments()
+        self.kernel = self._kernel() if n_paths == 1 else None
+
+    def _kernel(self) -> Kernel | None:
+        """Return the rows' inner products, if each fold's ridge is a block of those."""
+        X, _, _, options, budget = self.problem
+        shared = X.shape[0] < X.shape[1] and not options.standardize
+        if shared and _ridge.is_direct(X, options, budget):
+            return _ridge.kernel_of(self.problem, self.team)
+        return None
 
     def _moments(self) -> list[Moments] | None:
         """Return each fold's held-out moments, if they add up to the training sets."""
@@ -133,8 +165,12 @@ class _Folds(Folds):
             for index, part in enumerate(self.moments):
                 if index != fold:
                     moments.add(part)
-        engine = problem.start(design, self.team, self.n_alphas, moments)
-        return Solver(engine, design, options, problem)
+        system = None
+        if self.kernel is not None:
+            shares = _ridge.shares_of(problem.weights, len(self.weights))
+            with np.errstate(all="ignore"):
+                system = Dual(self.kernel, shares, in_features=fold is None)
+        return _solver(problem, design, self.team, self.n_alphas, moments, system)
 
     def run(
         self, solve: Callable[[int | None], list[Solved]], scoring: Scoring
@@ -154,6 +190,8 @@ class _Folds(Folds):
             if errors is not None:
                 return errors
         fold, weights, (X, response, *_) = self.folds[index], self.weights, self.problem
+        if self.kernel is not None and paths[0].work.took("kernel"):
+            X = DenseMatrix(self.kernel.matrix, Schema(len(weights)), X.label)
         return scoring.target.family.fold_error(
             scoring.name,
             partial(scoring.on_rows, paths, X, response, poll=self.team.check),

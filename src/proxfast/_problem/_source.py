@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,16 +21,41 @@ from proxfast._problem._scoring import Scored, Scoring
 T = TypeVar("T")
 
 
-class Solver(NamedTuple):
-    """An engine that is ready for one problem, and the problem if it is in memory."""
+class Solver:
+    """Solves one problem, which it holds if that is in memory.
 
-    engine: Engine
-    design: Design
-    options: Options
-    problem: Problem | None = None
+    `start` returns its engine, and is called only if one is needed.
+    """
+
+    def __init__(
+        self,
+        start: Callable[[], Engine],
+        design: Design,
+        options: Options,
+        problem: Problem | None = None,
+    ) -> None:
+        self.start, self.design = start, design
+        self.options, self.problem = options, problem
+        self.started: Engine | None = None
+
+    @property
+    def engine(self) -> Engine:
+        """The engine, ready to solve."""
+        if self.started is None:
+            self.started = self.start()
+        return self.started
+
+    @property
+    def separating(self) -> list[int] | None:
+        """The features that separated y in the last problem without a solution."""
+        return None if self.started is None else self.started.separating
+
+    def curvatures(self) -> Array:
+        """Return, for each feature, the alpha at which a ridge halves it if alone."""
+        return self.engine.curvatures()
 
     def path(self, alphas: Array) -> Solved:
-        """Return the solutions at descending alphas. See `Engine.separating`."""
+        """Return the solutions at descending alphas. See `separating`."""
         return self._improved(alphas, self.engine.path(alphas, self.options.start))
 
     def refit(self, solved: Solved) -> Solved:
@@ -41,10 +66,10 @@ class Solver(NamedTuple):
     def existing_path(self, alphas: Array, schema: Schema) -> Solved:
         """Return the `path`, if it has a solution at every alpha."""
         solved = self.path(alphas)
-        if self.engine.separating is not None:
+        if self.separating is not None:
             raise ValueError(
                 "there is no finite solution, as these unpenalised features separate "
-                f"y: {schema.listed(self.engine.separating)}. The likelihood keeps "
+                f"y: {schema.listed(self.separating)}. The likelihood keeps "
                 "rising as they grow; penalise them, with alpha and penalty_factor "
                 "above zero, or bound them"
             )

@@ -24,5 +24,6 @@ FOLD_MOMENT_ROWS = 20
 # Batches: batch.
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64
+LARGEST_RIDGE_CHUNK = 256
 # Chunks per thread whose solutions wait before they join the result.
 WAVE = 64

@@ -86,7 +86,7 @@ def _fold_path(
     solver = folds.solver(fold, options)
     solved, given = solver.path(alphas), options.penalty_factor
     factor = np.full(solver.design.features, 1.0 if given is None else given)
-    while (found := solver.engine.separating) and np.isfinite(factor[found]).any():
+    while (found := solver.separating) and np.isfinite(factor[found]).any():
         factor[found] = np.inf
         left_out.update(found)
         options = options._replace(penalty_factor=factor.copy(), start=None)

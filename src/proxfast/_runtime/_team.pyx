@@ -85,6 +85,10 @@ cdef class Team:
         """Raise if the work should stop. Long Python tasks call this often."""
         self.poll()
 
+    def add_progress(self, Py_ssize_t units):
+        """Add to the progress."""
+        self.advance(units)
+
     def cancel(self):
         """Make every later poll raise, in whichever thread."""
         shared_add(&self.cancelled, 1)

@@ -223,7 +223,7 @@ class Chunked(Source):
             ]
         engine = Engines(design, options, datafit).new(lockstep.team)
         engine.set_response(np.array(response), products)
-        return Solver(engine, design, options)
+        return Solver(lambda: engine, design, options)
 
 
 def _require_sums_over_rows(options: OptionArguments) -> None:

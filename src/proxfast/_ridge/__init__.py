@@ -1,0 +1,1 @@
+"""Ridge regression by one factorisation, for every alpha, response and fold."""

@@ -1,0 +1,115 @@
+"""Ridge for more columns than rows: (AAᵀ + alpha·I)·a = z, and b = Aᵀa."""
+
+import numpy as np
+
+from proxfast._inputs._arrays import EPS, Array
+from proxfast._ridge._shifted import Shifted
+from proxfast._ridge._system import Fits, Scaling, System, centred_rows, dots
+from proxfast._runtime._team import Team
+
+# Columns that are centred and multiplied at once.
+STRIP = 512
+
+
+class Kernel:
+    """The inner products of all the rows of (X − centre)/scale, in `matrix`."""
+
+    def __init__(self, X: Array, weights: Array, scaling: Scaling, team: Team) -> None:
+        self.X, self.weights, self.scaling, self.team = X, weights, scaling, team
+        p = X.shape[1]
+        self.strips = [slice(start, start + STRIP) for start in range(0, p, STRIP)]
+        self.shifts = X[weights.argmax()].astype(float)
+        self.means, self.inverse_scales, self.curvatures = np.empty((3, p))
+        self.parts = min(team.size, len(self.strips))
+        self.matrix, *others = team.map(self._sum_part, self.parts)
+        for other in others:
+            self.matrix += other
+        self.rounding = (min(p, STRIP) + len(self.strips) + len(X) + 16) * EPS
+
+    @np.errstate(all="ignore")
+    def _sum_part(self, part: int, worker: int) -> Array:
+        total = np.zeros((len(self.X),) * 2)
+        for columns in self.strips[part :: self.parts]:
+            self.team.check()
+            strip = self.X[:, columns] - self.shifts[columns]
+            means = self.means[columns] = self.weights @ strip
+            strip -= means
+            squares = np.einsum("i,ij,ij->j", self.weights, strip, strip)
+            centres = self.shifts[columns] + means
+            scales = self.scaling.inverse_scales(centres, np.sqrt(squares), columns)
+            if not self.scaling.centred:
+                strip, squares = self.X[:, columns].astype(float), squares + centres**2
+            if (scales != 1).any():
+                strip *= scales
+            self.inverse_scales[columns] = scales
+            self.curvatures[columns] = squares * scales**2
+            total += strip @ strip.T
+        return total
+
+    def in_features(self, weights: Array, intercepts: Array) -> tuple[Array, Array]:
+        """Return the coefficients and intercepts that predict as weights·matrix does."""
+        coef = np.empty((len(weights), len(self.shifts)))
+        centres = (self.shifts + self.means) * self.scaling.centred
+
+        @np.errstate(all="ignore")
+        def multiply(index: int, worker: int) -> None:
+            columns = self.strips[index]
+            product = weights @ (self.X[:, columns] - centres[columns])
+            coef[:, columns] = product * self.inverse_scales[columns] ** 2
+
+        self.team.map(multiply, len(self.strips))
+        return coef, intercepts - coef @ centres
+
+
+class Dual(System):
+    """For any weights on a kernel's rows, as those of a training set.
+
+    Unless `in_features`, a fit's coefficients are for the kernel's matrix in place of X.
+    """
+
+    def __init__(self, kernel: Kernel, weights: Array, in_features: bool) -> None:
+        self.kernel, self.in_features = kernel, in_features
+        self.route = "spectral" if in_features else "kernel"
+        self.curvatures, self.centred = kernel.curvatures, kernel.scaling.centred
+        self.rows = rows = np.flatnonzero(weights)
+        self.weights, self.roots = weights[rows], np.sqrt(weights[rows])
+        K = kernel.matrix.take(rows, axis=0).take(rows, axis=1)
+        lengths = np.sqrt(K.diagonal())
+        self.means = K @ self.weights * self.centred
+        self.lengths = self.roots * (lengths + self.weights @ lengths * self.centred)
+        K -= self.means
+        K -= (self.means - self.weights @ self.means)[:, None]
+        K *= self.roots
+        K *= self.roots[:, None]
+        self.matrix = K
+
+    def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
+        repeats, rounding = len(alphas) // len(Y), self.kernel.rounding
+        Z, means = centred_rows(Y[:, self.rows], self.weights, self.centred)
+        Z = Z * self.roots
+        a, fitted = shifted.solve(Z, alphas)
+        Z = np.tile(Z, (repeats, 1))
+        residuals, squares = Z - fitted, dots(Z, Z)
+        # Bounds on the rounding in b, and in A·b.
+        reach = np.abs(a) @ self.lengths
+        in_b = rounding * reach
+        in_fit = 2 * in_b * np.linalg.norm(self.lengths) + rounding * np.sqrt(squares)
+        loss = dots(residuals, residuals)
+        residuals -= alphas[:, None] * a
+        gaps = (np.sqrt(dots(residuals, residuals)) + in_fit) ** 2 + alphas * in_b**2
+
+        own = a * self.roots
+        own -= np.outer(own.sum(axis=1) * self.centred, self.weights)
+        coef = np.zeros((len(a), len(self.kernel.matrix)))
+        coef[:, self.rows] = own
+        intercepts = np.tile(means, repeats) - own @ self.means
+        if self.in_features:
+            coef, intercepts = self.kernel.in_features(coef, intercepts)
+        return Fits(
+            coef,
+            intercepts,
+            (loss + dots(alphas[:, None] * a, fitted)) / 2,
+            in_fit * (np.sqrt(loss) + in_fit) + 2 * alphas * in_b * reach,
+            gaps / 2,
+            squares / 2,
+        )

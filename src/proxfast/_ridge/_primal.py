@@ -1,0 +1,72 @@
+"""Ridge for more rows than columns: (AᵀA + alpha·I)·b = Aᵀz."""
+
+import numpy as np
+
+from proxfast._inputs._arrays import EPS, Array
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._moments import Moments
+from proxfast._ridge._shifted import Shifted
+from proxfast._ridge._system import Fits, Scaling, System, centred_rows, dots
+
+
+class Primal(System):
+    """From the moments of X. They are also those of `response`, unless that is None."""
+
+    route = "spectral"
+
+    def __init__(
+        self,
+        X: Matrix,
+        weights: Array,
+        scaling: Scaling,
+        moments: Moments,
+        response: Array | None,
+    ) -> None:
+        self.X, self.weights, self.centred = X, weights, scaling.centred
+        shifts, means, deviations = moments.statistics()
+        centres = shifts + means
+        second, self.rounding = moments.covariances()
+        if not self.centred:
+            second += np.outer(centres, centres)
+        self.inverse_scales = scaling.inverse_scales(centres[:-1], deviations[:-1])
+        scales = np.append(self.inverse_scales, 1)
+        second *= scales
+        second *= scales[:, None]
+        self.matrix = np.ascontiguousarray(second[:-1, :-1])
+        self.curvatures, self.centres = self.matrix.diagonal(), centres * self.centred
+        self.response, self.of_response = response, second[-1:].copy()
+
+    def _products(self, Y: Array) -> tuple[Array, Array, Array, float]:
+        """Return Aᵀz, ‖z‖² and the mean for each row, and the first two's rounding."""
+        if Y is self.response:
+            own = self.of_response
+            return own[:, :-1], own[:, -1], self.centres[-1:], self.rounding
+        Y, means = centred_rows(Y, self.weights, self.centred)
+        weighted = Y * self.weights
+        products = np.zeros((len(Y), len(self.matrix)))
+        for rows, tile in self.X.tiles(self.centres[:-1]):
+            products += weighted[:, rows] @ tile
+        rounding = max(self.rounding, (Y.shape[1] + 16) * EPS)
+        return products * self.inverse_scales, dots(weighted, Y), means, rounding
+
+    def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
+        products, squares, means, rounding = self._products(Y)
+        b, curved = shifted.solve(products, alphas)
+        repeats = len(alphas) // len(Y)
+        products, squares = np.tile(products, (repeats, 1)), np.tile(squares, repeats)
+        curved += alphas[:, None] * b
+        gradients = curved - products
+        # No term of z − A·b is longer than this.
+        reach = np.sqrt(squares) + np.abs(b) @ np.sqrt(self.curvatures)
+        rounding += len(self.matrix) * EPS
+        slopes = np.sqrt(dots(gradients, gradients))
+        slopes += rounding * reach * np.sqrt(self.curvatures.sum())
+        coef = b * self.inverse_scales
+        return Fits(
+            coef,
+            np.tile(means, repeats) - coef @ self.centres[:-1],
+            (squares + dots(b, gradients - products)) / 2,
+            rounding * reach**2,
+            slopes**2 / (2 * alphas),
+            squares / 2,
+        )
