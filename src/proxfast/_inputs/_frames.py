@@ -45,6 +45,8 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
 
     Missing cells become NaN.
     """
+    if hasattr(type(frame), "iloc") and (plain := _plain_matrix(frame)) is not None:
+        return plain
     table = _wrapped(frame, name)
     if _is_sparse(frame):
         floats = frame.astype(type(frame.dtypes.iloc[0])(float, 0.0))
@@ -68,6 +70,20 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
     except TypeError:
         raise _not_numeric(table, column_names(frame), name) from None
     return matrix, epsilons
+
+
+def _plain_matrix(frame: Any) -> tuple[Array, Array] | None:
+    """Do `to_matrix` for pandas columns of NumPy's numbers, which is the usual case.
+
+    narwhals would take ten times as long as a small fit to look at each column.
+    """
+    dtypes = frame.dtypes.tolist()
+    distinct = set(dtypes)
+    if not all(isinstance(d, np.dtype) and d.kind in "fiub" for d in distinct):
+        return None
+    matrix = frame.to_numpy(None if len(distinct) == 1 else float)
+    epsilons = {dtype: _arrays.epsilon(dtype) for dtype in distinct}
+    return matrix, np.array([epsilons[dtype] for dtype in dtypes])
 
 
 def _is_sparse(frame: Any) -> bool:
