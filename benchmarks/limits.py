@@ -14,7 +14,7 @@ from scipy.linalg.blas import ddot, dgemm
 
 from benchmarks.races.clock import best_time, format_time
 from benchmarks.races.entries.proxfast import prepare
-from benchmarks.races.problems import PROBLEMS, Unavailable
+from benchmarks.races.problems import LASSO, Unavailable
 from benchmarks.races.report import print_table
 
 
@@ -45,13 +45,13 @@ def multiply_adds(problem, coef):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=PROBLEMS)
+    parser.add_argument("names", nargs="*", default=LASSO)
     parser.add_argument("--data", help="the folder of the real data sets")
     options = parser.parse_args()
     rate, rows = gemm_rate(), []
     for name in options.names:
         try:
-            problem = PROBLEMS[name](data=options.data)
+            problem = LASSO[name](data=options.data)
         except Unavailable as error:
             rows.append([name, f"not run: {error}"])
             continue

@@ -84,8 +84,9 @@ class Dice(np.random.Generator):
         return self.random() < probability
 
 
-def draw_problem(dice):
-    problem = dice.pick(least_squares, other_family)(dice)
+def draw_problem(dice, shape=None, kinds=None):
+    """Return a problem, by default a small one of any kind."""
+    problem = dice.pick(*kinds or (least_squares, other_family))(dice, shape)
     if dice.chance(0.15):
         hold_constant(dice, problem, problem.weights > 0)
     X = problem.X
@@ -177,8 +178,9 @@ def maybe_slope(dice, options, p):
         )
 
 
-def least_squares(dice):
+def least_squares(dice, shape=None):
     n, p = dice.pick(1, 2, 3, 5, 10, 30, 60, 150), dice.pick(1, 2, 5, 12, 17, 40, 100)
+    n, p = shape or (n, p)
     kind = dice.pick(*KINDS)
     X = matrix(dice, kind, n, p)
     coef = dice.standard_normal(p) * (dice.random(p) < dice.pick(0.1, 0.5, 3 / p))
@@ -214,13 +216,16 @@ def least_squares(dice):
     return Problem(kind, X, units * y, options, depth=depth)
 
 
-def other_family(dice):
+def other_family(dice, shape=None):
     n, p = dice.pick(12, 30, 60, 200), dice.pick(1, 3, 12, 16, 40, 100)
+    n, p = shape or (n, p)
     kind = dice.pick(*KINDS) if dice.chance(0.2) else dice.pick(*USUAL_KINDS)
     X = matrix(dice, kind, n, p, largest_common=10)
     if kind in ("walk", "common"):
         X /= X.std(axis=0)
     family = dice.pick(*FAMILIES, "gaussian")
+    if family == "cox" and n > 300:  # The judge of that is quadratic in n.
+        family = "multinomial"
     options = {"family": family} | common_options(dice, (0.5, 0))
     if dice.chance({"gaussian": 1 / 2, "multinomial": 1 / 3}.get(family, 0)):
         options["multitask"] = True

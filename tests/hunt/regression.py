@@ -16,7 +16,11 @@ from hunt.routes.path import Path
 def draw(seed):
     """Return the route with this seed."""
     dice = Dice(np.random.PCG64(seed))
-    problem = draw_problem(dice)
+    return route_of(dice, draw_problem(dice))
+
+
+def route_of(dice, problem):
+    """Return a way to fit a problem, in some form."""
     route = dice.pick(Path, Path, Path, Batch, CrossValidation, CrossValidation)
     if route is CrossValidation and np.count_nonzero(problem.weights) < 6:
         route = Path
@@ -25,7 +29,11 @@ def draw(seed):
 
 def examine(seed, verbose=False):
     """Return the (outcome, detail) pairs of a seed, of which a sound fit has none."""
-    route, outcomes = draw(seed), []
+    return outcomes_of(draw(seed), verbose)
+
+
+def outcomes_of(route, verbose):
+    outcomes = []
     try:
         with warnings.catch_warnings(action="error"):
             warnings.simplefilter("ignore", pf.ConvergenceWarning)

@@ -101,5 +101,5 @@ def test_site(tmp_path):
     assert "Quick start" in (tmp_path / "index.html").read_text("utf-8")
     inventory = (tmp_path / "objects.inv").read_bytes().split(b"\n", 4)[4]
     documented = set(zlib.decompress(inventory).decode().split())
-    for module in pf, estimators, plot, explore:
+    for module in pf, pf.families, estimators, plot, explore:
         assert {f"{module.__name__}.{name}" for name in module.__all__} <= documented

@@ -73,11 +73,11 @@ def test_standardised_fits_ignore_units_and_origins(data, rng):
 
 
 @pytest.mark.parametrize(("shape", "ratio"), [((60, 12), 1e-4), ((30, 70), 1e-2)])
-@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 1e-4])
 def test_default_grid(shape, ratio, l1_ratio):
     X, y = problem(*shape)
     largest = np.abs(X.T @ (y - y.mean())).max() / len(y) / max(l1_ratio, 1e-3)
     path = pf.fit_path(X, y, l1_ratio=l1_ratio)
     np.testing.assert_allclose(path.alphas, largest * np.geomspace(1, ratio, 100))
-    assert path[0].coef.any() == (l1_ratio == 0)
+    assert path[0].coef.any() == (l1_ratio < 1e-3)
     assert path[1].coef.any()

@@ -100,7 +100,7 @@ cdef class Certificate(Workspace):
             if shift == INFINITY:
                 continue
             projected = bound(self, shift)
-            if shift <= self.allowance:
+            if shift <= self.allowance or self.penalty.weights.holds_all:
                 best = min(best, projected)
             elif projected <= self.tol * scale or projected < WORTH_A_ROUND * best:
                 self.allowance = 4 * shift

@@ -328,7 +328,7 @@ cdef class Engine(Workspace):
         While features pour in, exact solves are wasted on sets that soon change.
         """
         cdef Py_ssize_t steps, rounds = 0
-        if self.design.works_by_gram or not self.model.is_exact():
+        if self.design.works_by_gram:
             return False
         while (
             rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter
@@ -338,13 +338,18 @@ cdef class Engine(Workspace):
             self.extend_anchor()
             self.penalty.set_alpha(alpha)
             steps = self.max_iter - self.steps
-            steps = self.inner.solve_roughly(min(steps, ROUGH_STEPS))
+            steps = self.datafit.minimise_roughly(self.inner, min(steps, ROUGH_STEPS))
             self.steps += steps
             self.ws.counts.steps += steps
             self.ws.counts.route |= ROUGH
             self.anchor_here()
             self.screening.anticipate(0, alpha, alpha)
             rounds += 1
+        # Nearly all the features would then be in doubt, and cost a second solve.
+        if rounds and not self.model.is_exact() and (
+            2 * self.ws.size > self.design.features * self.design.outputs
+        ):
+            self.screening.admit_all()
         return rounds > 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t m) except -1 nogil:

@@ -92,6 +92,14 @@ cdef class Screening(Workspace):
             self.penalty.admit(self.outsiders[j].item)
         return 0
 
+    cdef int admit_all(self) except -1 nogil:
+        """Admit every feature that can move."""
+        cdef Py_ssize_t j
+        for j in range(self.ws.design.p):
+            if min(self.weights.up[j], self.weights.down[j]) < INFINITY:
+                self.penalty.admit(j)
+        return 0
+
     cdef int remember(self, Py_ssize_t point, double alpha) except -1 nogil:
         """Keep a point as the earlier of the two that `anticipate` extrapolates."""
         cdef Py_ssize_t padded_p = self.ws.design.padded_p

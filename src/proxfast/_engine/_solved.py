@@ -125,6 +125,16 @@ class Solved(NamedTuple):
         arrays: Any = self.values, self.features, starts
         return sp.csr_array(arrays, shape=(count, outputs * p))
 
+    def dense_coef(self, p: int) -> Array:
+        """Return the same as an array."""
+        count, outputs = self.intercepts.shape
+        if len(self.values) == count * outputs * p:
+            return self.values.reshape(count, -1)
+        coef = np.zeros((count, outputs * p))
+        rows = np.arange(count).repeat(np.diff(self.ends, prepend=0))
+        coef[rows, self.features] = self.values
+        return coef
+
     def part(self, start: int, stop: int) -> "Solved":
         """Return some consecutive solutions, without the work."""
         first, last = (self.ends[each - 1] if each else 0 for each in (start, stop))

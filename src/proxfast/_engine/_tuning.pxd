@@ -52,6 +52,9 @@ cdef extern from *:
     const double EXACTNESS_WORTH "2.0"  # an exact answer is worth this factor in time
     const Py_ssize_t LONGEST_DESCENT "5000"  # before factoring beyond the budget
 
+    # Preconditioning a ridge with more columns than rows: text-l2.
+    const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal
+
     # Groups and sorted norms: group, multitask.
     const double GROUP_NEWTON_STEPS "8.0"
     const double GROUP_NEWTON_COST "10.0"  # per Gram entry and step
@@ -69,6 +72,13 @@ cdef extern from *:
     const double LARGEST_DRIFT "0.5"
     # An inner solve need only cut the violations to this share.
     const double FORCING "0.01"
+    # Conjugate gradients on the rows stop sooner, at this share.
+    const double TRUNCATION "0.1"
+    # From this many rows for each slot, a Hessian is good to about a tenth.
+    const Py_ssize_t HESSIAN_ROWS_PER_SLOT "600"
+    # Where a pass costs less, a ridge takes the few more that make its coefficients as
+    # exact as a lasso's.
+    const double CHEAP_PASS "2e5"
     const double BACKTRACK "0.3"
     # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut
     # the violations to FORCING, or to this many times what is allowed.

@@ -7,7 +7,8 @@ from proxfast._runtime._workspace cimport Workspace
 cdef class WorkingSet(Workspace):
     cdef Design design
     cdef Team team
-    cdef Counts counts
+    cdef Counts counts  # since the last solution
+    cdef double passes  # over the slots' columns, ever
     cdef Py_ssize_t budget, size, capacity
     cdef int* slot_of  # by feature, or −1
     # Per slot.

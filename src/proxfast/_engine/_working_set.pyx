@@ -65,6 +65,8 @@ cdef class WorkingSet(Workspace):
         cdef Py_ssize_t[LOAD_GROUP] features
         cdef double* targets[LOAD_GROUP]
         cdef Py_ssize_t slot, count, room = self.budget // (16 * self.design.height)
+        if not self.design.pays_to_load(self.size, room, self.passes):
+            return 0
         while self.n_offered < self.size:
             count = 0
             while self.n_offered < self.size and count < LOAD_GROUP:
@@ -137,7 +139,9 @@ cdef class SlotData(Workspace):
 
 
 cdef inline void count_columns(WorkingSet ws, Py_ssize_t count) noexcept nogil:
-    ws.counts.passes += <double>count / (ws.design.features * ws.design.outputs)
+    cdef double share = <double>count / (ws.design.features * ws.design.outputs)
+    ws.counts.passes += share
+    ws.passes += share
 
 
 cdef int reserve(WorkingSet ws, Py_ssize_t capacity) except -1 nogil:

@@ -228,3 +228,6 @@ cdef class PartialLikelihood(Loss):
             for i in range(self.ties[t].first_event, start):
                 worst = max(worst, top - move[self.order[i]])
         return worst
+
+
+include "_concordance.pxi"

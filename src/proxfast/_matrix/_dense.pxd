@@ -20,7 +20,10 @@ cdef class DenseDesign(Design):
     cdef Reader reader
     cdef const void* data
     cdef int16_t* sketch
+    # Whether it may be read by rows, and whether those are contiguous float64.
+    cdef bint has_slabs, has_plain_rows
 
+    cdef bint goes_by_rows(self, Columns columns) noexcept nogil
     cdef void read_shifts(self, Columns columns) noexcept nogil
     cdef void read_standardised(
         self, Columns columns, Py_ssize_t start, Py_ssize_t size

@@ -12,8 +12,12 @@ from libc.string cimport memset
 
 from proxfast._matrix._design cimport (
     MAX_VECTORS,
+    Curvature,
     Job,
+    RowStep,
     Sweep,
+    count_loaded,
+    has_accurate_variance,
     part_of,
     share,
     tasks_for,
@@ -30,6 +34,14 @@ cdef enum:
     SKETCH_MAX_ROWS = 20000  # beyond which its error leaves too many columns in doubt
     TILE = 32768  # entries, a quarter of a common L2 cache
     TILE_COLUMNS = 128
+    # Transposing an entry costs about as much as reading this many by rows.
+    TRANSPOSING_COST = 6
+    NARROWEST_SLAB = 16
+    WIDEST_SLAB = 16384
+    # Copying the columns pays once so many passes have been made without, or at once
+    # for so few entries that they stay in the cache.
+    PASSES_PER_COPY = 14
+    CACHED_ENTRIES = 1000000
     SWEEP_PARTS = 8
     SWEEP_ROWS = 256  # the shortest stretch of a column that is worth reading
 
@@ -44,6 +56,7 @@ cdef struct Screen:
 
 
 cdef struct Sweeping:
+    void* design
     Sweep plan
     Columns columns
     Py_ssize_t n, parts
@@ -61,6 +74,8 @@ cdef class DenseDesign(Design):
         cdef bint by_columns = abs(X.strides[0]) <= abs(X.strides[1])
         self.layout = Layout(X.strides[0], X.strides[1], self.rows, by_columns)
         self.reader = reader_for(X.dtype)
+        self.has_slabs = not by_columns and NARROWEST_SLAB <= self.p <= WIDEST_SLAB
+        self.has_plain_rows = X.dtype == float and X.strides[1] == sizeof(double)
         self.worth_loading = True
         self.screen_error = self.n * DBL_EPSILON
         self.screen_cost = 8.0 * self.n * self.p
@@ -85,17 +100,50 @@ cdef class DenseDesign(Design):
                 self.inverse_norm(j),
             )
 
+    cdef bint goes_by_rows(self, Columns columns) noexcept nogil:
+        """Return whether slabs of whole rows are the fastest way to these columns."""
+        if not self.has_slabs or TRANSPOSING_COST * columns.count < self.p:
+            return False
+        return count_loaded(columns) + 1 < columns.count  # One may be an intercept.
+
+    cdef bint pays_to_load(
+        self, Py_ssize_t count, Py_ssize_t room, double passes
+    ) noexcept nogil:
+        cdef bint streams = self.has_slabs or self.layout.by_columns
+        if not streams or TRANSPOSING_COST * count < self.p:
+            return True
+        return count <= room and (
+            passes > PASSES_PER_COPY or self.n * count < CACHED_ENTRIES
+        )
+
+    cdef int sum_gram(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil:
+        cdef Py_ssize_t count = columns.count
+        cdef Py_ssize_t parts = min(2 * team.width(), budget // (32 * count * count))
+        if curvature is not None and not curvature.is_diagonal:
+            return False
+        if self.n < 4 * GRAM_SLAB_ROWS or count < 16 or 3 * start > 2 * count:
+            return False
+        gram_by_slabs(self, team, columns, curvature, start, out, stride, max(parts, 1))
+        return True
+
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t size = 2 * self.padded_p * (self.n + self.n % 2)
         cdef double rounding = sqrt(self.n) / SKETCH_NORM
-        if self.p > PANEL and self.n <= SKETCH_MAX_ROWS and size < 0.85 * self.budget:
+        cdef bint screens = self.p > PANEL and not self.holds_all
+        if screens and self.n <= SKETCH_MAX_ROWS and size < 0.85 * self.budget:
             self.sketch = <int16_t*>self.grow(NULL, size)
             self.budget, self.has_sketch = self.budget - size, True
             self.screen_error = 1.001 * rounding * (1 + rounding)
             self.screen_cost /= 5
         cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)
         cdef Job job = Job(<void*>self, parts, self.every_column, 0, NULL, NULL, 0)
-        team.run(measure_part, &job, parts)
+        if self.has_slabs and not self.has_sketch:
+            measure_by_rows(self, team)
+        else:
+            team.run(measure_part, &job, parts)
         self.prepared = True
         return 0
 
@@ -109,6 +157,9 @@ cdef class DenseDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
+        if self.goes_by_rows(columns):
+            run_pass(self, team, columns, new_pass(m, NULL, vectors), NULL, out, stride)
+            return 0
         cdef Py_ssize_t parts = tasks_for(team, (m + 3.0) * self.n * columns.count)
         cdef Job job = Job(<void*>self, parts, columns, m, vectors, out, stride)
         return team.run(correlate_part, &job, parts)
@@ -117,6 +168,11 @@ cdef class DenseDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil:
+        if self.goes_by_rows(columns):
+            run_pass(
+                self, team, columns, new_pass(m, vectors, NULL), weights, NULL, stride
+            )
+            return 0
         cdef Py_ssize_t parts = min(
             tasks_for(team, (2 * m + 2.0) * self.n * columns.count), 1 + self.n // 256
         )
@@ -128,15 +184,19 @@ cdef class DenseDesign(Design):
     cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
         cdef Py_ssize_t c, part, count = columns.count
         cdef Py_ssize_t parts = min(self.n // (2 * SWEEP_ROWS), SWEEP_PARTS) // 2 * 2
-        cdef bint fused = plan.by_rows and parts > 0
+        cdef Pass by_rows = new_pass(1, &plan.combination, &plan.vector)
         cdef double total = 0
-        for c in range(count):
-            fused &= columns.loaded[c] != NULL
-        if not fused:
+        if plan.by_rows and self.goes_by_rows(columns):
+            by_rows.step, by_rows.context = plan.step, plan.context
+            return run_pass(
+                self, team, columns, by_rows, plan.weights, plan.correlations, 0
+            )
+        if not (plan.by_rows and parts > 0):
             return Design.sweep(self, team, columns, plan)
         cdef double* sums = <double*>allocate_scratch(8 * parts * (2 * count + 1))
         cdef Sweeping job = Sweeping(
-            plan, columns, self.n, parts, sums, <double**>(sums + parts * (count + 1))
+            <void*>self, plan, columns, self.n, parts, sums,
+            <double**>(sums + parts * (count + 1)),
         )
         try:
             team.run(sweep_part, &job, parts)
@@ -239,10 +299,7 @@ cdef struct Tile:
 
 
 cdef int open_tile(DenseDesign Z, Columns columns, Tile* tile) except -1 nogil:
-    cdef Py_ssize_t c
-    cdef bint all_loaded = columns.loaded != NULL
-    for c in range(columns.count):
-        all_loaded = all_loaded and columns.loaded[c] != NULL
+    cdef bint all_loaded = count_loaded(columns) == columns.count
     tile.scratch = NULL
     tile.width = 16 if Z.layout.by_columns and not all_loaded else TILE_COLUMNS
     tile.height = min(Z.n, 768 if all_loaded else TILE // tile.width)
@@ -339,18 +396,28 @@ cdef int sweep_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* sums = job.sums + part * (count + 1)
     cdef double** stretches = job.stretches + part * count
     cdef double* vector
+    cdef double* tile = NULL
+    cdef Columns read = Columns(count, job.columns.features, stretches)
+    if count_loaded(job.columns) < count:
+        tile = <double*>allocate_scratch(8 * count * (height + 8))
     memset(sums, 0, (count + 1) * sizeof(double))
     start, stop = share(job.n, 8, part, job.parts)
     while start < stop:
         size, vector = min(height, stop - start), job.plan.vector + start
         for c in range(count):
-            stretches[c] = job.columns.loaded[c] + start
+            if tile == NULL:
+                stretches[c] = job.columns.loaded[c] + start
+            else:
+                stretches[c] = tile + c * (height + 8)
+        if tile != NULL:
+            (<DenseDesign>job.design).read_standardised(read, start, size)
         blocks.add_combination(
             size, count, stretches, job.plan.weights, job.plan.combination + start
         )
         sums[count] += job.plan.step(job.plan.context, start, start + size)
         blocks.add_dots(size, count, stretches, 1, &vector, sums, 0)
         start += size
+    free_scratch(tile)
     return 0
 
 
@@ -379,3 +446,4 @@ cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil
 
 
 include "_readers.pxi"
+include "_slabs.pxi"

@@ -42,6 +42,8 @@ cdef struct Sweep:
 
 cdef class Curvature(Workspace):
     cdef double typical
+    cdef bint is_diagonal
+    cdef Py_ssize_t thinning  # above one, ZᵀHZ may be estimated from one row in so many
 
     cdef int apply(self, double* v) except -1 nogil
     cdef double bound_shift(
@@ -74,11 +76,15 @@ cdef class Design(Workspace):
     cdef bint worth_loading, has_sketch
     # Whether Gram blocks cost less than products with the columns, and whether it is
     # cheapest to keep every feature in the working set.
-    cdef bint works_by_gram, holds_all
+    cdef bint works_by_gram
+    cdef public bint holds_all
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil
+    cdef bint pays_to_load(
+        self, Py_ssize_t count, Py_ssize_t room, double passes
+    ) noexcept nogil
     cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil
     cdef int correlate(
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
@@ -96,6 +102,13 @@ cdef class Design(Workspace):
     cdef int gram_block(
         self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
         double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil
+    cdef int sum_gram(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil
+    cdef int feature_gram(
+        self, Team team, double* out, Py_ssize_t budget
     ) except -1 nogil
 
     cdef double* reserve_gram(self, double error) except NULL nogil
@@ -128,6 +141,18 @@ cdef inline Columns part_of(
     if columns.loaded != NULL:
         columns.loaded += start
     return columns
+
+
+cdef inline Py_ssize_t count_loaded(Columns columns) noexcept nogil:
+    cdef Py_ssize_t c, count = 0
+    for c in range(0 if columns.loaded == NULL else columns.count):
+        count += columns.loaded[c] != NULL
+    return count
+
+
+cdef inline bint has_accurate_variance(double mean, double square) noexcept nogil:
+    """Return whether square − mean² is within range, and keeps its digits."""
+    return 1e-280 < square < 1e280 and mean * mean < 0.99 * square
 
 
 cdef inline Py_ssize_t tasks_for(Team team, double cost) noexcept nogil:

@@ -12,7 +12,7 @@ design is only read, and threads may share it.
 
 cimport numpy as cnp
 from libc.math cimport fabs, hypot, isfinite, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from proxfast._native._simd cimport blocks
 from proxfast._native._tables cimport INTERLEAVE, PANEL
@@ -132,6 +132,12 @@ cdef class Design(Workspace):
         """Return whether operations on a column gain from its being loaded."""
         return self.worth_loading
 
+    cdef bint pays_to_load(
+        self, Py_ssize_t count, Py_ssize_t room, double passes
+    ) noexcept nogil:
+        """Return whether to load `count` columns, with room for some, after passes."""
+        return True
+
     cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil:
         """Write the columns of Z, loaded or not, to vectors of n entries."""
         cdef Py_ssize_t c
@@ -197,6 +203,10 @@ cdef class Design(Workspace):
         cdef Py_ssize_t row, column, stop
         cdef Py_ssize_t group = min(max(budget // (64 * self.n), 1), GRAM_GROUP)
         cdef const double* source
+        if self.gram == NULL and self.sum_gram(
+            team, columns, curvature, start, out, stride, budget
+        ):
+            return 0
         if not self.worth_loading:
             group = min(group, INTERLEAVE)
         while start < columns.count:
@@ -216,6 +226,28 @@ cdef class Design(Workspace):
                     out[column * stride + row] = out[row * stride + column]
             start = stop
         return 0
+
+    cdef int sum_gram(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil:
+        """Do `gram_block` in one pass if that is faster, and return whether it was.
+
+        Column p, if it is asked for, is the intercept's: √w.
+        """
+        return False
+
+    cdef int feature_gram(
+        self, Team team, double* out, Py_ssize_t budget
+    ) except -1 nogil:
+        """Write ZᵀZ for all the features, of one output."""
+        cdef Columns columns = self.every_column
+        columns.loaded = <double**>allocate_scratch(8 * self.p)
+        memset(columns.loaded, 0, 8 * self.p)
+        try:
+            return self.gram_block(team, columns, None, 0, out, self.p, budget)
+        finally:
+            free_scratch(columns.loaded)
 
     cdef double* reserve_gram(self, double error) except NULL nogil:
         """Return room for ZᵀZ, whose entries the caller fills in to within `error`."""
@@ -251,7 +283,7 @@ cdef class Design(Workspace):
         cdef double square, largest = 0, spread = 0
         cdef double mean = blocks.mean_and_square(self.n, x, self.weights, &square)
         cdef Py_ssize_t i
-        if 1e-280 < square < 1e280 and mean * mean < 0.99 * square:
+        if has_accurate_variance(mean, square):
             return self.record(j, shift, mean, sqrt(square - mean * mean))
         # The squares are out of range, or the shift was an outlier.
         for i in range(self.n):

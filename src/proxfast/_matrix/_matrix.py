@@ -110,16 +110,10 @@ class Matrix(ABC):
     def predictors(self, coef: Any, intercept: Array, rows: Array) -> Array:
         """Return intercept + X[rows]·coef, as rows × models × outputs.
 
-        `coef` is sparse, with a row for each model. Only the features in use are read.
+        `coef` has a row for each model, and may be sparse. Only the features in use are
+        read.
         """
-        coef = coef.reshape(intercept.size, self.shape[1]).tocsr()
-        in_use = np.zeros(self.shape[1], bool)
-        in_use[coef.indices] = True
-        used = np.flatnonzero(in_use)
-        weights = coef[:, used].T
-        # A wide batch of sparse models would be huge as a dense matrix.
-        if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, CHUNK):
-            weights = weights.toarray()
+        used, weights = _in_use(coef.reshape(intercept.size, self.shape[1]))
         out = np.empty((len(rows), intercept.size))
         height = max(CHUNK // max(weights.shape), 64)
         for index, block in enumerate(self.blocks(rows, used, height)):
@@ -145,3 +139,18 @@ class Matrix(ABC):
             f"row {row}"
             + (f"; the other such columns are {names(others)}" if others else "")
         )
+
+
+def _in_use(coef: Any) -> tuple[Array, Any]:
+    """Return the columns that are not all zero, and those columns transposed."""
+    if isinstance(coef, np.ndarray):
+        used = np.flatnonzero(coef.any(axis=0))
+        return used, coef[:, used].T
+    coef, in_use = coef.tocsr(), np.zeros(coef.shape[1], bool)
+    in_use[coef.indices] = True
+    used = np.flatnonzero(in_use)
+    weights = coef[:, used].T
+    # A wide batch of sparse models would be huge as a dense matrix.
+    if weights.shape[0] * weights.shape[1] <= max(20 * weights.nnz, CHUNK):
+        weights = weights.toarray()
+    return used, weights

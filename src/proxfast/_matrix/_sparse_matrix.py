@@ -22,6 +22,11 @@ class SparseMatrix(Matrix):
         super().__init__(_sparse.sparse_columns(data, label, FLOAT64), schema, label)
         if not np.isfinite(self.data.data).all():
             raise self.not_finite(0)
+        self.given = data
+
+    def by_rows(self) -> Any:
+        """Return X as CSR, which is the user's own if that is what they gave."""
+        return self.given if self.given.format == "csr" else self.data.tocsr()
 
     @staticmethod
     def holds(X: Any) -> bool:

@@ -7,7 +7,14 @@ after it, up to `block`, are zero.
 
 from libc.string cimport memcpy, memset
 
-from proxfast._matrix._design cimport MAX_VECTORS, Columns, Design, Sweep
+from proxfast._matrix._design cimport (
+    MAX_VECTORS,
+    Columns,
+    Curvature,
+    Design,
+    Sweep,
+    count_loaded,
+)
 from proxfast._native._simd cimport blocks
 from proxfast._native._tables cimport PANEL
 from proxfast._runtime._team cimport Team
@@ -42,6 +49,7 @@ cdef class StackedDesign(Design):
 
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t k, start, size = self.features * sizeof(double)
+        self.Z.holds_all = self.holds_all
         self.Z.prepare(team)
         memset(self.shift, 0, 4 * self.p * sizeof(double))
         for k in range(self.outputs):
@@ -60,6 +68,85 @@ cdef class StackedDesign(Design):
         return self.worth_loading and j % self.block < self.features and (
             j < self.block or not self.together
         )
+
+    cdef bint pays_to_load(
+        self, Py_ssize_t count, Py_ssize_t room, double passes
+    ) noexcept nogil:
+        if self.together:
+            return self.Z.pays_to_load(count // self.outputs, room, passes)
+        # Each output would have its own copies, which a pass for all of them beats.
+        if self.outputs > 1 and 6 * count > self.features * (6 + self.outputs):
+            passes = 0
+        return self.Z.pays_to_load(count, room, passes)
+
+    cdef int sum_gram(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil:
+        return self.outputs == 1 and self.Z.sum_gram(
+            team, columns, curvature, start, out, stride, budget
+        )
+
+    cdef int feature_gram(
+        self, Team team, double* out, Py_ssize_t budget
+    ) except -1 nogil:
+        return self.Z.feature_gram(team, out, budget)
+
+    cdef bint merges(self, Columns columns, Py_ssize_t m) noexcept nogil:
+        """Return whether one product for all outputs beats one for each."""
+        return m == 1 and self.outputs > 1 and self.worth_loading and (
+            not self.together and count_loaded(columns) + self.outputs < columns.count
+        )
+
+    cdef int multiply_merged(
+        self, Team team, Columns columns, const double* weights, double* vector,
+        double* out,
+    ) except -1 nogil:
+        """`accumulate` weights or `correlate` into out, on every feature in use."""
+        cdef Py_ssize_t c, j, k, first, width, count = 0, p = self.features
+        cdef Py_ssize_t size = min(p, columns.count)
+        cdef double* parts[MAX_VECTORS]
+        cdef Py_ssize_t* position = <Py_ssize_t*>allocate_scratch(
+            8 * (p + size * (1 + self.outputs))
+        )
+        cdef Py_ssize_t* used = position + p
+        cdef double* table = <double*>(used + size)
+        cdef double* part
+        memset(position, -1, 8 * p)
+        memset(table, 0, 8 * size * self.outputs)
+        for c in range(columns.count):
+            k, j = columns.features[c] // self.block, columns.features[c] % self.block
+            part = vector + k * self.height
+            if j == p and out == NULL:
+                blocks.add_combination(self.height, 1, &self.roots, weights + c, part)
+            elif j == p:
+                out[c] = blocks.dot(self.height, self.roots, part)
+            else:
+                if position[j] < 0:
+                    position[j], used[count], count = count, j, count + 1
+                table[k * size + position[j]] = weights[c] if out == NULL else 0
+        try:
+            for first from 0 <= first < self.outputs by MAX_VECTORS:
+                width = min(self.outputs - first, MAX_VECTORS)
+                for k in range(width):
+                    parts[k] = vector + (first + k) * self.height
+                part = table + first * size
+                if out == NULL:
+                    self.Z.accumulate(
+                        team, Columns(count, used, NULL), width, part, size, parts
+                    )
+                else:
+                    self.Z.correlate(
+                        team, Columns(count, used, NULL), width, parts, part, size
+                    )
+            for c in range(0 if out == NULL else columns.count):
+                j = columns.features[c] % self.block
+                if j < p:
+                    k = columns.features[c] // self.block
+                    out[c] = table[k * size + position[j]]
+        finally:
+            free_scratch(position)
+        return 0
 
     cdef void view_response(
         self, const double* y, double* out, double* means
@@ -144,6 +231,8 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
         cdef double* target
         cdef Selection s
+        if self.merges(columns, m):
+            return self.multiply_merged(team, columns, NULL, vectors[0], out)
         self.open(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
@@ -174,6 +263,8 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
         cdef const double* source
         cdef Selection s
+        if self.merges(columns, m):
+            return self.multiply_merged(team, columns, weights, vectors[0], NULL)
         self.open(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
@@ -252,6 +343,12 @@ cdef class StackedDesign(Design):
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
         cdef Py_ssize_t c, j
         if self.worth_loading:  # dense, so that only their number matters
+            if self.merges(columns, 1):
+                columns.count = min(columns.count, self.features)
+                # Alone, a vector's outputs share a read. In bulk they cannot.
+                return self.Z.cost(columns, True) * (
+                    2 * self.outputs if in_bulk else 4 + self.outputs
+                )
             return self.Z.cost(columns, in_bulk) / (2 if self.together else 1)
         cdef double fixed = self.Z.cost(Columns(0, NULL, NULL), in_bulk), total = 0
         for c in range(columns.count):

@@ -149,7 +149,8 @@ def solve_batch(
             size, solve = batch.together() if shared else batch.separately()
             plan = min(size, _tuning.LARGEST_CHUNK), solve
         size, solve = plan
-        size = max(1, min(size, -(-count // (4 * team.size))))
+        # Several chunks for each thread even out their work.
+        size = max(1, min(size, count // (4 * team.size)) if team.size > 1 else size)
         return SolvedBatch(
             responses.alphas, batch.collect(solve, size), X.schema, options
         )
@@ -169,7 +170,8 @@ class _Batch:
         X, options, team = self.matrices.first, self.options, self.team
         weights, alphas = self.responses.shared_weights, self.responses.alphas
         (n, p), outputs = X.shape, options.target.outputs.size
-        if not _ridge.is_direct(X, options, self.budget):
+        X = _ridge.for_ridge(X, options, len(alphas))
+        if not _ridge.is_direct(X, options, self.budget, len(alphas)):
             return None
         if weights is not None:
             X.require_finite(np.flatnonzero(weights == 0))

@@ -59,6 +59,9 @@ class InMemory(Source):
 
     def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
         problem = self.problem
+        if self.options.l1_ratio == 0:
+            X = _ridge.for_ridge(problem.X, self.options, n_alphas)
+            problem = problem._replace(X=X)
         size = problem.X.pass_cost * max(_tuning.LONE_FIT // n_alphas, 1)
         with Running(problem.X, self.options, n_alphas, size) as team:
             return job(_solver(problem, problem.design(), team, n_alphas))
@@ -68,6 +71,7 @@ class InMemory(Source):
         self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
     ) -> Iterator[Folds]:
         X, response, weights, options, budget = self.problem
+        X = _ridge.for_ridge(X, options, n_alphas)
         weights = np.ones(X.shape[0]) if weights is None else weights
         target = options.target
         size = np.abs(response[:, weights > 0]).max() if target.is_quadratic else 1
@@ -96,7 +100,7 @@ def _solver(
     """Return the solver that suits a problem. Its moments or system may be known."""
     X, _, _, options, budget = problem
     start = partial(problem.start, design, team, n_alphas, moments)
-    if _ridge.is_direct(X, options, budget):
+    if _ridge.is_direct(X, options, budget, n_alphas):
         system = system or _ridge.system_of(problem, team, moments)
         if system.is_in_range:
             return _ridge.RidgeSolver(start, design, problem, system, team)
@@ -132,7 +136,7 @@ class _Folds(Folds):
         """Return the rows' inner products, if each fold's ridge is a block of those."""
         X, _, _, options, budget = self.problem
         shared = X.shape[0] < X.shape[1] and not options.standardize
-        if shared and _ridge.is_direct(X, options, budget):
+        if shared and _ridge.is_direct(X, options, budget, self.n_alphas):
             return _ridge.kernel_of(self.problem, self.team)
         return None
 

@@ -77,7 +77,9 @@ def new_design(
     # Centring alone takes care of a least-squares intercept.
     solves = options.fit_intercept and target.family.has_intercept
     solves &= not target.is_quadratic
-    return StackedDesign(design, target.outputs.size, solves, options.multitask)
+    design = StackedDesign(design, target.outputs.size, solves, options.multitask)
+    design.holds_all = options.l1_ratio == 0
+    return design
 
 
 def affords_gram(X: Matrix, design: Design, options: Options) -> bool:
@@ -106,7 +108,8 @@ class Engines:
         self.weights = PenaltyWeights(
             design, options.l1_ratio, options.standardize, factor, on_norm, lower, upper
         )
-        if datafit is None and isinstance(family, Likelihood):
+        if datafit is None and not family.is_quadratic:
+            assert isinstance(family, Likelihood)
             datafit = partial(Newton, partial(family.loss, outputs))
         self.datafit = datafit or LeastSquares
 

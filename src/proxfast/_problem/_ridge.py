@@ -7,6 +7,7 @@ import numpy as np
 from proxfast._engine._path import Engine
 from proxfast._engine._solved import Solved, Work
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
@@ -33,13 +34,29 @@ def is_plain_ridge(X: Matrix, options: Options, budget: int) -> bool:
     return fits and (factor is None or bool(factor.min() > 0))
 
 
-def is_direct(X: Matrix, options: Options, budget: int) -> bool:
-    """Return whether least squares is best solved by a `System`."""
+def is_direct(X: Matrix, options: Options, budget: int, fits: int) -> bool:
+    """Return whether so many least-squares fits are best solved by a `System`."""
     return (
         is_plain_ridge(X, options, budget)
         and options.target.is_quadratic
-        and X.shape[1] > _tuning.GRAM_COLUMNS
+        and (
+            X.shape[1] > _tuning.GRAM_COLUMNS
+            or fits >= _tuning.NARROW_RIDGE_FITS
+            or options.multitask
+        )
     )
+
+
+def for_ridge(X: Matrix, options: Options, fits: int) -> Matrix:
+    """Return X, or if it is sparse and a `System` would be faster, a dense copy."""
+    if options.l1_ratio > 0 or X.has_moments or not options.target.is_quadratic:
+        return X
+    n, p = X.shape
+    iterating = _tuning.RIDGE_DESCENT_COST * X.pass_cost * fits**0.5
+    if 32 * n * p > X.budget or n * p * (min(n, p) + 100) > iterating:
+        return X
+    dense = DenseMatrix(X.toarray(np.arange(n)), X.schema, X.label)
+    return dense if is_direct(dense, options, X.budget // 3, fits) else X
 
 
 def shares_of(weights: Array | None, n: int) -> Array:
@@ -111,5 +128,9 @@ class RidgeSolver(Solver):
         self.team.add_progress(proved)
         if proved == len(alphas):
             return solved
-        rest = super().path(alphas[proved:])
+        start, close = self.options.start, solved.part(proved, proved + 1)
+        if close.gaps[0] < 1e-3:
+            coef = close.dense_coef(self.design.features)
+            start = np.append(coef, close.intercepts)
+        rest = self._improved(alphas[proved:], self.engine.path(alphas[proved:], start))
         return Solved.joined([solved.part(0, proved), rest], solved.work)

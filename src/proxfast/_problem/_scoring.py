@@ -13,6 +13,8 @@ from proxfast._problem._target import Target
 
 # Entries of the held-out predictors that are scored at once.
 SCORED_ENTRIES = 1 << 21
+# Coefficients of a path that may be held as a dense array, however many are zero.
+DENSE_ENTRIES = 1 << 16
 
 
 class Scored(NamedTuple):
@@ -41,7 +43,7 @@ class Scoring(NamedTuple):
         if self.name == "mae":
             return None
         ends = paths[0], paths[-1]
-        coefs = [path.coef(held_out.features).toarray() for path in ends]
+        coefs = [path.dense_coef(held_out.features) for path in ends]
         intercepts = [path.intercepts[:, 0] for path in ends]
         errors = [
             held_out.mean_squares(_blend(gamma, coefs), _blend(gamma, intercepts))
@@ -60,7 +62,11 @@ class Scoring(NamedTuple):
         """Return the mean errors on the rows that have weight."""
         rows, count = np.flatnonzero(weights), len(paths[0].ends)
         response, weights = response[:, rows], weights[rows]
-        coefs = [path.coef(X.shape[1]) for path in paths]
+        p = X.shape[1]
+        # SciPy's sparse indexing would cost as much as the fits of a small fold.
+        limit = max(DENSE_ENTRIES, len(paths[0].values))
+        is_small = paths[0].intercepts.size * p <= limit
+        coefs = [path.dense_coef(p) if is_small else path.coef(p) for path in paths]
         errors = np.empty((len(self.gammas), count))
         step = max(SCORED_ENTRIES // (len(rows) * self.target.outputs.size), 1)
         for start in range(0, count, step):

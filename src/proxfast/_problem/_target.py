@@ -13,7 +13,7 @@ from proxfast._errors import listed
 from proxfast._inputs import _arrays, _frames, _labels, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast.families import FAMILIES
-from proxfast.families._family import Family, Likelihood, Outputs
+from proxfast.families._family import Family, Outputs
 
 
 def family_of(given: Any, **parameters: Any) -> Family:
@@ -40,12 +40,12 @@ class Target(NamedTuple):
     @property
     def is_quadratic(self) -> bool:
         """Whether the loss is least squares, which needs no Newton's method."""
-        return not isinstance(self.family, Likelihood)
+        return self.family.is_quadratic
 
     @property
     def has_moments(self) -> bool:
         """Whether the means and covariances of X and y determine the fit."""
-        return self.is_quadratic and not self.outputs.shape
+        return self.family.is_quadratic and not self.outputs.shape
 
     def in_order(self, orders: list[list[Any]]) -> "Target":
         """Return this, with sorted classes put in the order of some categories."""

@@ -27,3 +27,24 @@ LARGEST_CHUNK = 64
 LARGEST_RIDGE_CHUNK = 256
 # Chunks per thread whose solutions wait before they join the result.
 WAVE = 64
+
+# Starting from a subsample: logistic-l2, logistic-l1.
+LEAST_SUBSAMPLE, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 40
+# The data must be this many times as tall as that.
+SUBSAMPLE_SHARE = 8
+# If it uses this share of the features, the working set holds them all.
+DENSE_SUPPORT = 0.5
+
+# Starting a ridge in the row space: the map. It takes this many columns per row, and
+# for a lone alpha no more than so many rows.
+ROW_SPACE_WIDTH, ROW_SPACE_ROWS = 2, 600
+
+# Starting a sparse ridge by dual descent: text-l2. It takes this many entries, and
+# stops when an epoch gains this share of `tol`.
+DUAL_DESCENT_ENTRIES, DUAL_DESCENT_TOL = 500, 0.3
+
+# Ridge by a factorisation: ridge-batch, the map.
+# With GRAM_COLUMNS or fewer, NumPy's overhead is repaid only by this many fits.
+NARROW_RIDGE_FITS = 30
+# Iterating on a sparse X costs this many multiply-adds per unit of its `pass_cost`.
+RIDGE_DESCENT_COST = 1000

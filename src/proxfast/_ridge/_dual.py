@@ -8,7 +8,7 @@ from proxfast._ridge._system import Fits, Scaling, System, centred_rows, dots
 from proxfast._runtime._team import Team
 
 # Columns that are centred and multiplied at once.
-STRIP = 512
+STRIP = 768
 
 
 class Kernel:
@@ -47,7 +47,7 @@ class Kernel:
         return total
 
     def in_features(self, weights: Array, intercepts: Array) -> tuple[Array, Array]:
-        """Return the coefficients and intercepts that predict as weights·matrix does."""
+        """Return coefficients and intercepts that predict as weights·matrix does."""
         coef = np.empty((len(weights), len(self.shifts)))
         centres = (self.shifts + self.means) * self.scaling.centred
 
@@ -64,7 +64,7 @@ class Kernel:
 class Dual(System):
     """For any weights on a kernel's rows, as those of a training set.
 
-    Unless `in_features`, a fit's coefficients are for the kernel's matrix in place of X.
+    Unless `in_features`, a fit's coefficients are for the kernel's matrix, not for X.
     """
 
     def __init__(self, kernel: Kernel, weights: Array, in_features: bool) -> None:

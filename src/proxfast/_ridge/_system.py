@@ -1,7 +1,8 @@
 """What the two forms of ridge regression share.
 
-With weights w that sum to one, A = √w·(X − centre)/scale and z = √w·(y − its mean), both
-minimise ½‖z − A·b‖² + ½·alpha·‖b‖² over b = scale·coef. docs/theory.md derives their gaps.
+With weights w that sum to one, A = √w·(X − centre)/scale and z = √w·(y − its mean),
+both minimise ½‖z − A·b‖² + ½·alpha·‖b‖² over b = scale·coef. docs/theory.md derives
+their gaps.
 """
 
 from abc import ABC, abstractmethod
@@ -39,7 +40,7 @@ class Scaling(NamedTuple):
         if self.centred or self.standardize:
             # Without centring, `standardize` leaves a constant column unpenalised.
             inverse[constant] = 0 if self.centred else np.nan
-        inverse[~constant & ~(SMALLEST < deviations**2)] = np.nan
+        inverse[~constant & ~(deviations**2 > SMALLEST)] = np.nan
         return inverse if self.factor is None else inverse / self.factor[columns] ** 0.5
 
 
@@ -60,7 +61,7 @@ class Fits(NamedTuple):
         )
         scales = np.maximum(objectives - errors, GAP_FLOOR * nulls)
         gaps = np.maximum(gaps, errors) / scales
-        gaps[~((SMALLEST < nulls) & (nulls < LARGEST) & (gaps >= 0))] = np.inf
+        gaps[~((nulls > SMALLEST) & (nulls < LARGEST) & (gaps >= 0))] = np.inf
         coef = self.coef.reshape(len(gaps), -1)
         used = coef != 0
         features = np.broadcast_to(np.arange(coef.shape[1], dtype=np.intc), coef.shape)

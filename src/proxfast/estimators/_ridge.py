@@ -22,9 +22,7 @@ class _Ridge(MultiOutputMixin, LinearRegressor):
     """A ridge model of each column of y."""
 
     def _accuracy(self) -> dict[str, Any]:
-        # scikit-learn solves ridge directly, and coefficients are only as exact as the
-        # square root of the gap.
-        return _translate.accuracy(0.0, getattr(self, "max_iter", None))
+        return _translate.accuracy(1.0, getattr(self, "max_iter", None))
 
     def _ridge_problem(
         self, X: Any, y: Any, sample_weight: Any, metadata: dict[str, Any] | None = None
@@ -32,6 +30,9 @@ class _Ridge(MultiOutputMixin, LinearRegressor):
         X, y, options = self._problem(
             X, y, sample_weight, metadata, multi_output=True, y_numeric=True
         )
+        if _arrays.is_sparse(X):
+            # That is solved iteratively, to coefficients as exact as the gap's root.
+            options["tol"] = _translate.LEAST_TOL
         return X, _arrays.float_array(_arrays.dense(y), "y"), options | {"l1_ratio": 0}
 
     def _solve(self, X: Any, y: Array, alphas: Array, options: dict[str, Any]) -> None:
@@ -64,7 +65,7 @@ class Ridge(_Ridge):
     fit_intercept, positive, max_iter
         As in `ElasticNet`.
     copy_X, tol, solver, random_state
-        Ignored: they only steer scikit-learn's solver. The bound on `gap_` is 1e-12.
+        Ignored: they only steer scikit-learn's solver.
 
     Attributes
     ----------

@@ -53,6 +53,11 @@ class Family(ABC):
     def has_intercept(self) -> bool:
         """Whether adding a constant to the predictor can change the loss."""
 
+    @property
+    @abstractmethod
+    def is_quadratic(self) -> bool:
+        """Whether the loss is least squares. If not, it is a `Likelihood`."""
+
     @abstractmethod
     def outputs(self, y: Any, multitask: bool) -> Outputs:
         """Return the form of y, which may hold many problems."""
@@ -106,6 +111,8 @@ class Family(ABC):
 
 class Likelihood(Family):
     """A family that Newton's method fits, through a compiled loss."""
+
+    is_quadratic = False
 
     @abstractmethod
     def loss(self, outputs: Outputs) -> Loss:

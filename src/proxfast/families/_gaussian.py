@@ -24,6 +24,7 @@ class Gaussian(Family):
     name = "gaussian"
     takes_multitask = True
     has_intercept = True
+    is_quadratic = True
 
     def outputs(self, y: Any, multitask: bool) -> Outputs:
         if not multitask:

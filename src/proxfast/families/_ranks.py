@@ -3,7 +3,7 @@
 import numpy as np
 
 from proxfast._inputs._arrays import Array
-from proxfast.families._concordance import discordance
+from proxfast._losses._cox import discordance
 
 
 def rank_errors(

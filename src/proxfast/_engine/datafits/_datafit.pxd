@@ -48,6 +48,9 @@ cdef class Datafit(Workspace):
         self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
         Outcome* out,
     ) except -1 nogil
+    cdef Py_ssize_t minimise_roughly(
+        self, InnerSolver inner, Py_ssize_t max_steps
+    ) except -1 nogil
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil

@@ -54,6 +54,12 @@ cdef class Datafit(Workspace):
         with gil:
             raise NotImplementedError
 
+    cdef Py_ssize_t minimise_roughly(
+        self, InnerSolver inner, Py_ssize_t max_steps
+    ) except -1 nogil:
+        """Take some cheap steps from the anchor, and return how many."""
+        return inner.solve_roughly(max_steps)
+
     cdef int evaluate(
         self, Py_ssize_t m, const double* coefs, bint screen
     ) except -1 nogil:

@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memset
 from proxfast._engine._rounding cimport PRODUCT_ERROR
 from proxfast._engine._tuning cimport (
     FORCING,
+    HESSIAN_ROWS_PER_SLOT,
     LARGEST_DRIFT,
     LEAST_DRIFT,
     NEWTON_COST_SHARE,
@@ -60,6 +61,7 @@ cdef class Point(Curvature):
 
     def __init__(self, NewtonDatafit datafit):
         self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
+        self.is_diagonal = self.loss.by_rows
         self.largest_safe_move = datafit.largest_safe_move()
 
     cdef int reserve(self, const double* inverse_roots) except -1 nogil:
@@ -139,6 +141,7 @@ cdef class Newton(NewtonDatafit):
     cdef double wasted  # by iterations that a new Hessian might have saved
     cdef double damping  # for the next Hessian
     cdef bint block_is_evaluated, stale
+    cdef bint needs_all_rows  # since a Hessian from a sample has failed
 
     def __init__(self, make_loss, model, penalty, tol):
         super().__init__(make_loss(), model, penalty, tol)
@@ -180,7 +183,7 @@ cdef class Newton(NewtonDatafit):
         self.take_scales(largest_offset)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
-        self.block_is_evaluated = False
+        self.block_is_evaluated = self.needs_all_rows = False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -228,12 +231,23 @@ cdef class Newton(NewtonDatafit):
             (<Point>self.points[MODEL]).state
         )
         self.model.curvature.typical += self.damping
+        self.model.curvature.thinning = self.thinning()
         self.model.forget_gram()
         (<Point>self.points[MODEL]).damping = self.damping
         (<Point>self.points[MODEL]).gain = 1
         inner.forget_factor()
         self.stale, self.wasted = False, 0
         return 0
+
+    cdef Py_ssize_t thinning(self) noexcept nogil:
+        """Return how few of the rows can stand for all in a Hessian.
+
+        Only a working set that never grows has all its entries from the same rows.
+        """
+        if self.needs_all_rows or not self.penalty.weights.holds_all:
+            return 1
+        cdef Py_ssize_t enough = HESSIAN_ROWS_PER_SLOT * max(self.ws.size, 32)
+        return self.ws.design.height // enough
 
     cdef void rescale_hessian(self, InnerSolver inner) noexcept nogil:
         """Follow the mean curvature, which is most of how the Hessian drifts."""
@@ -260,14 +274,17 @@ cdef class Newton(NewtonDatafit):
         out[0] = Outcome(0, False, slack, 0)
         while search.iteration < MAX_ITERATIONS and out.steps < max_steps:
             noise = self.noise_at(self.ws.coef)
+            if self.penalty.weights.l1_ratio == 0:
+                slack = self.slack_at(self.value_at(self.current))
             self.measure(&search, slack, noise)
             # A Hessian does most good just after the first step, near the solution.
-            hessian_pays = self.stale or (
+            hessian_pays = self.stale or inner.hessian_cost() == 0 or (
                 search.iteration == 1 and self.wasted >= inner.hessian_cost()
             )
             plan = self.plan(&search, hessian_pays)
             if plan == DONE:
                 break
+            self.needs_all_rows |= plan == RENEW_HESSIAN and search.iteration > 3
             if search.iteration > 2:
                 self.wasted += cost
             if plan == RENEW_HESSIAN:
@@ -296,6 +313,15 @@ cdef class Newton(NewtonDatafit):
         self.forecast.remember((<Point>self.points[self.current]).residual)
         self.block_is_evaluated = True
         return 0
+
+    cdef Py_ssize_t minimise_roughly(
+        self, InnerSolver inner, Py_ssize_t max_steps
+    ) except -1 nogil:
+        cdef Search search = new_search()
+        self.renew_hessian(inner)
+        cdef Py_ssize_t steps = inner.solve_roughly(max_steps)
+        self.advance(&search)
+        return steps
 
     cdef inline double value_at(self, int index) noexcept nogil:
         return (<Point>self.points[index]).value
@@ -354,6 +380,10 @@ cdef class Newton(NewtonDatafit):
         if not self.block_is_evaluated:
             self.visit(self.current, coefs)
             (<Point>self.points[0]).copy(<Point>self.points[self.current])
+            if self.penalty.weights.holds_all:  # so that no slot will move
+                (<Point>self.points[0]).cache_correlations(
+                    self.ws.size, self.correlations
+                )
             self.stale, self.separated, self.forecast.count = True, False, 0
             self.damping = 0
         self.block_is_evaluated = False
@@ -364,7 +394,9 @@ cdef class Newton(NewtonDatafit):
                 self.evaluations + index,
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
-        if screen:
+        if self.penalty.weights.holds_all:
+            memset(self.screened, 0, m * self.ws.design.padded_p * sizeof(double))
+        elif screen:
             self.ws.screen(m, residuals, self.screened)
         return 0
 
@@ -422,4 +454,4 @@ cdef class Newton(NewtonDatafit):
 
     cdef void tighten(self) noexcept nogil:
         NewtonDatafit.tighten(self)
-        self.stale = True
+        self.stale = self.needs_all_rows = True

@@ -11,7 +11,12 @@ from libc.math cimport fabs, isfinite, sqrt
 
 from proxfast._engine._counts cimport NEWTON, ROWS
 from proxfast._engine._rounding cimport SAFE_MOVE_SHARE
-from proxfast._engine._tuning cimport BACKTRACK, FAR_FROM_DONE, SLOW_PROGRESS
+from proxfast._engine._tuning cimport (
+    BACKTRACK,
+    CHEAP_PASS,
+    FAR_FROM_DONE,
+    SLOW_PROGRESS,
+)
 from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, is_unpenalised
 
@@ -58,6 +63,11 @@ cdef class NewtonDatafit(Datafit):
         penalty, and only under a large Pearson statistic a share of the loss too.
         """
         cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef), leeway = 1
+        if self.penalty.weights.l1_ratio == 0 and penalty > 0 and (
+            self.ws.product_cost(False) > CHEAP_PASS
+        ):
+            # A ridge needs no rescaling, and its gap is the squared violations.
+            return self.slack * min(sqrt(self.tol * (1 + loss / penalty)), 1e-2)
         if self.evaluations[0].pearson < 5000 and penalty > 0:
             leeway = min(1 + loss / penalty, 20)
         return self.slack * min(self.tol, 1e-4) * leeway

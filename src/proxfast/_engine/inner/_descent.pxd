@@ -26,6 +26,7 @@ cdef class Descent(Workspace):
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
+    cdef void forget_curvature(self) noexcept nogil
     cdef int mark_smooth(self) except -1 nogil
     cdef int precondition(self) except -1 nogil
     cdef double penalty_curvature(self) noexcept nogil

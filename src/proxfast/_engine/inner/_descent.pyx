@@ -12,8 +12,9 @@ The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
 from libc.string cimport memcpy, memset
 
 from proxfast._engine._counts cimport CONJUGATE_GRADIENTS, GROUP_NEWTON
+from proxfast._engine._tuning cimport TRUNCATION, WIDE_RIDGE_SHARE
 from proxfast._engine.penalties._terms cimport Interval, clip, is_smooth_at, piece
-from proxfast._native._simd cimport blocks, norm_of
+from proxfast._native._simd cimport blocks, by_precision, norm_of
 
 
 cdef class Descent(Workspace):
@@ -30,17 +31,21 @@ cdef class Descent(Workspace):
         It is `finished` when the penalty finds no excess violation.
         """
         cdef Py_ssize_t slot, steps = 0, size = self.ws.size
-        cdef double square = 0
+        cdef double length, square = 0, enough = 0
         cdef bint follows_path
         prepare(self)
         while True:
             self.ws.team.poll()
             self.violation, self.last_violation = self.last_violation, self.violation
             self.penalty.violations(self.ws.coef, self.correlation, self.violation)
-            # The first test is quick, and fails until near the end.
-            self.finished = norm_of(size, self.violation) <= (
-                2 * slack * norm_of(size, self.correlation) + size * noise
-            ) and self.penalty.excess(self.violation, slack, noise) <= 1
+            length = norm_of(size, self.violation)
+            if steps == 0 and not (self.model.is_exact() or self.by_gram):
+                enough = TRUNCATION * length  # A new model costs no more than a step.
+            # The test of the length is quick, and fails until near the end.
+            self.finished = length <= enough or (
+                length <= 2 * slack * norm_of(size, self.correlation) + size * noise
+                and self.penalty.excess(self.violation, slack, noise) <= 1
+            )
             if self.finished or steps == max_steps:
                 return steps
             self.mark_smooth()
@@ -62,6 +67,9 @@ cdef class Descent(Workspace):
                 self.finished = True  # as far as rounding allows
                 return steps
 
+    cdef void forget_curvature(self) noexcept nogil:
+        """Respond to a new Hessian."""
+
     cdef int mark_smooth(self) except -1 nogil:
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
         cdef Py_ssize_t i
@@ -71,11 +79,16 @@ cdef class Descent(Workspace):
 
     cdef int precondition(self) except -1 nogil:
         """Write to `scratch` the violations over an estimate of their curvature."""
-        cdef double ridge, typical = self.model.typical_curvature()
+        cdef double ridge, full = self.model.typical_curvature(), typical = full
         cdef Py_ssize_t slot
+        if self.penalty.weights.l1_ratio == 0 and self.ws.size > self.ws.design.n:
+            # Most directions then have the ridge's curvature alone.
+            typical *= WIDE_RIDGE_SHARE
         for slot in range(self.ws.size):
             ridge = self.penalty.terms[slot].ridge
-            self.scratch[slot] = self.violation[slot] / (typical + ridge)
+            self.scratch[slot] = self.violation[slot] / (
+                (typical if ridge > 0 else full) + ridge
+            )
         return 0
 
     cdef double penalty_curvature(self) noexcept nogil:
@@ -189,6 +202,8 @@ cdef int advance(Descent s) except -1 nogil:
     cdef double* last_move = s.model.last_move
     cdef double* curved
     cdef double length, gain, retreat
+    cdef int attempt
+    cdef bint is_cut
     memset(s.image, 0, s.image_size * sizeof(double))
     add_image(s, s.direction, s.image)
     curved = hessian_product(s, s.image)
@@ -198,13 +213,17 @@ cdef int advance(Descent s) except -1 nogil:
     length = blocks.dot(size, s.violation, s.direction) / max(
         curvature + s.penalty_curvature(), 1e-16 * s.model.typical_curvature() * square
     )
-    for _ in range(100):
+    for attempt in range(100):
         gain = s.propose(length, &retreat)
+        is_cut = blocks.dot(size, s.scratch, s.scratch) > 0
         for i in range(s.image_size):
             s.trial_image[i] = length * s.image[i]
-        if blocks.dot(size, s.scratch, s.scratch) > 0:
+        if is_cut:
             add_image(s, s.scratch, s.trial_image)
-        curved = hessian_product(s, s.trial_image)
+        if is_cut or attempt or curved != s.curved:
+            curved = hessian_product(s, s.trial_image)
+        else:
+            by_precision.scale(s.image_size, length, curved, curved)
         if 2 * gain > quadratic(s, s.move, s.trial_image, curved):
             memcpy(s.ws.coef, s.proposal, size * sizeof(double))
             for slot in range(size):
@@ -213,3 +232,12 @@ cdef int advance(Descent s) except -1 nogil:
             return True
         length = retreat
     return False
+
+
+def descent_for(QuadraticModel model, Penalty penalty):
+    """Return the descent that suits the model."""
+    has_classes = model.ws.design.outputs > 1 and not model.is_exact()
+    return (KroneckerDescent if has_classes else Descent)(model, penalty)
+
+
+include "_kronecker.pxi"

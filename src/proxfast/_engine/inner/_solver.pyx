@@ -21,6 +21,8 @@ from proxfast._engine._tuning cimport (
     SMALL_WORKING_SET,
 )
 
+from proxfast._engine.inner._descent import descent_for
+
 
 cdef class InnerSolver(Workspace):
     """Minimises the quadratic model plus the penalty, by moving the coefficients.
@@ -74,7 +76,7 @@ cdef class EntrywiseSolver(InnerSolver):
     def __init__(self, model, penalty, tol):
         super().__init__(model, penalty, tol)
         self.active_set = ActiveSet(model, penalty)
-        self.descent = Descent(model, penalty)
+        self.descent = descent_for(model, penalty)
 
     cdef void reset(self) noexcept nogil:
         self.forget_factor()
@@ -91,6 +93,7 @@ cdef class EntrywiseSolver(InnerSolver):
 
     cdef void forget_factor(self) noexcept nogil:
         self.active_set.factor.clear()
+        self.descent.forget_curvature()
 
     cdef void scale_factor(self, double gain) noexcept nogil:
         if self.penalty.has_ridge():

@@ -14,6 +14,7 @@ cdef class PenaltyWeights(Workspace):
     cdef const double* upper
     cdef double l1_ratio
     cdef bint standardize
+    cdef bint holds_all  # every feature that can move is always active
     cdef double* up
     cdef double* down
     cdef Py_ssize_t* always_active

@@ -58,6 +58,8 @@ cdef class Penalty(SlotData):
         """Return the largest ratio of a violation to slack·(its slope) + noise."""
         cdef double ridge_slope = 0, least_lam = INFINITY, worst = 0, allowed
         cdef Py_ssize_t slot, n_free = 1, size = self.ws.size
+        if self.weights.l1_ratio == 0 and self.alpha > 0:
+            return ridge_excess(self, violations, slack, noise)
         for slot in range(size):
             ridge_slope += (self.terms[slot].ridge * self.ws.coef[slot]) ** 2
             if self.terms[slot].lam > 0:
@@ -130,6 +132,26 @@ cdef class Penalty(SlotData):
     cdef double entry_level(self, const double* correlation) except? -1 nogil:
         """Return the dual norm: the level below which a penalised slot leaves zero."""
         return not_implemented()
+
+
+cdef double ridge_excess(
+    Penalty h, const double* violations, double slack, double noise
+) noexcept nogil:
+    """Do `excess` in the norm that a ridge's gap has: Σ violation²/ridge."""
+    cdef double ridge, v, total = 0, free = 0, inverses = 0, value = 0
+    cdef Py_ssize_t slot, n_free = 0
+    for slot in range(h.ws.size):
+        ridge, v = h.terms[slot].ridge, violations[slot]
+        if ridge > 1e-200:
+            total, inverses = total + v * v / ridge, inverses + 1 / ridge
+            value += ridge * h.ws.coef[slot] ** 2
+        else:
+            free, n_free = free + v * v, n_free + 1
+    if inverses == 0:
+        return sqrt(free) / (noise * sqrt(h.ws.size) + 1e-300)
+    # The certificate charges a free feature's violation to all the others.
+    total += free / max(n_free, 1) * inverses
+    return sqrt(total / (slack * slack * value + 2 * noise * noise * inverses + 1e-300))
 
 
 cdef int not_implemented() except -1 nogil:

@@ -28,6 +28,7 @@ cdef class PenaltyWeights(Workspace):
         self, Design design, l1_ratio, standardize, factor, norm_factor, lower, upper
     ):
         self.design, self.l1_ratio, self.standardize = design, l1_ratio, standardize
+        self.holds_all = self.l1_ratio == 0 or design.holds_all
         self.arrays = factor, norm_factor, lower, upper
         self.factor, self.norm_factor = data_or_null(factor), data_or_null(norm_factor)
         self.lower, self.upper = data_or_null(lower), data_or_null(upper)
@@ -79,8 +80,7 @@ cdef class PenaltyWeights(Workspace):
         if self.lower != NULL and (self.lower[j] > 0 or self.upper[j] < 0):
             return True
         return self.is_free(j) or (
-            (self.l1_ratio == 0 or self.design.holds_all)
-            and min(self.up[j], self.down[j]) < INFINITY
+            self.holds_all and min(self.up[j], self.down[j]) < INFINITY
         )
 
     cdef Interval bounds(self, Py_ssize_t j) noexcept nogil:

@@ -1,0 +1,15 @@
+from proxfast._inputs._arrays import Array
+from proxfast._losses._loss import Loss
+from proxfast._runtime._team import Team
+
+def dual_descent(
+    X: object,
+    loss: Loss | None,
+    y: Array,
+    offset: Array,
+    weights: Array,
+    steps: Array,
+    has_intercept: bool,
+    tol: float,
+    team: Team,
+) -> Array: ...

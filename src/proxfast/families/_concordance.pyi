@@ -1,3 +1,0 @@
-from proxfast._inputs._arrays import Array
-
-def discordance(times: Array, events: Array, weights: Array, risks: Array) -> float: ...
