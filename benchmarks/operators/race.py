@@ -15,7 +15,6 @@ CLOCKS = {
     "small": partial(best_time, budget=0.05, settle=0.01),
     "large": partial(best_time, budget=0.12, settle=0.1),
 }
-GOAL = 3
 
 
 class Result(NamedTuple):
@@ -148,7 +147,7 @@ def cells(outcome):
 def print_summary(outcomes, sizes):
     counted = {key: o for key, o in outcomes.items() if o.counts}
     print()
-    for lapack, title, goal in ((False, "", GOAL), (True, ", one LAPACK call", 1)):
+    for lapack, title in ((False, ""), (True, ", one LAPACK call")):
         means = []
         for chosen in [[size] for size in sizes] + [sizes] * (len(sizes) > 1):
             ratios = [
@@ -160,23 +159,14 @@ def print_summary(outcomes, sizes):
                 mean = statistics.geometric_mean(ratios)
                 means.append(f"{' and '.join(chosen)} {mean:.2f}× of {len(ratios)}")
         if means:
-            print(f"Geometric mean{title} (goal {goal}×): {'; '.join(means)}.\n")
-    losses = [
-        f"{name} ({size}) {o.ratio:.2f}×"
-        for (name, size), o in counted.items()
-        if o.ratio < 1
-    ]
-    print(f"Losses: {', '.join(losses) or 'none'}.")
-    for (name, size), o in outcomes.items():
-        if o.bound and o.ratio < 1:
-            print(f"\nUndecided: {name} ({size}), as proxfast too outlasts the cap.")
+            print(f"Geometric mean{title}: {'; '.join(means)}.\n")
     notes = [
         f"- {name} ({size}), {note}"
         for (name, size), o in outcomes.items()
         for note in o.notes
     ]
     if notes:
-        print("\nNot counted:\n", *notes, sep="\n")
+        print("Not counted:\n", *notes, sep="\n")
 
 
 def race(names, sizes, cap):

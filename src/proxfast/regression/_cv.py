@@ -35,7 +35,7 @@ def fit_cv(
     Parameters
     ----------
     X, y, alphas, alpha_min_ratio
-        As in `fit_path`.
+        As in `fit_path`, where a ridge's default grid spans the Hessian's spectrum.
     cv : int, array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
         pairs of (train, test) row indices. A Dask X takes only the first two.

@@ -67,9 +67,11 @@ def fit(
     ties : {"efron", "breslow"}, default "efron"
         With ``family="cox"``, the parameter of `proxfast.families.Cox`.
     start : Model, optional
-        Coefficients to start from.
+        Coefficients to start from. A least-squares ridge that is solved by a
+        factorisation needs neither this nor `max_iter`.
     tol : float, default 1e-6
-        The bound on the relative duality gap.
+        The bound on the relative duality gap. The coefficients of a large ridge that is
+        solved by iteration are accurate to about its square root.
     max_iter : int, default 100000
         The bound on inner solver steps for one alpha.
     n_threads : int, optional
@@ -123,9 +125,12 @@ def fit_path(
         As in `fit`.
     alphas : int or array_like, default 100
         The values, in any order, or how many to space evenly in log, down from the
-        least alpha at which no penalised feature enters.
+        least alpha at which no penalised feature enters. A ridge has no such alpha, so
+        its grid spans the Hessian's spectrum: from 100 times the trace to about 1e-5
+        times the least diagonal entry.
     alpha_min_ratio : float, optional
-        The last alpha over the first, for a count: 1e-4, or 0.01 if n < p.
+        The last alpha over the first, for a count: 1e-4, or 0.01 if n < p. For a ridge
+        it follows from the spectrum, and is at least 1e-12.
     **options
         As in `fit`.
 
