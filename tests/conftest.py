@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from family_reference import KINDS
+from threadpoolctl import threadpool_limits
 
 from reference import SOLVERS, STORAGES
 from regression_reference import OPTION_NAMES, option_sets, problem
@@ -9,6 +10,13 @@ from regression_reference import OPTION_NAMES, option_sets, problem
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def one_blas_thread():
+    """On a busy machine, BLAS's threads make small factorisations very slow."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=SOLVERS)

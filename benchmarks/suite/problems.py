@@ -64,3 +64,44 @@ def model(name, shape):
         "cox": np.column_stack([np.minimum(days, 365), days <= 365]),
     }
     return X, responses[name], {"family": name}
+
+
+def ridge(shape, responses):
+    """Return X, and responses that depend on every column."""
+    rng = np.random.default_rng(0)
+    n, p = SHAPES[shape]
+    X = rng.standard_normal((n, p))
+    Y = X @ rng.standard_normal((p, responses)) / np.sqrt(p)
+    return X, Y + 0.5 * rng.standard_normal(Y.shape)
+
+
+# Rows, columns, the family and alpha.
+SINGLE_FITS = {
+    "tall logistic": (200_000, 100, "logistic", 1e-4),
+    "tall gamma": (200_000, 100, "gamma", 1e-4),
+    "wide logistic": (500, 10_000, "logistic", 1e-2),
+    "ten classes": (10_000, 200, "multinomial", 1e-3),
+    "text logistic": (20_000, 50_000, "logistic", 5e-5),
+}
+
+
+def single_fit(name):
+    """Return X, y and the options of a GLM in which every column matters."""
+    rng = np.random.default_rng(0)
+    n, p, family, alpha = SINGLE_FITS[name]
+    B = rng.standard_normal((p, 10))
+    if name.startswith("text"):
+        # Sixty words in each row, some far more common than others.
+        words = (p * rng.random(60 * n) ** 4).astype(np.intc)
+        rows = np.arange(n, dtype=np.intc).repeat(60)
+        X = sp.csr_array((np.full(60 * n, 60**-0.5), (rows, words)), (n, p))
+    else:
+        X = rng.standard_normal((n, p)) + 0.5 * rng.standard_normal((n, 1))
+    etas = X @ B
+    etas = 2 * (etas - etas.mean(axis=0)) / etas.std(axis=0)
+    responses = {
+        "logistic": etas[:, 0] + rng.logistic(size=n) > 0,
+        "gamma": rng.gamma(2, np.exp(etas[:, 0] / 4) / 2),
+        "multinomial": (etas + rng.gumbel(size=etas.shape)).argmax(axis=1),
+    }
+    return X, responses[family], {"family": family, "alpha": alpha}

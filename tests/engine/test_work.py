@@ -8,6 +8,7 @@ import family_reference
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from ridge_reference import classes, text
 
 import proxfast as pf
 from regression_reference import problem
@@ -34,8 +35,33 @@ def batch():
     return pf.fit_batch(problem(64, 128)[0], responses, 0.05)
 
 
+def ridge_batch(n, p):
+    responses = np.random.default_rng(0).normal(size=(n, 300))
+    return pf.fit_batch(problem(n, p)[0], responses, 0.05, l1_ratio=0, n_threads=1)
+
+
+def fit_of(n, p, alpha, **options):
+    return pf.fit(*family_reference.problem(options, n, p), alpha, **options)
+
+
+def ridge_cv(n, p):
+    return pf.fit_cv(*problem(n, p), cv=5, l1_ratio=0).path
+
+
+def many_classes(l1_ratio):
+    X, y = classes(1000, 80, 10)
+    return pf.fit(X, y, 1e-3, l1_ratio=l1_ratio, family="multinomial")
+
+
+def text_ridge(family):
+    X, score = text(1000, 3000)
+    y = score > 0 if family == "logistic" else score
+    return pf.fit(X, y, 1e-3, l1_ratio=0, family=family)
+
+
 EXACT, ITERATIVE = {"active set"}, {"conjugate gradients"}
 WIDE, NEWTON = {"rows", "sketch"}, {"rows", "sketch", "newton", "active set"}
+SPECTRAL, GLM = {"spectral"}, {"rows", "newton", "projection"}
 # The fit, its route, and the most passes, Hessians and steps.
 CASES = {
     "one alpha": (lambda: pf.fit(*problem(200, 50), 0.1), WIDE | EXACT, 8, 1, 17),
@@ -95,6 +121,51 @@ CASES = {
         *(NEWTON | {"clusters", "projection"}, 121, 26, 340),
     ),
     "batch": (batch, {"gram"} | EXACT, 0, 100, 2300),
+    "ridge": (lambda: fit_of(200, 50, 0.1, l1_ratio=0), SPECTRAL, 2, 1, 1),
+    "ridge path": (lambda: path_of(40, 400, l1_ratio=0), SPECTRAL, 2, 1, 100),
+    "multitask ridge": (
+        lambda: path_of(200, 30, l1_ratio=0, multitask=True),
+        *(SPECTRAL, 2, 1, 100),
+    ),
+    "tall ridge cv": (lambda: ridge_cv(300, 40), SPECTRAL, 12, 6, 600),
+    "wide ridge cv": (lambda: ridge_cv(40, 80), SPECTRAL | {"kernel"}, 12, 6, 600),
+    "ridge batch": (lambda: ridge_batch(64, 128), SPECTRAL, 2, 0, 300),
+    "subsample, ridge": (
+        lambda: fit_of(50_000, 20, 1e-4, l1_ratio=0, family="logistic"),
+        *(GLM | EXACT | {"subsample"}, 8, 2, 5),
+    ),
+    "subsample, lasso": (
+        lambda: fit_of(50_000, 20, 1e-4, family="logistic"),
+        *(GLM | EXACT | {"subsample"}, 10.5, 2, 25),
+    ),
+    "subsample, gamma": (
+        lambda: fit_of(20_000, 20, 1e-4, l1_ratio=0, family="gamma"),
+        *(GLM | EXACT | {"subsample"}, 9, 1, 6),
+    ),
+    "row space": (
+        lambda: fit_of(60, 600, 0.01, l1_ratio=0, family="logistic"),
+        *(GLM | {"row space"}, 2.5, 0, 0),
+    ),
+    "row space path": (
+        lambda: path_of(60, 600, 20, l1_ratio=0, family="logistic"),
+        *(GLM | {"row space"}, 26, 0, 0),
+    ),
+    "text ridge": (
+        lambda: text_ridge("gaussian"),
+        *(ITERATIVE | {"rows", "dual descent"}, 37, 0, 15),
+    ),
+    "text logistic": (
+        lambda: text_ridge("logistic"),
+        *(GLM | ITERATIVE | {"dual descent"}, 13, 0, 5),
+    ),
+    "many classes, ridge": (
+        lambda: many_classes(0),
+        *(GLM | ITERATIVE | {"kronecker"}, 81, 0, 35),
+    ),
+    "many classes, lasso": (
+        lambda: many_classes(1),
+        *(NEWTON | ITERATIVE | {"rough", "projection", "kronecker"}, 320, 9, 175),
+    ),
 }
 
 

@@ -5,7 +5,14 @@ import io
 import dask.array as da
 import numpy as np
 import pytest
-from family_reference import assert_optimal, loss, problem, response, row_options
+from family_reference import (
+    Objective,
+    assert_optimal,
+    loss,
+    problem,
+    response,
+    row_options,
+)
 from sklearn.linear_model import GammaRegressor
 
 import proxfast as pf
@@ -66,3 +73,29 @@ def test_saved_and_loaded():
 def test_y_must_be_positive(value, store):
     with pytest.raises(ValueError, match=rf"positive, but y\[7\] is {value}"):
         pf.fit(store(X), np.where(np.arange(60) == 7, value, y), 0.1, **GAMMA)
+
+
+def assert_stationary(y, alpha, **options):
+    model = pf.fit(X, y, alpha, **GAMMA, **options)
+    assert model.converged
+    assert model.work["passes"] <= 250
+    assert Objective(X, y, **GAMMA, **options).kkt_violation(model) < 1e-3
+
+
+# Where a mean is far above its y, the loss is nearly linear and has no curvature.
+@pytest.mark.parametrize("factor", [1e-30, 1e6, 1e12, 1e30, 1e100])
+def test_outliers(factor):
+    for row in range(5):
+        assert_stationary(y * np.where(np.arange(60) == row, factor, 1), 0.01)
+
+
+@pytest.mark.parametrize("size", [10, 30, 60])
+def test_offsets_that_put_the_start_far_away(size):
+    for column in X.T:
+        assert_stationary(y, 0.01, offset=size * column)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_a_start_from_far_away(unit):
+    start = pf.fit(X, unit * y**5, 0.01, **GAMMA)
+    assert_optimal(X, y, pf.fit(X, y, 0.01, start=start, **GAMMA), **GAMMA)

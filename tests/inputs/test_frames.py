@@ -93,3 +93,40 @@ def test_a_lazy_frame_is_refused():
 def test_polars_dtypes(dtype):
     table = pl.DataFrame(X.round()).cast(dtype)
     assert_same_fit(pf.fit(table, y, 0.1), pf.fit(X.round(), y, 0.1))
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        ("f4", "i1", "?", "f8"),
+        ("f2", "i8", "u8", "f4"),
+        ("i2", "i2", "?", "i8"),
+        ("?", "?", "?", "?"),
+        ("f4", "f4", "f4", "f4"),
+    ],
+    ids=" ".join,
+)
+def test_pandas_columns_of_plain_dtypes(dtypes):
+    columns = [each.astype(d) for each, d in zip(X.T, dtypes, strict=True)]
+    table = pd.DataFrame(dict(zip(NAMES, columns, strict=True)))
+    values = np.array(columns, float).T
+    model, expected = pf.fit(table, y, 0.1), pf.fit(values, y, 0.1)
+    assert model.feature_names == NAMES
+    assert_same_fit(model, expected)
+    assert_close(model.predict(table), expected.predict(values), 1e-9)
+
+
+def test_each_plain_column_keeps_its_own_precision(rng):
+    # The first varies only in its last bit. The second varies less, and truly.
+    bits = rng.integers(0, 2, 60)
+    rounding = (1 + bits * np.finfo(np.float32).eps).astype(np.float32)
+    table = pd.DataFrame({"rounding": rounding, "fine": 1 + 1e-9 * X[:, 0]})
+    model = pf.fit(table, X[:, 0] + bits, 1e-3, standardize=True)
+    assert model.coef[0] == 0
+    assert model.coef[1] == pytest.approx(1e9, rel=0.2)
+
+
+def test_a_missing_cell_among_plain_dtypes_names_its_column():
+    table = pd.DataFrame(COLUMNS | {"city": np.r_[np.nan, y[1:]].astype(np.float32)})
+    with pytest.raises(ValueError, match="'city'"):
+        pf.fit(table, y, 0.1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from family_reference import Objective
+from scipy.optimize import linprog
 
 import proxfast as pf
 from regression_reference import precise_lasso
@@ -116,3 +117,16 @@ def test_one_row_with_bounds_that_exclude_zero():
     model = pf.fit([[0.3, 0.7, 1.1]], [0.9], 0, bounds=(0.1, 2))
     assert model.converged
     assert model.predict([[0.3, 0.7, 1.1]]) == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_gap_of_an_exact_fit_is_a_true_bound(seed):
+    rng, alpha = np.random.default_rng(seed), 1e-13
+    X, y = rng.standard_normal((10, 2000)), rng.standard_normal(10)
+    model = pf.fit(X, y, alpha, tol=1e-2, fit_intercept=False)
+    # Basis pursuit's interpolant is feasible, so the optimum is no higher.
+    parts = linprog(np.ones(4000), A_eq=np.c_[X, -X], b_eq=y).x
+    objective = Objective(X, y, fit_intercept=False)
+    pursued = objective.value(alpha, (parts[:2000] - parts[2000:])[:, None], 0)
+    assert model.converged
+    assert objective(model) - model.gap * model.gap_scale <= pursued * (1 + 1e-9)
