@@ -1,5 +1,5 @@
 project(
-  'proxfast', 'c', 'cython',
+  'proxfast', 'c',
   version: run_command('tools/project.py', 'version', check: true).stdout().strip(),
   meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=c11'],
@@ -7,15 +7,6 @@ project(
 
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
-source = meson.project_source_root() / 'src'
-
-boundscheck = get_option('boundscheck').to_string('True', 'False')
-add_project_arguments(
-  '-I', source,
-  '-X', f'language_level=3,cdivision=True,boundscheck=@boundscheck@,wraparound=False',
-  '-X', 'auto_pickle=False,binding=False,embedsignature=True',
-  language: 'cython',
-)
 
 # A plain flag, because meson refuses an include directory in a venv in the checkout.
 numpy_headers = run_command(
@@ -52,13 +43,30 @@ foreach module : modules
 endforeach
 
 fs = import('fs')
-libm = cc.find_library('m', required: false)
+pairs = []
+c_files = []
 foreach build : builds
+  name = ('proxfast' / build[1]).replace('/', '.')
+  pairs += [name + '=' + build[0]]
+  c_files += [name + '.c']
+endforeach
+translated = custom_target(
+  'Cython',
+  output: c_files,
+  command: [
+    py, files('tools/translate.py'), '@OUTDIR@', get_option('boundscheck').to_string(),
+    pairs,
+  ],
+  depend_files: run_command(py, 'tools/project.py', 'cython', check: true).stdout().split(),
+)
+
+libm = cc.find_library('m', required: false)
+foreach index : range(builds.length())
+  build = builds[index]
   target = 'proxfast' / build[1]
   py.extension_module(
     fs.name(target),
-    'src/proxfast' / build[0] + '.pyx',
-    cython_args: ['--module-name', target.replace('/', '.')],
+    translated[index],
     c_args: build[2],
     include_directories: 'src/proxfast',
     dependencies: libm,

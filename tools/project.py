@@ -5,6 +5,7 @@
 ``requires GROUP...``  the dependencies, with those of extras or of ``build``
 ``oldest``             the dependencies, pinned to their floors
 ``modules``            the compiled modules
+``cython``             their source files
 ``unshipped``          the files of the package that stay out of a wheel
 """
 
@@ -33,6 +34,9 @@ match sys.argv[1:]:
         lines = [
             path.relative_to(package).with_suffix("").as_posix() for path in sources
         ]
+    case ["cython"]:
+        sources = [*package.rglob("*.pyx"), *package.rglob("*.px[di]")]
+        lines = [path.relative_to(root).as_posix() for path in sources]
     case ["unshipped"]:
         lines = [
             path.relative_to(package).as_posix()
