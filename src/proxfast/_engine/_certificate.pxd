@@ -40,5 +40,5 @@ cdef class Certificate(Workspace):
     ) except -1 nogil
     cdef int measure(
         self, const double* coef, const double* correlation,
-        const Evaluation* evaluation, Gap* out,
+        const Evaluation* evaluation, bint is_refined, Gap* out,
     ) except -1 nogil

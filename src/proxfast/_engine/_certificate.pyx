@@ -30,6 +30,7 @@ from proxfast._engine._rounding cimport (
     TRUSTED_PIVOT,
     TRUSTED_PIVOT_OF_SUMS,
 )
+from proxfast._engine._tuning cimport SMALL_WORKING_SET
 from proxfast._engine.penalties._penalty cimport DualPoint
 from proxfast._engine.penalties._terms cimport (
     Scalings,
@@ -69,7 +70,7 @@ cdef class Certificate(Workspace):
 
     cdef int measure(
         self, const double* coef, const double* correlation,
-        const Evaluation* evaluation, Gap* out,
+        const Evaluation* evaluation, bint is_refined, Gap* out,
     ) except -1 nogil:
         """Write the gap at the penalty's alpha.
 
@@ -93,7 +94,8 @@ cdef class Certificate(Workspace):
         self.radius = self.centre + size
         forget_projection(self)
         best = min(best, bound(self, 0))
-        for attempt in range(2):
+        # On many slots, a step of refinement costs far less than projecting them all.
+        for attempt in range(2 if is_refined or size <= SMALL_WORKING_SET else 1):
             if best <= self.tol * scale:
                 break
             shift = project(self, free_only=attempt == 0)

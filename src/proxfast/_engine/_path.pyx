@@ -403,7 +403,10 @@ cdef class Engine(Workspace):
             self.penalty.set_alpha(self.block.alphas[point])
             if not give_up and self.admitted_violates(correlation, evaluation.noise):
                 return point
-            self.certificate.measure(self.candidate, correlation, evaluation, &gap)
+            self.certificate.measure(
+                self.candidate, correlation, evaluation, give_up or self.refinements,
+                &gap,
+            )
             if not (gap.relative <= self.tol or give_up):
                 self.refinements += 1
                 if self.certificate.allowance == allowance:

@@ -190,7 +190,7 @@ cdef class StackedDesign(Design):
         if not self.together or m > 1 or columns.count % self.outputs:
             return 1
         for c from 0 <= c < columns.count by self.outputs:
-            if columns.features[c] >= self.features:
+            if columns.features[c] > self.features:
                 return 1
             for k in range(1, self.outputs):
                 if columns.features[c + k] != columns.features[c] + k * self.block:

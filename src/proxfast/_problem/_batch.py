@@ -263,8 +263,11 @@ class _Batch:
 
     def collect(self, solve: Solve, size: int) -> Solved:
         """Solve all problems in chunks of `size`, and join their solutions."""
-        count, wave = len(self.responses.alphas), size * _tuning.WAVE * self.team.size
-        total = Solved.empty(count, self.options.target.outputs.size)
+        count, outputs = len(self.responses.alphas), self.options.target.outputs.size
+        # Solutions that wait may be dense, and may take a quarter of the budget.
+        room = self.budget // (48 * size * outputs * self.matrices.first.shape[1])
+        wave = size * min(max(room, self.team.size), _tuning.WAVE * self.team.size)
+        total = Solved.empty(count, outputs)
         parts: list[slice] = []
 
         def task(index: int, worker: int) -> Solved:

@@ -64,4 +64,4 @@ def _ridge_range(solver: Solver) -> tuple[float, float]:
     largest = 100 * diagonal.sum()
     # With more columns than rows, the trace is spread over fewer eigenvalues.
     least = 1e-5 * diagonal.min() * max(len(diagonal) / solver.design.n_weighted, 1)
-    return largest, max(least / largest, 1e-12)
+    return largest, max(least / largest, 1e-24)

@@ -347,6 +347,13 @@ cdef class Newton(NewtonDatafit):
         search.change = self.largest_change()
         if self.may_separate(search):
             self.test_separation(search, self.loss.recession_test(self.last_eta))
+        elif self.may_have_separated(search, self.value_at(self.current)):
+            by_precision.gradient_step(
+                self.ws.design.n, self.eta, 1, self.offset, self.last_eta
+            )
+            if self.loss.recession_test(self.last_eta) == 0:
+                memcpy(self.step, self.ws.coef, self.ws.size * sizeof(double))
+                self.separated = True
         return 0
 
     cdef void adapt_damping(self, int trials) noexcept nogil:

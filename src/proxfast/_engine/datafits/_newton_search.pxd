@@ -26,7 +26,7 @@ cdef enum Verdict:
 
 cdef class NewtonDatafit(Datafit):
     cdef Loss loss
-    cdef double tol, largest_offset, slack
+    cdef double tol, largest_offset, slack, null_loss
     cdef double* violations
 
     cdef void take_scales(self, double largest_offset) noexcept nogil
@@ -41,6 +41,9 @@ cdef class NewtonDatafit(Datafit):
         double trial_loss,
     ) except -1 nogil
     cdef bint may_separate(self, const Search* search) noexcept nogil
+    cdef bint may_have_separated(
+        self, const Search* search, double loss
+    ) noexcept nogil
     cdef void test_separation(self, const Search* search, double setback) noexcept nogil
 
 

@@ -31,6 +31,11 @@ cdef double LONG_STEP = 0.5
 cdef double SHORT_STEP = 0.1
 
 
+cdef inline bint runs_free(const Term* h, double move) noexcept nogil:
+    """Return whether neither a penalty nor a bound limits such a move."""
+    return is_unpenalised(h) and not isfinite(h.upper if move > 0 else h.lower)
+
+
 cdef class NewtonDatafit(Datafit):
     """A loss whose Hessian changes with the coefficients."""
 
@@ -46,7 +51,8 @@ cdef class NewtonDatafit(Datafit):
 
     cdef double null_objective(self) noexcept nogil:
         cdef double cap = LARGEST_NULL_OBJECTIVE * self.loss.predictor_unit ** 2
-        return min(self.evaluations[0].loss, cap)
+        self.null_loss = min(self.evaluations[0].loss, cap)
+        return self.null_loss
 
     cdef double noise_at(self, const double* coef) noexcept nogil:
         """Return the rounding in a correlation that comes from the predictor's."""
@@ -128,7 +134,7 @@ cdef class NewtonDatafit(Datafit):
         for slot in range(size):
             move, h = trial[slot] - anchor[slot], self.penalty.terms + slot
             self.step[slot] = move
-            if is_unpenalised(h) and not isfinite(h.upper if move > 0 else h.lower):
+            if runs_free(h, move):
                 free += fabs(move)
             else:
                 held += fabs(move)
@@ -150,6 +156,23 @@ cdef class NewtonDatafit(Datafit):
             search.unpenalised and not search.shortened and search.gain < 1e-9
             and search.change > LONG_STEP * self.loss.predictor_unit
         )
+
+    cdef bint may_have_separated(
+        self, const Search* search, double loss
+    ) noexcept nogil:
+        """Return whether the coefficients could themselves be a direction of recession.
+
+        Where y is wholly separated they are so long before any step is.
+        """
+        cdef Py_ssize_t slot
+        cdef Term* h
+        if search.gained_nothing or not loss < self.null_loss / 2:
+            return False
+        for slot in range(self.ws.size):
+            h = self.penalty.terms + slot
+            if self.ws.coef[slot] and not runs_free(h, self.ws.coef[slot]):
+                return False
+        return search.change > LONG_STEP * self.loss.predictor_unit
 
     cdef void test_separation(
         self, const Search* search, double setback

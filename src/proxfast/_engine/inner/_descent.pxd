@@ -4,10 +4,20 @@ from proxfast._engine.penalties._penalty cimport Penalty
 from proxfast._runtime._workspace cimport Workspace
 
 
+cdef class Preconditioner(Workspace):
+    cdef void forget_curvature(self) noexcept nogil
+    cdef bint pays(self) noexcept nogil
+    cdef int improve(
+        self, const double* violation, const double* smooth, const double* stiffness,
+        double* step,
+    ) except -1 nogil
+
+
 cdef class Descent(Workspace):
     cdef WorkingSet ws
     cdef QuadraticModel model
     cdef Penalty penalty
+    cdef Preconditioner preconditioner
     cdef bint finished, by_gram, by_factor
     cdef Py_ssize_t image_size
     cdef double* image
@@ -26,7 +36,6 @@ cdef class Descent(Workspace):
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
-    cdef void forget_curvature(self) noexcept nogil
     cdef int mark_smooth(self) except -1 nogil
     cdef int precondition(self) except -1 nogil
     cdef double penalty_curvature(self) noexcept nogil

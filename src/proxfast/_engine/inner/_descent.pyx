@@ -17,11 +17,33 @@ from proxfast._engine.penalties._terms cimport Interval, clip, is_smooth_at, pie
 from proxfast._native._simd cimport blocks, by_precision, norm_of
 
 
+cdef class Preconditioner(Workspace):
+    """Improves on a diagonal estimate of the Hessian. This one never does."""
+
+    cdef void forget_curvature(self) noexcept nogil:
+        """Respond to a new Hessian."""
+
+    cdef bint pays(self) noexcept nogil:
+        """Return whether to call `improve`."""
+        return False
+
+    cdef int improve(
+        self, const double* violation, const double* smooth, const double* stiffness,
+        double* step,
+    ) except -1 nogil:
+        """Overwrite some of a step. `stiffness` is the penalty's diagonal curvature."""
+        return 0
+
+
 cdef class Descent(Workspace):
     """The methods after `solve` are all that depends on the penalty."""
 
     def __init__(self, QuadraticModel model, Penalty penalty):
         self.ws, self.model, self.penalty = model.ws, model, penalty
+        self.preconditioner = (
+            Kronecker(model, penalty) if self.ws.design.outputs > 1
+            else Preconditioner()
+        )
 
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
@@ -67,9 +89,6 @@ cdef class Descent(Workspace):
                 self.finished = True  # as far as rounding allows
                 return steps
 
-    cdef void forget_curvature(self) noexcept nogil:
-        """Respond to a new Hessian."""
-
     cdef int mark_smooth(self) except -1 nogil:
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
         cdef Py_ssize_t i
@@ -78,16 +97,23 @@ cdef class Descent(Workspace):
         return 0
 
     cdef int precondition(self) except -1 nogil:
-        """Write to `scratch` the violations over an estimate of their curvature."""
+        """Write to `scratch` the violations over an estimate of their curvature.
+
+        `move` and `proposal` are free to use.
+        """
         cdef double ridge, full = self.model.typical_curvature(), typical = full
         cdef Py_ssize_t slot
         if self.penalty.weights.l1_ratio == 0 and self.ws.size > self.ws.design.n:
             # Most directions then have the ridge's curvature alone.
             typical *= WIDE_RIDGE_SHARE
         for slot in range(self.ws.size):
-            ridge = self.penalty.terms[slot].ridge
+            ridge = self.move[slot] = self.penalty.terms[slot].ridge
             self.scratch[slot] = self.violation[slot] / (
                 (typical if ridge > 0 else full) + ridge
+            )
+        if self.preconditioner.pays():
+            self.preconditioner.improve(
+                self.violation, self.smooth, self.move, self.scratch
             )
         return 0
 
@@ -232,12 +258,6 @@ cdef int advance(Descent s) except -1 nogil:
             return True
         length = retreat
     return False
-
-
-def descent_for(QuadraticModel model, Penalty penalty):
-    """Return the descent that suits the model."""
-    has_classes = model.ws.design.outputs > 1 and not model.is_exact()
-    return (KroneckerDescent if has_classes else Descent)(model, penalty)
 
 
 include "_kronecker.pxi"

@@ -24,6 +24,10 @@ cdef class GroupSolver(EntrywiseSolver):
         super().__init__(model, groups, tol)
         self.groups, self.group_descent = groups, GroupDescent(model, groups)
 
+    cdef void forget_factor(self) noexcept nogil:
+        EntrywiseSolver.forget_factor(self)
+        self.group_descent.preconditioner.forget_curvature()
+
     cdef Py_ssize_t descend(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil:
@@ -101,7 +105,33 @@ cdef class GroupDescent(Descent):
                 self.scratch + start,
             )
             start = stop
-        return self.newton_direction() if self.by_factor else 0
+        if self.by_factor:
+            return self.newton_direction()
+        return self.couple_groups() if self.preconditioner.pays() else 0
+
+    cdef int couple_groups(self) except -1 nogil:
+        """Improve the diagonal part of each group's step, and keep the radial part."""
+        cdef Py_ssize_t slot, stop, start = 0
+        cdef double norm, diagonal, typical = self.model.typical_curvature()
+        cdef double* stiffness = self.move
+        cdef double* radial = self.proposal
+        cdef const double* lam = self.groups.lam
+        while start < self.ws.size:
+            stop = self.groups.ends[start]
+            norm = group_norm(stop - start, lam + start, self.ws.coef + start)
+            for slot in range(start, stop):
+                stiffness[slot] = self.groups.ridge[slot]
+                stiffness[slot] += lam[slot] * lam[slot] / norm if norm > 0 else 0
+                diagonal = self.violation[slot] / (typical + stiffness[slot])
+                radial[slot] = self.scratch[slot] - diagonal
+                self.scratch[slot] = diagonal
+            start = stop
+        self.preconditioner.improve(
+            self.violation, self.smooth, stiffness, self.scratch
+        )
+        for slot in range(self.ws.size):
+            self.scratch[slot] += radial[slot]
+        return 0
 
     cdef int newton_direction(self) except -1 nogil:
         """Move the non-zero groups, or only the others if those violate more."""

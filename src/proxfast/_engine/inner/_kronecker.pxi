@@ -1,14 +1,14 @@
-# Conjugate gradients for many classes, preconditioned by the features' Gram matrix.
+# A preconditioner for many classes or tasks, from the features' Gram matrix.
 #
-# The Hessian is about C ⊗ ZᵀZ, where C is the rows' mean curvature between classes.
-# Each class's block of that is factored on the class's support, and the factor follows
-# the support as it changes. Correlated features then cost no more steps than others.
+# The Hessian is about C ⊗ ZᵀZ, where C is the rows' mean curvature between outputs.
+# Each output's block of that is factored on the output's support, and the factor
+# follows the support as it changes. Correlated features then cost no more steps than
+# others.
 
 from libc.math cimport fabs
 
 from proxfast._engine._counts cimport KRONECKER
 from proxfast._engine._factor cimport MAX_STAGED, Factor
-from proxfast._engine.penalties._terms cimport Term
 
 # Added to the unit diagonal, so that dependent features take no wild steps.
 cdef double REGULARISATION = 1e-3
@@ -16,20 +16,27 @@ cdef double REGULARISATION = 1e-3
 cdef double COUPLING = 2
 
 
-cdef class KroneckerDescent(Descent):
+cdef class Kronecker(Preconditioner):
+    cdef WorkingSet ws
+    cdef QuadraticModel model
+    cdef Penalty penalty
     cdef list owned
     cdef void** factors
     cdef Py_ssize_t classes, features
     cdef bint knows_curvatures
     cdef double* gram
-    # By class: the diagonal of C, and alpha over that when the factor was begun.
-    cdef double* curvatures
-    cdef double* factored_at
-    cdef char* is_factored  # by class and feature
+    cdef double* curvatures  # by class: the diagonal of C
+    # By class and feature: what its factor has added to the diagonal, or 0 if absent.
+    cdef double* added
     cdef double* means  # by feature, over the classes
+    # The arguments of `improve`.
+    cdef const double* violation
+    cdef const double* smooth
+    cdef const double* stiffness
+    cdef double* step
 
-    def __init__(self, model, penalty):
-        super().__init__(model, penalty)
+    def __init__(self, QuadraticModel model, Penalty penalty):
+        self.ws, self.model, self.penalty = model.ws, model, penalty
         self.classes, self.features = self.ws.design.outputs, self.ws.design.features
         self.owned = [Factor(0) for _ in range(self.classes)]
         self.factors = <void**>self.pointers(NULL, self.classes)
@@ -48,11 +55,13 @@ cdef class KroneckerDescent(Descent):
             and 8 * support * self.ws.size < self.ws.product_cost(False)
         )
 
-    cdef int precondition(self) except -1 nogil:
+    cdef int improve(
+        self, const double* violation, const double* smooth, const double* stiffness,
+        double* step,
+    ) except -1 nogil:
         cdef Py_ssize_t k
-        Descent.precondition(self)
-        if not self.pays():
-            return 0
+        self.violation, self.smooth, self.stiffness = violation, smooth, stiffness
+        self.step = step
         self.ws.counts.route |= KRONECKER
         if self.gram == NULL:
             self.begin()
@@ -60,13 +69,14 @@ cdef class KroneckerDescent(Descent):
             self.measure_curvatures()
         for k in range(self.classes):
             self.follow_support(<Factor>self.factors[k], k)
-        # Only the ridge resists a feature's moving alike in all classes.
+        # Only the penalty resists a feature's moving alike in all classes.
         self.take_means(self.violation, self.means)
         for k in range(self.classes):
             self.solve_class(<Factor>self.factors[k], k)
-        self.take_means(self.scratch, self.means + self.features)
+        self.take_means(self.step, self.means + self.features)
         self.replace_means()
-        self.couple_classes()
+        if not self.model.is_exact():
+            self.couple_classes()
         return 0
 
     cdef inline Py_ssize_t slot_of(self, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
@@ -74,12 +84,10 @@ cdef class KroneckerDescent(Descent):
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t k, p = self.features
-        self.curvatures = self.doubles(self.curvatures, 2 * self.classes + 2 * p)
-        self.factored_at = self.curvatures + self.classes
-        self.means = self.factored_at + self.classes
-        self.is_factored = <char*>self.grow(self.is_factored, self.classes * p)
-        memset(self.is_factored, 0, self.classes * p)
-        memset(self.factored_at, 0, self.classes * sizeof(double))
+        self.curvatures = self.doubles(self.curvatures, self.classes * (1 + p) + 2 * p)
+        self.added = self.curvatures + self.classes
+        self.means = self.added + self.classes * p
+        memset(self.added, 0, self.classes * p * sizeof(double))
         cdef double* gram = self.doubles(NULL, p * p)
         self.ws.design.feature_gram(self.ws.team, gram, self.ws.budget)
         self.ws.counts.passes += 1
@@ -96,7 +104,8 @@ cdef class KroneckerDescent(Descent):
         for k in range(self.classes):
             memset(constant, 0, self.ws.design.n * sizeof(double))
             memcpy(constant + k * n, roots, n * sizeof(double))
-            self.model.curvature.apply(constant)
+            if not self.model.is_exact():
+                self.model.curvature.apply(constant)
             self.curvatures[k] = max(
                 blocks.dot(n, roots, constant + k * n),
                 1e-3 * self.model.typical_curvature(), 1e-100,
@@ -110,49 +119,53 @@ cdef class KroneckerDescent(Descent):
         if slot < 0 or not self.smooth[slot]:
             return False
         cdef double b = self.ws.coef[slot], v = self.violation[slot]
-        return self.penalty.terms[slot].lam == 0 or not (
+        return self.penalty.terms[slot].lam == 0 or self.penalty.block_size > 1 or not (
             b * v < 0 and fabs(b) * self.curvatures[k] < fabs(v)
         )
 
+    cdef inline double to_add(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
+        return min(self.stiffness[slot] / self.curvatures[k], 1e200) + REGULARISATION
+
+    cdef bint stays(self, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
+        """Return whether a factored feature belongs, with about the same diagonal."""
+        cdef Py_ssize_t slot = self.slot_of(k, j)
+        cdef double added = self.added[k * self.features + j]
+        return self.belongs(slot, k) and added / 2 < self.to_add(slot, k) < 2 * added
+
     cdef int follow_support(self, Factor factor, Py_ssize_t k) except -1 nogil:
-        cdef char* is_factored = self.is_factored + k * self.features
+        cdef double* added = self.added + k * self.features
         cdef Py_ssize_t i, key, count, j = 0, leaving = 0
-        cdef double ridge, level = self.penalty.alpha / self.curvatures[k]
+        cdef double ridge
         for i in range(factor.size):
-            leaving += not self.belongs(self.slot_of(k, factor.keys[i]), k)
-        if 4 * leaving > factor.size or (
-            self.penalty.has_ridge() and not level / 2 < self.factored_at[k] < 2 * level
-        ):
+            leaving += not self.stays(k, factor.keys[i])
+        if 4 * leaving > factor.size:
             factor.clear()
-            memset(is_factored, 0, self.features)
-            self.factored_at[k] = level
+            memset(added, 0, self.features * sizeof(double))
         for i in range(factor.size - 1, -1, -1):
-            if not self.belongs(self.slot_of(k, factor.keys[i]), k):
-                is_factored[factor.keys[i]] = False
+            if not self.stays(k, factor.keys[i]):
+                added[factor.keys[i]] = 0
                 factor.remove(i)
         while j < self.features:
             count = 0
             while j < self.features and count < MAX_STAGED:
                 factor.staged_keys[count] = j
-                count += not is_factored[j] and self.belongs(self.slot_of(k, j), k)
+                count += added[j] == 0 and self.belongs(self.slot_of(k, j), k)
                 j += 1
             if count:
                 factor.stage(count)
             for i in range(count):
                 key = factor.staged_keys[i]
-                ridge = self.penalty.terms[self.slot_of(k, key)].ridge
-                ridge = min(ridge / self.curvatures[k], 1e200) + REGULARISATION
+                ridge = added[key] = self.to_add(self.slot_of(k, key), k)
                 factor.append(i, max(factor.squared_pivot(i, ridge), ridge), 0)
-                is_factored[key] = True
         return 0
 
     cdef bint is_shared(self, Py_ssize_t j) noexcept nogil:
-        """Return whether a feature has a ridge, and is in every class's factor."""
+        """Return whether a feature is stiff, and is in every class's factor."""
         cdef Py_ssize_t k
         for k in range(self.classes):
-            if not self.is_factored[k * self.features + j]:
+            if not self.added[k * self.features + j]:
                 return False
-        return self.penalty.terms[self.slot_of(0, j)].ridge > 0
+        return self.stiffness[self.slot_of(0, j)] > 0 and not self.model.is_exact()
 
     cdef void take_means(self, const double* by_slot, double* out) noexcept nogil:
         cdef Py_ssize_t j, k
@@ -164,7 +177,7 @@ cdef class KroneckerDescent(Descent):
     cdef void solve_class(self, Factor factor, Py_ssize_t k) noexcept nogil:
         cdef Py_ssize_t i, j, slot = self.slot_of(k, self.features)
         if slot >= 0:
-            self.scratch[slot] = self.violation[slot] / self.curvatures[k]
+            self.step[slot] = self.violation[slot] / self.curvatures[k]
         for i in range(factor.size):
             j = factor.keys[i]
             factor.u[i] = self.violation[self.slot_of(k, j)] - self.means[j]
@@ -172,21 +185,23 @@ cdef class KroneckerDescent(Descent):
         cdef const double* solution = factor.solution()
         for i in range(factor.size):
             slot = self.slot_of(k, factor.keys[i])
-            self.scratch[slot] = solution[i] / self.curvatures[k]
+            self.step[slot] = solution[i] / self.curvatures[k]
 
     cdef void replace_means(self) noexcept nogil:
-        """Give each shared feature the mean move that its ridge asks for."""
+        """Give each shared feature the mean move that its penalty asks for."""
         cdef Py_ssize_t j, k
         cdef double mean
-        cdef Term* h
         for j in range(self.features):
             if not self.is_shared(j):
                 continue
-            h = self.penalty.terms + self.slot_of(0, j)
-            # With a lasso part, kinks resist too.
-            mean = self.means[j] / (h.ridge + (h.lam > 0) * REGULARISATION)
+            mean = 0
             for k in range(self.classes):
-                self.scratch[self.slot_of(k, j)] += mean - self.means[self.features + j]
+                mean += self.stiffness[self.slot_of(k, j)] / self.classes
+            # With a lasso part, kinks resist too.
+            mean += REGULARISATION * (self.penalty.terms[self.slot_of(0, j)].lam > 0)
+            mean = self.means[j] / mean
+            for k in range(self.classes):
+                self.step[self.slot_of(k, j)] += mean - self.means[self.features + j]
 
     cdef void couple_classes(self) noexcept nogil:
         """Lengthen a feature's common move in m classes, which only the rest resist."""
@@ -195,11 +210,11 @@ cdef class KroneckerDescent(Descent):
         for j in range(p):
             total = m = 0
             for k in range(self.classes):
-                if self.is_factored[k * p + j]:
+                if self.added[k * p + j]:
                     total, m = total + self.violation[self.slot_of(k, j)], m + 1
             if m < 2 or self.is_shared(j):
                 continue
             total *= COUPLING / (typical * max(self.classes - m, 0.25))
             for k in range(self.classes):
-                if self.is_factored[k * p + j]:
-                    self.scratch[self.slot_of(k, j)] += total
+                if self.added[k * p + j]:
+                    self.step[self.slot_of(k, j)] += total

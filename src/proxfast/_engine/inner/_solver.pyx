@@ -21,8 +21,6 @@ from proxfast._engine._tuning cimport (
     SMALL_WORKING_SET,
 )
 
-from proxfast._engine.inner._descent import descent_for
-
 
 cdef class InnerSolver(Workspace):
     """Minimises the quadratic model plus the penalty, by moving the coefficients.
@@ -76,7 +74,7 @@ cdef class EntrywiseSolver(InnerSolver):
     def __init__(self, model, penalty, tol):
         super().__init__(model, penalty, tol)
         self.active_set = ActiveSet(model, penalty)
-        self.descent = descent_for(model, penalty)
+        self.descent = Descent(model, penalty)
 
     cdef void reset(self) noexcept nogil:
         self.forget_factor()
@@ -93,7 +91,7 @@ cdef class EntrywiseSolver(InnerSolver):
 
     cdef void forget_factor(self) noexcept nogil:
         self.active_set.factor.clear()
-        self.descent.forget_curvature()
+        self.descent.preconditioner.forget_curvature()
 
     cdef void scale_factor(self, double gain) noexcept nogil:
         if self.penalty.has_ridge():
