@@ -12,7 +12,7 @@ from chunked_reference import WIDE, Source, blas_threads, chunked, problem
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
-from proxfast._problem import _batch
+from proxfast._batch import _solve
 from proxfast.distributed import _chunks
 from proxfast.distributed._source import Chunked
 
@@ -99,7 +99,7 @@ def test_tasks_hold_blas_to_one_thread(call, monkeypatch):
         monkeypatch.setattr(module, name, watched)
 
     spy(_chunks, "as_matrix")
-    spy(_batch, "solve_batch")
+    spy(_solve, "solve_batch")
     X, y = problem()
     with threadpool_limits(2, "blas"):
         before = blas_threads()  # A serial BLAS, which CVXPY brings, stays at one.

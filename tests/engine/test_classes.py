@@ -50,3 +50,20 @@ def test_lasso_and_elastic_net(l1_ratio):
     np.testing.assert_allclose(pull[B != 0], np.sign(B[B != 0]), atol=1e-3)
     assert np.abs(pull).max() <= 1 + 1e-3
     assert np.abs(residuals.sum(axis=0)).max() <= 1e-3 * alpha
+
+
+@pytest.mark.parametrize("family", ["multinomial", "gaussian"])
+def test_one_support_for_all_outputs(family):
+    alpha, Y = 2e-3, np.eye(10)[y]
+    target = Y if family == "gaussian" else y
+    model = pf.fit(X, target, alpha, multitask=True, family=family)
+    assert "kronecker" in model.work["route"]
+    assert model.work["passes"] < 200
+    mean = X @ model.coef.T + model.intercept
+    mean = mean if family == "gaussian" else softmax(mean, axis=1)
+    slopes, norms = (Y - mean).T @ X / len(y) / alpha, np.hypot.reduce(model.coef)
+    used = norms > 0
+    np.testing.assert_allclose(
+        slopes[:, used], model.coef[:, used] / norms[used], atol=1e-3
+    )
+    assert (np.hypot.reduce(slopes[:, ~used]) <= 1 + 1e-6).all()

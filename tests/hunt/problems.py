@@ -193,7 +193,7 @@ def least_squares(dice, shape=None):
     options = common_options(dice, (0.5, 0.99, 0, 1 - 1e-9, 0.01))
     centred = options.get("fit_intercept", True)
     if dice.chance(0.15) and centred and kind in ("normal", "walk", "common"):
-        X = X + dice.pick(10, 1e6) * X.std(axis=0)
+        X = X + dice.pick(10, 1e6, 1e11) * X.std(axis=0)
     if dice.chance(0.3):
         weights = dice.pick(dice.integers(0, 4, n), dice.lognormal(0, 2, n))
         weights[0] += 1

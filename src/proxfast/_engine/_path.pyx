@@ -503,7 +503,8 @@ def solve_each(
 ):
     """Solve a problem for each row of `responses`, with its engine and its alpha.
 
-    `products` has the row's Zᵀy, or is None. The GIL is released once for them all.
+    `products` has the row's Zᵀy, or is None. `start` is None, shared, or has a row for
+    each. The GIL is released once for them all.
     """
     cdef Solutions solutions = Solutions((<Engine?>engines[0]).design.outputs)
     cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
@@ -519,4 +520,6 @@ def solve_each(
             (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
             if known != NULL:
                 known += products.shape[1]
+            if coef != NULL and start.ndim == 2:
+                coef += start.shape[1]
     return solutions.arrays()

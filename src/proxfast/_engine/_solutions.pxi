@@ -87,7 +87,9 @@ cdef class Solutions(Workspace):
         cdef double* intercepts = self.intercepts + self.count * self.outputs
         cdef double* lost = self.lost
         for k in range(self.outputs):
-            intercepts[k], lost[k] = datafit.intercept(k), 0
+            coef = 0
+            intercepts[k] = datafit.intercept(k, &coef)
+            lost[k] = add_exactly(intercepts + k, coef)
         k = 0
         for i in range(datafit.ws.size):
             j, coef = datafit.ws.features[self.order[i]], coefs[self.order[i]]

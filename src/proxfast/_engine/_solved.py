@@ -30,6 +30,7 @@ ROUTES = (
     "subsample",
     "row space",
     "dual descent",
+    "lockstep",
 )
 
 

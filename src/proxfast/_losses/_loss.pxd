@@ -41,7 +41,7 @@ cdef class Loss(Workspace):
 
 
 cdef class RowLoss(Loss):
-    pass
+    cdef object held
 
 
 cdef inline double divergence_gap(

@@ -169,6 +169,36 @@ cdef class RowLoss(Loss):
         super().__init__(predictor_unit, largest_safe_move)
         self.by_rows = True
 
+    def hold(self, y, weights, offsets):
+        """Keep the y of many problems, one to a row, and guess their intercepts.
+
+        The weights sum to one.
+        """
+        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
+        cdef cnp.ndarray shifts = np.ascontiguousarray(offsets, float)
+        cdef cnp.ndarray shares = np.tile(weights, len(y)), roots = np.sqrt(shares)
+        cdef Py_ssize_t i, n = len(weights)
+        cdef double* first = <double*>response.data
+        self.held, guesses = (response, shares, roots), np.empty(len(y))
+        for i in range(len(y)):
+            self.bind(n, first + i * n, <double*>shares.data, <double*>roots.data)
+            guesses[i] = self.guess_intercept(0, <double*>shifts.data + i * n)
+        self.bind(response.size, first, <double*>shares.data, <double*>roots.data)
+        return guesses
+
+    def derivatives(self, cnp.ndarray eta not None):
+        """Return the residuals and curvatures of the y held, at C-ordered η."""
+        cdef cnp.ndarray out = np.empty((2, *np.shape(eta)))
+        cdef double* residual = <double*>out.data
+        cdef Py_ssize_t start
+        with nogil:
+            for start from 0 <= start < self.n by 1024:  # so as to stay in the cache
+                self.evaluate_rows(
+                    start, min(start + 1024, self.n), <double*>eta.data + start,
+                    residual + start, residual + self.n + start,
+                )
+        return out
+
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:

@@ -295,26 +295,29 @@ cdef class Design(Workspace):
     cdef void view_response(
         self, const double* y, double* out, double* means
     ) noexcept nogil:
-        """Write y centred and weighted as the columns are, and store its mean."""
+        """Write y centred and weighted as the columns are.
+
+        Its mean is stored as two terms, whose sum could lose digits.
+        """
         cdef double shift = y[self.source_row(self.heaviest)] if self.centred else 0
         cdef Py_ssize_t i
         for i in range(self.n):
             out[i] = y[self.source_row(i)] - shift
         cdef double mean = blocks.dot(self.n, self.weights, out) if self.centred else 0
         blocks.standardise(self.n, out, mean, self.roots, 1)
-        means[0] = shift + mean
+        means[0], means[1] = shift, mean
 
     def products(self, cnp.ndarray responses not None, Team team not None):
         """Return Zᵀy for each row y, of at most MAX_VECTORS, in one pass."""
         cdef Py_ssize_t v, m = responses.shape[0], length = responses.shape[1]
         cdef cnp.ndarray viewed = np.empty((m, self.n)), out = np.empty((m, self.p))
         cdef double* vectors[MAX_VECTORS]
-        cdef double mean
+        cdef double[2] mean
         with nogil:
             for v in range(m):
                 vectors[v] = <double*>viewed.data + v * self.n
                 self.view_response(
-                    <double*>responses.data + v * length, vectors[v], &mean
+                    <double*>responses.data + v * length, vectors[v], mean
                 )
             self.correlate(
                 team, self.every_column, m, vectors, <double*>out.data, self.p

@@ -154,7 +154,7 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t k
         for k in range(self.outputs):
             self.Z.view_response(
-                y + k * self.source_height, out + k * self.height, means + k
+                y + k * self.source_height, out + k * self.height, means + 2 * k
             )
 
     cdef int open(self, Selection* s, Py_ssize_t count, Py_ssize_t m) except -1 nogil:

@@ -28,6 +28,12 @@ LARGEST_RIDGE_CHUNK = 256
 # Chunks per thread whose solutions wait before they join the result.
 WAVE = 64
 
+# Starting a batch of GLMs in lockstep: the map. It takes so many problems, and a
+# support whose square is so many times the columns.
+LOCKSTEP_PROBLEMS, LOCKSTEP_SUPPORT = 8, 80
+# It stops after so many steps, or once they are this share of `tol`.
+LOCKSTEP_STEPS, LOCKSTEP_TOL = 60, 3e-3
+
 # Starting from a subsample: logistic-l2, logistic-l1.
 LEAST_SUBSAMPLE, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 40
 # The data must be this many times as tall as that.

@@ -4,7 +4,14 @@ import numpy as np
 
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._ridge._shifted import Shifted
-from proxfast._ridge._system import Fits, Scaling, System, centred_rows, dots
+from proxfast._ridge._system import (
+    Fits,
+    Scaling,
+    System,
+    centred_rows,
+    dots,
+    intercept_errors,
+)
 from proxfast._runtime._team import Team
 
 # Columns that are centred and multiplied at once.
@@ -24,6 +31,7 @@ class Kernel:
         self.matrix, *others = team.map(self._sum_part, self.parts)
         for other in others:
             self.matrix += other
+        self.centres = (self.shifts + self.means) * scaling.centred
         self.rounding = (min(p, STRIP) + len(self.strips) + len(X) + 16) * EPS
 
     @np.errstate(all="ignore")
@@ -49,7 +57,7 @@ class Kernel:
     def in_features(self, weights: Array, intercepts: Array) -> tuple[Array, Array]:
         """Return coefficients and intercepts that predict as weights·matrix does."""
         coef = np.empty((len(weights), len(self.shifts)))
-        centres = (self.shifts + self.means) * self.scaling.centred
+        centres = self.centres
 
         @np.errstate(all="ignore")
         def multiply(index: int, worker: int) -> None:
@@ -103,13 +111,15 @@ class Dual(System):
         coef = np.zeros((len(a), len(self.kernel.matrix)))
         coef[:, self.rows] = own
         intercepts = np.tile(means, repeats) - own @ self.means
+        centres = np.zeros(coef.shape[1])
         if self.in_features:
             coef, intercepts = self.kernel.in_features(coef, intercepts)
+            centres = self.kernel.centres
         return Fits(
             coef,
             intercepts,
             (loss + dots(alphas[:, None] * a, fitted)) / 2,
             in_fit * (np.sqrt(loss) + in_fit) + 2 * alphas * in_b * reach,
-            gaps / 2,
+            gaps / 2 + intercept_errors(coef, centres, intercepts),
             squares / 2,
         )

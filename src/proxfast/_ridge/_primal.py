@@ -6,7 +6,14 @@ from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._ridge._shifted import Shifted
-from proxfast._ridge._system import Fits, Scaling, System, centred_rows, dots
+from proxfast._ridge._system import (
+    Fits,
+    Scaling,
+    System,
+    centred_rows,
+    dots,
+    intercept_errors,
+)
 
 
 class Primal(System):
@@ -62,11 +69,13 @@ class Primal(System):
         slopes = np.sqrt(dots(gradients, gradients))
         slopes += rounding * reach * np.sqrt(self.curvatures.sum())
         coef = b * self.inverse_scales
+        intercepts = np.tile(means, repeats) - coef @ self.centres[:-1]
+        lost = intercept_errors(coef, self.centres[:-1], intercepts)
         return Fits(
             coef,
-            np.tile(means, repeats) - coef @ self.centres[:-1],
+            intercepts,
             (squares + dots(b, gradients - products)) / 2,
             rounding * reach**2,
-            slopes**2 / (2 * alphas),
+            slopes**2 / (2 * alphas) + lost,
             squares / 2,
         )

@@ -110,3 +110,9 @@ def centred_rows(Y: Array, weights: Array, centred: bool) -> tuple[Array, Array]
 def dots(A: Array, B: Array) -> Array:
     """Return the inner product of each pair of rows."""
     return np.asarray(np.vecdot(A, B))
+
+
+def intercept_errors(coef: Array, centres: Array, intercepts: Array) -> Array:
+    """Bound what the rounding in mean − coef·centres adds to each objective."""
+    sizes = np.abs(coef) @ np.abs(centres) + np.abs(intercepts)
+    return np.asarray((4 * EPS * sizes) ** 2 / 2)

@@ -11,19 +11,19 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from proxfast._batch import _solve
+from proxfast._batch._responses import alpha_of_each
+from proxfast._batch._solve import SolvedBatch
 from proxfast._engine._solved import Solved
 from proxfast._inputs import _arrays, _frames, _labels, _sparse
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._matrix import Schema
-from proxfast._problem import _batch
-from proxfast._problem._batch import SolvedBatch
 from proxfast._problem._options import (
     OptionArguments,
     Options,
     check_options,
     given_family,
 )
-from proxfast._problem._responses import alpha_of_each
 from proxfast._runtime._threads import team_of, threads_allowed
 from proxfast.distributed import _pairing
 from proxfast.distributed._alignment import Alignment, stand_in
@@ -57,7 +57,7 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     stacked = np.ndim(sides["X"]) == 3
     # Of a Dask frame, only the columns' labels are at hand.
     heads: Any = {k: v._meta if is_frame(v) else v for k, v in given.items()}
-    _batch.require_aligned_problems(heads["X"], heads["Y"], alpha, heads, stacked)
+    _solve.require_aligned_problems(heads["X"], heads["Y"], alpha, heads, stacked)
     X, orders = sides["X"], _category_orders(sides["Y"])
     chunks = Chunks(X) if _arrays.is_lazy(X) and not stacked else None
     sides |= _paired(sides, chunks, stacked)
@@ -67,7 +67,7 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
         if _arrays.is_lazy(X):
             schema, n_passes = Schema(X.shape[2]), 1
         else:
-            first, X = _batch.check_matrices(X)
+            first, X = _solve.check_matrices(X)
             schema, n_passes = first.schema, None
         X, axis = _lazy_array(X, "X"), 0
         X = X.rechunk((X.chunks[0] if X.numblocks[1:] == (1, 1) else "auto", -1, -1))
@@ -132,10 +132,10 @@ class _Solver:
         try:
             with team_of(1):
                 matrices, options = (
-                    _batch.check_matrices(X),
+                    _solve.check_matrices(X),
                     self.options._replace(**own),
                 )
-                return _batch.solve_batch(matrices, Y, alphas, options).solved
+                return _solve.solve_batch(matrices, Y, alphas, options).solved
         except ValueError as error:
             raise ValueError(f"in the block from problem {start}, {error}") from None
 
@@ -248,7 +248,7 @@ def _classes(Y: Any) -> Array:
 def _shared(X: Any, chunks: Chunks | None) -> tuple[Any, Schema, int | None]:
     """Return X as one piece for Dask to copy, its columns, and the passes."""
     if chunks is None:
-        data, client = _batch.check_matrices(X)[0], _client()
+        data, client = _solve.check_matrices(X)[0], _client()
         if client is None:
             piece = dask.delayed(data, traverse=False)
         else:

@@ -211,7 +211,7 @@ class Chunked(Source):
         moments = statistics.moments
         products = None if moments is None else moments.install(design)
         datafit: Callable[..., Any] = partial(SummedLeastSquares, view)
-        response = [statistics.centres[-1] if centred else 0.0]
+        response = list(statistics.columns[:2, -1] * centred)
         if isinstance(family, RowLikelihood):
             datafit = partial(SummedNewton, partial(family.loss, outputs), view)
             (y,), weights = self._null_rows(statistics)

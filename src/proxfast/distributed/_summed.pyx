@@ -115,7 +115,7 @@ cdef class SummedLeastSquares(LeastSquares):
         self.view = view
 
     cdef double take_response(self, const double* y) except -1 nogil:
-        self.means[0], self.target[0] = y[0], 0
+        self.means[0], self.means[1], self.target[0] = y[0], y[1], 0
         with gil:
             self.view.set_units(self.view.y_norm or 1, 1, True)
             return self.view.y_norm

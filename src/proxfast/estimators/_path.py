@@ -78,7 +78,7 @@ def enet_path(
         "sample_weight": _translate.weights(sample_weight, len(target)),
         "start": None if coef_init is None else _translate.start(coef_init),
     }
-    grid = _translate.grid(n_alphas if alphas is None else alphas, eps)
+    grid = _translate.grid(n_alphas if alphas is None else alphas, eps, l1_ratio)
     path = fit_path(X, target, **grid, **options)
     coefs = path.coef.toarray().T.reshape(*target.shape[1:], X.shape[1], len(path))
     gaps = np.array([_translate.dual_gap(model) for model in path])

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,9 +79,9 @@ class Search(_Splitting):
         ratios = np.atleast_1d(self.l1_ratio)
         if ratios.ndim != 1 or ratios.size == 0:
             raise ValueError("l1_ratio must be a number or a flat, non-empty list")
-        grid = _translate.grid(self.alphas, self.eps)
+        grid = partial(_translate.grid, self.alphas, self.eps)
         runs = [
-            cross_validate(X, y, cv=folds, l1_ratio=ratio, **grid, **options)
+            cross_validate(X, y, cv=folds, l1_ratio=ratio, **grid(ratio), **options)
             for ratio in ratios.tolist()
         ]
         errors = np.array([run.fold_errors for run in runs]).swapaxes(1, 2)

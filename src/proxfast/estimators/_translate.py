@@ -35,7 +35,7 @@ def bounds(positive: bool) -> tuple[float, None] | None:
     return (0.0, None) if _scalars.switch(positive, "positive") else None
 
 
-def grid(alphas: Any, eps: float) -> dict[str, Any]:
+def grid(alphas: Any, eps: float, l1_ratio: float) -> dict[str, Any]:
     """Return the arguments for a count of alphas, or for their values."""
     if np.ndim(alphas) > 0:
         for index, alpha in enumerate(alphas):
@@ -45,7 +45,9 @@ def grid(alphas: Any, eps: float) -> dict[str, Any]:
         raise ValueError(f"eps must be at most 1, not {eps}")
     # A grid must descend, so for eps=1 it does so by no more than rounding.
     ratio = min(float(eps), np.nextafter(1, 0))
-    return {"alphas": 100 if alphas is None else alphas, "alpha_min_ratio": ratio}
+    count = 100 if alphas is None else alphas
+    # A ridge has no largest alpha for eps to be a share of, and spans its spectrum.
+    return {"alphas": count, "alpha_min_ratio": ratio if l1_ratio else None}
 
 
 def start(coef: ArrayLike, intercept: Any = 0.0) -> Start:

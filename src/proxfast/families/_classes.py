@@ -10,7 +10,7 @@ from proxfast._errors import listed
 from proxfast._inputs import _labels
 from proxfast._inputs._arrays import FLOAT64, Array, Shape
 from proxfast._losses._logistic import BinomialDeviance
-from proxfast._losses._loss import Loss
+from proxfast._losses._loss import Loss, RowLoss
 from proxfast._losses._multinomial import MultinomialDeviance
 from proxfast.families._family import (
     Likelihood,
@@ -110,7 +110,7 @@ class Logistic(Classes, RowLikelihood):
     name = "logistic"
     takes_multitask = False
 
-    def loss(self, outputs: Outputs) -> Loss:
+    def loss(self, outputs: Outputs) -> RowLoss:
         return BinomialDeviance()
 
     def outputs_for(self, classes: Array) -> Outputs:

@@ -10,7 +10,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import FLOAT64, Array, Shape
-from proxfast._losses._loss import Loss
+from proxfast._losses._loss import Loss, RowLoss
 
 # From encoded y, weights, and predictors of shape rows × models × outputs, to each
 # model's mean error. Less is always better.
@@ -125,6 +125,10 @@ class Likelihood(Family):
 
 class RowLikelihood(Likelihood):
     """A likelihood that is a sum over rows with one output, as Dask needs."""
+
+    @abstractmethod
+    def loss(self, outputs: Outputs) -> RowLoss:
+        """Return a new compiled loss."""
 
     @abstractmethod
     def typical_offset(self, y: Array, weights: Array, offset: Array) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 from proxfast._losses._gamma import GammaDeviance
-from proxfast._losses._loss import Loss
+from proxfast._losses._loss import RowLoss
 from proxfast.families._family import LogLinear, Outputs, numbers_within
 
 
@@ -16,7 +16,7 @@ class Gamma(LogLinear):
 
     name = "gamma"
 
-    def loss(self, outputs: Outputs) -> Loss:
+    def loss(self, outputs: Outputs) -> RowLoss:
         return GammaDeviance()
 
     def encode(self, y: Array, outputs: Outputs) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from proxfast._inputs._arrays import Array
-from proxfast._losses._loss import Loss
+from proxfast._losses._loss import RowLoss
 from proxfast._losses._poisson import PoissonDeviance
 from proxfast.families._family import LogLinear, Outputs, numbers_within
 
@@ -16,7 +16,7 @@ class Poisson(LogLinear):
 
     name = "poisson"
 
-    def loss(self, outputs: Outputs) -> Loss:
+    def loss(self, outputs: Outputs) -> RowLoss:
         return PoissonDeviance()
 
     def encode(self, y: Array, outputs: Outputs) -> Array:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
-from proxfast._problem import _batch
-from proxfast._problem._batch import SolvedBatch
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Source
@@ -36,7 +35,7 @@ def source_for(X: Any, y: Any, options: OptionArguments, cv: Any = None) -> Sour
 def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
     """Return the fits of a batch, from Dask's workers if it holds X or Y."""
     lazy = is_lazy(X) or is_lazy(Y)
-    solve = _distributed().solve_batch if lazy else _batch.check_and_solve
+    solve = _distributed().solve_batch if lazy else check_and_solve
     solved: SolvedBatch = solve(X, Y, alpha, options)
     return solved
 

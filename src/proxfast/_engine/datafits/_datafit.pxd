@@ -62,7 +62,7 @@ cdef class Datafit(Workspace):
         self, const Evaluation* evaluation, double s, double length
     ) except? -1 nogil
     cdef void tighten(self) noexcept nogil
-    cdef double intercept(self, Py_ssize_t output) noexcept nogil
+    cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil
 
     cdef inline double* screened_at(self, Py_ssize_t point) noexcept nogil:

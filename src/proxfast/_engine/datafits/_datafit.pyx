@@ -99,8 +99,11 @@ cdef class Datafit(Workspace):
     cdef void tighten(self) noexcept nogil:
         """Give up any shortcut that costs accuracy."""
 
-    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
-        """Return the part of an intercept that is not among the coefficients."""
+    cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
+        """Return the part of an intercept that is not among the coefficients.
+
+        Digits that one number cannot hold are added to `rest`.
+        """
         return 0
 
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil:

@@ -30,7 +30,7 @@ cdef class LeastSquares(Datafit):
     ) except -1 nogil:
         cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
         self.target = self.doubles(self.target, n)
-        self.means = self.doubles(self.means, self.ws.design.outputs)
+        self.means = self.doubles(self.means, 2 * self.ws.design.outputs)
         self.null_curvature = 1
         self.unit, self.null_loss = self.take_response(y), 0.5
         if not isfinite(self.unit) or 0 < self.unit < 1e-300:
@@ -146,5 +146,6 @@ cdef class LeastSquares(Datafit):
     cdef void tighten(self) noexcept nogil:
         self.by_gram = False
 
-    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
-        return self.means[output]
+    cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
+        rest[0] += self.means[2 * output + 1]
+        return self.means[2 * output]

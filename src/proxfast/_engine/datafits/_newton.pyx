@@ -445,7 +445,7 @@ cdef class Newton(NewtonDatafit):
             return 0
         return self.ws.correlate(first_slot, m, residuals, out, stride)
 
-    cdef double intercept(self, Py_ssize_t output) noexcept nogil:
+    cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
         # The intercept is then the one that makes the predictor's mean zero.
         return -self.loss.typical_offset(self.offset) if self.has_no_level() else 0
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxfast._engine._path import solve_each
+from proxfast._batch._lockstep import Lockstep, can_share
+from proxfast._batch._responses import Responses
+from proxfast._engine._path import Engine, solve_each
 from proxfast._engine._solved import Solved, Work
 from proxfast._inputs import _arrays, _frames, _limits, _rows
 from proxfast._inputs._arrays import Array
@@ -25,7 +27,6 @@ from proxfast._problem._problem import (
     new_design,
     require_room,
 )
-from proxfast._problem._responses import Responses
 from proxfast._problem._running import Running
 from proxfast._ridge._shifted import Shifted
 from proxfast._runtime._team import Team
@@ -215,12 +216,34 @@ class _Batch:
         maker.weights.prepare(team)
         engines = [maker.new(team, team.size) for _ in range(team.size)]
 
+        lockstep = self.lockstep(engines[0])
+
         def solve(part: slice, responses: Array, worker: int) -> Solved:
             products = design.products(responses, team) if has_gram else None
-            own = [engines[worker]] * len(responses)
-            return solve_each(own, responses, products, alphas[part], options.start)
+            own, start = [engines[worker]] * len(responses), options.start
+            if lockstep is None:
+                return solve_each(own, responses, products, alphas[part], start)
+            start = lockstep.starts(responses, alphas[part], team)
+            solved = solve_each(own, responses, products, alphas[part], start)
+            return solved._replace(work=solved.work.with_route("lockstep"))
 
         return self.budget // (100 * team.size * (design.n + design.p)), solve
+
+    def lockstep(self, engine: Engine) -> Lockstep | None:
+        """Return what starts the problems, if the first one uses many features."""
+        X, alphas = self.matrices.first, self.responses.alphas
+        if len(alphas) < _tuning.LOCKSTEP_PROBLEMS or not (
+            alphas.all() and can_share(X, self.options, self.budget)
+        ):
+            return None
+        if self.options.l1_ratio > 0:
+            response = self.responses.of(slice(1))
+            first = solve_each([engine], response, None, alphas[:1], None)
+            self.team.add_progress(-1)
+            if len(first.values) ** 2 < _tuning.LOCKSTEP_SUPPORT * X.shape[1]:
+                return None
+        shares = _ridge.shares_of(self.responses.shared_weights, X.shape[0])
+        return Lockstep(X, shares, self.options)
 
     def separately(self) -> tuple[int, Solve]:
         """Return a chunk size and a solver, where each problem has its own design."""

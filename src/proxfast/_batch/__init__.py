@@ -1,0 +1,1 @@
+"""Many problems in memory, which share what they can."""
