@@ -170,7 +170,7 @@ def search(name):
     def reports(seed):
         return [pair for pair in examine(seed) if re.search(words, ": ".join(pair))]
 
-    for seed in range(2000):
+    for seed in range(10_000):
         if re.search(where, str(draw(seed))):
             with patch:
                 found = reports(seed)

@@ -135,7 +135,7 @@ def _in_row_space(
         standardize=False,
         penalty_factor=None,
         multitask=False,
-        tol=options.tol / 1000,
+        tol=options.tol / 100,
     )
     found = _solve(problem._replace(X=components, options=options), alphas, team)
     if found is None:

@@ -15,6 +15,7 @@ from proxfast._engine._tuning cimport (
     BACKTRACK,
     CHEAP_PASS,
     FAR_FROM_DONE,
+    NEGLIGIBLE_PASS,
     SLOW_PROGRESS,
 )
 from proxfast._engine.datafits._datafit cimport Evaluation
@@ -74,6 +75,10 @@ cdef class NewtonDatafit(Datafit):
         ):
             # A ridge needs no rescaling, and its gap is the squared violations.
             return self.slack * min(sqrt(self.tol * (1 + loss / penalty)), 1e-2)
+        if self.penalty.weights.l1_ratio == 0 and (
+            self.ws.product_cost(False) < NEGLIGIBLE_PASS
+        ):
+            return self.slack * min(self.tol, 1e-4) / 100
         if self.evaluations[0].pearson < 5000 and penalty > 0:
             leeway = min(1 + loss / penalty, 20)
         return self.slack * min(self.tol, 1e-4) * leeway
