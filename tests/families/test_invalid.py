@@ -44,7 +44,7 @@ def test_responses(family, y, message):
         ("multitask", {"bounds": (0, None)}, "bounds.*multitask"),
         ("group", {"feature_groups": GROUPS[1:]}, "feature_groups"),
         ("group", {"penalty_factor": np.ones(8)}, "4 groups"),
-        ("group", {"penalty_factor": {"a": 1}}, "labels of penalty_factor"),
+        ("group", {"penalty_factor": {"unknown": 1}}, "labels of penalty_factor"),
         ("multinomial", {"offset": np.ones((60, 2))}, "offset"),
         ("poisson", {"scoring": "auc"}, "scoring"),
         ("multinomial", {"scoring": "auc"}, "scoring"),

@@ -41,12 +41,11 @@ def test_names_follow_into_every_result(frame):
 
 def test_other_columns_at_predict(frame):
     model = pf.fit(frame(COLUMNS), y, 0.1)
-    with pytest.raises(ValueError, match="order"):
-        model.predict(frame(dict(reversed(COLUMNS.items()))))
-    with pytest.raises(ValueError, match=r"missing.*age"):
-        model.predict(frame({name: COLUMNS[name] for name in NAMES[:3]}))
-    with pytest.raises(ValueError, match=r"unexpected.*extra"):
-        model.predict(frame(COLUMNS | {"extra": y}))
+    expected = model.predict(X)
+    assert_close(model.predict(frame(dict(reversed(COLUMNS.items())))), expected, 1e-12)
+    assert_close(model.predict(frame({"extra": ["a"] * 60} | COLUMNS)), expected, 1e-12)
+    with pytest.raises(ValueError, match=r"missing.*dose"):
+        model.predict(frame({name: COLUMNS[name] for name in NAMES[1:]}))
 
 
 @pytest.mark.parametrize("cells", [["1.5"] * 60, [1] * 59 + [None], [True, None] * 30])
@@ -67,8 +66,8 @@ def test_a_labelled_series_is_matched_by_name():
 
 
 def test_every_bad_column_is_named(frame):
-    text = COLUMNS | {"city": ["Oslo"] * 60, "zip": ["0150"] * 60}
-    with pytest.raises(TypeError, match=r"'city' .*'Oslo'.*'zip' .*'0150'"):
+    text = COLUMNS | {"city": [f"Oslo {i}" for i in range(60)], "zip": ["0150"] * 60}
+    with pytest.raises(TypeError, match=r"'city' .*identifier.*\n.*'zip' .*'0150'"):
         pf.fit(frame(text), y, 0.1)
     holes = COLUMNS | {name: np.where(y > 5, np.nan, y) for name in "uvw"}
     with pytest.raises(ValueError, match=r"column 'u' has a missing.*'v', 'w'$"):

@@ -7,15 +7,31 @@ from family_reference import assert_optimal, problem
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proxfast as pf
+from proxfast._matrix._mixed_matrix import Columns
 from proxfast._matrix._table import MATRICES, as_matrix
 from proxfast._runtime._threads import team_of
 from regression_reference import dense
 
 # What users may hold. A new kind of X fails here until one of these makes it.
-FORMS = [np.asarray, sp.csr_array]
 N, P = 300, 11
 X, y = problem({}, N, P)
-ROWS, COLUMNS = np.r_[5:290:2, 299], np.array([0, 3, 4, 10])
+# Three columns are a factor's indicators, of which the first is nearly constant.
+CODES = np.arange(N) % 51 // 49 * (1 + np.arange(N) // 51 % 2)
+X[:, 6:9] = CODES[:, None] == np.arange(3)
+
+
+def mixed(X):
+    """Hold two columns as sparse ones, and the indicators, if any, as a factor."""
+    rest = np.r_[2 : X.shape[1]]
+    codes = np.empty((len(X), 0), np.intc)
+    if X.shape[1] == P and np.isin(X[:, 6:9], (0, 1)).all():
+        rest, codes = np.r_[2:6, 9:P], np.intc(6 + X[:, 6:9].argmax(axis=1)[:, None])
+    numbers = [(sp.csc_array(X[:, :2]), np.arange(2)), (X[:, rest], rest)]
+    return Columns(X.shape, numbers, codes)
+
+
+FORMS = [np.asarray, sp.csr_array, mixed]
+ROWS, COLUMNS = np.r_[5:290:2, 299], np.array([0, 3, 6, 7, 8, 10])
 
 
 @pytest.fixture(params=MATRICES, ids=lambda kind: kind.__name__)

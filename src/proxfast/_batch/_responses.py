@@ -6,6 +6,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _frames, _labels, _limits, _rows
 from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._matrix._mixed_matrix import MixedMatrix
 from proxfast._matrix._table import as_matrix
 from proxfast._problem._options import Options
 
@@ -96,6 +97,7 @@ def _numbers(values: Any, name: str) -> Any:
         values = _arrays.real_array(values, name)
         if values.ndim != 2:
             return _arrays.float_array(values, name)
-    table = as_matrix(values, name)
+    table = as_matrix(values, name, with_factors=False)
     table.require_finite()
-    return table.data
+    is_mixed = isinstance(table, MixedMatrix)
+    return table.toarray(np.arange(table.shape[0])) if is_mixed else table.data

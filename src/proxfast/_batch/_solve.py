@@ -14,11 +14,17 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._inputs import _arrays, _frames, _limits, _rows
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix, readable
-from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _ridge, _tuning
-from proxfast._problem._options import OptionArguments, Options, check_options
+from proxfast._problem._options import (
+    OptionArguments,
+    Options,
+    check_options,
+    with_references,
+)
 from proxfast._problem._orthonormal import missed, second_try
 from proxfast._problem._problem import (
     Engines,
@@ -26,6 +32,7 @@ from proxfast._problem._problem import (
     affords_gram,
     new_design,
     require_room,
+    tabulate,
 )
 from proxfast._problem._running import Running
 from proxfast._ridge._shifted import Shifted
@@ -113,8 +120,10 @@ def check_matrices(X: Any) -> Matrices:
             raise TypeError("a list of Dask collections would be loaded; stack them")
         frames = [as_matrix(x) for x in X if _frames.is_frame(x)]
         if any(frame.schema.names != frames[0].schema.names for frame in frames):
-            raise ValueError("the frames in X must have the same columns, in one order")
-        tables = (_arrays.dense(frame.data) for frame in frames)
+            raise ValueError(
+                "the frames in X must have the same columns and levels, in order"
+            )
+        tables = (frame.toarray(np.arange(frame.shape[0])) for frame in frames)
         X = _arrays.real_array(
             [next(tables) if _frames.is_frame(x) else x for x in X], "X"
         )
@@ -126,7 +135,9 @@ def check_matrices(X: Any) -> Matrices:
     X = _arrays.real_array(X, "X")
     if len(X) == 0:
         raise ValueError("X must hold at least one problem")
-    matrices = Matrices(frames[0] if frames else as_matrix(X[0]), readable(X))
+    first = as_matrix(X[0])
+    first.schema = frames[0].schema if frames else first.schema
+    matrices = Matrices(first, readable(X))
     if not np.isfinite([X.min(initial=0), X.max(initial=0)]).all():
         for problem in range(len(X)):
             matrices.of(problem).require_finite()
@@ -141,7 +152,8 @@ def solve_batch(
     n, p = X.shape
     require_room(n, p, options.target.outputs.size)
     responses = Responses(Y, alpha, options, n, None if stack is None else len(stack))
-    count = len(responses.alphas)
+    count, unpenalised = len(responses.alphas), not responses.alphas.any()
+    options = with_references(options, X.schema, X.absent_levels, unpenalised)
     with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
         batch = _Batch(matrices, responses, options, team)
         shared = stack is None and responses.weights is None
@@ -212,6 +224,7 @@ class _Batch:
         pays = _tuning.GRAM_COLUMNS_PER_PROBLEM * len(alphas) >= design.p
         if pays and affords_gram(X, design, options):
             Moments.of([design], None, team)[0].install(design)
+        tabulate(X, design, team)
         has_gram, maker = design.prepared, Engines(design, options)
         maker.weights.prepare(team)
         engines = [maker.new(team, team.size) for _ in range(team.size)]

@@ -8,7 +8,7 @@ from proxfast._runtime._workspace cimport Workspace
 
 
 cdef struct Gap:
-    double relative, objective
+    double relative, objective, loss
     double scale  # that it is relative to
 
 

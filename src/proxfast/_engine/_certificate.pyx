@@ -82,7 +82,7 @@ cdef class Certificate(Workspace):
         cdef double scale = max(primal - evaluation.loss_error, self.floor)
         cdef double best = primal + evaluation.loss_error, shift, projected
         cdef int attempt
-        out[0] = Gap(INFINITY, primal, scale)
+        out[0] = Gap(INFINITY, primal, evaluation.loss, scale)
         if not primal < INFINITY:
             return 0
         if self.is_exact_fit(size, coef, evaluation):

@@ -81,6 +81,8 @@ cdef class Engine(Workspace):
     cdef Py_ssize_t steps, refinements
     # The features that separated y in the last problem without a solution, or None.
     cdef readonly object separating
+    # The loss where a problem begins, which is the null model's if it has no offset.
+    cdef readonly double first_loss
 
     def __init__(
         self, PenaltyWeights weights not None, make_penalty, make_datafit,
@@ -164,6 +166,8 @@ cdef class Engine(Workspace):
         self.closed = False
         self.go_to_null_model()
         self.certificate.reset()
+        self.first_loss = self.datafit.evaluations[0].loss * self.datafit.null_curvature
+        self.first_loss *= self.datafit.unit * self.datafit.unit
         return 0
 
     cdef int go_to_null_model(self) except -1 nogil:
@@ -483,7 +487,7 @@ cdef class Engine(Workspace):
         memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
         if out is not None:
             for _ in range(count):
-                self.record(Gap(INFINITY, INFINITY, 0), 0, out)
+                self.record(Gap(INFINITY, INFINITY, INFINITY, 0), 0, out)
         return self.go_to_null_model()
 
     cdef list receding_features(self):

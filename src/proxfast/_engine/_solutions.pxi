@@ -44,6 +44,7 @@ cdef class Solutions(Workspace):
     cdef double* intercepts
     cdef double* gaps
     cdef double* objectives
+    cdef double* losses
     cdef double* root_scales
     cdef Py_ssize_t* steps
     cdef Counts counts
@@ -120,6 +121,7 @@ cdef class Solutions(Workspace):
         self.gaps[self.count], self.steps[self.count] = gap.relative, max(steps, 1)
         unit *= sqrt(datafit.null_curvature)
         self.objectives[self.count] = gap.objective * unit * unit
+        self.losses[self.count] = gap.loss * unit * unit
         self.root_scales[self.count] = sqrt(gap.scale) * unit
         self.count += 1
         return 0
@@ -136,6 +138,7 @@ cdef class Solutions(Workspace):
             intercepts.reshape(self.count, self.outputs),
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
             copy_of(self.objectives, self.count, cnp.NPY_DOUBLE),
+            copy_of(self.losses, self.count, cnp.NPY_DOUBLE),
             copy_of(self.root_scales, self.count, cnp.NPY_DOUBLE),
             copy_of(self.steps, self.count, cnp.NPY_INTP),
             Work(
@@ -187,5 +190,6 @@ cdef int reserve(Solutions s, Py_ssize_t entries, Py_ssize_t count) except -1 no
     s.ends, s.steps = s.indices(s.ends, count), s.indices(s.steps, count)
     s.intercepts = s.doubles(s.intercepts, count * s.outputs)
     s.gaps, s.objectives = s.doubles(s.gaps, count), s.doubles(s.objectives, count)
+    s.losses = s.doubles(s.losses, count)
     s.root_scales = s.doubles(s.root_scales, count)
     return 0

@@ -79,6 +79,7 @@ class Solved(NamedTuple):
     intercepts: Array  # solutions × outputs
     gaps: Array
     objectives: Array
+    losses: Array  # the objectives without their penalties
     root_scales: Array  # √(what each gap is relative to), which cannot overflow
     steps: Array
     work: Work
@@ -86,14 +87,22 @@ class Solved(NamedTuple):
     @classmethod
     def empty(cls, count: int, outputs: int) -> "Solved":
         """Return room for solutions, which `fill` takes in order."""
-        gaps, objectives, root_scales = np.empty((3, count))
+        gaps, objectives, losses, root_scales = np.empty((4, count))
         ends, steps = np.empty((2, count), np.intp)
         entries, intercepts = (
             (np.empty(0), np.empty(0, np.intc)),
             np.empty((count, outputs)),
         )
         return cls(
-            *entries, ends, intercepts, gaps, objectives, root_scales, steps, Work()
+            *entries,
+            ends,
+            intercepts,
+            gaps,
+            objectives,
+            losses,
+            root_scales,
+            steps,
+            Work(),
         )
 
     def fill(self, start: int, parts: Sequence["Solved"]) -> None:
@@ -158,4 +167,4 @@ class Solved(NamedTuple):
         return whole._replace(work=Work.total(works))
 
 
-_PER_SOLUTION = ("intercepts", "gaps", "objectives", "root_scales", "steps")
+_PER_SOLUTION = ("intercepts", "gaps", "objectives", "losses", "root_scales", "steps")

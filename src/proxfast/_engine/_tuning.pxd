@@ -79,8 +79,8 @@ cdef extern from *:
     # Where a pass costs less, a ridge takes the few more that make its coefficients as
     # exact as a lasso's.
     const double CHEAP_PASS "2e5"
-    # Below this it takes one more, since tiny fits get compared digit by digit.
-    const double NEGLIGIBLE_PASS "5e4"
+    # With fewer entries in X it takes one more, as such fits get compared by digit.
+    const Py_ssize_t TINY_PROBLEM "10000"
     const double BACKTRACK "0.3"
     # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut
     # the violations to FORCING, or to this many times what is allowed.

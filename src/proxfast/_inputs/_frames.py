@@ -24,6 +24,16 @@ def column_names(frame: Any) -> list[str]:
     return [str(name) for name in names]
 
 
+def library_of(frame: Any) -> str:
+    """Return the name of the package that a frame belongs to."""
+    return type(frame).__module__.partition(".")[0]
+
+
+def eager(frame: Any, name: str) -> Any:
+    """Return a frame that narwhals can read, which is this one if it can."""
+    return frame if hasattr(type(frame), "iloc") else _wrapped(frame, name).to_native()
+
+
 def _wrapped(frame: Any, name: str) -> Any:
     """Return a narwhals frame with the same columns, whose names may differ."""
     import narwhals.stable.v2 as nw
@@ -40,6 +50,32 @@ def _wrapped(frame: Any, name: str) -> Any:
     return nw.from_arrow(frame, backend="pyarrow")
 
 
+def columns_at(frame: Any, positions: list[int]) -> Any:
+    """Return a frame of some columns."""
+    if hasattr(type(frame), "iloc"):
+        return frame.iloc[:, positions]
+    return _wrapped(frame, "X")[:, positions].to_native()
+
+
+def column_at(frame: Any, position: int) -> Any:
+    """Return one column."""
+    if hasattr(type(frame), "iloc"):
+        return frame.iloc[:, position]
+    return _wrapped(frame, "X")[:, position].to_native()
+
+
+def possible_factors(frame: Any) -> list[int]:
+    """Return the columns of categories, of text, or of Python objects."""
+    positions = list(range(frame.shape[1]))
+    if hasattr(type(frame), "iloc"):
+        kinds = [dtype.kind for dtype in frame.dtypes.tolist()]
+        return [j for j in positions if kinds[j] in "OU"]
+    import narwhals.stable.v2 as nw
+
+    dtypes = _wrapped(frame, "X").schema.dtypes()
+    return [j for j in positions if dtypes[j] in (nw.String, nw.Categorical, nw.Enum)]
+
+
 def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
     """Return the frame's numbers, dense or sparse, and each column's `epsilon`.
 
@@ -48,7 +84,7 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
     if hasattr(type(frame), "iloc") and (plain := _plain_matrix(frame)) is not None:
         return plain
     table = _wrapped(frame, name)
-    if _is_sparse(frame):
+    if sparse_columns(frame).all():
         floats = frame.astype(type(frame.dtypes.iloc[0])(float, 0.0))
         return floats.sparse.to_coo(), np.array(
             list(map(_arrays.epsilon, frame.dtypes))
@@ -86,12 +122,13 @@ def _plain_matrix(frame: Any) -> tuple[Array, Array] | None:
     return matrix, np.array([epsilons[dtype] for dtype in dtypes])
 
 
-def _is_sparse(frame: Any) -> bool:
-    """Return whether every column is one of pandas's sparse ones, filled with zeros."""
-    dtypes = set(frame.dtypes) if hasattr(type(frame), "sparse") else ()
-    return bool(dtypes) and all(
-        str(getattr(d, "fill_value", "")) in _ZEROS for d in dtypes
-    )
+def sparse_columns(frame: Any) -> Array:
+    """Mark the columns that are pandas's sparse ones, filled with zeros."""
+    if not hasattr(type(frame), "sparse"):
+        return np.zeros(frame.shape[1], bool)
+    dtypes = frame.dtypes.tolist()
+    fills = {d: str(getattr(d, "fill_value", "")) in _ZEROS for d in set(dtypes)}
+    return np.array([fills[dtype] for dtype in dtypes], bool)
 
 
 _ZEROS = ("0", "0.0", "False")
@@ -134,10 +171,11 @@ def category_orders(values: Any) -> list[list[Any]]:
         columns = values if values and hasattr(values[0], "__array__") else []  # type: ignore[assignment]
     else:
         columns = [values]
-    return [order for column in columns if (order := _categories(column)) is not None]
+    return [order for column in columns if (order := categories(column)) is not None]
 
 
-def _categories(column: Any) -> list[Any] | None:
+def categories(column: Any) -> list[Any] | None:
+    """Return the categories of a column in their order, if it has one."""
     # Bare categorical arrays are not series, so narwhals does not take them. A polars
     # Categorical, unlike its Enum, has no order but that of its text.
     categories = getattr(getattr(column, "dtype", None), "categories", None)

@@ -9,7 +9,8 @@ import numpy as np
 from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design
-from proxfast._matrix._matrix import CHUNK, Matrix, Schema
+from proxfast._matrix._matrix import CHUNK, Matrix
+from proxfast._matrix._schema import Schema
 
 
 def readable(array: Array) -> Array:

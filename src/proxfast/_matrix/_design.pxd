@@ -73,11 +73,10 @@ cdef class Design(Workspace):
     cdef double* norm
     cdef double* gram  # of all of Z, or NULL
     cdef double gram_error, screen_error, screen_cost
-    cdef bint worth_loading, has_sketch
+    cdef bint worth_loading, has_sketch, has_factors
     # Whether Gram blocks cost less than products with the columns, and whether it is
     # cheapest to keep every feature in the working set.
-    cdef bint works_by_gram
-    cdef public bint holds_all
+    cdef public bint works_by_gram, holds_all
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
@@ -99,6 +98,7 @@ cdef class Design(Workspace):
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil
+    cdef double gram_products(self, Columns columns) noexcept nogil
     cdef int gram_block(
         self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
         double* out, Py_ssize_t stride, Py_ssize_t budget,

@@ -191,6 +191,10 @@ cdef class Design(Workspace):
         """
         return (1.0 if in_bulk else 4.0) * self.n * columns.count
 
+    cdef double gram_products(self, Columns columns) noexcept nogil:
+        """Return the time of `gram_block`, in products with the columns."""
+        return columns.count
+
     cdef int gram_block(
         self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
         double* out, Py_ssize_t stride, Py_ssize_t budget,
@@ -276,6 +280,13 @@ cdef class Design(Workspace):
         with nogil:
             self.prepare(team)
         memcpy(out.data, self.shift, out.nbytes)
+        return out
+
+    def deviations(self):
+        """Return the weighted deviation of each feature, once it is prepared."""
+        cdef cnp.npy_intp size = self.features
+        cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+        memcpy(out.data, self.deviation, size * sizeof(double))
         return out
 
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil:

@@ -2,42 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from proxfast._errors import listed
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import EPS, Array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
+from proxfast._matrix._schema import Schema
 
 # Entries that a temporary copy of part of a matrix may hold.
 CHUNK = 1 << 19
 LEAST_BUDGET = 256_000_000
-
-
-class Schema(NamedTuple):
-    """The columns of X: their number, their names, and the eps of their dtypes."""
-
-    p: int
-    names: list[str] | None = None
-    epsilons: float | Array = EPS
-
-    def listed(self, columns: list[int]) -> str:
-        """Return some columns as messages list them."""
-        names = self.names
-        return listed([str(j) if names is None else repr(names[j]) for j in columns])
-
-    def resolution(self, standardize: bool) -> float | Array:
-        """Return the deviation, over the mean, up to which a column is constant.
-
-        Rounding in the last two bits is never signal. `standardize` would blow any
-        noise up to a feature like the others, so it allows for a few dozen operations
-        in float64, and for the storage of a narrower float.
-        """
-        if not standardize:
-            return 2 * EPS
-        return np.maximum(32 * EPS, 2 * self.epsilons)
 
 
 class Matrix(ABC):
@@ -96,6 +72,15 @@ class Matrix(ABC):
     @abstractmethod
     def tiles(self, centres: Array) -> Iterator[tuple[slice, Any]]:
         """Yield stretches of rows, each with X[rows] − centres, dense or sparse."""
+
+    @property
+    def tabulates(self) -> bool:
+        """Whether the Gram matrix of all its columns costs only a few passes."""
+        return False
+
+    def absent_levels(self) -> Array:
+        """Mark the features that are levels of a factor which no row has."""
+        return np.zeros(self.shape[1], bool)
 
     @property
     def budget(self) -> int:

@@ -290,3 +290,6 @@ cdef int scatter_columns(void* context, Py_ssize_t part, int worker) except -1 n
         (<Scatter*>context).sums + part * ((<SparseDesign>job.design).n + 1),
     )
     return 0
+
+
+include "_factors.pxi"

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 from proxfast._inputs import _sparse
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._design import Design
-from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse import SparseDesign
 
 

@@ -29,6 +29,14 @@ cdef struct Selection:
     double* numbers
 
 
+cdef int open_selection(Selection* s, Py_ssize_t count, Py_ssize_t m) except -1 nogil:
+    s.positions = <Py_ssize_t*>allocate_scratch(8 * count * (3 + m) + 8)
+    s.columns.features = s.positions + count
+    s.columns.loaded = <double**>(s.positions + 2 * count)
+    s.numbers = <double*>(s.positions + 3 * count)
+    return 0
+
+
 cdef class StackedDesign(Design):
     """If `together`, a feature's outputs always come side by side, and share a read."""
 
@@ -45,7 +53,7 @@ cdef class StackedDesign(Design):
         self.n, self.height, self.n_weighted = Z.n * outputs, Z.n, Z.n_weighted
         self.source_height, self.rows = Z.source_height, Z.rows
         self.weights, self.roots = Z.weights, Z.roots
-        self.worth_loading = Z.worth_loading
+        self.worth_loading, self.has_factors = Z.worth_loading, Z.has_factors
 
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t k, start, size = self.features * sizeof(double)
@@ -65,7 +73,7 @@ cdef class StackedDesign(Design):
         return 0
 
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil:
-        return self.worth_loading and j % self.block < self.features and (
+        return j % self.block < self.features and self.Z.keeps(j % self.block) and (
             j < self.block or not self.together
         )
 
@@ -86,6 +94,9 @@ cdef class StackedDesign(Design):
         return self.outputs == 1 and self.Z.sum_gram(
             team, columns, curvature, start, out, stride, budget
         )
+
+    cdef double gram_products(self, Columns columns) noexcept nogil:
+        return self.Z.gram_products(columns) if self.outputs == 1 else columns.count
 
     cdef int feature_gram(
         self, Team team, double* out, Py_ssize_t budget
@@ -157,13 +168,6 @@ cdef class StackedDesign(Design):
                 y + k * self.source_height, out + k * self.height, means + 2 * k
             )
 
-    cdef int open(self, Selection* s, Py_ssize_t count, Py_ssize_t m) except -1 nogil:
-        s.positions = <Py_ssize_t*>allocate_scratch(8 * count * (3 + m))
-        s.columns.features = s.positions + count
-        s.columns.loaded = <double**>(s.positions + 2 * count)
-        s.numbers = <double*>(s.positions + 3 * count)
-        return 0
-
     cdef void select(
         self, Selection* s, Columns columns, Py_ssize_t k, Py_ssize_t shared
     ) noexcept nogil:
@@ -200,7 +204,7 @@ cdef class StackedDesign(Design):
     cdef int load(self, Team team, Columns columns) except -1 nogil:
         cdef Selection s
         cdef Py_ssize_t k
-        self.open(&s, columns.count, 0)
+        open_selection(&s, columns.count, 0)
         try:
             for k in range(self.outputs):
                 self.select(&s, columns, k, 1)
@@ -233,7 +237,7 @@ cdef class StackedDesign(Design):
         cdef Selection s
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, NULL, vectors[0], out)
-        self.open(&s, columns.count, m)
+        open_selection(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
                 self.select(&s, columns, k, shared)
@@ -265,7 +269,7 @@ cdef class StackedDesign(Design):
         cdef Selection s
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, weights, vectors[0], NULL)
-        self.open(&s, columns.count, m)
+        open_selection(&s, columns.count, m)
         try:
             for k from 0 <= k < self.outputs by shared:
                 self.select(&s, columns, k, shared)
@@ -293,7 +297,7 @@ cdef class StackedDesign(Design):
         cdef Selection s
         cdef Py_ssize_t c
         cdef double total
-        self.open(&s, columns.count, 2)
+        open_selection(&s, columns.count, 2)
         try:
             self.select(&s, columns, 0, 1)
             inner.weights, inner.correlations = s.numbers, s.numbers + s.columns.count
@@ -350,8 +354,14 @@ cdef class StackedDesign(Design):
                     2 * self.outputs if in_bulk else 4 + self.outputs
                 )
             return self.Z.cost(columns, in_bulk) / (2 if self.together else 1)
+        if self.has_factors:  # whose cost is not a sum over the columns
+            columns.count = min(columns.count, self.features)
+            return self.Z.cost(columns, in_bulk) * self.outputs
         cdef double fixed = self.Z.cost(Columns(0, NULL, NULL), in_bulk), total = 0
         for c in range(columns.count):
             j = min(columns.features[c] % self.block, self.features - 1)
             total += self.Z.cost(Columns(1, &j, NULL), in_bulk) - fixed
         return total + fixed * self.outputs
+
+
+include "_joined.pxi"

@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 
 from proxfast._inputs import _arrays, _frames, _limits
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
-from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._frame_reading import read_as_fitted, read_frame
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._mixed_matrix import MixedMatrix
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse_matrix import SparseMatrix
 
-MATRICES: tuple[type[Matrix], ...] = (DenseMatrix, SparseMatrix)
+MATRICES: tuple[type[Matrix], ...] = (DenseMatrix, SparseMatrix, MixedMatrix)
 
 
-def as_matrix(X: Any, label: str = "X") -> Matrix:
+def as_matrix(X: Any, label: str = "X", with_factors: bool = True) -> Matrix:
     """Return a checked X. Anything array-like is taken for an array."""
-    names = None
-    epsilons: float | _arrays.Array | None = None
+    schema = None
     if type(X) is not np.ndarray:
         if isinstance(X, Matrix):
             return X
@@ -24,7 +27,22 @@ def as_matrix(X: Any, label: str = "X") -> Matrix:
                 f"{label} is a Dask collection, which would be loaded whole"
             )
         if _frames.is_frame(X):
-            (X, epsilons), names = _frames.to_matrix(X, label), _frames.column_names(X)
+            X, schema = read_frame(_frames.eager(X, label), label, with_factors)
+    return _matrix_of(X, schema, label)
+
+
+def as_fitted(
+    frame: Any, fitted: Schema, used: Array, unseen: str
+) -> tuple[Matrix, Array]:
+    """Return the part of a frame that some features of a fit need, and its features."""
+    frame = _frames.eager(frame, "X")
+    if not len(used):
+        return as_matrix(np.zeros((frame.shape[0], 1), bool)), np.zeros(1, np.intp)
+    data, schema, features = read_as_fitted(frame, fitted, used, unseen, "X")
+    return _matrix_of(data, schema, "X"), features
+
+
+def _matrix_of(X: Any, schema: Schema | None, label: str) -> Matrix:
     for kind in MATRICES:
         if kind.holds(X):
             break
@@ -35,6 +53,4 @@ def as_matrix(X: Any, label: str = "X") -> Matrix:
     shape = X.shape
     _arrays.require_matrix_shape(shape, label)
     _limits.require_memory(16 * sum(shape), "using {}, of shape {},", label, shape)
-    if epsilons is None:
-        epsilons = _arrays.epsilon(X.dtype)
-    return kind(X, Schema(shape[1], names, epsilons), label)
+    return kind(X, schema or Schema(shape[1], None, _arrays.epsilon(X.dtype)), label)

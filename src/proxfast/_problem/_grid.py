@@ -35,6 +35,11 @@ class Grid:
             if self.min_ratio >= 1:
                 raise ValueError(f"alpha_min_ratio must be below 1, not {min_ratio}")
 
+    @property
+    def is_unpenalised(self) -> bool:
+        """Whether every alpha is zero."""
+        return self.given is not None and not self.given.any()
+
     def values(self, solver: Solver) -> Array:
         """Return the alphas in descending order."""
         if self.given is not None:

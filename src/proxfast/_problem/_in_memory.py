@@ -12,8 +12,8 @@ from proxfast._inputs import _rows
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
-from proxfast._matrix._matrix import Schema
 from proxfast._matrix._moments import Moments
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._folds import (
@@ -57,8 +57,13 @@ class InMemory(Source):
         checked.target.require_fit(response, weights)
         self.problem = Problem(matrix, response, weights, checked, matrix.budget)
 
+    def absent_levels(self) -> Array:
+        return self.problem.X.absent_levels()
+
     def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
         problem = self.problem
+        if self.options is not problem.options:
+            problem = problem._replace(options=self.options)
         if self.options.l1_ratio == 0:
             X = _ridge.for_ridge(problem.X, self.options, n_alphas)
             problem = problem._replace(X=X)
@@ -70,7 +75,7 @@ class InMemory(Source):
     def folds(
         self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
     ) -> Iterator[Folds]:
-        X, response, weights, options, budget = self.problem
+        (X, response, weights, _, budget), options = self.problem, self.options
         X = _ridge.for_ridge(X, options, n_alphas)
         weights = np.ones(X.shape[0]) if weights is None else weights
         target = options.target

@@ -10,9 +10,11 @@ import numpy as np
 
 from proxfast._engine.penalties._elastic_net import ElasticNet
 from proxfast._engine.penalties._groups import GroupLasso
-from proxfast._inputs import _labels
+from proxfast._inputs import _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
+from proxfast._matrix._schema import Schema
+from proxfast._problem._by_name import by_feature, numbers_for
 
 
 class CompiledNorm(NamedTuple):
@@ -72,19 +74,33 @@ class GroupNorm(Norm):
 
 
 class Groups(NamedTuple):
-    """The sorted labels, and each feature's index among them."""
+    """The labels, and each feature's index among them."""
 
     labels: Array
     codes: Array
 
     @classmethod
-    def of(cls, labels: Any, p: int) -> "Groups":
-        """Check one label for each of p features."""
+    def of(cls, labels: Any, schema: Schema) -> "Groups":
+        """Check a label for each feature. They are sorted, unless they go by name."""
+        p = schema.p
+        if isinstance(labels, str):
+            _scalars.one_of(labels, "feature_groups, unless labels,", ("columns",))
+            names = schema.columns or schema.names or range(p)
+            return cls(np.array(names, object), schema.owners())
+        if isinstance(labels, Mapping):
+            # A feature that is not named stands alone, under its own name.
+            alone = [(name, j) for j, name in enumerate(schema.names or ())]
+            keys = {name: (label, -1) for name, label in labels.items()}
+            keys = by_feature(keys, "feature_groups", schema, alone)
+            code = {key: index for index, key in enumerate(dict.fromkeys(keys))}
+            distinct = np.fromiter((label for label, _ in code), object)
+            return cls(distinct, np.array([code[key] for key in keys]))
         if isinstance(labels, list | tuple) and any(map(np.ndim, labels)):
             raise ValueError(
                 "feature_groups takes a label for each feature, such as [0, 1, 1], and "
                 "not lists of columns, such as [[0], [1, 2]]"
             )
+        labels = by_feature(labels, "feature_groups", schema, [None] * p)
         distinct, codes = _labels.encode(labels, "feature_groups")
         if codes.shape != (p,):
             raise ValueError(
@@ -93,17 +109,32 @@ class Groups(NamedTuple):
             )
         return cls(distinct, codes)
 
-    def in_order(self, per_group: Any) -> Any:
-        """Return a mapping or Series by label as a list, and anything else as it is."""
-        labels = self.labels.tolist()
-        if isinstance(per_group, Mapping) or hasattr(per_group, "iloc"):
-            by_label = dict(per_group)
-            if by_label.keys() == set(labels):
-                return [by_label[label] for label in labels]
-            if isinstance(per_group, Mapping) or list(by_label) != list(
-                range(len(labels))
-            ):
-                raise ValueError(
-                    "the labels of penalty_factor are not those of the groups"
-                )
-        return per_group
+    def factors(self, given: Any, schema: Schema) -> Array:
+        """Return each feature's penalty factor, from those of the groups.
+
+        They go by position, by label, or by the names of columns that fill groups.
+        """
+        name, labels = "penalty_factor", self.labels.tolist()
+        if hasattr(given, "iloc"):
+            if set(given.index) == set(labels):
+                given = dict(given)
+            elif list(given.index) != list(range(len(labels))):
+                raise ValueError(f"the labels of {name} are not those of the groups")
+        if not isinstance(given, Mapping):
+            return np.asarray(
+                numbers_for(given, name, len(labels), "groups")[self.codes]
+            )
+        by_name = {key: given[key] for key in given.keys() - set(labels)}
+        if by_name and schema.names is None:
+            raise ValueError(f"the labels of {name} are not those of the groups")
+        values = [given.get(labels[code], 1) for code in self.codes]
+        values = by_feature(by_name, name, schema, values) if by_name else values
+        factor = numbers_for(values, name, schema.p, "features")
+        of_group = np.empty(len(labels))
+        of_group[self.codes] = factor
+        if len(odd := np.flatnonzero(of_group[self.codes] != factor)):
+            raise ValueError(
+                f"{name} must be the same throughout a group, but differs within "
+                f"{labels[self.codes[odd[0]]]!r}"
+            )
+        return factor

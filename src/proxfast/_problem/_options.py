@@ -1,6 +1,6 @@
 """The options that every fit takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._matrix._matrix import Schema
+from proxfast._matrix._schema import Schema
+from proxfast._problem._by_name import checked_bounds, numbers_by_feature
 from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
 from proxfast._problem._penalties import norm_of
 from proxfast._problem._target import Target, family_of
@@ -53,8 +54,8 @@ class OptionArguments(TypedDict, total=False):
     sample_weight: ArrayLike | None
     offset: ArrayLike | None
     penalty_factor: ArrayLike | Mapping[Any, float] | None
-    bounds: tuple[ArrayLike | None, ArrayLike | None] | None
-    feature_groups: ArrayLike | None
+    bounds: tuple[Any, Any] | Mapping[Any, tuple[float | None, float | None]] | None
+    feature_groups: ArrayLike | Mapping[Any, Any] | None
     multitask: bool
     ties: str
     start: Start | None
@@ -87,7 +88,7 @@ class Options(NamedTuple):
 def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
     """Return the options for y and the columns of X."""
     p, names = schema.p, schema.names
-    checked = {name: _check(name, value, p, names) for name, value in given.items()}
+    checked = {name: _check(name, value, schema) for name, value in given.items()}
     if checked.keys().isdisjoint(ENTANGLED):
         return Options(**checked)
     family, multitask = given_family(checked), checked.get("multitask", False)
@@ -106,7 +107,7 @@ def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
     checked["target"] = Target(family, outputs)
     checked["norm"] = _norm(penalty, groups, p, traits)
     if checked.get("penalty_factor") is not None:
-        checked["penalty_factor"] = _factor(checked["penalty_factor"], p, names, groups)
+        checked["penalty_factor"] = _factor(checked["penalty_factor"], schema, groups)
     if checked.get("start") is not None:
         checked["start"] = _start(checked["start"], outputs, p, names)
     options = Options(**checked)
@@ -146,7 +147,7 @@ def _norm(penalty: Any, groups: Groups | None, p: int, traits: dict[str, bool]) 
     return norm
 
 
-def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
+def _check(name: str, value: Any, schema: Schema) -> Any:
     if name in SWITCHES and isinstance(value, BOOLEANS):
         return bool(value)
     match name, value:
@@ -155,7 +156,7 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
         case _ if name in SWITCHES:
             raise TypeError(f"{name} must be True or False, not {value!r}")
         case "feature_groups", _:
-            return Groups.of(aligned(value, name, names), p)
+            return Groups.of(value, schema)
         case "l1_ratio", _:
             if _scalars.number(value, name) > 1:
                 raise ValueError(f"l1_ratio must be between 0 and 1, not {value}")
@@ -167,7 +168,7 @@ def _check(name: str, value: Any, p: int, names: list[str] | None) -> Any:
         case "max_iter", _:
             return min(_scalars.count(value, name, minimum=1), 2**62)
         case "bounds", _:
-            return _bounds(value, p, names)
+            return checked_bounds(value, schema)
         case _ if name in OptionArguments.__annotations__:
             return value  # It is checked together with others, or with the data.
     known = ", ".join(OptionArguments.__annotations__)
@@ -186,64 +187,36 @@ _HINTS = {
 }
 
 
-def _factor(
-    value: Any, p: int, names: list[str] | None, groups: Groups | None
-) -> Array:
+def _factor(value: Any, schema: Schema, groups: Groups | None) -> Array:
     """Return a penalty factor for each feature."""
     if groups is None:
-        factor = _per_feature(value, "penalty_factor", p, names)
+        factor = numbers_by_feature(value, "penalty_factor", schema, 1)
     else:
-        ordered, count = groups.in_order(value), len(groups.labels)
-        factor = _per_feature(ordered, "penalty_factor", count, None, "groups")
-        factor = factor[groups.codes]
+        factor = groups.factors(value, schema)
     if factor.min() < 0:
         raise ValueError("penalty_factor must be non-negative")
     return factor
 
 
-def aligned(value: Any, name: str, names: list[str] | None) -> Any:
-    """Put a pandas Series that is labelled by feature in the order of the columns."""
-    if names is None or not hasattr(value, "iloc"):
-        return value
-    positions = {str(label): i for i, label in enumerate(value.index)}
-    if len(value) == len(positions) == len(names) and positions.keys() == set(names):
-        return value.iloc[[positions[label] for label in names]]
-    if list(value.index) != list(range(len(value))):
-        raise ValueError(f"the labels of {name} are not the columns of X")
-    return value
+def with_references(
+    options: Options, schema: Schema, absent: Callable[[], Any], unpenalised: bool
+) -> Options:
+    """Hold the first level of each unpenalised factor at zero, as its reference.
 
-
-def _per_feature(
-    value: Any, name: str, p: int, names: list[str] | None, of: str = "features"
-) -> Array:
-    array = _arrays.real_array(value, name)
-    if array.shape not in ((), (p,)):
-        raise ValueError(
-            f"{name} must be a number or have one entry for each of the {p} {of}, "
-            f"but has shape {array.shape}"
-        )
-    array = np.asarray(aligned(value, name, names), array.dtype)
-    if np.isnan(array).any():
-        raise ValueError(f"{name} must not hold NaN")
-    return _arrays.contiguous(np.broadcast_to(array, p), FLOAT64)
-
-
-def _bounds(value: Any, p: int, names: list[str] | None) -> Any:
-    if value is None:
-        return None, None
-    try:
-        lower, upper = value
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"bounds must be a pair (lower, upper), not {value!r}"
-        ) from None
-    lower = _per_feature(-np.inf if lower is None else lower, "bounds", p, names)
-    upper = _per_feature(np.inf if upper is None else upper, "bounds", p, names)
-    empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
-    if empty.any():
-        j = empty.argmax()
-        raise ValueError(f"bounds leave feature {j} no value: [{lower[j]}, {upper[j]}]")
-    return lower, upper
+    Without an intercept, the first such factor keeps every level, and stands for one.
+    `absent` marks the levels that no row has.
+    """
+    given = options.penalty_factor
+    if schema.levels is None or (given is None and not unpenalised):
+        return options
+    factor = np.ones(schema.p) if given is None else given.copy()
+    has_constant = options.fit_intercept or not options.target.family.has_intercept
+    is_free = np.isfinite(factor) if unpenalised else factor == 0
+    free = [part for part in schema.factors().values() if is_free[part].all()]
+    is_absent = np.broadcast_to(absent() if free else False, schema.p)
+    for part in free if has_constant else free[1:]:
+        factor[part.start + is_absent[part].argmin()] = np.inf
+    return options._replace(penalty_factor=factor)
 
 
 def _start(model: Any, outputs: Outputs, p: int, names: list[str] | None) -> Array:

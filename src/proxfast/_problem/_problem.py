@@ -15,11 +15,11 @@ from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
-from proxfast._matrix._stacked import StackedDesign
+from proxfast._matrix._stacked import JoinedDesign, StackedDesign
 from proxfast._problem import _tuning
 from proxfast._problem._options import Options
 from proxfast._runtime._team import Team
-from proxfast.families._family import Likelihood
+from proxfast.families._family import Likelihood, RowLikelihood
 
 
 class Problem(NamedTuple):
@@ -52,6 +52,7 @@ class Problem(NamedTuple):
         if moments is None and self.wants_gram(design, n_alphas):
             (moments,) = Moments.of([design], self.response, team)
         products = None if moments is None else moments.install(design)
+        tabulate(self.X, design, team)
         engine = Engines(design, self.options).new(team)
         engine.set_response(self.response, products)
         return engine
@@ -78,8 +79,15 @@ def new_design(
     solves = options.fit_intercept and target.family.has_intercept
     solves &= not target.is_quadratic
     design = StackedDesign(design, target.outputs.size, solves, options.multitask)
-    design.holds_all = options.l1_ratio == 0
+    design.works_by_gram = X.tabulates and isinstance(target.family, RowLikelihood)
+    design.holds_all = options.l1_ratio == 0 or design.works_by_gram
     return design
+
+
+def tabulate(X: Matrix, design: Design, team: Team) -> None:
+    """Give a least-squares design of factors its Gram matrix, if that is cheap."""
+    if X.tabulates and isinstance(design, JoinedDesign) and not design.prepared:
+        design.tabulate(team)
 
 
 def affords_gram(X: Matrix, design: Design, options: Options) -> bool:

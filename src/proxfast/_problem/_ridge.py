@@ -18,7 +18,7 @@ from proxfast._problem._source import Solver
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._primal import Primal
 from proxfast._ridge._shifted import Shifted
-from proxfast._ridge._system import Scaling, System
+from proxfast._ridge._system import Scaling, System, centred_rows
 from proxfast._runtime._team import Team
 
 # The square matrices that a factorisation holds at once.
@@ -117,6 +117,15 @@ class RidgeSolver(Solver):
 
     def curvatures(self) -> Array:
         return self.system.curvatures
+
+    def deviations(self) -> Array:
+        return self.system.deviations
+
+    def null_loss(self) -> float:
+        assert self.problem is not None
+        shares = shares_of(self.problem.weights, self.response.shape[1])
+        Y, _ = centred_rows(self.response, shares, self.options.fit_intercept)
+        return float((Y * Y @ shares).sum() / 2)
 
     def path(self, alphas: Array) -> Solved:
         shifted, outputs = Shifted(self.system.matrix, alphas), len(self.response)

@@ -11,9 +11,9 @@ from proxfast._engine._path import Engine
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
-from proxfast._matrix._matrix import Schema
+from proxfast._matrix._schema import Schema
 from proxfast._problem._folds import HeldOut
-from proxfast._problem._options import Options
+from proxfast._problem._options import Options, with_references
 from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._scoring import Scored, Scoring
@@ -53,6 +53,17 @@ class Solver:
     def curvatures(self) -> Array:
         """Return, for each feature, the alpha at which a ridge halves it if alone."""
         return self.engine.curvatures()
+
+    def deviations(self) -> Array:
+        """Return the weighted deviation of each feature, once it has solved."""
+        return self.design.deviations()
+
+    def null_loss(self) -> float:
+        """Return the loss of the intercept alone. Nothing can be solved after this."""
+        if self.options.offset is None or self.options.target.is_quadratic:
+            return self.engine.first_loss
+        null = self.engine.refit(np.empty(0, np.intc), np.zeros(1, np.intp))
+        return float(null.losses[0])
 
     def path(self, alphas: Array) -> Solved:
         """Return the solutions at descending alphas. See `separating`."""
@@ -109,6 +120,16 @@ class Source(ABC):
     @abstractmethod
     def n_passes(self) -> int | None:
         """How often X has been computed so far, if it is not in memory."""
+
+    def take_references(self, unpenalised: bool) -> None:
+        """Give each factor without a penalty, or every factor, a reference level."""
+        self.options = with_references(
+            self.options, self.schema, self.absent_levels, unpenalised
+        )
+
+    def absent_levels(self) -> Array | bool:
+        """Mark the features that are levels which no row is known to have."""
+        return False
 
     @abstractmethod
     def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:

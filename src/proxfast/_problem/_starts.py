@@ -13,7 +13,7 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
-from proxfast._matrix._matrix import Schema
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse_matrix import SparseMatrix
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._norms import L1Norm

@@ -27,6 +27,8 @@ class Validated(NamedTuple):
     fold_errors: Array
     reveals_rows: bool
     gaps: Array  # of every fit
+    deviations: Array
+    null_loss: float
 
 
 def validate(
@@ -41,6 +43,7 @@ def validate(
         )
     gammas = np.array(GAMMAS if relax else [1.0])
     left_out: set[int] = set()
+    source.take_references(grid.is_unpenalised)
     with source.folds(random_state, scoring, grid.size, 2 if relax else 1) as folds:
         whole = folds.solver(None, source.options)
         alphas = grid.values(whole)
@@ -57,6 +60,7 @@ def validate(
         paths, scored = folds.run(
             solve, Scoring(source.options.target, scoring, gammas)
         )
+        facts = whole.deviations(), whole.null_loss()
     if left_out:
         warn(
             "these unpenalised features separate the training set of a fold, so it was "
@@ -73,7 +77,9 @@ def validate(
     paths = [path._replace(work=work) for path in paths]
     mean, spread = _summarise(errors, folds.held_out)
     reveals_rows = folds.held_out.reveals_rows()
-    return Validated(alphas, paths, gammas, mean, spread, errors, reveals_rows, gaps)
+    return Validated(
+        alphas, paths, gammas, mean, spread, errors, reveals_rows, gaps, *facts
+    )
 
 
 def _fold_path(

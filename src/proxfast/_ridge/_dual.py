@@ -26,7 +26,8 @@ class Kernel:
         p = X.shape[1]
         self.strips = [slice(start, start + STRIP) for start in range(0, p, STRIP)]
         self.shifts = X[weights.argmax()].astype(float)
-        self.means, self.inverse_scales, self.curvatures = np.empty((3, p))
+        self.means, self.deviations = np.empty((2, p))
+        self.inverse_scales, self.curvatures = np.empty((2, p))
         self.parts = min(team.size, len(self.strips))
         self.matrix, *others = team.map(self._sum_part, self.parts)
         for other in others:
@@ -44,7 +45,8 @@ class Kernel:
             strip -= means
             squares = np.einsum("i,ij,ij->j", self.weights, strip, strip)
             centres = self.shifts[columns] + means
-            scales = self.scaling.inverse_scales(centres, np.sqrt(squares), columns)
+            deviations = self.deviations[columns] = np.sqrt(squares)
+            scales = self.scaling.inverse_scales(centres, deviations, columns)
             if not self.scaling.centred:
                 strip, squares = self.X[:, columns].astype(float), squares + centres**2
             if (scales != 1).any():
@@ -79,6 +81,7 @@ class Dual(System):
         self.kernel, self.in_features = kernel, in_features
         self.route = "spectral" if in_features else "kernel"
         self.curvatures, self.centred = kernel.curvatures, kernel.scaling.centred
+        self.deviations = kernel.deviations
         self.rows = rows = np.flatnonzero(weights)
         self.weights, self.roots = weights[rows], np.sqrt(weights[rows])
         K = kernel.matrix.take(rows, axis=0).take(rows, axis=1)
@@ -119,6 +122,7 @@ class Dual(System):
             coef,
             intercepts,
             (loss + dots(alphas[:, None] * a, fitted)) / 2,
+            loss / 2,
             in_fit * (np.sqrt(loss) + in_fit) + 2 * alphas * in_b * reach,
             gaps / 2 + intercept_errors(coef, centres, intercepts),
             squares / 2,

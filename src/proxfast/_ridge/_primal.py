@@ -31,7 +31,7 @@ class Primal(System):
     ) -> None:
         self.X, self.weights, self.centred = X, weights, scaling.centred
         shifts, means, deviations = moments.statistics()
-        centres = shifts + means
+        centres, self.deviations = shifts + means, deviations[:-1]
         second, self.rounding = moments.covariances()
         if not self.centred:
             second += np.outer(centres, centres)
@@ -71,10 +71,12 @@ class Primal(System):
         coef = b * self.inverse_scales
         intercepts = np.tile(means, repeats) - coef @ self.centres[:-1]
         lost = intercept_errors(coef, self.centres[:-1], intercepts)
+        objectives = (squares + dots(b, gradients - products)) / 2
         return Fits(
             coef,
             intercepts,
-            (squares + dots(b, gradients - products)) / 2,
+            objectives,
+            objectives - alphas * dots(b, b) / 2,
             rounding * reach**2,
             slopes**2 / (2 * alphas) + lost,
             squares / 2,

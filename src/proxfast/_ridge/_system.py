@@ -50,13 +50,14 @@ class Fits(NamedTuple):
     coef: Array
     intercepts: Array
     objectives: Array
+    losses: Array
     errors: Array  # in the objectives
     gaps: Array
     nulls: Array  # the objectives at zero
 
     def solved(self, outputs: int, work: Work) -> Solved:
         """Return the solutions, each of which has so many consecutive rows."""
-        objectives, errors, gaps, nulls = (
+        objectives, losses, errors, gaps, nulls = (
             each.reshape(-1, outputs).sum(axis=1) for each in self[2:]
         )
         scales = np.maximum(objectives - errors, GAP_FLOOR * nulls)
@@ -73,6 +74,7 @@ class Fits(NamedTuple):
             self.intercepts.reshape(-1, outputs),
             gaps,
             objectives,
+            np.maximum(losses, 0),
             np.sqrt(scales),
             np.ones(len(gaps), np.intp),
             work,
@@ -83,6 +85,7 @@ class System(ABC):
     """One Gram matrix of A, from which any response is fitted at any alpha."""
 
     matrix: Array
+    deviations: Array  # of X's columns
     curvatures: Array  # the squared norms of A's columns
     route: str
 

@@ -17,7 +17,7 @@ from proxfast._batch._solve import SolvedBatch
 from proxfast._engine._solved import Solved
 from proxfast._inputs import _arrays, _frames, _labels, _sparse
 from proxfast._inputs._arrays import Array
-from proxfast._matrix._matrix import Schema
+from proxfast._matrix._schema import Schema
 from proxfast._problem._options import (
     OptionArguments,
     Options,

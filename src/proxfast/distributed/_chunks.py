@@ -8,7 +8,8 @@ import dask
 import numpy as np
 
 from proxfast._inputs import _arrays, _frames
-from proxfast._matrix._matrix import Matrix, Schema
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _blocks

@@ -9,7 +9,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxfast._inputs import _arrays, _frames, _rows, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem._options import Start, aligned
+from proxfast._matrix._schema import Schema
+from proxfast._problem._by_name import by_feature
+from proxfast._problem._options import Start
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._results import Model
 
@@ -51,7 +53,10 @@ class LinearEstimator(BaseEstimator):
         grouped = options.get("feature_groups") is not None
         labelled = "feature_groups" if grouped else "penalty_factor"
         if labelled in options:
-            options[labelled] = aligned(options[labelled], labelled, names)
+            schema = Schema(X.shape[1], names)
+            options[labelled] = by_feature(
+                options[labelled], labelled, schema, [1] * schema.p
+            )
         options |= self._accuracy()
         options["sample_weight"] = _translate.weights(sample_weight, X.shape[0])
         if hasattr(self, "positive"):

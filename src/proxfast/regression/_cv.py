@@ -99,7 +99,15 @@ def cross_validate(
     found = validate(source, grid, scoring, relax, random_state)
     warn_unconverged(found.gaps, source.options, "fits, over all folds and alphas,")
     path, *refits = (
-        Path._of(found.alphas, solved, source.schema, source.options, source.n_passes)
+        Path._of(
+            found.alphas,
+            solved,
+            source.schema,
+            source.options,
+            source.n_passes,
+            found.deviations,
+            found.null_loss,
+        )
         for solved in found.paths
     )
     return CrossValidation(

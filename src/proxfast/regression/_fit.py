@@ -5,9 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast._engine._solved import Solved
 from proxfast._inputs import _scalars
-from proxfast._inputs._arrays import Array
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Solver
@@ -102,10 +100,16 @@ def fit(
     """
     alphas = np.array([_scalars.number(alpha, "alpha")])
     source = source_for(X, y, options)
-    solved = source.run(lambda solver: solver.existing_path(alphas, source.schema), 1)
-    model = Model._of(alphas, solved, source.schema, source.options, source.n_passes)
+    source.take_references(unpenalised=alpha == 0)
+
+    def solve(solver: Solver) -> Model:
+        solved = solver.existing_path(alphas, source.schema)
+        found = source.schema, source.options, source.n_passes, solver.deviations()
+        return Model._of(alphas, solved, *found)
+
+    model = source.run(solve, 1)
     if not model.converged:
-        warn_unconverged(solved.gaps, source.options, "fits")
+        warn_unconverged(np.array([model.gap]), source.options, "fits")
     return model
 
 
@@ -140,11 +144,16 @@ def fit_path(
     """
     grid = Grid(alphas, alpha_min_ratio)
     source = source_for(X, y, options)
+    source.take_references(grid.is_unpenalised)
 
-    def solve(solver: Solver) -> tuple[Array, Solved]:
+    def solve(solver: Solver) -> Path:
         values = grid.values(solver)
-        return values, solver.existing_path(values, source.schema)
+        solved = solver.existing_path(values, source.schema)
+        facts = solver.deviations(), solver.null_loss()
+        return Path._of(
+            values, solved, source.schema, source.options, source.n_passes, *facts
+        )
 
-    values, solved = source.run(solve, grid.size)
-    warn_unconverged(solved.gaps, source.options, "alphas")
-    return Path._of(values, solved, source.schema, source.options, source.n_passes)
+    path = source.run(solve, grid.size)
+    warn_unconverged(path.gap, source.options, "alphas")
+    return path

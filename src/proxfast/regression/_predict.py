@@ -1,44 +1,73 @@
 """The gate for new data, and their linear predictors."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from proxfast._errors import listed
-from proxfast._inputs import _arrays, _limits, _rows
+from proxfast._inputs import _arrays, _frames, _limits, _rows, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._matrix._table import as_matrix
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._table import as_fitted, as_matrix
+from proxfast.regression import _sources
+
+if TYPE_CHECKING:
+    from proxfast.regression._results import _Fits
 
 
-def linear_predictors(
+class RowOptions(TypedDict, total=False):
+    """The keyword arguments of the methods that take new rows."""
+
+    unseen: str
+
+
+def predictions(
+    fits: "_Fits",
+    finish: Callable[[Array], Array],
     X: Any,
     offset: Any,
-    coef: Any,
-    intercept: Array,
-    names: list[str] | None,
-    needs_offset: bool,
+    *,
+    unseen: str = "error",
 ) -> Array:
-    """Check new data against a fit, and return its linear predictors."""
+    """Return a function of the linear predictors, which for a Dask X is lazy."""
+    _scalars.one_of(unseen, "unseen", ("error", "zero"))
+    if fits.needs_offset and offset is None:
+        raise ValueError("the fit had an offset, so predict needs one too")
+    return _sources.apply(partial(_finished, fits, finish, unseen), X, offset)
+
+
+def _finished(
+    fits: "_Fits", finish: Callable[[Array], Array], unseen: str, X: Any, offset: Any
+) -> Array:
+    return finish(_linear_predictors(fits, X, offset, unseen))
+
+
+def _features(fits: "_Fits", X: Any, unseen: str) -> tuple[Matrix, Any]:
+    """Return the features of new data, and the coefficients that go with them."""
+    schema, coef = fits._schema(), fits.coef
+    if schema.names is not None and _frames.is_frame(X):
+        data, features = as_fitted(X, schema, coef.indices % schema.p, unseen)
+        if len(features) < schema.p:
+            starts = np.arange(0, coef.shape[1], schema.p)
+            coef = coef[:, (starts[:, None] + features).ravel()]
+        return data, coef
     if len(getattr(X, "shape", (0, 0))) != 2:
         raise ValueError(
             f"X must be a matrix with one row per sample, but has shape {X.shape}; "
             "reshape a single sample to (1, -1)"
         )
-    data = as_matrix(X)
+    data = as_matrix(X, with_factors=False)
+    if data.shape[1] != schema.p:
+        raise ValueError(f"X has {data.shape[1]} columns, but the fit had {schema.p}")
+    return data, coef
+
+
+def _linear_predictors(fits: "_Fits", X: Any, offset: Any, unseen: str) -> Array:
+    (data, coef), intercept = _features(fits, X, unseen), fits.intercept
     _rows.require_aligned(X=X, offset=offset)
     offset = None if offset is None else _arrays.real_array(offset, "offset")
-    n, p = data.shape
-    fitted = coef.shape[1] // intercept[0].size
-    if (
-        names is not None
-        and data.schema.names is not None
-        and data.schema.names != names
-    ):
-        raise ValueError(_difference(names, data.schema.names))
-    if p != fitted:
-        raise ValueError(f"X has {p} columns, but the fit had {fitted}")
-    if needs_offset and offset is None:
-        raise ValueError("the fit had an offset, so predict needs one too")
+    n = data.shape[0]
     _limits.require_memory(
         8 * n * intercept.size, "predictions of shape {}", (n, *intercept.shape)
     )
@@ -49,17 +78,3 @@ def linear_predictors(
     elif offset is not None:
         out += _rows.offsets(offset, n, intercept.shape[1:]).T[:, None]
     return out.reshape(n, *intercept.shape)
-
-
-def _difference(fitted: list[str], given: list[str]) -> str:
-    faults = [
-        f"{word} {listed(sorted(map(repr, names)))}"
-        for word, names in (
-            ("missing", set(fitted) - set(given)),
-            ("unexpected", set(given) - set(fitted)),
-        )
-        if names
-    ]
-    return "the columns of X differ from those of the fit: " + (
-        "; ".join(faults) or "they are in another order than feature_names"
-    )

@@ -3,8 +3,7 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,15 +11,14 @@ from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
 from proxfast._inputs import _scalars
-from proxfast._inputs._arrays import Array
-from proxfast._matrix._matrix import Schema
+from proxfast._inputs._arrays import EPS, Array
+from proxfast._matrix._schema import Schema
 from proxfast._problem._options import Options, Start
 from proxfast.families import FAMILIES, Family
 from proxfast.families._classes import Classes
-from proxfast.regression import _sources
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
-from proxfast.regression._predict import linear_predictors
+from proxfast.regression._predict import RowOptions, predictions
 
 # Pickles name these classes and their fields, so neither may move or go. A new field
 # needs a default, which is what older pickles then get.
@@ -28,10 +26,10 @@ from proxfast.regression._predict import linear_predictors
 # The fields that all the models of one call share.
 SHARED = (
     *("feature_names", "needs_offset", "family", "family_parameters", "classes"),
-    *("n_passes", "work"),
+    *("n_passes", "work", "columns", "levels", "frame_library", "deviations"),
 )
 # The numbers that a result may lack, and that it otherwise has for each model.
-OPTIONAL = ("reference", "objective", "gap_scale")
+OPTIONAL = ("reference", "objective", "gap_scale", "deviance", "null_deviance")
 
 
 @dataclass(eq=False, repr=False)
@@ -57,7 +55,20 @@ class Model(Start):
     n_iter : int
         The inner solver's steps.
     feature_names : list of str or None
-        The column names, if X was a frame.
+        The column names, if X was a frame. A factor has one for each level, such as
+        ``"region[north]"``.
+    columns : list of str or None
+        The frame's own column names, if it had factors.
+    levels : dict or None
+        The levels of each factor, as text.
+    frame_library : str or None
+        The package of the frame, in which tables come.
+    deviations : ndarray or None
+        The weighted standard deviation of each feature in use, and else zero. None
+        in a batch.
+    deviance, null_deviance : float or None
+        Twice the mean loss on the training rows and, on a path, that of the intercept
+        alone.
     needs_offset : bool
         Whether the fit had an offset.
     family : str
@@ -94,6 +105,12 @@ class Model(Start):
     objective: float | None = None
     gap_scale: float | None = None
     family_parameters: dict[str, Any] | None = None
+    columns: list[str] | None = None
+    levels: dict[str, list[str]] | None = None
+    frame_library: str | None = None
+    deviations: Array | None = None
+    deviance: float | None = None
+    null_deviance: float | None = None
 
     @classmethod
     def _of(
@@ -103,6 +120,7 @@ class Model(Start):
         schema: Schema,
         options: Options,
         n_passes: int | None,
+        deviations: Array,
     ) -> Self:
         """Return a lone solution. A sparse matrix would cost as much as a small fit."""
         family, outputs = options.target
@@ -120,6 +138,8 @@ class Model(Start):
             objective=solved.objectives.item(),
             gap_scale=root_scale * root_scale,
             n_iter=solved.steps.item(),
+            deviance=2 * solved.losses.item(),
+            deviations=_in_use(deviations, solved),
             **_shared(solved, schema, options, n_passes),
         )
 
@@ -143,7 +163,9 @@ class Model(Start):
         names = self.feature_names
         return columns if names is None else [names[j] for j in columns]
 
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return the mean: for classes the label, and for Cox the relative risk.
 
         That risk is exp(η − `reference`), so the mean training row has risk one.
@@ -151,24 +173,30 @@ class Model(Start):
         Parameters
         ----------
         X : array_like, sparse matrix or data frame, shape (n, p)
-            A frame must have the columns of the fit, in their order. A Dask array or
-            frame gives a lazy Dask array.
+            A frame's columns go by name, and those that the model does not use may be
+            anything, or absent. A Dask array or frame gives a lazy Dask array.
         offset : array_like, shape (n,), optional
             Needed if the fit had one.
+        unseen : {"error", "zero"}, default "error"
+            For a level that the fit did not have: "zero" gives it no effect.
 
         Returns
         -------
         ndarray, shape (n,), or (n, k) for k tasks
         """
-        return self._as_fits().predict(X, offset)[:, 0]
+        return self._as_fits().predict(X, offset, **options)[:, 0]
 
-    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_proba(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return the probabilities of `classes`, a column for each. See `predict`."""
-        return self._as_fits().predict_proba(X, offset)[:, 0]
+        return self._as_fits().predict_proba(X, offset, **options)[:, 0]
 
-    def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def linear_predictor(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return intercept + X·coef + offset, as (n,) or (n, k). See `predict`."""
-        return self._as_fits().linear_predictor(X, offset)[:, 0]
+        return self._as_fits().linear_predictor(X, offset, **options)[:, 0]
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
@@ -210,6 +238,12 @@ class _Fits:
     objective: Array | None = None
     gap_scale: Array | None = None
     family_parameters: dict[str, Any] | None = None
+    columns: list[str] | None = None
+    levels: dict[str, list[str]] | None = None
+    frame_library: str | None = None
+    deviations: Array | None = None
+    deviance: Array | None = None
+    null_deviance: Array | None = None
 
     @classmethod
     def _of(
@@ -219,6 +253,8 @@ class _Fits:
         schema: Schema,
         options: Options,
         n_passes: int | None,
+        deviations: Array | None = None,
+        null_loss: float | None = None,
     ) -> Self:
         family, outputs = options.target
         # Without an intercept, the engine gives the one that centres the predictor.
@@ -235,6 +271,11 @@ class _Fits:
             objective=solved.objectives,
             gap_scale=scales,
             n_iter=solved.steps,
+            deviance=2 * solved.losses,
+            null_deviance=None
+            if null_loss is None
+            else np.full(len(alphas), 2 * null_loss),
+            deviations=_in_use(deviations, solved),
             **_shared(solved, schema, options, n_passes),
         )
 
@@ -264,38 +305,39 @@ class _Fits:
     def __iter__(self) -> Iterator[Model]:
         return (self[row] for row in range(len(self)))
 
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
-        return _sources.apply(self._predict, X, offset)
+        return predictions(self, self._means, X, offset, **options)
 
-    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_proba(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return probabilities as rows × models × classes."""
         family = _family_of(self)
         if not isinstance(family, Classes):
             raise TypeError(f'family="{self.family}" has no classes; use predict')
-        return _sources.apply(partial(self._probabilities, family), X, offset)
+        return predictions(self, family.probabilities, X, offset, **options)
 
-    def linear_predictor(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def linear_predictor(
+        self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
+    ) -> Array:
         """Return intercept + X·coef + offset, as rows × models (× k)."""
-        return _sources.apply(self._predictors, X, offset)
+        return predictions(self, np.asarray, X, offset, **options)
 
     def save(self, file: File) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`."""
         _saving.save_fits(file, self, type(self).__name__)
 
-    def _predictors(self, X: Any, offset: Any) -> Array:
-        return linear_predictors(
-            X, offset, self.coef, self.intercept, self.feature_names, self.needs_offset
-        )
+    def _schema(self) -> Schema:
+        p, library = self.coef.shape[1] // self.intercept[0].size, self.frame_library
+        return Schema(p, self.feature_names, EPS, self.columns, self.levels, library)
 
-    def _predict(self, X: Any, offset: Any) -> Array:
-        eta = self._predictors(X, offset)
+    def _means(self, eta: Array) -> Array:
         if self.reference is not None:
             eta -= self.reference
         return _family_of(self).predict(eta, self.classes)
-
-    def _probabilities(self, family: Classes, X: Any, offset: Any) -> Array:
-        return family.probabilities(self._predictors(X, offset))
 
     def _summary(self) -> str:
         sizes = np.diff(self.coef.indptr)
@@ -315,6 +357,9 @@ def _shared(
     family, outputs = options.target
     return {
         "feature_names": schema.names,
+        "columns": schema.columns,
+        "levels": schema.levels,
+        "frame_library": schema.library,
         "needs_offset": options.offset is not None,
         "family": family.name,
         "family_parameters": family.parameters(),
@@ -322,6 +367,15 @@ def _shared(
         "n_passes": n_passes,
         "work": solved.work.report(),
     }
+
+
+def _in_use(deviations: Array | None, solved: Solved) -> Array | None:
+    """Keep the deviations of the features in use, so that sparse models save small."""
+    if deviations is None:
+        return None
+    used = np.zeros(len(deviations), bool)
+    used.put(solved.features, True, mode="wrap")
+    return np.asarray(deviations * used)
 
 
 def _family_of(result: Model | _Fits) -> Family:
@@ -491,7 +545,7 @@ class CrossValidation:
             model.intercept = gamma * model.intercept + (1 - gamma) * refit.intercept
             model.reference = gamma * model.reference + (1 - gamma) * refit.reference
             model.gap = max(model.gap, refit.gap)
-            model.objective = model.gap_scale = None
+            model.objective = model.gap_scale = model.deviance = None
             model.converged &= refit.converged
         return model
 

@@ -15,8 +15,8 @@ from proxfast._engine._tuning cimport (
     BACKTRACK,
     CHEAP_PASS,
     FAR_FROM_DONE,
-    NEGLIGIBLE_PASS,
     SLOW_PROGRESS,
+    TINY_PROBLEM,
 )
 from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, is_unpenalised
@@ -76,7 +76,7 @@ cdef class NewtonDatafit(Datafit):
             # A ridge needs no rescaling, and its gap is the squared violations.
             return self.slack * min(sqrt(self.tol * (1 + loss / penalty)), 1e-2)
         if self.penalty.weights.l1_ratio == 0 and (
-            self.ws.product_cost(False) < NEGLIGIBLE_PASS
+            self.ws.design.height * self.ws.design.features < TINY_PROBLEM
         ):
             return self.slack * min(self.tol, 1e-4) / 100
         if self.evaluations[0].pearson < 5000 and penalty > 0:

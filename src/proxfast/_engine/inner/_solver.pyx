@@ -63,7 +63,7 @@ cdef class InnerSolver(Workspace):
         """Return what a new curvature would add to the next solve."""
         if self.model.n_gram == 0:
             return 0
-        return HESSIAN_ROW_COST * self.ws.size * (
+        return HESSIAN_ROW_COST * self.ws.design.gram_products(self.ws.columns()) * (
             self.ws.product_cost(True) + HESSIAN_PRODUCT_COST * self.ws.design.n
         )
 

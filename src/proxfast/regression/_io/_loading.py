@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from proxfast._inputs._arrays import Array, Shape
 from proxfast._inputs._limits import BLAS_LIMIT
 from proxfast._inputs._sparse import intact
+from proxfast._matrix._schema import Schema
 from proxfast._problem._target import family_of
 from proxfast.families import FAMILIES
 from proxfast.families._family import Outputs
@@ -78,7 +79,7 @@ class _Reader:
         self.outputs = archive.declared("intercept")[0][1:]
         _require(len(self.outputs) < 2, "its intercepts have too many axes")
         _require(0 < p * math.prod(self.outputs) <= BLAS_LIMIT, f"it has {p} features")
-        names = archive.field("feature_names", list, None)
+        names, columns, levels = self.frame()
         _require(
             names is None or (len(names) == p and set(map(type, names)) == {str}),
             f"it does not name {p} features",
@@ -96,6 +97,14 @@ class _Reader:
         )
         self.shared = {
             "feature_names": names,
+            "columns": columns,
+            "levels": levels,
+            "frame_library": archive.field("frame_library", str, None),
+            "deviations": (
+                archive.array("deviations", "f", (p,))
+                if "deviations" in archive
+                else None
+            ),
             "needs_offset": archive.field("needs_offset", bool),
             "family": name,
             "family_parameters": parameters,
@@ -103,6 +112,23 @@ class _Reader:
             "n_passes": archive.field("n_passes", int, None),
             "work": archive.field("work", dict, None),
         }
+
+    def frame(self) -> tuple[Any, Any, Any]:
+        """Return the names of the features and the columns, and the levels."""
+        names = self.archive.field("feature_names", list, None)
+        columns = self.archive.field("columns", list, None)
+        levels = self.archive.field("levels", dict, None)
+        if columns is None and levels is None:
+            return names, None, None
+        texts = [columns, *(levels or {}).values()]
+        _require(
+            all(type(each) is list and set(map(type, each)) == {str} for each in texts)
+            and levels
+            and list(levels) == [name for name in columns if name in levels],
+            "its levels do not match its columns",
+        )
+        schema = Schema.of_frame(columns, levels, np.zeros(len(columns)), None)
+        return schema.names, columns, levels
 
     def classes(self) -> Array | None:
         shape = self.outputs or (2,)

@@ -20,6 +20,8 @@ PER_MODEL = {
     "reference": "f",
     "objective": "f",
     "gap_scale": "f",
+    "deviance": "f",
+    "null_deviance": "f",
 }
 
 
@@ -47,20 +49,26 @@ def save_cross_validation(file: File, cv: "CrossValidation") -> None:
 
 def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
     """Return what all the models of a result have in common."""
-    header = {
+    header: dict[str, Any] = {
         "family": fits.family,
         "family_parameters": fits.family_parameters,
         "n_features": fits.coef.shape[1] // fits.intercept[0].size,
         "feature_names": fits.feature_names,
+        "columns": fits.columns,
+        "levels": fits.levels,
+        "frame_library": fits.frame_library,
         "needs_offset": fits.needs_offset,
         "n_passes": fits.n_passes,
         "work": fits.work,
     }
+    if fits.levels is not None:
+        header["feature_names"] = None  # They follow from the columns and levels.
+    arrays = {} if fits.deviations is None else {"deviations": fits.deviations}
     if fits.classes is None:
-        return header, {}
+        return header, arrays
     if fits.classes.dtype.kind in "OT":
-        return header | {"classes": list(map(_plain_label, fits.classes))}, {}
-    return header, {"classes": fits.classes}
+        return header | {"classes": list(map(_plain_label, fits.classes))}, arrays
+    return header, arrays | {"classes": fits.classes}
 
 
 def _models(fits: "_Fits", prefix: str = "") -> dict[str, Array]:
