@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from benchmarks.races import problems
+from benchmarks.races import frames, problems
 from benchmarks.races.objective import largest_alpha
 from benchmarks.races.problems import LAYOUTS, Problem, as_held
 
@@ -64,6 +64,15 @@ def design(rng, n, p, density, correlation):
     return scipy.sparse.csc_array(X @ mixing)
 
 
+def with_factors(rng, X):
+    """Put up to ten factors in place of as many columns, and drop most others."""
+    n, count = len(X), min(X.shape[1] - 1, rng.integers(1, 11))
+    levels = [round(log_uniform(rng, 2, min(n / 10, 1000))) for _ in range(count)]
+    return frames.dummies(
+        [frames.skewed_codes(rng, n, k) for k in levels], X[:, count:][:, :10]
+    )
+
+
 def respond(rng, X, model, support, outputs):
     """Return y, and the options that name its model."""
     n, p = X.shape
@@ -98,12 +107,14 @@ def draw(seed, number, size=1.0):
     rng = np.random.default_rng([seed, number])
     model, task, constraint = (pick(rng, o) for o in (MODELS, TASKS, CONSTRAINTS))
     l1_ratio = float(rng.choice([0, 0.1, 0.5, 1]))
-    layout = str(rng.choice(list(LAYOUTS)))
+    layout = str(rng.choice([*LAYOUTS, frames.LAYOUT]))
     correlation = float(rng.choice([0, 0.3, 0.6, 0.9]))
     dense_truth, faint, shifted = rng.random(3) < 0.5
     weighted = rng.random() < 0.25 and model != "cox"
     strength = log_uniform(rng, *((1e-3, 1e-2) if faint else (0.03, 0.3)))
     # Only what some peer can also solve is drawn.
+    if layout == frames.LAYOUT and (task == "cv" or constraint == "groups"):
+        layout = "frame"
     several = model in ("multinomial", "multitask")
     if task == "batch" and (several or model == "cox"):
         task = "fit"
@@ -121,8 +132,11 @@ def draw(seed, number, size=1.0):
     n, p, density = shape(rng, size * BUDGET / effort, layout == "CSR", fewest)
     if constraint == "groups":
         p -= p % GROUP_SIZE
-    X = design(rng, n, p, density, correlation)
-    shifted &= density == 1
+    X, held = design(rng, n, p, density, correlation), layout
+    if layout == frames.LAYOUT:
+        X, held = with_factors(rng, X)
+        p = X.shape[1]
+    shifted &= not scipy.sparse.issparse(X)
     if shifted:
         X += rng.uniform(-1, 1, p)
     if layout == "float32":
@@ -144,7 +158,7 @@ def draw(seed, number, size=1.0):
         X,
         y,
         top / max(l1_ratio, 0.1) * ratios,
-        layout,
+        held,
         np.arange(n) % N_FOLDS if task == "cv" else None,
         rng.uniform(0.2, 2, n) if weighted else None,
         l1_ratio=l1_ratio,

@@ -72,6 +72,8 @@ class Traits:
         options, (self.n, self.p) = problem.options, problem.X.shape
         self.family, self.l1_ratio = options["family"], options["l1_ratio"]
         self.sparse, self.bounds = problem.layout == "CSR", options.get("bounds")
+        self.factors = problem.has_factors
+        self.sparse |= self.factors
         self.groups = "feature_groups" in options and self.l1_ratio > 0
         self.tasks = bool(options.get("multitask"))
         self.plain = not (self.bounds or self.groups or (self.tasks and self.l1_ratio))
@@ -136,12 +138,14 @@ def for_saga(t):
 
 def for_glum(t):
     single = t.family not in ("multinomial", "cox") and not t.tasks
-    return single and not t.groups and t.p <= LARGEST_SQUARE
+    return single and not t.groups and (t.p <= LARGEST_SQUARE or t.factors)
 
 
 def for_adelie(t):
     """Its multinomial penalty always groups the classes."""
-    return t.family != "gamma" and (t.family != "multinomial" or t.tasks or t.smooth)
+    return t.family not in ("gamma", "tweedie") and (
+        t.family != "multinomial" or t.tasks or t.smooth
+    )
 
 
 def for_short_path(t):

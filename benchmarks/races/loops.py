@@ -66,13 +66,14 @@ def prepare_everyday(entry, problem, tol, threads, steps, solver):
         top = largest_alpha(problem.X, y, problem.options) / problem.options["l1_ratio"]
         grid = np.geomspace(max(top, 2 * problem.alphas[0]), problem.alphas[0], steps)
         solve = partial(last_of_grid, solve, grid)
+    problem = as_held(problem, getattr(entry, "TAKES_FACTORS", False))
     if task in ("fit", "path") or (task, solver) in getattr(entry, "BUILT_IN", ()):
         threadpool_limits(threads)
-        run = partial(solve, as_held(problem), threads=threads)
+        run = partial(solve, problem, threads=threads)
     else:
         threadpool_limits(1)
         loop = every_fold if task == "cv" else every_response
-        run = partial(loop, partial(solve, threads=1), as_held(problem), threads)
+        run = partial(loop, partial(solve, threads=1), problem, threads)
 
     def timed():
         answer = run()
@@ -98,7 +99,7 @@ def dense(coef):
 
 
 def rows_of(problem, rows):
-    X = problem.X if problem.layout == "CSR" else np.asarray(problem.X)
+    X = problem.X if scipy.sparse.issparse(problem.X) else np.asarray(problem.X)
     weights = None if problem.weights is None else problem.weights[rows]
     return replace(problem, task="path", X=X[rows], y=problem.y[rows], weights=weights)
 

@@ -24,6 +24,11 @@ def gamma(y, eta, w=1):
     return (w * (y * np.exp(-eta) + eta - np.log(y) - 1)).sum()
 
 
+def tweedie(y, eta, w=1):
+    """With the power 1.5."""
+    return 2 * (w * (y * np.exp(-eta / 2) + np.exp(eta / 2) - 2 * np.sqrt(y))).sum()
+
+
 def multinomial(y, eta, w=1):
     return (w * (logsumexp(eta, axis=1) - eta[np.arange(len(y)), y.astype(int)])).sum()
 
@@ -53,7 +58,7 @@ def cox(y, eta):
 
 LOSSES = {
     loss.__name__: loss
-    for loss in (gaussian, logistic, poisson, gamma, multinomial, cox)
+    for loss in (gaussian, logistic, poisson, gamma, tweedie, multinomial, cox)
 }
 
 
@@ -66,6 +71,8 @@ def null_residual(y, family):
         return y[:, 1] * (1 + spared[rank]) - hazard[rank]
     if family == "gamma":
         return y / y.mean() - 1
+    if family == "tweedie":
+        return (y - y.mean()) / np.sqrt(y.mean())
     if family == "multinomial":
         y = y[:, None] == np.unique(y)
     return y - y.mean(axis=0)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse
 
+from benchmarks.races import frames
 from benchmarks.races.objective import largest_alpha
 
 N_ALPHAS = 100
@@ -37,6 +38,10 @@ class Problem:
     options: dict = field(default_factory=dict)  # proxfast's; none for the plain lasso
     layout: str | None = None  # of an everyday problem: how `as_held` gives X
     weights: np.ndarray | None = None  # of an everyday problem's rows
+
+    @property
+    def has_factors(self):
+        return str(self.layout).startswith(frames.LAYOUT)
 
     @property
     def kind(self):
@@ -65,12 +70,17 @@ LAYOUTS = {
 }
 
 
-def as_held(problem):
-    """Return the problem as every contestant gets it."""
+def as_held(problem, takes_factors=True):
+    """Return the problem as a contestant gets it."""
     if not problem.layout:
         return problem
-    X, y = LAYOUTS[problem.layout](problem.X), np.ascontiguousarray(problem.y)
-    return replace(problem, X=X, y=y)
+    if problem.has_factors and not takes_factors:
+        problem = replace(problem, layout="CSR")
+    if problem.has_factors:
+        X = frames.frame_of(problem.X, problem.layout)
+    else:
+        X = LAYOUTS[problem.layout](problem.X)
+    return replace(problem, X=X, y=np.ascontiguousarray(problem.y))
 
 
 def standardise(X):
@@ -304,6 +314,17 @@ def text(l1_ratio, seed=0, data=None):
     return everyday("fit", tf_idf(X), y == y.max(), 0.1 / len(y), "CSR", **options)
 
 
+def insurance(read, alphas, family="poisson", seed=0, data=None):
+    """Fit a lasso to a frame of policies, weighted by their exposure."""
+    if (table := read(np.random.default_rng(seed), data)) is None:
+        raise Unavailable("needs its table in the folder given by --data")
+    X, layout, y, weights = table
+    task = "path" if np.ndim(alphas) else "fit"
+    return everyday(
+        task, X, y, alphas, layout, None, weights, family=family, l1_ratio=1
+    )
+
+
 LASSO = {
     # Task, design, n, p, true coefficients, last alpha over the largest.
     "small": partial(synthetic, "fit", independent, 200, 50, 3, 0.03),
@@ -336,6 +357,7 @@ LASSO = {
     "multitask": partial(model, tasks, 300, 3000, 20, 0.01),
 }
 ten_classes = partial(classes, n_classes=10)
+claims = partial(frames.belgian, False)
 EVERYDAY = {
     # Task, n, p, correlation, alphas.
     "ridge-wide": partial(ridge, "fit", 500, 20_000, 0.6, 1),
@@ -348,5 +370,10 @@ EVERYDAY = {
     "multinomial-l1": partial(classifier, ten_classes, 10_000, 300, 0.8, 1e-3, 1),
     "text-l2": partial(text, 0),
     "text-l1": partial(text, 1),
+    "claims": partial(insurance, claims, 2e-5),
+    "claims-path": partial(insurance, claims, np.geomspace(1e-2, 1e-5, 50)),
+    "premium": partial(insurance, partial(frames.belgian, True), 1e-4, "tweedie"),
+    "claims-french": partial(insurance, frames.french, 2e-5),
+    "claims-communes": partial(insurance, frames.communes, 2e-5),
 }
 PROBLEMS = LASSO | EVERYDAY

@@ -38,6 +38,8 @@ def everyday_corner(problem, n=200, p=5):
     if "feature_groups" in options:
         options["feature_groups"] = options["feature_groups"][:p]
     y = small.y[:, 0] if problem.task == "batch" else small.y
+    layout = "CSR" if problem.has_factors else problem.layout
+    small = replace(small, layout=layout)
     return replace(small, task="fit", y=y, alphas=np.array([0.1]), options=options)
 
 

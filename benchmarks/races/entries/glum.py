@@ -5,7 +5,8 @@ from glum import GeneralizedLinearRegressor
 
 from benchmarks.races.exchange import Answer
 
-FAMILIES = {"gaussian": "normal", "logistic": "binomial"}
+FAMILIES = {"gaussian": "normal", "logistic": "binomial", "tweedie": "tweedie (1.5)"}
+TAKES_FACTORS = True
 
 
 def everyday(problem, solver, tol, threads):

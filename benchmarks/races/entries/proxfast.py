@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.races.exchange import Answer
-from proxfast import fit, fit_batch, fit_cv, fit_path
+from proxfast import families, fit, fit_batch, fit_cv, fit_path
 
 
 def call(problem):
@@ -19,20 +19,23 @@ def call(problem):
     }[problem.task]
 
     options = problem.options or {"fit_intercept": raw}
+    if options.get("family") == "tweedie":
+        options = {**options, "family": families.Tweedie(1.5)}
     if problem.weights is not None:
         options = {**options, "sample_weight": problem.weights}
     return partial(solve, X, y, alphas, **options)
 
 
 def prepare(problem):
-    solve, p = call(problem), problem.X.shape[1]
+    solve = call(problem)
 
     def answer(result):
         fits, curve = result, ()
         if problem.task == "cv":
             fits, curve = result.path, result.mean_error
         coef = fits.coef.reshape(1, -1) if problem.task == "fit" else fits.coef
-        by_feature = np.arange(coef.shape[1]).reshape(-1, p).T.ravel()
+        outputs = np.size(fits.intercept) // coef.shape[0]
+        by_feature = np.arange(coef.shape[1]).reshape(outputs, -1).T.ravel()
         intercept = fits.intercept if solve.keywords.get("fit_intercept") else ()
         return Answer(coef[:, by_feature], intercept, curve, result=result)
 

@@ -142,10 +142,11 @@ cdef class FactorDesign(Design):
         # The last place takes the levels that were not asked for.
         cdef Py_ssize_t a, b, i, j, width = columns.count + 1, size = width * width
         cdef Py_ssize_t parts = min(self.count_parts(), 2 if 32 * size < budget else 1)
+        cdef Py_ssize_t length = max(self.n, width)
         cdef double* scales = <double*>allocate_scratch(
-            8 * (self.n + parts * size) + 4 * self.p
+            8 * (length + parts * size) + 4 * self.p
         )
-        cdef double* table = scales + self.n
+        cdef double* table = scales + length
         cdef int* places = <int*>(table + parts * size)
         cdef Tabulation job = Tabulation(
             <void*>self, parts, width, size, &scales, table, places
@@ -165,6 +166,7 @@ cdef class FactorDesign(Design):
             merge_tables(&job)
             for a in range(columns.count):
                 i = columns.features[a]
+                scales[a] = self.inverse_norm(i)
                 for b in range(a + 1):
                     j, entry = columns.features[b], table[a * width + b]
                     entry += table[b * width + a] if a != b else 0
@@ -173,7 +175,7 @@ cdef class FactorDesign(Design):
                         table[b * (width + 1)] - self.mean[j] * total
                     )
                     out[a * stride + b] = out[b * stride + a] = (
-                        entry * self.inverse_norm(i) * self.inverse_norm(j)
+                        entry * scales[a] * scales[b]
                     )
         finally:
             free_scratch(scales)

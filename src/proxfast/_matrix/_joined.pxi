@@ -216,7 +216,7 @@ cdef class JoinedDesign(Design):
         cdef double* table = NULL
         if not self.has_factors or (curvature is not None and not curvature.is_diagonal):
             return False
-        if size - start < self.gram_products(columns):
+        if size - start <= self.gram_products(columns):
             return False
         open_selection(&s, size, 0)
         try:

@@ -98,10 +98,14 @@ class MixedMatrix(Matrix):
             codes = self.codes if rows is None else self.codes.take(rows, axis=0)
             factors = FactorDesign(codes, self.shape[1], own, centred, budget)
             for level in np.flatnonzero(factors.shares() > HEAVY_SHARE):
-                indicator = (codes == level).any(axis=1, keepdims=True)
+                indicator = codes[:, [self.factor_of(level)]] == level
                 dense = DenseMatrix(indicator, Schema(1), self.label)
                 parts.append((dense.design(own, centred, budget), np.array([level])))
         return JoinedDesign(self.shape, factors, parts, weights, rows, centred, budget)
+
+    def factor_of(self, level: int) -> int:
+        """Return the column of the codes that holds a level, which some row has."""
+        return int((self.codes.ravel() == level).argmax() % self.codes.shape[1])
 
     def require_finite(self, rows: Array | None = None) -> None:
         for part, _ in self.parts:
