@@ -24,7 +24,7 @@ NAMES = [
 
 
 def table(n=200, seed=0):
-    """Return a frame with an unused level and a nearly constant one, and its dummies."""
+    """Return a frame with an unused and a nearly constant level, and its dummies."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
