@@ -12,6 +12,8 @@ KINDS = {
     "logistic": {"family": "logistic"},
     "poisson": {"family": "poisson"},
     "gamma": {"family": "gamma"},
+    "tweedie": {"family": pf.families.Tweedie(1.4)},
+    "negative binomial": {"family": pf.families.NegativeBinomial(2.5)},
     "multinomial": {"family": "multinomial"},
     "efron": {"family": "cox"},
     "breslow": {"family": "cox", "ties": "breslow"},
@@ -26,6 +28,11 @@ KINDS = {
 }
 
 
+def name_of(options):
+    family = options.get("family", "gaussian")
+    return getattr(family, "name", family)
+
+
 def features(n=60, p=8, seed=0):
     """Return correlated, uncentred columns with some zeros."""
     rng = np.random.default_rng([seed, n, p])
@@ -37,7 +44,7 @@ def response(X, options, seed=0):
     """Return a y for these options. Survival times have ties."""
     rng, n = np.random.default_rng(seed), len(X)
     eta = X[:, :3] @ [[1, -0.5, 0], [-0.8, 0, 0.7], [0.5, 0.6, -0.6]]
-    match options.get("family"):
+    match name_of(options):
         case "logistic":
             return (rng.random(n) < expit(eta[:, 0])).astype(int)
         case "multinomial":
@@ -46,6 +53,10 @@ def response(X, options, seed=0):
             return rng.poisson(np.exp(0.5 * eta[:, 0] + 0.5))
         case "gamma":
             return rng.gamma(2, np.exp(0.5 * eta[:, 0] + 0.5) / 2)
+        case "tweedie":
+            return rng.gamma(2 * rng.poisson(np.exp(0.5 * eta[:, 0])), 0.7)
+        case "negative_binomial":
+            return rng.poisson(rng.gamma(2, np.exp(0.5 * eta[:, 0] + 0.5) / 2))
         case "cox":
             time = np.ceil(4 * rng.exponential(np.exp(-eta[:, 0])))
             return np.c_[time, rng.random(n) < 0.7]
@@ -82,7 +93,7 @@ def cox_terms(y, w, ties):
 def loss(options, y, w, eta):
     """Return half the mean deviance, for an η of shape n × outputs."""
     first = eta[:, 0]
-    match options.get("family"):
+    match name_of(options):
         case "logistic":
             rows = np.logaddexp(0, (1 - 2 * y) * first)
         case "multinomial":
@@ -91,10 +102,16 @@ def loss(options, y, w, eta):
             rows = xlogy(y, y) - y * first - y + np.exp(first)
         case "gamma":
             rows = y * np.exp(-first) - 1 + first - np.log(y)
+        case "tweedie":
+            a, b = options["family"].power - 1, 2 - options["family"].power
+            rows = y * np.exp(-a * first) / a + np.exp(b * first) / b - y**b / (a * b)
+        case "negative_binomial":
+            size, mu = options["family"].size, np.exp(first)
+            rows = xlogy(y, y / mu) - (y + size) * np.log((y + size) / (mu + size))
         case "cox":
             c, M, k = cox_terms(y, w, options.get("ties", "efron"))
             return (c @ np.log(M @ np.exp(first)) - w * y[:, 1] @ first - k) / w.sum()
-        case "gaussian" | None:
+        case "gaussian":
             rows = ((y.reshape(eta.shape) - eta) ** 2).sum(axis=1) / 2
     return w @ rows / w.sum()
 
@@ -106,9 +123,11 @@ def mean(options, eta):
         "multinomial": lambda eta: softmax(eta, axis=1),
         "poisson": np.exp,
         "gamma": np.exp,
+        "tweedie": np.exp,
+        "negative_binomial": np.exp,
         "cox": np.exp,
     }
-    return links.get(options.get("family"), np.asarray)(eta)
+    return links.get(name_of(options), np.asarray)(eta)
 
 
 def target(options, y):
@@ -137,7 +156,7 @@ class Objective:
     def __init__(self, X, y, alpha=None, **options):
         self.X, self.y, self.alpha, self.options = X, np.asarray(y), alpha, options
         n, p = X.shape
-        self.family = options.get("family", "gaussian")
+        self.family = name_of(options)
         self.k = 1 if self.family == "cox" else target(options, self.y).shape[1]
         self.has_intercept = options.get("fit_intercept", True) and self.family != "cox"
         self.w = np.asarray(options.get("sample_weight", np.ones(n)), float)
@@ -225,6 +244,14 @@ class Objective:
                 total = w @ (cp.exp(first) - cp.multiply(y, first))
             case "gamma":
                 total = w @ (cp.exp(np.log(y) - first) + first)
+            case "tweedie":
+                a, some = self.options["family"].power - 1, y > 0
+                total = w @ cp.exp((1 - a) * first) / (1 - a)
+                total += (w * y)[some] @ cp.exp(-a * first[some]) / a
+            case "negative_binomial":
+                size = self.options["family"].size
+                total = w * (y + size) @ cp.logistic(first - np.log(size))
+                total -= w * y @ first
             case "cox":
                 c, M, _ = cox_terms(y, w, self.options.get("ties", "efron"))
                 logs = [cp.log_sum_exp(first[m > 0] + np.log(m[m > 0])) for m in M]
@@ -260,6 +287,10 @@ class Objective:
         residual = target(self.options, self.y) - expected
         if self.family == "gamma":
             residual /= expected
+        elif self.family == "tweedie":
+            residual /= expected ** (self.options["family"].power - 1)
+        elif self.family == "negative_binomial":
+            residual /= 1 + expected / self.options["family"].size
         residual *= self.w[:, None] / self.w.sum() / (self.alpha or model.alpha)
         pull = self.X.T @ residual / np.sqrt(self.sizes)[self.group, None]
         norms = self.group_norms(B)

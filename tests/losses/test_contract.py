@@ -10,8 +10,12 @@ from proxfast.families import FAMILIES, Cox
 from proxfast.families._family import Likelihood
 
 N = 14
+PARAMETERS = {"tweedie": [1.02, 1.5, 1.97], "negative_binomial": [0.2, 3, 50]}
 LIKELIHOODS = {
-    name: kind() for name, kind in FAMILIES.items() if issubclass(kind, Likelihood)
+    repr(family): family
+    for name, kind in FAMILIES.items()
+    if issubclass(kind, Likelihood)
+    for family in (map(kind, PARAMETERS[name]) if name in PARAMETERS else [kind()])
 } | {"breslow": Cox("breslow")}
 
 
@@ -20,7 +24,7 @@ class Case:
 
     def __init__(self, family, seed):
         self.rng = np.random.default_rng(seed)
-        self.options = {"family": family.name, **family.parameters()}
+        self.options = {"family": family, **family.parameters()}
         self.given = family_reference.problem(self.options, N, seed=seed)[1]
         outputs = family.outputs(self.given, False)
         self.loss, self.y = family.loss(outputs), family.encode(self.given, outputs)

@@ -1,6 +1,6 @@
-"""The multinomial loss, log Σₖ exp(ηₖ) − η_y, for y in {0, …, classes − 1}."""
+"""The multinomial loss, log Σₖ exp(ηₖ) − η_y, for a class y or for shares of each."""
 
-from libc.math cimport log, log1p, sqrt
+from libc.math cimport INFINITY, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss, divergence_gap
@@ -8,7 +8,7 @@ from proxfast._native._simd cimport blocks, elementary
 
 
 cdef class MultinomialDeviance(Loss):
-    """The state is the probabilities."""
+    """y is in {0, …, classes − 1}. The state is the probabilities."""
 
     cdef double* shares
 
@@ -23,6 +23,9 @@ cdef class MultinomialDeviance(Loss):
         memset(self.shares, 0, self.outputs * sizeof(double))
         for i in range(self.n):
             self.shares[<Py_ssize_t>self.y[i]] += self.weights[i]
+        return self.take_scales()
+
+    cdef int take_scales(self) except -1 nogil:
         cdef double impurity = 1 - blocks.dot(self.outputs, self.shares, self.shares)
         self.null_curvature = max(impurity, 1e-12) / self.outputs
         self.magnitude = 1 / sqrt(self.null_curvature)
@@ -34,13 +37,10 @@ cdef class MultinomialDeviance(Loss):
         offset += k * self.n
         return log(max(self.shares[k], 1e-12)) - self.typical_offset(offset)
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
-    ) noexcept nogil:
-        cdef Py_ssize_t i, k, own, n = self.n
+    cdef void take_odds(self, const double* eta, double* state) noexcept nogil:
+        """Put each row's largest η in the scratch, and exp(η − that) in the state."""
+        cdef Py_ssize_t i, k, n = self.n
         cdef double* top = self.scratch
-        cdef double* others = self.scratch + n
-        cdef double mine, loss = 0
         memcpy(top, eta, n * sizeof(double))
         for k in range(1, self.outputs):
             for i in range(n):
@@ -49,6 +49,15 @@ cdef class MultinomialDeviance(Loss):
             for i in range(n):
                 state[k * n + i] = eta[k * n + i] - top[i]
         elementary.exp(n * self.outputs, state)
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k, own, n = self.n
+        cdef double* top = self.scratch
+        cdef double* others = self.scratch + n
+        cdef double mine, loss = 0
+        self.take_odds(eta, state)
         # The other classes are summed apart, so that 1 − p keeps its digits near 1.
         for i in range(n):
             own, others[i] = <Py_ssize_t>self.y[i], 0
@@ -113,4 +122,75 @@ cdef class MultinomialDeviance(Loss):
             for i in range(n):
                 own = <Py_ssize_t>self.y[i] * n + i
                 worst = max(worst, move[k * n + i] - move[own])
+        return worst
+
+
+cdef class GroupedMultinomialDeviance(MultinomialDeviance):
+    """y has a row for each class, with its share of the trials."""
+
+    cdef double* entropies
+
+    def __init__(self, Py_ssize_t classes):
+        super().__init__(classes)
+        self.response_rows = classes
+
+    cdef int initialise(self) except -1 nogil:
+        cdef Py_ssize_t i, k
+        cdef const double* y
+        self.entropies = self.doubles(self.entropies, self.n)
+        memset(self.entropies, 0, self.n * sizeof(double))
+        for k in range(self.outputs):
+            y = self.y + k * self.n
+            self.shares[k] = blocks.dot(self.n, self.weights, y)
+            for i in range(self.n):
+                if 0 < y[i] < 1:
+                    self.entropies[i] -= y[i] * log(y[i])
+        return self.take_scales()
+
+    cdef double evaluate(
+        self, const double* eta, double* residual, double* state
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k, at, likeliest, n = self.n
+        cdef double others, own, total, loss = 0
+        self.take_odds(eta, state)
+        # The likeliest class is taken from the rest, so that 1 − p keeps its digits.
+        for i in range(n):
+            likeliest, others, own, total = i, 0, -self.entropies[i], 0
+            for k in range(self.outputs):
+                at = k * n + i
+                own += self.y[at] * (self.scratch[i] - eta[at])
+                if eta[at] > eta[likeliest]:
+                    likeliest = at
+            for k in range(self.outputs):
+                others += state[k * n + i] * (k * n + i != likeliest)
+            for k in range(self.outputs):
+                at = k * n + i
+                state[at] /= 1 + others
+                residual[at] = self.y[at] - state[at]
+                total += residual[at] * (at != likeliest)
+            residual[likeliest] = -total
+            loss += self.weights[i] * max(own + log1p(others), 0)
+        return loss
+
+    cdef double pearson(
+        self, const double* residual, const double* state
+    ) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t i, k, at
+        for k in range(self.outputs):
+            for i in range(self.n):
+                at = k * self.n + i
+                total += self.weights[i] * residual[at] * residual[at] / state[at]
+        return total
+
+    cdef double recession_test(self, const double* move) noexcept nogil:
+        cdef double most, least, worst = 0
+        cdef Py_ssize_t i, k
+        for i in range(self.n):
+            most, least = -INFINITY, INFINITY
+            for k in range(self.outputs):
+                most = max(most, move[k * self.n + i])
+                if self.y[k * self.n + i] > 0:
+                    least = min(least, move[k * self.n + i])
+            worst = max(worst, most - least)
         return worst

@@ -4,7 +4,7 @@ The engine takes a *response*: the rows that the family makes of y, then a row o
 offsets for each output. For least squares it is just their difference.
 """
 
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from proxfast._inputs._arrays import Array
 from proxfast.families import FAMILIES
 from proxfast.families._family import Family, Outputs
 
+ALIASES = {"binomial": "logistic"}
+
 
 def family_of(given: Any, **parameters: Any) -> Family:
     """Return a family, given as an object, or by its name and parameters."""
@@ -23,11 +25,18 @@ def family_of(given: Any, **parameters: Any) -> Family:
             raise ValueError(f"give {listed(list(parameters))} to {given!r} itself")
         family: Family = given
         return family
-    kind = FAMILIES[_scalars.one_of(given, "family", tuple(FAMILIES))]
+    name = _scalars.one_of(given, "family", (*FAMILIES, *ALIASES))
+    kind = FAMILIES[ALIASES.get(name, name)]
     if unknown := parameters.keys() - {field.name for field in fields(kind)}:
         raise ValueError(
             f'{listed(sorted(unknown))} has no meaning for family="{given}"'
         )
+    for field in fields(kind):
+        if field.default is MISSING and field.name not in parameters:
+            raise ValueError(
+                f'family="{given}" needs a {field.name}: pass '
+                f"family=proxfast.families.{kind.__name__}({field.name}=...)"
+            )
     return kind(**parameters)
 
 

@@ -1,16 +1,35 @@
 """The families of losses, which `proxfast.fit` takes as objects or by name."""
 
 from proxfast.families._classes import Logistic, Multinomial
+from proxfast.families._counts import NegativeBinomial, Poisson, Tweedie
 from proxfast.families._cox import Cox
 from proxfast.families._family import Family
 from proxfast.families._gamma import Gamma
 from proxfast.families._gaussian import Gaussian
-from proxfast.families._poisson import Poisson
 
 # Each family by its name.
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Gaussian, Logistic, Multinomial, Poisson, Gamma, Cox)
+    for family in (
+        Gaussian,
+        Logistic,
+        Multinomial,
+        Poisson,
+        NegativeBinomial,
+        Tweedie,
+        Gamma,
+        Cox,
+    )
 }
 
-__all__ = ["Cox", "Family", "Gamma", "Gaussian", "Logistic", "Multinomial", "Poisson"]
+__all__ = [
+    "Cox",
+    "Family",
+    "Gamma",
+    "Gaussian",
+    "Logistic",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "Tweedie",
+]

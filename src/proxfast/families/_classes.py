@@ -9,9 +9,9 @@ import numpy as np
 from proxfast._errors import listed
 from proxfast._inputs import _labels
 from proxfast._inputs._arrays import FLOAT64, Array, Shape
-from proxfast._losses._logistic import BinomialDeviance
 from proxfast._losses._loss import Loss, RowLoss
 from proxfast._losses._multinomial import MultinomialDeviance
+from proxfast._losses._rowwise import BinomialDeviance
 from proxfast.families._family import (
     Likelihood,
     Outputs,

@@ -134,8 +134,8 @@ class RowLikelihood(Likelihood):
     def typical_offset(self, y: Array, weights: Array, offset: Array) -> float:
         """Return the offset at which one row with the mean y has these rows' intercept.
 
-        Dask merges chunks by calling this again on such rows, which must give the same
-        result as calling it on all the rows.
+        A guess will do. Dask merges chunks by calling this again on such rows, which
+        must give the same result as calling it on all the rows.
         """
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from proxfast._inputs._arrays import Array
-from proxfast._losses._gamma import GammaDeviance
 from proxfast._losses._loss import RowLoss
+from proxfast._losses._rowwise import GammaDeviance
 from proxfast.families._family import LogLinear, Outputs, numbers_within
 
 

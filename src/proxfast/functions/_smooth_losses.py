@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, DType, Shape
-from proxfast._losses import _logistic, _poisson
+from proxfast._losses import _rowwise
 from proxfast.functions._entrywise import signs_of
 from proxfast.functions._kernels._kernel import Kernel
 from proxfast.functions._kernels._penalties import (
@@ -78,7 +78,7 @@ class LogisticLoss(PredictorLoss):
 
     def _of_predictor(self, dtype: DType) -> Kernel:
         ones = np.maximum(self._y, 0)
-        return FamilyKernel(ones.shape, dtype, _logistic.BinomialDeviance(), ones)
+        return FamilyKernel(ones.shape, dtype, _rowwise.BinomialDeviance(), ones)
 
 
 class PoissonLoss(PredictorLoss):
@@ -110,7 +110,7 @@ class PoissonLoss(PredictorLoss):
         super().__init__(X, _arrays.non_negative_array(y, "y"))
 
     def _of_predictor(self, dtype: DType) -> Kernel:
-        return FamilyKernel(self._y.shape, dtype, _poisson.PoissonDeviance(), self._y)
+        return FamilyKernel(self._y.shape, dtype, _rowwise.PoissonDeviance(), self._y)
 
 
 class HuberLoss(PredictorLoss):

@@ -1,18 +1,25 @@
-"""The logistic loss, log(1 + exp(η)) − y·η, for y in {0, 1}."""
-
-from libc.math cimport fabs, log, sqrt
-
-from proxfast._losses._loss cimport RowLoss, divergence_gap
-from proxfast._native._simd cimport blocks, elementary
+# The logistic loss, log(1 + exp(η)) − y·η less its infimum, for a share y in [0, 1].
 
 
 cdef class BinomialDeviance(RowLoss):
     cdef double share
+    cdef double* entropies  # NULL if every y is 0 or 1
+    cdef double* room
 
     def __init__(self):
         super().__init__(predictor_unit=1, largest_safe_move=1)
 
     cdef int initialise(self) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double y, mixed = 0
+        for i in range(self.n):
+            mixed += self.y[i] * (1 - self.y[i])
+        self.entropies = NULL
+        if mixed:
+            self.entropies = self.room = self.doubles(self.room, self.n)
+            for i in range(self.n):
+                y = self.y[i]
+                self.room[i] = -y * log(y) - (1 - y) * log1p(-y) if 0 < y < 1 else 0
         self.share = blocks.dot(self.n, self.weights, self.y)
         self.share = min(max(self.share, 1e-12), 1 - 1e-12)
         self.null_curvature = self.share * (1 - self.share)
@@ -31,20 +38,26 @@ cdef class BinomialDeviance(RowLoss):
     ) noexcept nogil:
         cdef double* odds = self.scratch + start  # of the less likely class
         cdef const double* y = self.y + start
-        cdef double sign, likelier, against
+        cdef double likelier, rarer, other
         cdef Py_ssize_t i, n = stop - start
         for i in range(n):
             odds[i] = -fabs(eta[i])
         elementary.exp(n, odds)
         for i in range(n):
-            sign, likelier = 2 * y[i] - 1, 1 / (1 + odds[i])
-            against = odds[i]
-            against = against if sign * eta[i] > 0 else 1
-            residual[i] = sign * likelier * against
-            state[i] = odds[i] * likelier * likelier
+            likelier = 1 / (1 + odds[i])
+            rarer = odds[i] * likelier
+            other = 1 - y[i]
+            residual[i] = (
+                y[i] * (rarer if eta[i] > 0 else likelier)
+                - other * (likelier if eta[i] > 0 else rarer)
+            )
+            state[i] = rarer * likelier
         elementary.log1p(n, odds)
         for i in range(n):
-            odds[i] += max((1 - 2 * y[i]) * eta[i], 0)
+            odds[i] += max((1 - y[i]) * eta[i], -y[i] * eta[i])
+        if self.entropies != NULL:
+            for i in range(n):
+                odds[i] = max(odds[i] - self.entropies[start + i], 0)
         return blocks.dot(n, self.weights + start, odds)
 
     cdef double fenchel_gap(
@@ -58,5 +71,5 @@ cdef class BinomialDeviance(RowLoss):
         cdef double worst = 0
         cdef Py_ssize_t i
         for i in range(self.n):
-            worst = max(worst, (1 - 2 * self.y[i]) * move[i])
+            worst = max(worst, move[i] * (self.y[i] < 1), -move[i] * (self.y[i] > 0))
         return worst

@@ -1,10 +1,4 @@
-"""The gamma loss, u − 1 − log u for u = y·exp(−η), and y > 0."""
-
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
-from libc.string cimport memcpy
-
-from proxfast._losses._loss cimport RowLoss, divergence_gap
-from proxfast._native._simd cimport blocks, elementary
+# The gamma loss, u − 1 − log u for u = y·exp(−η), and y > 0.
 
 
 cdef class GammaDeviance(RowLoss):

@@ -1,3 +1,0 @@
-from proxfast._losses._loss import RowLoss
-
-class BinomialDeviance(RowLoss): ...

@@ -1,0 +1,36 @@
+# The Poisson loss, exp(η) − y − y·(η − log y), for y ≥ 0.
+
+
+cdef class PoissonDeviance(NonNegativeLoss):
+    cdef double* log_y
+
+    cdef int initialise(self) except -1 nogil:
+        cdef Py_ssize_t i
+        self.measure_y()
+        self.null_curvature = self.mean
+        self.log_y = self.doubles(self.log_y, self.n)
+        for i in range(self.n):
+            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
+        return 0
+
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
+    ) noexcept nogil:
+        cdef double* loss = self.scratch + start
+        cdef const double* y = self.y + start
+        cdef const double* log_y = self.log_y + start
+        cdef Py_ssize_t i, n = stop - start
+        memcpy(state, eta, n * sizeof(double))
+        elementary.exp(n, state)
+        for i in range(n):
+            residual[i] = y[i] - state[i]
+        for i in range(n):
+            loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
+        return max(0, blocks.dot(n, self.weights + start, loss))
+
+    cdef double fenchel_gap(
+        self, double value, double pearson, double s, double length
+    ) noexcept nogil:
+        # It is the divergence of y − θ from the mean μ, and μ·(1 + m) ≥ 0 for |m| ≤ 1.
+        return divergence_gap(value, pearson, s, length)
