@@ -65,3 +65,29 @@ def test_errors_that_blow_up_leave_the_minimum_legible(diabetes, ax):
     assert bottom < cv.mean_error.min() < cv.mean_error[0] < top < 3 * cv.mean_error[0]
     ax.autoscale(axis="y")
     assert ax.get_ylim()[1] > cv.mean_error.max()
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+@pytest.mark.parametrize("blown", [None, 0, 1])
+def test_overlaid_curves(diabetes, ax, blown):
+    X, y = diabetes
+    cvs = [pf.fit_cv(X, y, [1, 0.1, 0.01, 0], cv=3), pf.fit_cv(X, y / 9, 8, cv=3)]
+    if blown is not None:
+        cvs[blown].mean_errors[:, -1] *= 1000
+    for cv, name in zip(cvs, "ab", strict=True):
+        cv.plot(ax, label=name).figure.canvas.draw()
+    texts = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert texts == ["a", "b", "alpha_min", "alpha_1se"]
+    assert len({points.get_color() for points, *_ in ax.containers}) == 2
+    assert not ax.child_axes
+    for cv in cvs:
+        points = np.column_stack([cv.path.alphas, cv.mean_error])[:-1]
+        assert all(map(ax.bbox.contains, *ax.transData.transform(points).T))
+    assert ax.get_xlim()[1] <= 0
+    assert ax.get_ylim()[1] < 2e4
+
+
+def test_other_errors_are_not_overlaid(diabetes, ax):
+    cv = pf.fit_cv(*diabetes, 20)
+    with pytest.raises(ValueError, match="but cv has the cross-validated 1 − AUC"):
+        replace(cv, scoring="auc").plot(cv.plot(ax))

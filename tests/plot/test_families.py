@@ -12,7 +12,7 @@ def test_a_multinomial_path(ax, output):
     X, y = problem({"family": "multinomial"})
     path = pf.fit_path(X, y, 8, family="multinomial")
     path.plot(ax, labels=[2], output=output)
-    coef = np.array([model.coef[:, 2] for model in path])
+    coef = np.array([model.coef[:, 2] * X[:, 2].std() for model in path])
     expected = np.linalg.norm(coef, axis=1) if output is None else coef[:, output]
     np.testing.assert_allclose(ax.lines[1].get_data(), [path.alphas, expected])
 

@@ -38,6 +38,25 @@ def test_runs_in_a_later_legend(ax):
     assert drawn(ax) >= set(NAMES)
 
 
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+def test_cross_validations(ax, diabetes):
+    cv = pf.fit_cv(*diabetes, 3, cv=2)
+    for name in NAMES:
+        cv.plot(ax, label=name)
+    assert drawn(ax) >= set(NAMES)
+
+
+def test_classes(ax, rng):
+    X, y = rng.standard_normal((60, 2)), np.resize(NAMES[:3], 60)
+    path = pf.fit_path(X, y, 3, family="multinomial")
+    assert "for class $x^2$" in drawn(path.plot(ax, output="$x^2$"))
+    assert "for class $a_$" in drawn(path.plot(ax, output=0))
+    with pytest.raises(ValueError, match="but the classes are"):
+        path.plot(ax, output="other")
+    path = pf.fit_path(X, np.resize(NAMES[:2], 60), 3, family="logistic")
+    assert "for $x^2$ against $a_$" in drawn(path.plot(ax))
+
+
 @pytest.mark.parametrize("labels", [len(NAMES), NAMES])
 def test_features(ax, rng, labels):
     X = rng.standard_normal((40, len(NAMES)))

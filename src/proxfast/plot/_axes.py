@@ -12,6 +12,8 @@ COLOURS = (
     *("#882255", "#999933", "#332288"),
 )
 MOST_COUNTS = 8
+# The line that marks each alpha that a cross-validation chooses.
+RULES = {"min": "--", "1se": ":"}
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -26,22 +28,25 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return ax
 
 
-def alpha_axis(ax: Axes, alphas: Array, counts: Array, counted: str) -> None:
-    """Let alpha fall from left to right, with the models' sizes along the top."""
-    # Two results on one axes would print their counts over each other.
+def alpha_axis(ax: Axes, alphas: Array) -> None:
+    """Let descending alphas run from left to right."""
+    # The counts of an earlier result would be taken for those of this one.
     for child in ax.get_children():
         if isinstance(child, Axes) and child.get_label() == "counts":
             child.remove()
-    # Not secondary_xaxis, which cannot follow a symlog scale.
-    top = ax.inset_axes((0, 1, 1, 1e-9), label="counts")
-    for axes in (ax, top):
-        _set_scale(axes, alphas)
+    _set_scale(ax, alphas)
     ax.xaxis.set_inverted(True)
     ax.autoscale(axis="x")
     if alphas[0] == alphas[-1] > 0:
         ax.set_xlim(alphas[0] * 10, alphas[0] / 10)
     ax.set_xlabel("alpha")
 
+
+def counts_axis(ax: Axes, alphas: Array, counts: Array, counted: str) -> None:
+    """Put the models' sizes along the top of an `alpha_axis`."""
+    # Not secondary_xaxis, which cannot follow a symlog scale.
+    top = ax.inset_axes((0, 1, 1, 1e-9), label="counts")
+    _set_scale(top, alphas)
     places = ax.xaxis.get_transform().transform(alphas)
     shown = _spaced(places)
     top.set_xticks(alphas[shown], [str(count) for count in counts[shown]])

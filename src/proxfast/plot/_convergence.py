@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from proxfast._inputs._arrays import Array
 from proxfast.plot._axes import COLOURS, axes_or_new
+from proxfast.plot._legend import escaped, legend
 from proxfast.solvers._driver import Result
 
 # So that the runs differ in black and white too.
@@ -69,7 +70,7 @@ def convergence(
             marker="o",
             markersize=4,
             markevery=[-1],
-            label=_escaped(str(name)),
+            label=escaped(str(name)),
         )
         names[line] = str(name)
     ax.set_yscale("log")
@@ -79,26 +80,8 @@ def convergence(
     ax.set_xlabel("iteration")
     ax.set_ylabel("relative excess objective" if best else "objective")
     ax.grid(axis="y", color="0.92")
-    _legend(ax, names)
+    legend(ax, names, "upper right")
     return ax
-
-
-def _escaped(name: str) -> str:
-    """Return a label that still reads as `name` if the user makes a new legend."""
-    label = name.replace("$", r"\$")
-    # matplotlib leaves out a label that is empty or starts with an underscore.
-    return f" {label}" if label[:1] in ("", "_") else label
-
-
-def _legend(ax: Axes, names: Mapping[Artist, str]) -> None:
-    """List all that is labelled on the axes, with these lines' names as plain text."""
-    handles, _ = ax.get_legend_handles_labels()
-    legend = ax.legend(
-        loc="upper right", fontsize="small", framealpha=1, edgecolor="0.85"
-    )
-    for handle, text in zip(handles, legend.get_texts(), strict=True):
-        if handle in names:
-            text.set(text=names[handle], parse_math=False, usetex=False)
 
 
 def _by_name(

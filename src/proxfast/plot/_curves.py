@@ -16,7 +16,6 @@ class Curves:
 
     features: Array
     values: Array
-    n_features: int
     are_norms: bool
 
     @classmethod
@@ -35,7 +34,7 @@ class Curves:
         are_norms = k > 1 and output is None
         combine = np.hypot if are_norms else np.add
         combine.at(values, (rows, entries.row[kept]), entries.data[kept])
-        return cls(features, values, p, are_norms)
+        return cls(features, values, are_norms)
 
     @property
     def counts(self) -> Array:

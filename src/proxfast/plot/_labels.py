@@ -12,8 +12,8 @@ from matplotlib.transforms import Bbox, IdentityTransform
 from scipy.optimize import isotonic_regression
 
 from proxfast._inputs._arrays import Array
+from proxfast.regression._results._display import shorten
 
-LONGEST_NAME = 32
 # In units of the font's size: from one name to the next, and from the axes to a name.
 PITCH, INDENT = 1.25, 1.6
 
@@ -31,7 +31,7 @@ class EndLabels(Artist):
         self._ends = np.array([np.asarray(line.get_ydata())[-1] for line in lines])
         self._texts = [
             Text(
-                text=_shorten(name),
+                text=shorten(name),
                 color=line.get_color(),
                 fontsize="small",
                 verticalalignment="center_baseline",
@@ -93,9 +93,3 @@ def spread(wanted: Array, pitch: float, low: float, high: float) -> Array:
     return np.asarray(
         packed.clip(low + pitch / 2, high - pitch / 2 - below[-1]) + below
     )
-
-
-def _shorten(name: str) -> str:
-    """Return one line, cut in the middle: long names often differ only at the end."""
-    name, half = " ".join(name.split()), LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -55,7 +55,7 @@ def _build(archive: Archive) -> Saved:
     kind, reader = archive.field("kind", str), _Reader(archive)
     match kind:
         case "Model":
-            return _Fits(**reader.models(count=1))[0]
+            return Model._at(_Fits(**reader.models(count=1)), 0)
         case "Path":
             return reader.path()
         case "Batch":
@@ -95,16 +95,16 @@ class _Reader:
             ),
             "its family does not match its classes and coefficients",
         )
+        deviations = None
+        if "deviations" in archive:
+            deviations = archive.array("deviations", "f", (p,))
+            _require(~(deviations < 0), "a standard deviation is negative")
         self.shared = {
             "feature_names": names,
             "columns": columns,
             "levels": levels,
             "frame_library": archive.field("frame_library", str, None),
-            "deviations": (
-                archive.array("deviations", "f", (p,))
-                if "deviations" in archive
-                else None
-            ),
+            "deviations": deviations,
             "needs_offset": archive.field("needs_offset", bool),
             "family": name,
             "family_parameters": parameters,

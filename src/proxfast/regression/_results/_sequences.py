@@ -1,0 +1,114 @@
+"""Sequences of models: along a path, or for separate problems."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from proxfast._inputs import _scalars
+from proxfast.regression._results import _display, _tables
+from proxfast.regression._results._fits import _Fits
+from proxfast.regression._results._model import Model
+
+
+class _Models(_Fits):
+    """Fits that can be taken one at a time."""
+
+    def __getitem__(self, index: int) -> Model:
+        if isinstance(index, slice):
+            raise TypeError("take one model at a time, or slice the rows of coef")
+        return Model._at(self, range(len(self))[operator.index(index)])
+
+    def __iter__(self) -> Iterator[Model]:
+        return (self[row] for row in range(len(self)))
+
+
+class Path(_Models):
+    """Models along a descending grid of alphas. ``path[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    alphas, intercept, gap, objective, gap_scale, converged, n_iter : ndarray
+        One entry per alpha, as in `Model`.
+    coef : scipy.sparse.csr_array, shape (alphas, p), or (alphas, k·p)
+    feature_names : list of str or None
+    family, family_parameters, classes, n_passes, work, columns, levels, deviations
+        As in `Model`.
+    deviance, null_deviance : ndarray or None
+        One entry per alpha.
+    reference : ndarray or None
+        For Cox, one entry per alpha.
+    """
+
+    def __repr__(self) -> str:
+        return (
+            f"Path({self._prefix()}{len(self)} alphas from "
+            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._summary()})"
+        )
+
+    def at(self, alpha: float) -> Model:
+        """Return the model at an alpha of the grid. No other has a certificate."""
+        alpha = _scalars.number(alpha, "alpha")
+        nearest = int(np.abs(self.alphas - alpha).argmin())
+        if abs(self.alphas[nearest] - alpha) > 1e-12 * alpha:
+            raise ValueError(
+                f"alpha={alpha} is not on the path; fit it exactly, and quickly, with "
+                f"fit(X, y, {alpha}, start=path[{nearest}])"
+            )
+        return self[nearest]
+
+    def table(self) -> Any:
+        """Return a frame with a row for each alpha, in the library that X came from.
+
+        It has ``alpha``, ``non_zeros`` (the count of coefficients),
+        ``deviance_explained`` (1 − deviance / null deviance, on the training rows),
+        ``gap`` and ``converged``.
+        """
+        return _tables.as_frame(self._columns(), self.frame_library)
+
+    def _columns(self) -> _tables.Columns:
+        return _tables.models(self, deviance_explained=_tables.explained(self))
+
+    def _repr_html_(self) -> str:
+        return _display.models_html(repr(self), self._columns())
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Plot the coefficients, and return the axes. See `proxfast.plot.path`."""
+        from proxfast import plot
+
+        return plot.path(self, ax, **options)
+
+
+class Batch(_Models):
+    """Models of separate problems. ``batch[i]`` is a `Model`.
+
+    Attributes
+    ----------
+    alphas, intercept, gap, objective, gap_scale, converged, n_iter : ndarray
+        One entry per problem, as in `Model`.
+    coef : scipy.sparse.csr_array, shape (problems, p), or (problems, k·p)
+    feature_names : list of str or None
+    family, family_parameters, classes, n_passes, work, columns, levels
+        As in `Model`.
+    reference : ndarray or None
+        For Cox, one entry per problem.
+    """
+
+    def __repr__(self) -> str:
+        return f"Batch({self._prefix()}{len(self)} problems, {self._summary()})"
+
+    def table(self) -> Any:
+        """Return a frame with a row for each problem, in the library that X came from.
+
+        It has ``problem``, ``alpha``, ``non_zeros`` (the count of coefficients),
+        ``deviance`` (on the training rows), ``gap`` and ``converged``.
+        """
+        return _tables.as_frame(self._columns(), self.frame_library)
+
+    def _columns(self) -> _tables.Columns:
+        columns = _tables.models(self, deviance=self.deviance)
+        return {"problem": np.arange(len(self))} | columns
+
+    def _repr_html_(self) -> str:
+        return _display.models_html(repr(self), self._columns())
