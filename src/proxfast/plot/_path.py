@@ -14,7 +14,6 @@ from proxfast._matrix._schema import Schema
 from proxfast.plot._axes import COLOURS, RULES, alpha_axis, axes_or_new, counts_axis
 from proxfast.plot._curves import Curves
 from proxfast.plot._labels import EndLabels
-from proxfast.plot._legend import legend
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._results._display import ranked, shorten
 from proxfast.regression._results._tables import explained
@@ -91,11 +90,7 @@ def path(
     if lines:
         ax.add_artist(EndLabels(ax, lines, [name for name, _ in leading]))
     if cv is not None:
-        for rule, style in RULES.items():
-            alpha = alphas[cv._choose(rule)[1]]
-            label = f"alpha_{rule} = {alpha:.3g}"
-            ax.axvline(alpha, color="0.15", ls=style, lw=1, label=label)
-        legend(ax, {})
+        _mark_choices(ax, cv)
 
     # The axis spans the grid even if no feature enters.
     ax.update_datalim([(alphas[0], 0), (alphas[-1], 0)])
@@ -123,6 +118,27 @@ def _draw_thin(
     thin.set_rasterized(len(values) > MOST_VECTOR_CURVES)
     ax.add_collection(thin, autolim=False)
     ax.update_datalim([(alphas[0], values.min()), (alphas[0], values.max())])
+
+
+def _mark_choices(ax: Axes, cv: CrossValidation) -> None:
+    """Name each line beside it, since a legend would hide curves."""
+    ax.set_ymargin(0.09)
+    for rule, style in RULES.items():
+        alpha, name = cv.path.alphas[cv._choose(rule)[1]], f"alpha_{rule}"
+        ax.axvline(alpha, color="0.15", ls=style, lw=1, label=name)
+        # They face away from each other, since the two alphas may be the same.
+        shift, side = (3, "left") if rule == "min" else (-3, "right")
+        ax.annotate(
+            name,
+            xy=(alpha, 0),
+            xycoords=ax.get_xaxis_transform(),
+            xytext=(shift, 2),
+            textcoords="offset points",
+            horizontalalignment=side,
+            verticalalignment="bottom",
+            fontsize="small",
+            color="0.15",
+        )
 
 
 def _position(path: Path, output: int | str | None) -> int | None:
