@@ -143,8 +143,11 @@ def test_filtered_parquet(table, tmp_path):
     assert_array_equal(
         model.predict(frame[names]).compute(), model.predict(table[names])
     )
-    with pytest.raises(ValueError, match="column"):
-        model.predict(frame[names[::-1]])
+    assert_array_equal(
+        model.predict(frame[list(table)[::-1]]).compute(), model.predict(table[names])
+    )
+    with pytest.raises(ValueError, match="missing columns"):
+        model.predict(frame[["row", "weight"]])
 
 
 def test_columns_of_one_frame_share_its_reads(table):

@@ -88,7 +88,7 @@ def test_no_rows():
 
 def test_a_column_of_text_is_named():
     frame = dd.from_pandas(pd.DataFrame({"a": [1.0, 2, 3], "town": list("xyz")}), 2)
-    with pytest.raises(TypeError, match="'town'"):
+    with pytest.raises(TypeError, match=r"'town'.*categorize\(\)"):
         pf.fit(frame, [1, 2, 4], 0.1)
 
 

@@ -19,12 +19,12 @@ def draw(seed):
     return route_of(dice, draw_problem(dice))
 
 
-def route_of(dice, problem):
-    """Return a way to fit a problem, in some form."""
+def route_of(dice, problem, form=None):
+    """Return a way to fit a problem, by default in any form."""
     route = dice.pick(Path, Path, Path, Batch, CrossValidation, CrossValidation)
     if route is CrossValidation and np.count_nonzero(problem.weights) < 6:
         route = Path
-    return route(dice, problem, draw_form(dice, problem))
+    return route(dice, problem, form or draw_form(dice, problem))
 
 
 def examine(seed, verbose=False):

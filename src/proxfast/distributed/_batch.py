@@ -18,6 +18,7 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs import _arrays, _frames, _labels, _sparse
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
+from proxfast._matrix._table import as_matrix
 from proxfast._problem._options import (
     OptionArguments,
     Options,
@@ -31,6 +32,7 @@ from proxfast.distributed._blocks import (
     as_declared,
     compute,
     is_frame,
+    is_pandas,
     joined,
     row_blocks,
     unwrapped,
@@ -266,7 +268,9 @@ def _shared(X: Any, chunks: Chunks | None) -> tuple[Any, Schema, int | None]:
             f"fit_batch would load X, of {size / 1e9:.1f} GB, whole on every worker; "
             "call fit for each response, or compute X first if that is what you want"
         )
-    piece = dask.delayed(_stacked)(chunks.map(_matrix))
+    # Factors and sparse columns are joined as frames, and so are never expanded.
+    as_frames = is_frame(X) and chunks.is_sparse
+    piece = dask.delayed(_stacked)(chunks.map(partial(_matrix, as_frames)))
     return piece, chunks.schema, chunks.n_passes + 1
 
 
@@ -274,12 +278,13 @@ def _bytes(chunk: Chunk | None) -> int:
     return 0 if chunk is None else chunk.X.nbytes
 
 
-def _matrix(chunk: Chunk | None) -> Any:
+def _matrix(as_frame: bool, chunk: Chunk | None) -> Any:
     if chunk is None:
         return None
     chunk.X.require_finite()
-    return chunk.X.data
+    return chunk.block if as_frame else chunk.X.data
 
 
 def _stacked(matrices: list[Any]) -> Any:
-    return joined([X for X in matrices if X is not None] or [np.empty((0, 0))], 0)
+    whole = joined([X for X in matrices if X is not None] or [np.empty((0, 0))], 0)
+    return as_matrix(whole) if is_pandas(whole) else whole

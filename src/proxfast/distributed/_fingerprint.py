@@ -7,11 +7,15 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _labels
 from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._matrix._matrix import Matrix
+from proxfast._matrix._mixed_matrix import MixedMatrix
 
 # Multiples of this, modulo 1, are spread evenly and never repeat.
 GOLDEN = (5**0.5 - 1) / 2
 # The rows of a chunk from which the size of its entries is estimated.
 SAMPLE = 64
+# The share of its terms' sizes by which a sum of float64s may move.
+ROUNDING = 1e-11
 
 
 class Fingerprint(NamedTuple):
@@ -26,7 +30,7 @@ class Fingerprint(NamedTuple):
     slack: Array
 
     @classmethod
-    def of(cls, X: Any, columns: dict[str, Any], place: int | None) -> "Fingerprint":
+    def of(cls, X: Matrix, columns: dict[str, Any], place: int | None) -> "Fingerprint":
         """Sum a chunk. With a place, the order of its rows counts too."""
         n = X.shape[0]
         others = [_numbers(column, name) for name, column in columns.items()]
@@ -37,7 +41,8 @@ class Fingerprint(NamedTuple):
             if place is not None:
                 turns = GOLDEN * np.arange(place, place + n)
                 weights *= 1 + turns - np.floor(turns)
-            parts = [_summed(A, weights) for A in (X, *(c[:, None] for c in others))]
+            parts = [_features_summed(X, weights)]
+            parts += [_summed(column[:, None], weights) for column in others]
         sums, slack = map(np.concatenate, zip(*parts, strict=True))
         return cls(n, sums, slack)
 
@@ -57,6 +62,19 @@ class Fingerprint(NamedTuple):
         return self.rows == other.rows and bool((close | overflowed).all())
 
 
+def _features_summed(X: Matrix, weights: Array) -> tuple[Array, Array]:
+    """Do `_summed` for any X. A level's sum is that of the weights of its rows."""
+    if not isinstance(X, MixedMatrix):
+        return _summed(X.data, weights)
+    sums, slack = np.zeros((2, X.shape[1]))
+    for codes in X.codes.T:
+        sums += np.bincount(codes, weights, len(sums))
+        slack += ROUNDING * np.bincount(codes, np.abs(weights), len(sums))
+    for part, features in X.parts:
+        sums[features], slack[features] = _summed(part.data, weights)
+    return sums, slack
+
+
 def _summed(A: Any, weights: Array) -> tuple[Array, Array]:
     """Return the weighted sum of each column, and how far rounding may move it."""
     if _arrays.is_sparse(A):
@@ -66,7 +84,7 @@ def _summed(A: Any, weights: Array) -> tuple[Array, Array]:
         sums = weights @ A if A.dtype == FLOAT64 else np.einsum("i,ij", weights, A)
         sample = A[:: max(len(A) // SAMPLE, 1)].astype(FLOAT64)
         sizes = np.abs(sums) + np.abs(weights).sum() * np.abs(sample).mean(axis=0)
-    return sums, sizes * (1e-6 if A.dtype == np.float32 else 1e-11)
+    return sums, sizes * (1e-6 if A.dtype == np.float32 else ROUNDING)
 
 
 def _numbers(column: Any, name: str) -> Array:

@@ -8,22 +8,25 @@ import dask.array as da
 import numpy as np
 
 from proxfast._inputs._arrays import Array
-from proxfast.distributed._chunks import Chunk, Chunks
+from proxfast._matrix._schema import Schema
+from proxfast._runtime._threads import team_of
+from proxfast.distributed import _blocks
+from proxfast.distributed._chunks import Chunks
 
 
-def predict(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Any:
+def predict(
+    method: Callable[[Any, Any], Array], X: Any, offset: Any, fitted: Schema
+) -> Any:
     """Return a Dask array of what a prediction method gives for each chunk."""
     chunks = Chunks(X)
     chunks.attach(offset=offset)
     if offset is not None:
         chunks.settle()  # A lazy result has no second try.
     # One made-up row shows the result's form, and raises now if X does not fit.
-    row = np.zeros((1, chunks.p))
-    if chunks.schema.names is not None:
-        row = type(X._meta)(row, columns=X.columns)
+    row = _made_up_row(chunks.leader, fitted)
     empty = method(row, None if offset is None else np.zeros(1))[:0]
     lengths: Any = chunks.lengths or [np.nan] * len(chunks)
-    blocks = chunks.map(partial(_predict_chunk, method, empty))
+    blocks = chunks.tasks(partial(_predict_chunk, method, empty))
     return da.concatenate(
         [
             da.from_delayed(block, (length, *empty.shape[1:]), meta=empty)
@@ -32,10 +35,25 @@ def predict(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Any:
     )
 
 
+def _made_up_row(X: Any, fitted: Schema) -> Any:
+    if not _blocks.is_frame(X):
+        return np.zeros((1, X.shape[1]))
+    levels = fitted.levels or {}
+    cells = [levels.get(str(name), [0.0])[0] for name in X.columns]
+    return type(X._meta)([cells], columns=X.columns)
+
+
 def _predict_chunk(
-    method: Callable[[Any, Any], Array], empty: Array, chunk: Chunk | None
+    method: Callable[[Any, Any], Array],
+    empty: Array,
+    number: int,
+    sides: dict[str, Any],
 ) -> Array:
-    if chunk is None:
+    """Predict a block as it is, so that its columns and levels go by name."""
+    if _blocks.height(sides["X"]) == 0:
         return empty
-    chunk.X.require_finite()
-    return method(chunk.X.data, chunk.columns.get("offset"))
+    try:
+        with team_of(1):
+            return method(sides["X"], sides.get("offset"))
+    except ValueError as error:
+        raise ValueError(f"chunk {number} of X cannot be predicted: {error}") from None

@@ -72,6 +72,9 @@ class Chunked(Source):
     def n_passes(self) -> int:
         return self.chunks.n_passes
 
+    def absent_levels(self) -> Array:
+        return self.chunks.absent_levels()
+
     def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
         self.survey(n_alphas, 1)
         with self.working(n_alphas) as lockstep:

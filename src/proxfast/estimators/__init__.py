@@ -20,6 +20,7 @@ from proxfast.estimators._elastic_net_cv import (
     MultiTaskElasticNetCV,
     MultiTaskLassoCV,
 )
+from proxfast.estimators._glm import GammaRegressor, PoissonRegressor, TweedieRegressor
 from proxfast.estimators._logistic import (
     SparseLogisticRegression,
     SparseLogisticRegressionCV,
@@ -32,6 +33,7 @@ from proxfast.estimators._ridge import Ridge, RidgeCV
 __all__ = [
     "ElasticNet",
     "ElasticNetCV",
+    "GammaRegressor",
     "GroupLasso",
     "Lasso",
     "LassoCV",
@@ -41,12 +43,14 @@ __all__ = [
     "MultiTaskElasticNetCV",
     "MultiTaskLasso",
     "MultiTaskLassoCV",
+    "PoissonRegressor",
     "Ridge",
     "RidgeCV",
     "SparseCoder",
     "SparseLogisticRegression",
     "SparseLogisticRegressionCV",
     "SparsePoissonRegression",
+    "TweedieRegressor",
     "enet_path",
     "lasso_path",
     "sparse_encode",

@@ -1,11 +1,16 @@
 """The checks of `proxfast.fit` that must come before scikit-learn's.
 
-Its validation turns everything into arrays, and so drops masks and index labels.
+Its validation turns everything into arrays, and so drops masks, index labels and
+factors.
 """
 
 from typing import Any
 
-from proxfast._inputs import _arrays, _labels, _rows, _sparse
+import numpy as np
+
+from proxfast._inputs import _arrays, _frames, _labels, _rows, _sparse
+from proxfast._matrix._mixed_matrix import MixedMatrix
+from proxfast._matrix._table import as_matrix
 
 
 def matrix(X: Any, name: str = "X") -> Any:
@@ -17,6 +22,25 @@ def matrix(X: Any, name: str = "X") -> Any:
         )
     _arrays.require_unmasked(X, name)
     return _sparse.intact(X, name) if _arrays.is_sparse(X) else X
+
+
+def mixed(X: Any) -> MixedMatrix | None:
+    """Return a frame's matrix if it has factors, or both dense and sparse columns."""
+    if not _frames.is_frame(X):
+        return None
+    is_sparse = _frames.sparse_columns(X)
+    if not (_frames.possible_factors(X) or is_sparse.any() > is_sparse.all()):
+        return None
+    read = as_matrix(X)
+    return read if isinstance(read, MixedMatrix) else None
+
+
+def sliceable(X: Any, rows: Any = None) -> Any:
+    """Return X or some of its rows for NumPy and SciPy. Factors become sparse."""
+    if not isinstance(X, MixedMatrix):
+        return X if rows is None else X[rows]
+    rows = np.arange(X.shape[0])[slice(None) if rows is None else rows]
+    return next(X.blocks(rows, np.arange(X.shape[1]), len(rows)))
 
 
 def rows(X: Any, y: Any, sample_weight: Any, **metadata: Any) -> tuple[Any, Any, Any]:

@@ -21,23 +21,23 @@ from proxfast.regression._results import Model
 class Classifier(ClassifierMixin, LinearEstimator):
     """A linear classifier, with the shapes of scikit-learn's `LogisticRegression`."""
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, unseen: str = "error") -> Array:
         """Return the log odds of the second of two classes, or a column per class."""
-        eta = self._linear_predictor(X)
+        eta = self._linear_predictor(X, unseen)
         return eta[:, 0] if eta.shape[1] == 1 else eta
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, unseen: str = "error") -> Array:
         """Return the likeliest of `classes_`."""
-        likeliest = self._logits(X).argmax(axis=1)
+        likeliest = self._logits(X, unseen).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, unseen: str = "error") -> Array:
         """Return the probabilities of `classes_`, a column for each."""
-        return np.asarray(np.exp(self.predict_log_proba(X)))
+        return np.asarray(np.exp(self.predict_log_proba(X, unseen=unseen)))
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any, *, unseen: str = "error") -> Array:
         """Return the logarithms of `predict_proba`, which do not underflow."""
-        return np.asarray(log_softmax(self._logits(X), axis=1))
+        return np.asarray(log_softmax(self._logits(X, unseen), axis=1))
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -45,8 +45,8 @@ class Classifier(ClassifierMixin, LinearEstimator):
         """Return the accuracy, the share of the rows that are predicted right."""
         return float(super().score(*_gate.rows(X, y, sample_weight)))
 
-    def _logits(self, X: Any) -> Array:
-        eta = self._linear_predictor(X)
+    def _logits(self, X: Any, unseen: str) -> Array:
+        eta = self._linear_predictor(X, unseen)
         return np.hstack([np.zeros_like(eta), eta]) if eta.shape[1] == 1 else eta
 
     def _problem(

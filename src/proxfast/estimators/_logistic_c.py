@@ -72,7 +72,7 @@ class _Logistic(Classifier):
         level = _scalars.number(
             self.intercept_scaling, "intercept_scaling", positive=True
         )
-        column = np.full((X.shape[0], 1), level)
+        X, column = _gate.sliceable(X), np.full((X.shape[0], 1), level)
         if _arrays.is_sparse(X):
             return sp.hstack([X, sp.csc_array(column)], "csc")
         return np.c_[X, column]

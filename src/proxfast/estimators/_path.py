@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_X_y
+from sklearn.utils import check_array, check_X_y
 
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import SPARSE
@@ -69,7 +69,10 @@ def enet_path(
     if unknown := ignored.keys() - IGNORED:
         raise ValueError(f"unexpected parameters {sorted(unknown)}")
     X, y, sample_weight = _gate.rows(X, y, sample_weight)
-    X, target = check_X_y(X, y, SPARSE, multi_output=True, y_numeric=True)
+    if (mixed := _gate.mixed(X)) is None:
+        X, target = check_X_y(X, y, SPARSE, multi_output=True, y_numeric=True)
+    else:
+        X, target = mixed, check_array(y, ensure_2d=False, input_name="y")
     options: dict[str, Any] = _translate.accuracy(tol, max_iter) | {
         "l1_ratio": l1_ratio,
         "fit_intercept": False,

@@ -2,14 +2,10 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_tweedie_score
 
-from proxfast._inputs._arrays import Array
-from proxfast.estimators import _gate
-from proxfast.estimators._base import LinearEstimator, LinearRegressor, SelectsFeatures
+from proxfast.estimators._base import LinearRegressor
+from proxfast.estimators._glm import PowerVariance
 from proxfast.regression._fit import fit
 
 
@@ -70,7 +66,7 @@ class GroupLasso(LinearRegressor):
         return self
 
 
-class SparsePoissonRegression(SelectsFeatures, RegressorMixin, LinearEstimator):
+class SparsePoissonRegression(PowerVariance):
     """Poisson regression with a log link, and L1 and L2 penalties.
 
     With ηᵢ = b₀ + xᵢ·β, this minimises::
@@ -92,6 +88,8 @@ class SparsePoissonRegression(SelectsFeatures, RegressorMixin, LinearEstimator):
     intercept_, gap_, n_iter_
         As in `ElasticNet`.
     """
+
+    power = 1.0
 
     def __init__(
         self,
@@ -115,27 +113,3 @@ class SparsePoissonRegression(SelectsFeatures, RegressorMixin, LinearEstimator):
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to counts, or to rates with their exposures as `sample_weight`."""
-        X, y, options = self._problem(X, y, sample_weight, y_numeric=True)
-        options |= {"l1_ratio": self.l1_ratio, "start": self._start()}
-        self._keep(fit(X, y, self.alpha, family="poisson", **options))
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Return the mean, ``exp(X @ coef_ + intercept_)``."""
-        return np.asarray(np.exp(self._linear_predictor(X)))
-
-    def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Return D², the share of the null model's deviance that is explained."""
-        X, y, sample_weight = _gate.rows(X, y, sample_weight)
-        mean = self.predict(X)
-        return float(d2_tweedie_score(y, mean, sample_weight=sample_weight, power=1))

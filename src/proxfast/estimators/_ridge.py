@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast.estimators import _leave_one_out, _translate
+from proxfast.estimators import _gate, _leave_one_out, _translate
 from proxfast.estimators._base import LinearRegressor
 from proxfast.estimators._search import ScoredSearch
 from proxfast.regression._batch import fit_batch
@@ -30,7 +30,7 @@ class _Ridge(MultiOutputMixin, LinearRegressor):
         X, y, options = self._problem(
             X, y, sample_weight, metadata, multi_output=True, y_numeric=True
         )
-        if _arrays.is_sparse(X):
+        if _arrays.is_sparse(X) or self._levels is not None:
             # That is solved iteratively, to coefficients as exact as the gap's root.
             options["tol"] = _translate.LEAST_TOL
         return X, _arrays.float_array(_arrays.dense(y), "y"), options | {"l1_ratio": 0}
@@ -214,7 +214,7 @@ class RidgeCV(_Ridge, ScoredSearch):
         weights = np.ones(len(y)) if weights is None else weights
         intercept = _scalars.switch(self.fit_intercept, "fit_intercept")
         apart = self.alpha_per_target and Y.shape[1] > 1
-        scores, stored = [], []
+        X, scores, stored = _gate.sliceable(X), [], []
         for errors in _leave_one_out.residuals(X, Y, weights, alphas, intercept):
             if self.scoring is None:
                 result = weights[:, None] * errors**2

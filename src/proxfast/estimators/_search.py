@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._matrix import Matrix
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearEstimator
 from proxfast.regression._cv import cross_validate
@@ -66,6 +67,9 @@ class _Splitting(LinearEstimator):
     ) -> list[Any]:
         routed = self._routed("fit", sample_weight, params, "splitter", "split")
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        if isinstance(X, Matrix):
+            # Factors are not expanded only to have their rows counted.
+            X = np.empty((len(y), 0)) if self._levels is not None else X.data
         return list(splitter.split(X, y, **routed or {}))
 
 
@@ -154,7 +158,7 @@ class ScoredSearch(_Splitting):
             name: each[test] if np.shape(each)[:1] == (len(y),) else each
             for name, each in metadata.items()
         }
-        X, y = X[test], y[test]
+        X, y = _gate.sliceable(X, test), y[test]
         return [scorer(model, X, y, **held_out) for model in models]
 
     def _best(self, scores: Array, axis: int) -> Array:

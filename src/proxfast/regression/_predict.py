@@ -34,7 +34,9 @@ def predictions(
     _scalars.one_of(unseen, "unseen", ("error", "zero"))
     if fits.needs_offset and offset is None:
         raise ValueError("the fit had an offset, so predict needs one too")
-    return _sources.apply(partial(_finished, fits, finish, unseen), X, offset)
+    return _sources.apply(
+        partial(_finished, fits, finish, unseen), X, offset, fits._schema()
+    )
 
 
 def _finished(

@@ -6,6 +6,7 @@ from typing import Any
 
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
+from proxfast._matrix._schema import Schema
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Source
@@ -40,10 +41,12 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     return solved
 
 
-def apply(method: Callable[[Any, Any], Array], X: Any, offset: Any) -> Array:
+def apply(
+    method: Callable[[Any, Any], Array], X: Any, offset: Any, fitted: Schema
+) -> Array:
     """Return method(X, offset), which for a Dask X is a lazy array."""
     if is_lazy(X):
-        lazy: Array = _distributed().predict(method, X, offset)
+        lazy: Array = _distributed().predict(method, X, offset, fitted)
         return lazy
     if is_lazy(offset):
         offset = _distributed().collect(X, offset=offset)["offset"]
