@@ -148,3 +148,20 @@ def test_predictions_need_no_categories(table):
     X[200, 1:5] = 0
     lazy = model.predict(frame, unseen="zero")
     assert_allclose(lazy.compute(), X @ model.coef + model.intercept)
+
+
+def test_a_categorized_table_that_is_then_filtered(table, tmp_path):
+    table = table.astype({"region": str, "size": int}).assign(
+        rare=table.rare.to_numpy()
+    )
+    dd.from_pandas(table, 3).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path).categorize()
+    frame, table = (t[t.age > -1] for t in (frame, table))
+    options = {"l1_ratio": 0.5, **TIGHT}
+    expected = pf.fit(table[XS], table.y, 0.02, offset=table.age, **options)
+    model = pf.fit(frame[XS], frame.y, 0.02, offset=frame.age, **options)
+    assert_allclose(model.coef, expected.coef, atol=1e-5)
+    lazy = model.predict(frame[XS], frame.age)
+    assert_allclose(lazy.compute(), model.predict(table[XS], table.age))
+    batches = [pf.fit_batch(t[XS], t[["y"]], 0.02, **options) for t in (frame, table)]
+    assert_allclose(*(batch.coef.toarray() for batch in batches), atol=1e-5)

@@ -123,8 +123,9 @@ def test_a_dask_y_is_refused(X, y):
 @pytest.mark.parametrize("container", [np.asarray, labelled])
 def test_bools_stored_as_255(model, data, container):
     clean = {key: values > np.median(values * 1.0) for key, values in data.items()}
-    clean["y"] = data["y"] if is_classifier(model) else clean["y"]
-    odd = {key: container(as_255(flags)) for key, flags in clean.items()}
+    if is_classifier(model) or isinstance(model, estimators.GammaRegressor):
+        clean["y"] = data["y"]  # A gamma y cannot be False.
+    odd = clean | {k: container(as_255(v)) for k, v in clean.items() if v.dtype == bool}
     expected = clone(model).fit(**clean)
     assert expected.coef_.any()
     assert_allclose(model.fit(**odd).coef_, expected.coef_, atol=1e-6)

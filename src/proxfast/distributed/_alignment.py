@@ -293,7 +293,8 @@ def _read_together(kin: dict[str, Any]) -> dict[str, list[list[Any]]]:
     frames = list(kin.values())
     bundles = map_partitions(
         _bundle, *frames, meta=frames[0]._meta, enforce_metadata=False
-    ).to_delayed()
+    )
+    bundles = _blocks.partitions(bundles)
     return {name: [[each[i]] for each in bundles] for i, name in enumerate(kin)}
 
 

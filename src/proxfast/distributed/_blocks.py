@@ -51,10 +51,17 @@ def known_lengths(collection: Any) -> Sequence[int] | None:
     return list(collection.chunks[0])
 
 
+def partitions(frame: Any) -> list[Any]:
+    """Return the delayed partitions of a frame or series."""
+    # Dask's optimiser (as of 2026.11) fails on two selections from a `categorize()`.
+    steps = {type(step).__name__ for step in frame.expr.walk()}
+    return list(frame.to_delayed(optimize_graph="Categorize" not in steps))
+
+
 def row_blocks(collection: Any) -> list[list[Any]]:
     """Return the delayed blocks, as a list of those side by side for each stretch."""
     if is_frame(collection):
-        return [[block] for block in collection.to_delayed()]
+        return [[block] for block in partitions(collection)]
     # Unoptimised, arrays that have one source still share its tasks.
     blocks = collection.to_delayed(optimize_graph=False)
     return list(map(list, blocks.reshape(len(blocks), -1)))

@@ -7,6 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._runtime._threads import team_of
@@ -52,8 +53,11 @@ def _predict_chunk(
     """Predict a block as it is, so that its columns and levels go by name."""
     if _blocks.height(sides["X"]) == 0:
         return empty
+    # The rows are paired already, by rules that know more than one chunk's index.
+    offset = sides.get("offset")
+    offset = None if offset is None else _arrays.plain_array(offset, "offset")
     try:
         with team_of(1):
-            return method(sides["X"], sides.get("offset"))
+            return method(sides["X"], offset)
     except ValueError as error:
         raise ValueError(f"chunk {number} of X cannot be predicted: {error}") from None
