@@ -34,6 +34,7 @@ from proxfast.distributed._blocks import (
     is_frame,
     is_pandas,
     joined,
+    partitions,
     row_blocks,
     unwrapped,
 )
@@ -191,7 +192,7 @@ def _category_orders(Y: Any) -> list[list[Any]]:
         return [] if _arrays.is_lazy(Y) else _frames.category_orders(Y)
     if not _frames.category_orders(Y._meta):
         return []
-    found = dask.compute(*map(dask.delayed(_frames.category_orders), Y.to_delayed()))
+    found = dask.compute(*map(dask.delayed(_frames.category_orders), partitions(Y)))
     return [order for orders in found for order in orders]
 
 

@@ -51,8 +51,6 @@ def read(partition: Any, dtypes: dict[int, Any], label: str) -> tuple[Any, Matri
 
 
 def _recoded(column: Any, dtype: Any, what: str) -> Any:
-    import pandas as pd
-
     # Unordered dtypes are equal whatever the order of their categories.
     if column.dtype == dtype and column.cat.categories.equals(dtype.categories):
         return column.array
@@ -64,7 +62,7 @@ def _recoded(column: Any, dtype: Any, what: str) -> Any:
             f"{what} has levels that its frame does not declare: {listed(new)}; mark "
             "its categories with .cat.as_unknown(), and then call categorize()"
         )
-    return pd.Categorical.from_codes(codes, dtype=dtype)
+    return dtype.construct_array_type().from_codes(codes, dtype=dtype)
 
 
 def _not_known(names: list[str]) -> TypeError:
