@@ -97,7 +97,7 @@ class MixedMatrix(Matrix):
         if self.codes.size:
             codes = self.codes if rows is None else self.codes.take(rows, axis=0)
             factors = FactorDesign(codes, self.shape[1], own, centred, budget)
-            for level in np.flatnonzero(factors.shares() > HEAVY_SHARE):
+            for level in np.flatnonzero(factors.shares() > HEAVY_SHARE).tolist():
                 indicator = codes[:, [self.factor_of(level)]] == level
                 dense = DenseMatrix(indicator, Schema(1), self.label)
                 parts.append((dense.design(own, centred, budget), np.array([level])))
