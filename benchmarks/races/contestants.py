@@ -172,7 +172,7 @@ EVERYDAY_PEERS = [
     scikit_learn("liblinear dual", for_dual, 1),
     Everyday("glum", "glum", 4, 9, takes=for_glum),
     scikit_learn("liblinear", for_liblinear, 3, 8),
-    Everyday("adelie", "adelie", 9, takes=for_adelie),
+    Everyday("adelie", "adelie", 9, 12, takes=for_adelie),
     scikit_learn("newton-cg", for_newton_cg, 4, 10),
     scikit_learn("saga", for_saga, 3, 6),
 ]

@@ -130,7 +130,9 @@ class MixedMatrix(Matrix):
             places = position.take(self.codes.take(rows[start : start + height], 0))
             shape, has_place = (len(places), len(columns)), places >= 0
             ends = np.append(0, np.count_nonzero(has_place, axis=1).cumsum())
-            block = sp.csr_array((np.ones(ends[-1]), places[has_place], ends), shape)
+            block: Any = sp.csr_array(
+                (np.ones(ends[-1]), places[has_place], ends), shape
+            )
             for blocks, own in readers:
                 numbers = sp.csr_array(next(blocks), dtype=FLOAT64)
                 entries = numbers.data, own[numbers.indices], numbers.indptr
