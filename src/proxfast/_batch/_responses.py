@@ -1,5 +1,6 @@
 """What varies between the problems of a batch, kept in the user's own dtype."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._mixed_matrix import MixedMatrix
 from proxfast._matrix._table import as_matrix
 from proxfast._problem._options import Options
+from proxfast._problem._target import added, checked_offset, joint_weights, log_exposure
 
 
 class Responses:
@@ -19,7 +21,7 @@ class Responses:
     ) -> None:
         self.target, outputs = options.target, options.target.outputs
         self.stacked = stack_size is not None
-        is_labels = outputs.classes is not None
+        is_labels = self.target.has_labels
         Y = _labels.label_array(Y, "Y") if is_labels else _numbers(Y, "Y")
         shape = Y.shape
         if len(shape) != 2 + len(outputs.y_shape) or shape[2:] != outputs.y_shape:
@@ -42,14 +44,37 @@ class Responses:
         self.y = self.turned(Y)
 
         self.offsets = self.own(options.offset, "offset", outputs.shape)
-        self.shared_offsets = None
-        if self.offsets is None:
-            self.shared_offsets = self.target.offsets(options.offset, n)
+        self.exposures = self.own(options.exposure, "exposure", ())
+        self.shared_offsets = self.target.offsets(
+            options.offset if self.offsets is None else None,
+            n,
+            options.exposure if self.exposures is None else None,
+        )
         self.weights = self.own(options.sample_weight, "sample_weight", ())
         self.shared_weights = None
         if self.weights is None and options.sample_weight is not None:
             self.shared_weights = _rows.weights(options.sample_weight, n)
         self.alphas = alpha_of_each(alpha, count)
+        self.take_implied_weights()
+
+    def take_implied_weights(self) -> None:
+        """Join in the weights that the rows imply, shared if they are all the same."""
+        offsets = None
+        if self.target.family.takes_exposure:
+            offsets = self.offsets_of(slice(None))
+        implied = self.target.implied_weights(self.y, offsets)
+        if implied is None:
+            return
+        for index in range(len(self.alphas)):
+            self.of(slice(index, index + 1))  # A bad y must not pass for bad weights.
+        implied = np.atleast_2d(implied)
+        if self.weights is not None:
+            self.weights = _arrays.dense(self.weights) * implied
+        elif (implied == implied[0]).all():
+            self.shared_weights = joint_weights(self.shared_weights, implied[0])
+        else:
+            shared, self.shared_weights = self.shared_weights, None
+            self.weights = implied if shared is None else shared * implied
 
     def turned(self, table: Any) -> Any:
         """Put the problems first."""
@@ -61,16 +86,43 @@ class Responses:
         """Return the values if each problem has its own, and else None."""
         if values is None:
             return None
-        values = _numbers(values, name)
+        check = partial(_numbers, name=name)
+        if name == "offset":
+            check = partial(checked_offset, self.target.family, check=check)
+        values = check(values)
         return self.turned(values) if values.shape == self.grid + entry_shape else None
 
     def of(self, part: slice) -> Array:
         """Return the engine's responses for some problems, one to a row."""
-        y = _arrays.dense(self.y[part])
+        y, offsets = _arrays.dense(self.y[part]), self.offsets_of(part)
+        try:
+            return self.target.join(y, offsets).reshape(len(y), -1)
+        except ValueError:
+            for index in range(len(self.alphas))[part]:
+                self.require_valid(index)
+            raise
+
+    def require_valid(self, index: int) -> None:
+        """Raise the error of one problem's y, which then counts only its rows."""
+        part = slice(index, index + 1)
+        offsets = self.offsets_of(part)
+        if offsets is not None:
+            offsets = offsets.reshape(offsets.shape[-2:])
+        try:
+            self.target.join(_arrays.dense(self.y[part])[0], offsets)
+        except ValueError as error:
+            raise ValueError(f"in problem {index}, {error}") from None
+
+    def offsets_of(self, part: slice) -> Array | None:
+        """Return the offsets of some problems, which include the exposures' logs."""
         offsets = self.shared_offsets
         if self.offsets is not None:
-            offsets = np.atleast_3d(_arrays.dense(self.offsets[part])).swapaxes(1, 2)
-        return self.target.join(y, offsets).reshape(len(y), -1)
+            own = np.atleast_3d(_arrays.dense(self.offsets[part])).swapaxes(1, 2)
+            offsets = added(offsets, own)
+        if self.exposures is not None:
+            logs = log_exposure(_arrays.dense(self.exposures[part]))
+            offsets = added(offsets, logs[:, None])
+        return offsets
 
     def weights_of(self, index: int) -> Array | None:
         """Return one problem's sample weights."""

@@ -20,6 +20,7 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._options import (
+    PER_ROW,
     OptionArguments,
     Options,
     check_options,
@@ -79,7 +80,7 @@ def check_and_solve(
     matrices = check_matrices(X)
     require_aligned_problems(X, Y, alpha, options, matrices.stack is not None)
     return solve_batch(
-        matrices, Y, alpha, check_options(options, Y, matrices.first.schema)
+        matrices, Y, alpha, check_options(options, Y, matrices.first.schema, axes=2)
     )
 
 
@@ -87,7 +88,7 @@ def require_aligned_problems(
     X: Any, Y: Any, alpha: Any, options: OptionArguments, stacked: bool
 ) -> None:
     """Refuse labelled rows, or labelled problems, that come in different orders."""
-    own = {name: options.get(name) for name in ("sample_weight", "offset")}
+    own = {name: options.get(name) for name in PER_ROW}
     if _frames.is_frame(Y):
         _rows.require_same_columns(_frames.column_names(Y), "Y", **own)
     if not stacked:

@@ -46,13 +46,12 @@ class InMemory(Source):
         n, p = matrix.shape
         self.given, self.schema = (cv, X, y), matrix.schema
         self.options = checked = check_options(options, y, matrix.schema)
-        weights, offset = checked.sample_weight, checked.offset
-        if type(y) is not np.ndarray or weights is not None or offset is not None:
-            _rows.require_aligned(X=X, y=y, sample_weight=weights, offset=offset)
+        columns = checked.sample_weight, checked.offset, checked.exposure
+        if type(y) is not np.ndarray or any(each is not None for each in columns):
+            _rows.require_aligned(X=X, y=y, **checked.per_row())
         require_room(n, p, checked.target.outputs.size)
-        response = checked.target.response(y, offset, n)
+        response, weights = checked.target.rows(n, y, *columns)
         if weights is not None:
-            weights = _rows.weights(weights, n)
             matrix.require_finite(np.flatnonzero(weights == 0))
         checked.target.require_fit(response, weights)
         self.problem = Problem(matrix, response, weights, checked, matrix.budget)

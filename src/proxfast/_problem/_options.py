@@ -12,7 +12,12 @@ from proxfast._matrix._schema import Schema
 from proxfast._problem._by_name import checked_bounds, numbers_by_feature
 from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
 from proxfast._problem._penalties import norm_of
-from proxfast._problem._target import Target, family_of
+from proxfast._problem._target import (
+    Target,
+    family_of,
+    outputs_of,
+    require_takes_exposure,
+)
 from proxfast.families import Family, Gaussian
 from proxfast.families._family import Outputs
 from proxfast.functions._function import Function
@@ -23,6 +28,7 @@ ENTANGLED = frozenset(
     {
         "family",
         "ties",
+        "exposure",
         "multitask",
         "feature_groups",
         "bounds",
@@ -31,6 +37,8 @@ ENTANGLED = frozenset(
         "start",
     }
 )
+# Options with an entry for each row.
+PER_ROW = ("sample_weight", "offset", "exposure")
 MAX_THREADS = 1024
 BOOLEANS = (bool, np.bool_)
 
@@ -53,6 +61,7 @@ class OptionArguments(TypedDict, total=False):
     standardize: bool
     sample_weight: ArrayLike | None
     offset: ArrayLike | None
+    exposure: ArrayLike | None
     penalty_factor: ArrayLike | Mapping[Any, float] | None
     bounds: tuple[Any, Any] | Mapping[Any, tuple[float | None, float | None]] | None
     feature_groups: ArrayLike | Mapping[Any, Any] | None
@@ -75,6 +84,7 @@ class Options(NamedTuple):
     standardize: bool = False
     sample_weight: Any = None
     offset: Any = None
+    exposure: Any = None
     penalty_factor: Array | None = None
     bounds: tuple[Array, Array] | tuple[None, None] = (None, None)
     multitask: bool = False
@@ -84,9 +94,20 @@ class Options(NamedTuple):
     n_threads: int | None = None
     progress: bool | None = None
 
+    @property
+    def has_offset(self) -> bool:
+        """Whether the predictors are shifted, by an offset or by an exposure."""
+        return self.offset is not None or self.exposure is not None
 
-def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
-    """Return the options for y and the columns of X."""
+    def per_row(self) -> dict[str, Any]:
+        """Return the options that have an entry for each row, as they were given."""
+        return {name: getattr(self, name) for name in PER_ROW}
+
+
+def check_options(
+    given: Mapping[str, Any], y: Any, schema: Schema, axes: int = 1
+) -> Options:
+    """Return the options for y and the columns of X. A batch's y has two `axes`."""
     p, names = schema.p, schema.names
     checked = {name: _check(name, value, schema) for name, value in given.items()}
     if checked.keys().isdisjoint(ENTANGLED):
@@ -97,7 +118,10 @@ def check_options(given: Mapping[str, Any], y: Any, schema: Schema) -> Options:
     groups, penalty = checked.pop("feature_groups", None), checked.pop("penalty", None)
     if multitask and not family.takes_multitask:
         raise ValueError(f'multitask has no meaning for family="{family.name}"')
-    outputs = family.outputs(y, multitask)
+    if checked.get("exposure") is not None:
+        require_takes_exposure(family)
+    weighted = checked.get("sample_weight") is not None
+    outputs = outputs_of(family, y, multitask, weighted, axes)
     traits = {
         "bounds": checked.get("bounds", Options().bounds)[0] is not None,
         "feature_groups": groups is not None,

@@ -60,7 +60,7 @@ class Solver:
 
     def null_loss(self) -> float:
         """Return the loss of the intercept alone. Nothing can be solved after this."""
-        if self.options.offset is None or self.options.target.is_quadratic:
+        if not self.options.has_offset or self.options.target.is_quadratic:
             return self.engine.first_loss
         null = self.engine.refit(np.empty(0, np.intc), np.zeros(1, np.intp))
         return float(null.losses[0])

@@ -2,7 +2,7 @@
 
 from proxfast.distributed._alignment import collect
 from proxfast.distributed._batch import solve_batch
-from proxfast.distributed._predict import predict
+from proxfast.distributed._predict import gather, predict
 from proxfast.distributed._source import Chunked
 
-__all__ = ["Chunked", "collect", "predict", "solve_batch"]
+__all__ = ["Chunked", "collect", "gather", "predict", "solve_batch"]

@@ -20,6 +20,7 @@ from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem._options import (
+    PER_ROW,
     OptionArguments,
     Options,
     check_options,
@@ -49,7 +50,7 @@ LARGEST_SHARED = 1 << 30
 def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
     """Return the fits of a batch, of which Dask holds X or Y."""
     given: dict[str, Any] = {"X": X, "Y": Y}
-    given |= {name: options.get(name) for name in ("sample_weight", "offset")}
+    given |= {name: options.get(name) for name in PER_ROW}
     sides = {
         name: unwrapped(values, name) if _arrays.is_lazy(values) else values
         for name, values in given.items()
@@ -80,8 +81,8 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
         raise ValueError(f"Y must be a matrix with entries, but has shape {Y.shape}")
     if stacked and len(Y) != len(X):
         raise ValueError(f"Y must have the {len(X)} problems of X, not shape {Y.shape}")
-    has_classes = isinstance(given_family(options), Classes)
-    checked = check_options(options, _classes(Y) if has_classes else Y, schema)
+    has_labels = isinstance(given_family(options), Classes) and Y.ndim == 2
+    checked = check_options(options, _classes(Y) if has_labels else Y, schema, axes=2)
     checked = checked._replace(target=checked.target.in_order(orders))
     alphas = alpha_of_each(alpha, Y.shape[axis])
     tasks = _tasks(X, Y, alphas, sides, axis, checked)
@@ -98,6 +99,7 @@ def _tasks(
     sizes = X.chunks[0] if stacked else _block_sizes(Y, n_threads)
     own_shapes = {
         "sample_weight": Y.shape[:2],
+        "exposure": Y.shape[:2],
         "offset": Y.shape[:2] + checked.target.outputs.shape,
     }
     per_block = {"Y": _split(Y, axis, sizes)}
@@ -110,7 +112,7 @@ def _tasks(
             per_block[name] = [whole] * len(sizes)
     matrices = _split(X, 0, sizes) if stacked else [X] * len(sizes)
     sent = checked._replace(
-        sample_weight=None, offset=None, n_threads=1, progress=False
+        sample_weight=None, offset=None, exposure=None, n_threads=1, progress=False
     )
     solve = dask.delayed(_Solver(sent), traverse=False)
     return [

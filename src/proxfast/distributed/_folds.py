@@ -80,7 +80,7 @@ def _score(
 ) -> dict[Any, Array]:
     """Return the weighted sum of each fold's errors in a chunk."""
     response = _rows.response_of(chunk, scoring.target)
-    weights, sums = _rows.weights_of(chunk), {}
+    weights, sums = _rows.weights_of(chunk, scoring.target), {}
     for label, rows in _rows.folds_of(chunk, assignment).items():
         own = np.zeros_like(weights)
         own[rows] = weights[rows]

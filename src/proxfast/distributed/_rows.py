@@ -1,5 +1,7 @@
 """What a chunk's rows mean to a fit: their response, weight and fold."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,13 +36,31 @@ class FoldAssignment(NamedTuple):
         }
 
 
-def weights_of(chunk: Chunk) -> Array:
-    """Return the sample weights, on the scale that all chunks share."""
+def weights_of(chunk: Chunk, target: Target) -> Array:
+    """Return the given and implied weights, on the scale that all chunks share."""
     n, given = chunk.X.shape[0], chunk.columns.get("sample_weight")
-    if given is None:
-        return np.ones(n)
-    name = f"chunk {chunk.number} of sample_weight"
-    return _arrays.non_negative_array(per_row(given, name, n), name)
+    weights, name = np.ones(n), f"chunk {chunk.number} of sample_weight"
+    if given is not None:
+        weights = _arrays.non_negative_array(per_row(given, name, n), name)
+    y = target.shaped(chunk.columns["y"], n) if target.has_counts else None
+    offsets = offsets_of(chunk, target) if target.family.takes_exposure else None
+    implied = target.implied_weights(y, offsets)
+    return weights if implied is None else weights * implied
+
+
+def offsets_of(chunk: Chunk, target: Target) -> Array | None:
+    """Return the offsets, as `Target.offsets` does."""
+    offset, exposure = map(chunk.columns.get, ("offset", "exposure"))
+    return target.offsets(offset, chunk.X.shape[0], exposure)
+
+
+@contextmanager
+def located(chunk: Chunk) -> Iterator[None]:
+    """Name the chunk in an error, whose rows count from that chunk's first."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in chunk {chunk.number}, {error}") from None
 
 
 def class_labels(chunk: Chunk) -> Array:
@@ -49,12 +69,10 @@ def class_labels(chunk: Chunk) -> Array:
 
 
 def response_of(chunk: Chunk, target: Target) -> Array:
-    """Return the response, as `Target.response` does."""
-    y, offset = chunk.columns["y"], chunk.columns.get("offset")
-    try:
-        return target.response(y, offset, chunk.X.shape[0])
-    except ValueError as error:
-        raise ValueError(f"in chunk {chunk.number}, {error}") from None
+    """Return the response, as `Target.rows` does."""
+    with located(chunk):
+        y = target.shaped(chunk.columns["y"], chunk.X.shape[0])
+        return target.join(y, offsets_of(chunk, target))
 
 
 def folds_of(chunk: Chunk, assignment: FoldAssignment | None) -> dict[Any, Array]:

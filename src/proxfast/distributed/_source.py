@@ -19,7 +19,7 @@ from proxfast._problem._options import (
 )
 from proxfast._problem._problem import Engines
 from proxfast._problem._source import Folds, Solver, Source
-from proxfast._problem._target import Target
+from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _sums, _survey
@@ -57,13 +57,11 @@ class Chunked(Source):
         self.cv, self.n_folds = cv, None if cv is None else _fold_count(cv)
         self.chunks = Chunks(X)
         self.schema = self.chunks.schema
-        # Any classes are not known until the survey.
-        self.options = checked = check_options(options, [0, 1], self.schema)
+        self.options = checked = check_options(options, _form_of(y), self.schema)
         self.chunks.n_threads = checked.n_threads or self.chunks.n_threads
         self.chunks.attach(
             y=y,
-            sample_weight=checked.sample_weight,
-            offset=checked.offset,
+            **checked.per_row(),
             cv=None if self.n_folds else cv,
         )
         self.assignment: FoldAssignment | None = None
@@ -89,7 +87,7 @@ class Chunked(Source):
         if count := self.n_folds:
             _survey.require_few_folds(count)
             seed = int(np.random.default_rng(random_state).integers(2**63))
-            by_class = self.options.target.outputs.classes is not None
+            by_class = self.options.target.has_labels
             self.assignment = FoldAssignment(count, seed, by_class)
             self.chunks.order_matters = True
         elif not _arrays.is_lazy(self.cv):
@@ -127,7 +125,12 @@ class Chunked(Source):
         self.by_fold = {label: by_fold[label] for label in _in_order(by_fold, "cv")}
         self.total = Statistics.total(list(self.by_fold.values()), target.family)
         if classes:
-            outputs = target.family.outputs(_in_order(classes, "y"), False)
+            family, labels = target.family, _in_order(classes, "y")
+            if orders:
+                outputs = family.outputs(labels, False)
+            else:
+                weighted = self.options.sample_weight is not None
+                outputs = outputs_of(family, labels, False, weighted)
             target = Target(target.family, outputs).in_order(list(map(list, orders)))
             self.options = self.options._replace(target=target)
         self._require_range()
@@ -178,9 +181,13 @@ class Chunked(Source):
 
     def _null_rows(self, statistics: Statistics) -> tuple[Array, Array]:
         """Return an encoded y of a few rows, and weights, with these rows' mean."""
-        classes = self.options.target.outputs.classes
-        if classes is None:
+        target = self.options.target
+        classes = target.outputs.classes
+        if classes is None or target.has_counts:
             return statistics.centres[None, -1:], np.ones(1)
+        if target.outputs.grouped:
+            shares, weights = np.array(list(statistics.classes.items())).T
+            return shares[None], weights
         totals = [statistics.classes[label] for label in classes.tolist()]
         return np.array([[0.0, 1.0]]), np.array(totals)
 
@@ -218,7 +225,7 @@ class Chunked(Source):
         if isinstance(family, RowLikelihood):
             datafit = partial(SummedNewton, partial(family.loss, outputs), view)
             (y,), weights = self._null_rows(statistics)
-            largest_offset = 0.0 if options.offset is None else np.inf
+            largest_offset = np.inf if options.has_offset else 0.0
             response = [
                 np.average(y, weights=weights),
                 statistics.offset,
@@ -240,6 +247,12 @@ def _require_sums_over_rows(options: OptionArguments) -> None:
             f"{what} cannot take a Dask X, which is for the families {listed(known)}; "
             "compute X first if it fits in memory"
         )
+
+
+def _form_of(y: Any) -> Any:
+    """Return a table as it is, or made-up labels, until the survey finds them."""
+    shape = y.shape if hasattr(y, "shape") else _arrays.plain_array(y, "y").shape
+    return y if len(shape) == 2 and shape[1] > 1 else [0, 1]
 
 
 def _in_order(labels: Any, name: str) -> list[Any]:

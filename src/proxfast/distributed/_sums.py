@@ -70,7 +70,7 @@ def answer(
 ) -> list[Sums]:
     """Answer all queries in one reading. The last centre is that of y."""
     y, *offset = _rows.response_of(chunk, target)
-    y, weights = y - centres[-1], _rows.weights_of(chunk)
+    y, weights = y - centres[-1], _rows.weights_of(chunk, target)
     held_out = {query.held_out for query in queries} - {None}
     folds, code_of = np.zeros(len(y), np.int8), {}
     if held_out:

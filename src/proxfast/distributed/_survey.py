@@ -13,7 +13,7 @@ from proxfast._matrix._design import NonFiniteColumn
 from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._table import as_matrix
-from proxfast._problem._target import Target
+from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._team import Team
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
@@ -109,18 +109,23 @@ def survey(
     target: Target, assignment: FoldAssignment | None, with_moments: bool, chunk: Chunk
 ) -> Survey:
     """Check a chunk, and return the statistics of its folds."""
-    weights, found = _rows.weights_of(chunk), Survey({}, set(), set())
-    chunk.X.require_finite(np.flatnonzero(weights == 0))
-    offsets, classes = target.offsets(chunk.columns.get("offset"), len(weights)), []
-    if target.outputs.classes is None:
+    found, classes = Survey({}, set(), set()), []
+    if not target.has_labels:
         y = _rows.response_of(chunk, target)[0]
     else:
-        distinct, codes = _labels.encode(_rows.class_labels(chunk), "y")
-        if len(distinct) > 2:
-            target.family.outputs(distinct, False)  # which says what is wrong
+        labels = _rows.class_labels(chunk)
+        distinct, codes = _labels.encode(labels, "y")
         y, classes = codes.astype(float), distinct.tolist()
-        found.classes.update(classes)
+        # Three values are enough to show that all chunks hold proportions.
+        found.classes.update(classes[:3])
+        if len(distinct) > 2:
+            has_trials = "sample_weight" in chunk.columns
+            with _rows.located(chunk):  # It is refused, unless it is proportions.
+                outputs_of(target.family, chunk.columns["y"], False, has_trials)
+            y, classes = labels.astype(float), [0.0, 1.0]
         found.orders.update(map(tuple, _frames.category_orders(chunk.columns["y"])))
+    weights, offsets = _rows.weights_of(chunk, target), _rows.offsets_of(chunk, target)
+    chunk.X.require_finite(np.flatnonzero(weights == 0))
     folds = {
         label: weighted
         for label, rows in _rows.folds_of(chunk, assignment).items()
@@ -134,7 +139,7 @@ def survey(
     for (label, rows), (columns, moments) in zip(folds.items(), measured, strict=True):
         own, by_class = weights[rows], Counter[Any]()
         if classes:
-            totals = np.bincount(y[rows].astype(int), own, len(classes))
+            totals = [own @ (1 - y[rows]), own @ y[rows]][: len(classes)]
             by_class.update(dict(zip(classes, totals, strict=True)))
         typical = 0.0
         if offsets is not None:

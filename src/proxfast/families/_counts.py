@@ -19,7 +19,7 @@ class NonNegative(LogLinear):
     """A family for y ≥ 0."""
 
     def encode(self, y: Array, outputs: Outputs) -> Array:
-        return numbers_within(y, lambda values: values >= 0, "non-negative")
+        return numbers_within(y, lambda y: y >= 0, "non-negative")[..., None, :]
 
     def needed_rows(self, y: Array, outputs: Outputs) -> dict[str, Array]:
         return {"a count above zero": y[0] > 0}
@@ -38,6 +38,7 @@ class Poisson(NonNegative):
     """
 
     name = "poisson"
+    takes_exposure = True
 
     def loss(self, outputs: Outputs) -> RowLoss:
         return PoissonDeviance()
@@ -59,6 +60,7 @@ class NegativeBinomial(NonNegative):
     size: float
 
     name = "negative_binomial"
+    takes_exposure = True
 
     def __post_init__(self) -> None:
         size = _scalars.number(self.size, "size", positive=True)

@@ -13,7 +13,7 @@ from proxfast._inputs._arrays import EPS, FLOAT64, Array, Shape
 from proxfast._losses._cox import PartialLikelihood
 from proxfast._losses._loss import Loss
 from proxfast.families._family import Likelihood, Outputs, Scorer
-from proxfast.families._ranks import rank_errors
+from proxfast.families._ranks import concordance_of, rank_errors
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Cox(Likelihood):
 
     def encode(self, y: Array, outputs: Outputs) -> Array:
         times, events = np.moveaxis(_arrays.float_array(y, "y", FLOAT64), -1, 0)
-        if not np.isin(events, (0, 1)).all():
+        if not (valid := np.isin(events, (0, 1))).all():
             found = listed([f"{code:g}" for code in np.unique(events)])
             raise ValueError(
                 "the second column of y must be 1 for an event, or else 0, but holds "
-                + found
+                f"{found}: row {np.argwhere(~valid)[0, -1]} has {events[~valid][0]:g}"
             )
         return np.stack([_tied(times), events], axis=-2)
 
@@ -76,6 +76,12 @@ class Cox(Likelihood):
             return rank_errors(y[0], y[1], weights, eta, needs, "concordance")
 
         return {"deviance": partial(self.deviance, outputs), "concordance": concordance}
+
+    def scores(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
+    ) -> dict[str, float]:
+        found = self.errors(outputs, y, weights, eta, "deviance")
+        return found | {"concordance": concordance_of(y[0], y[1], weights, eta[:, 0])}
 
     def fold_error(
         self,

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import FLOAT64, Array, Shape
 from proxfast._losses._loss import Loss, RowLoss
+from proxfast.families._ranks import gini
 
 # From encoded y, weights, and predictors of shape rows × models × outputs, to each
 # model's mean error. Less is always better.
@@ -23,6 +24,7 @@ class Outputs(NamedTuple):
     classes: Array | None = None
     y_shape: Shape = ()  # of one row's y
     shape: Shape = ()  # of one row's predictors
+    grouped: bool = False  # a row holds several trials, as counts or a proportion
 
     @property
     def size(self) -> int:
@@ -37,6 +39,9 @@ class Family(ABC):
     Pass one as `family` to `proxfast.fit`. Its fields are its parameters, which results
     keep. The methods serve the fitting functions, and may change between releases.
     """
+
+    # Whether y counts events over some exposure, so that rows without any can drop out.
+    takes_exposure: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -89,6 +94,33 @@ class Family(ABC):
     @abstractmethod
     def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
         """Return the errors that cross-validation can compare models by."""
+
+    @abstractmethod
+    def scores(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
+    ) -> dict[str, float]:
+        """Return one model's scores, as people publish them.
+
+        η is rows × outputs, and includes the offsets, which have that shape too.
+        """
+
+    def errors(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, *names: str
+    ) -> dict[str, float]:
+        """Return some of the `scorers`, for one model."""
+        scorers = self.scorers(outputs)
+        return {name: scorers[name](y, weights, eta[:, None]).item() for name in names}
+
+    def grouped_outputs(self, y: Any, axes: int, weighted: bool) -> Outputs | None:
+        """Return the form of a y whose rows hold several trials, and otherwise None.
+
+        Its first `axes` axes count rows and problems.
+        """
+        return None
+
+    def trials(self, y: Array) -> Array:
+        """Return the weights that a grouped y implies, along its last axis."""
+        return np.asarray(y.sum(axis=-1, dtype=float))
 
     def fold_error(
         self,
@@ -167,6 +199,41 @@ class LogLinear(RowLikelihood):
 
         return {"deviance": partial(self.deviance, outputs)} | norm_scorers(residuals)
 
+    def scores(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
+    ) -> dict[str, float]:
+        found = self.errors(outputs, y, weights, eta, "deviance", "mse", "mae")
+        null = self._null_deviance(outputs, y, weights, offsets)
+        exposures = weights * np.exp(offsets[:, 0] - offsets.max())
+        return found | {
+            "deviance_explained": explained(found["deviance"], null),
+            "gini": gini((eta - offsets)[:, 0], exposures, weights * y[0]),
+        }
+
+    def _null_deviance(
+        self, outputs: Outputs, y: Array, weights: Array, offsets: Array
+    ) -> float:
+        """Return the least deviance that an intercept can reach, with the offsets."""
+        from scipy.optimize import minimize_scalar  # which is slow to import
+
+        if not (mean := np.average(y[0], weights=weights)):
+            return 0.0
+        shifted = (np.log(mean) + offsets - offsets.max())[:, None]
+
+        def deviance(intercept: float) -> float:
+            return float(self.deviance(outputs, y, weights, shifted + intercept)[0])
+
+        # At the optimum, some row's mean is at most that of y, and some row's at least.
+        if not (span := np.ptp(offsets)):
+            return deviance(0)
+        found = minimize_scalar(deviance, bounds=(0, span), options={"xatol": 1e-9})
+        return float(found.fun)
+
+
+def explained(error: float, null: float) -> float:
+    """Return the share of the null error that is gone, or NaN if that is zero."""
+    return 1 - error / null if null > 0 else np.nan
+
 
 def norm_scorers(residuals: Callable[[Array, Array], Array]) -> dict[str, Scorer]:
     """Return the mean squared and absolute errors, each summed over the outputs."""
@@ -179,13 +246,13 @@ def norm_scorers(residuals: Callable[[Array, Array], Array]) -> dict[str, Scorer
     return {"mse": partial(score, np.square), "mae": partial(score, np.abs)}
 
 
-def numbers_within(y: Array, allowed: Callable[[Array], Array], domain: str) -> Array:
-    """Return `Family.encode` of a number per row, and show one that is not allowed."""
+def numbers_within(y: Any, allowed: Callable[[Array], Array], domain: str) -> Array:
+    """Return y in float64, or show the first entry that is not allowed."""
     values = _arrays.float_array(y, "y", FLOAT64)
     if not (valid := allowed(values)).all():
         index = np.argwhere(~valid)[0].tolist()
         raise ValueError(f"y must be {domain}, but y{index} is {values[tuple(index)]}")
-    return values[..., None, :]
+    return values
 
 
 def not_a_vector(shape: Shape, n: int) -> str:

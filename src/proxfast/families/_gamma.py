@@ -20,7 +20,7 @@ class Gamma(LogLinear):
         return GammaDeviance()
 
     def encode(self, y: Array, outputs: Outputs) -> Array:
-        return numbers_within(y, lambda values: values > 0, "positive")
+        return numbers_within(y, lambda values: values > 0, "positive")[..., None, :]
 
     def needed_rows(self, y: Array, outputs: Outputs) -> dict[str, Array]:
         return {}

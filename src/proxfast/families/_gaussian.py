@@ -10,6 +10,7 @@ from proxfast.families._family import (
     Family,
     Outputs,
     Scorer,
+    explained,
     norm_scorers,
     not_a_vector,
 )
@@ -58,6 +59,18 @@ class Gaussian(Family):
     def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
         norms = norm_scorers(lambda y, eta: np.asarray(y.T[:, None] - eta))
         return {"deviance": norms["mse"]} | norms
+
+    def scores(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
+    ) -> dict[str, float]:
+        # Each is a mean over the tasks, as in scikit-learn.
+        shares, misses, apart = weights / weights.sum(), y.T - eta, y.T - y.T[0]
+        squares, nulls = shares @ misses**2, shares @ (apart - shares @ apart) ** 2
+        return {
+            "mse": float(squares.mean()),
+            "mae": float(np.mean(shares @ np.abs(misses))),
+            "r2": float(np.mean(list(map(explained, squares, nulls)))),
+        }
 
     def describe(self, classes: Array | None) -> str:
         return ""

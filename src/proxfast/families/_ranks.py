@@ -14,3 +14,21 @@ def rank_errors(
     if np.isnan(shares).any():
         raise ValueError(f"a fold lacks {needs}, so it has no {name}; use fewer folds")
     return np.array(shares)
+
+
+def concordance_of(times: Array, events: Array, weights: Array, risks: Array) -> float:
+    """Return one model's concordance, or NaN if there is no pair to compare."""
+    return 1 - discordance(times, events, weights, risks)
+
+
+def gini(rates: Array, exposures: Array, amounts: Array) -> float:
+    """Return 1 − twice the area under the Lorenz curve, with rows ordered by rate.
+
+    The curve is the share of the amount against that of the exposure. Rows with equal
+    rates make one straight stretch of it.
+    """
+    if not amounts.any():
+        return np.nan
+    ranks = np.unique(rates, return_inverse=True)[1]
+    widths, rises = (np.bincount(ranks, v) / v.sum() for v in (exposures, amounts))
+    return float(1 - widths @ (2 * rises.cumsum() - rises))

@@ -20,14 +20,14 @@ def fit_batch(
     X : array_like, sparse matrix or data frame
         Shared by all problems, with shape (n, p), or stacked, (problems, n, p).
     Y : array_like or data frame
-        Shape (n, problems) for a shared X, and (problems, n) for a stacked one. Cox
-        and `multitask` add a last axis, for time and event or for the tasks. If X or Y
+        Shape (n, problems) for a shared X, and (problems, n) for a stacked one. Cox,
+        `multitask` and counts of classes add a last axis, as in `fit`. If X or Y
         is a Dask collection, blocks of problems go to its workers.
     alpha : float or array_like, shape (problems,)
         The strength of the penalty, for all problems or for each.
     **options
-        As in `fit`. `sample_weight` and `offset` have shape (n,), or that of `Y`.
-        With k classes or tasks, `offset` is (n, k), or has k on a third axis.
+        As in `fit`. `sample_weight`, `offset` and `exposure` have shape (n,), or that
+        of `Y`. With k classes or tasks, `offset` is (n, k), or has k on a third axis.
 
     Returns
     -------

@@ -5,11 +5,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _frames, _limits, _rows, _scalars
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, Shape
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._table import as_fitted, as_matrix
+from proxfast._problem._target import (
+    checked_offset,
+    family_of,
+    log_exposure,
+    require_takes_exposure,
+)
+from proxfast.families import Family
 from proxfast.regression import _sources
 
 if TYPE_CHECKING:
@@ -19,6 +27,7 @@ if TYPE_CHECKING:
 class RowOptions(TypedDict, total=False):
     """The keyword arguments of the methods that take new rows."""
 
+    exposure: ArrayLike | None
     unseen: str
 
 
@@ -28,21 +37,61 @@ def predictions(
     X: Any,
     offset: Any,
     *,
+    exposure: Any = None,
     unseen: str = "error",
 ) -> Array:
     """Return a function of the linear predictors, which for a Dask X is lazy."""
+    require_row_options(fits, offset, exposure, unseen)
+    method = partial(_finished, fits, finish, unseen)
+    return _sources.apply(method, X, offset=offset, exposure=exposure)
+
+
+def family_in(fits: "_Fits") -> Family:
+    """Return the family that some models were fitted with."""
+    return family_of(fits.family, **fits.family_parameters or {})
+
+
+def require_row_options(fits: "_Fits", offset: Any, exposure: Any, unseen: str) -> None:
+    """Refuse options for new rows that do not suit the fit."""
     _scalars.one_of(unseen, "unseen", ("error", "zero"))
+    if exposure is not None:
+        require_takes_exposure(family_in(fits))
     if fits.needs_offset and offset is None:
         raise ValueError("the fit had an offset, so predict needs one too")
-    return _sources.apply(
-        partial(_finished, fits, finish, unseen), X, offset, fits._schema()
-    )
 
 
 def _finished(
-    fits: "_Fits", finish: Callable[[Array], Array], unseen: str, X: Any, offset: Any
+    fits: "_Fits",
+    finish: Callable[[Array], Array],
+    unseen: str,
+    X: Any,
+    offset: Any = None,
+    exposure: Any = None,
 ) -> Array:
-    return finish(_linear_predictors(fits, X, offset, unseen))
+    eta = linear_predictors(fits, unseen, X)
+    _rows.require_aligned(X=X, offset=offset, exposure=exposure)
+    if offset is not None:
+        check = partial(_offsets, eta.shape)
+        eta += checked_offset(family_in(fits), offset, check)
+    if exposure is not None:
+        eta += _log_exposures(eta.shape, exposure)
+    return finish(eta)
+
+
+def _offsets(shape: Shape, offset: Any) -> Array:
+    """Return an offset, shared or for each model, to add to predictors of a shape."""
+    offset, (n, _, *outputs) = _arrays.real_array(offset, "offset"), shape
+    if offset.shape == shape:
+        return _arrays.float_array(offset, "offset")
+    shared = _rows.offsets(offset, n, tuple(outputs)).T
+    return shared[:, None] if outputs else shared
+
+
+def _log_exposures(shape: Shape, exposure: Any) -> Array:
+    exposure = _arrays.float_array(exposure, "exposure")
+    if exposure.shape == shape:
+        return log_exposure(exposure)
+    return log_exposure(_rows.per_row(exposure, "exposure", shape[0]))[:, None]
 
 
 def _features(fits: "_Fits", X: Any, unseen: str) -> tuple[Matrix, Any]:
@@ -65,18 +114,13 @@ def _features(fits: "_Fits", X: Any, unseen: str) -> tuple[Matrix, Any]:
     return data, coef
 
 
-def _linear_predictors(fits: "_Fits", X: Any, offset: Any, unseen: str) -> Array:
+def linear_predictors(fits: "_Fits", unseen: str, X: Any) -> Array:
+    """Return intercept + X·coef, as rows × models (× k), for an X in memory."""
     (data, coef), intercept = _features(fits, X, unseen), fits.intercept
-    _rows.require_aligned(X=X, offset=offset)
-    offset = None if offset is None else _arrays.real_array(offset, "offset")
     n = data.shape[0]
     _limits.require_memory(
         8 * n * intercept.size, "predictions of shape {}", (n, *intercept.shape)
     )
     data.require_finite()
     out = data.predictors(coef, intercept, np.arange(n))
-    if offset is not None and np.shape(offset) == (n, *intercept.shape):
-        out += _arrays.float_array(offset, "offset").reshape(out.shape)
-    elif offset is not None:
-        out += _rows.offsets(offset, n, intercept.shape[1:]).T[:, None]
     return out.reshape(n, *intercept.shape)

@@ -6,9 +6,8 @@ from typing import Any
 
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
-from proxfast._matrix._schema import Schema
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._options import OptionArguments
+from proxfast._problem._options import PER_ROW, OptionArguments
 from proxfast._problem._source import Source
 
 
@@ -24,9 +23,9 @@ def source_for(X: Any, y: Any, options: OptionArguments, cv: Any = None) -> Sour
     if is_lazy(X):
         source: Source = _distributed().Chunked(X, y, options, cv)
         return source
-    rows = y, options.get("sample_weight"), options.get("offset"), cv
+    rows = y, cv, *map(options.get, PER_ROW)
     if any(map(is_lazy, rows)):
-        names = "y", "sample_weight", "offset", "cv"
+        names = "y", "cv", *PER_ROW
         columns = _distributed().collect(X, **dict(zip(names, rows, strict=True)))
         y, cv = columns.pop("y"), columns.pop("cv")
         options = options | columns
@@ -41,13 +40,25 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     return solved
 
 
-def apply(
-    method: Callable[[Any, Any], Array], X: Any, offset: Any, fitted: Schema
-) -> Array:
-    """Return method(X, offset), which for a Dask X is a lazy array."""
+def apply(method: Callable[..., Array], X: Any, **columns: Any) -> Array:
+    """Return method(X, **columns), which for a Dask X is a lazy array."""
     if is_lazy(X):
-        lazy: Array = _distributed().predict(method, X, offset, fitted)
+        lazy: Array = _distributed().predict(method, X, **columns)
         return lazy
-    if is_lazy(offset):
-        offset = _distributed().collect(X, offset=offset)["offset"]
-    return method(X, offset)
+    return method(X, **_collected(X, columns))
+
+
+def gather(
+    method: Callable[[Any], Array], X: Any, **columns: Any
+) -> tuple[Array, dict[str, Any]]:
+    """Return method(X), and the columns that go with its rows, all in memory."""
+    if is_lazy(X):
+        found: tuple[Array, dict[str, Any]] = _distributed().gather(method, X, columns)
+        return found
+    return method(X), _collected(X, columns)
+
+
+def _collected(X: Any, columns: dict[str, Any]) -> dict[str, Any]:
+    if any(map(is_lazy, columns.values())):
+        columns = _distributed().collect(X, **columns)
+    return columns

@@ -193,6 +193,8 @@ class Model(Start):
             anything, or absent. A Dask array or frame gives a lazy Dask array.
         offset : array_like, shape (n,), optional
             Needed if the fit had one.
+        exposure : array_like, shape (n,), optional
+            For Poisson and negative binomial. By default each row has one unit.
         unseen : {"error", "zero"}, default "error"
             For a level that the fit did not have: "zero" gives it no effect.
 
