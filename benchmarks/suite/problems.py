@@ -32,6 +32,9 @@ MODELS = [
     "logistic",
     "poisson",
     "gamma",
+    "tweedie",
+    "negative binomial",
+    "binomial counts",
     "multinomial",
     "cox",
     "group",
@@ -55,6 +58,14 @@ def model(name, shape):
         # Benjamini and Hochberg's thresholds, at a false discovery rate of 0.1.
         weights = -ndtri(0.1 * np.arange(1, p + 1) / (2 * p))
         return X, eta + noise[:, 0], {"penalty": pf.SLOPE(weights)}
+    if name == "tweedie":
+        amounts = rng.gamma(2 * rng.poisson(np.exp(eta)), 0.5)
+        return X, amounts, {"family": pf.families.Tweedie(1.5)}
+    if name == "negative binomial":
+        counts = rng.poisson(rng.gamma(2, np.exp(eta) / 2))
+        return X, counts, {"family": pf.families.NegativeBinomial(2)}
+    if name == "binomial counts":
+        return X, rng.poisson(np.exp(np.c_[-eta, eta] / 2)), {"family": "logistic"}
     days = np.ceil(rng.exponential(365 * np.exp(-eta)))
     responses = {
         "logistic": eta + noise[:, 0] > 0,

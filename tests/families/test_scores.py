@@ -24,7 +24,7 @@ def fitted(options, **rows):
 
 @pytest.mark.parametrize("options", [{}, {"multitask": True}])
 def test_least_squares(options):
-    rows = row_options(options)
+    rows = row_options(options) | WEIGHTED
     model, X, y = fitted(options, **rows)
     pair = y, model.predict(X, rows["offset"])
     assert scores(model, X, y, **rows) == pytest.approx(

@@ -127,7 +127,7 @@ class Alignment:
             or self.lengths is None
             or any(map(self._is_on_trust, self.sides))
         ):
-            self.lengths = self.run(_heights, _chained)
+            self.lengths = self.run(_heights, chained)
         return self.lengths
 
     def tasks(self, read: Reader[Any]) -> list[Any]:
@@ -246,7 +246,7 @@ def collect(X: Any, **columns: Any) -> dict[str, Any]:
     name, first = lazy[0], columns[lazy[0]]
     alignment = Alignment(name, _taken(first, name), _blocks.labelled(first))
     alignment.attach(X=stand_in(X), **{name: columns[name] for name in lazy[1:]})
-    chunks = alignment.run(_listed, _chained)
+    chunks = alignment.run(_listed, chained)
     return columns | {name: _stacked([own[name] for own in chunks]) for name in lazy}
 
 
@@ -347,5 +347,6 @@ def _listed(_: int, sides: dict[str, Any]) -> list[dict[str, Any]]:
     return [sides]
 
 
-def _chained(lists: list[list[T]]) -> list[T]:
+def chained(lists: list[list[T]]) -> list[T]:
+    """Merge lists into one."""
     return [item for own in lists for item in own]

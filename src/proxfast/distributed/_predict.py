@@ -8,15 +8,16 @@ import dask.array as da
 import numpy as np
 
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import Array, plain_array
+from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _blocks
+from proxfast.distributed._alignment import chained
 from proxfast.distributed._chunks import Chunks
 
 
 def predict(
-    method: Callable[[Any, Any], Array], X: Any, offset: Any, fitted: Schema
+    method: Callable[..., Array], X: Any, fitted: Schema, **columns: Any
 ) -> Any:
     """Return a Dask array of what a prediction method gives for each chunk."""
     chunks = Chunks(X)
@@ -46,7 +47,7 @@ def _made_up_row(X: Any, fitted: Schema) -> Any:
 
 
 def _predict_chunk(
-    method: Callable[[Any, Any], Array],
+    method: Callable[..., Array],
     empty: Array,
     number: int,
     sides: dict[str, Any],
@@ -54,14 +55,18 @@ def _predict_chunk(
     """Predict a block as it is, so that its columns and levels go by name."""
     if _blocks.height(sides["X"]) == 0:
         return empty
-    # The rows are paired already, by rules that know more than one chunk's index.
-    offset = sides.get("offset")
-    offset = None if offset is None else _arrays.plain_array(offset, "offset")
     try:
         with team_of(1):
-            return method(sides["X"], offset)
+            return method(sides["X"], **_beside(sides))
     except ValueError as error:
         raise ValueError(f"chunk {number} of X cannot be predicted: {error}") from None
+
+
+def _beside(sides: dict[str, Any]) -> dict[str, Array]:
+    # The rows are paired already, by rules that know more than one chunk's index.
+    return {
+        name: _arrays.plain_array(sides[name], name) for name in sides.keys() - {"X"}
+    }
 
 
 def gather(
@@ -70,14 +75,17 @@ def gather(
     """Return what a method gives for all the rows, and their columns, in one pass."""
     chunks = Chunks(X)
     chunks.attach(**columns)
-    found = chunks.reduce(partial(_gather_chunk, method), _concatenated)
+    parts = chunks.run(partial(_gather_chunk, method), chained)
+    if not parts:
+        raise ValueError("X must not be empty, but has no rows")
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return found.pop("X"), columns | found
 
 
-def _gather_chunk(method: Callable[[Any], Array], chunk: Chunk) -> dict[str, Array]:
-    columns = {name: plain_array(block, name) for name, block in chunk.columns.items()}
-    return columns | {"X": method(chunk.X.data)}
-
-
-def _concatenated(parts: list[dict[str, Array]]) -> dict[str, Array]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _gather_chunk(
+    method: Callable[[Any], Array], number: int, sides: dict[str, Any]
+) -> list[dict[str, Array]]:
+    if _blocks.height(sides["X"]) == 0:
+        return []
+    eta = _predict_chunk(method, np.empty(0), number, {"X": sides["X"]})
+    return [_beside(sides) | {"X": eta}]

@@ -31,13 +31,15 @@ def fit(
     X : array_like, sparse matrix or data frame, shape (n, p)
         The features, of any real dtype. A Dask array or frame is fitted where it lies.
     y : array_like, shape (n,)
-        The response: numbers, class labels, counts or positive amounts. For Cox it is
-        n × 2, with time and event, and under `multitask` n × tasks.
+        The response: numbers, class labels, counts or amounts. For Cox it is n × 2,
+        with time and event, and under `multitask` n × tasks. Classes may come as n × k
+        counts, failures first, or as proportions with the trials as `sample_weight`.
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
     family : str or proxfast.families.Family, default "gaussian"
         The loss: "gaussian", "logistic", "multinomial", "poisson", "gamma" or "cox", or
-        an object from `proxfast.families`.
+        an object from `proxfast.families`, such as ``Tweedie(1.5)`` or
+        ``NegativeBinomial(2)``. "binomial" is "logistic".
     penalty : SLOPE, optional
         The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
         weight for each feature, and cannot be combined with `bounds`, `feature_groups`,
@@ -52,6 +54,9 @@ def fit(
     sample_weight, offset : array_like, shape (n,), optional
         An integer weight is the same as a repeated row, except under Efron's ties.
         With k classes or tasks, `offset` may be n × k.
+    exposure : array_like, shape (n,), optional
+        For Poisson and negative binomial counts: its log is added to the offset. Rows
+        with none must have no count, and drop out.
     penalty_factor : array_like, shape (p,), optional
         Taken as given: 0 leaves a feature free, and inf excludes it. With
         `feature_groups` it has an entry per group, by sorted label or in a mapping.

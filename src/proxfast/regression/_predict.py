@@ -43,7 +43,7 @@ def predictions(
     """Return a function of the linear predictors, which for a Dask X is lazy."""
     require_row_options(fits, offset, exposure, unseen)
     method = partial(_finished, fits, finish, unseen)
-    return _sources.apply(method, X, offset=offset, exposure=exposure)
+    return _sources.apply(method, X, fits._schema(), offset=offset, exposure=exposure)
 
 
 def family_in(fits: "_Fits") -> Family:

@@ -6,6 +6,7 @@ from typing import Any
 
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
+from proxfast._matrix._schema import Schema
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import PER_ROW, OptionArguments
 from proxfast._problem._source import Source
@@ -40,10 +41,12 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     return solved
 
 
-def apply(method: Callable[..., Array], X: Any, **columns: Any) -> Array:
+def apply(
+    method: Callable[..., Array], X: Any, fitted: Schema, **columns: Any
+) -> Array:
     """Return method(X, **columns), which for a Dask X is a lazy array."""
     if is_lazy(X):
-        lazy: Array = _distributed().predict(method, X, **columns)
+        lazy: Array = _distributed().predict(method, X, fitted, **columns)
         return lazy
     return method(X, **_collected(X, columns))
 
