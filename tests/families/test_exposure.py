@@ -73,9 +73,9 @@ def test_batches(store, weights):
 @STORES
 def test_what_is_refused(store):
     with pytest.raises(ValueError, match=r"no exposure.*y\[3\] is 1"):
-        pf.fit(store(X), y + 1, 0.1, exposure=YEARS, **POISSON)
+        pf.fit(store(X), y + (ROWS == 3), 0.1, exposure=YEARS, **POISSON)
     with pytest.raises(ValueError, match=r"exposure\[3\] is -0.25"):
-        pf.fit(store(X), y, 0.1, exposure=YEARS - 0.25, **POISSON)
+        pf.fit(store(X), y, 0.1, exposure=YEARS - (ROWS == 3) / 4, **POISSON)
     for family in "gaussian", "gamma", pf.families.Tweedie(1.5):
         with pytest.raises(ValueError, match="exposure has no meaning"):
             pf.fit(store(X), y + 1, 0.1, exposure=YEARS, family=family)
