@@ -80,3 +80,10 @@ def test_selected():
     tasks = np.column_stack([target, [4, 0, 0, 0]])
     model = pf.fit(frame, tasks, 0.1, multitask=True, **options)
     assert model.selected == ["a", "b", "d"]
+
+
+def test_evaluate():
+    model, weights = pf.fit(X, y, 0.1), np.arange(len(y))
+    scores = model.evaluate(X, y, sample_weight=weights)
+    expected = np.average((y - model.predict(X)) ** 2, weights=weights)
+    assert scores["mse"] == pytest.approx(expected)

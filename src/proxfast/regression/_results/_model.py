@@ -12,6 +12,7 @@ from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._problem._options import Options, Start
+from proxfast.regression._evaluate import evaluate
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
 from proxfast.regression._predict import RowOptions
@@ -215,6 +216,24 @@ class Model(Start):
     ) -> Array:
         """Return intercept + X·coef + offset, as (n,) or (n, k). See `predict`."""
         return self._as_fits().linear_predictor(X, offset, **options)[:, 0]
+
+    def evaluate(self, X: Any, y: Any, **options: Any) -> dict[str, float]:
+        """Return the family's scores on some rows, as they are published.
+
+        Parameters
+        ----------
+        X, y
+            As for `predict` and `proxfast.fit`.
+        **options
+            The rows' `sample_weight`, `offset` and `exposure`, and `unseen`.
+
+        Returns
+        -------
+        dict of str to float
+            Such as the deviance, or the AUC (not 1 − AUC, as in cross-validation). A
+            score that these rows leave undefined is NaN.
+        """
+        return evaluate(self._as_fits(), X, y, **options)
 
     def table(self, exp: bool = False) -> Any:
         """Return the intercept and every coefficient, as a frame with a row for each.
