@@ -69,7 +69,8 @@ def draw_folds(dice, problem, form):
 def with_every_kind(problem, train, test):
     """Move the heaviest row of each kind that the training set lacks into it."""
     y = problem.y.reshape(len(problem.y), -1)[:, -1]
-    kinds = [y > 0] if problem.family in ("poisson", "cox") else []
+    needs_some = "poisson", "negative_binomial", "tweedie", "cox"
+    kinds = [y > 0] if problem.family in needs_some else []
     for kind in np.unique(y)[:, None] == y if problem.has_classes else kinds:
         if not kind[train].any():
             row = (problem.weights * kind).argmax()

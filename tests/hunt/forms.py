@@ -57,7 +57,17 @@ class Arrays:
 
     def call(self, function, problem, *args, **more):
         X, y = self.matrix(problem.X), self.response(problem)
-        return function(X, y, *args, **self.options(problem) | more)
+        options = self.options(problem) | more
+        if self.storage in ("F", "csc") and function in (pf.fit, pf.fit_path):
+            # Weights may come as counts of the classes, and offsets as exposures.
+            if problem.has_classes and "sample_weight" in options:
+                y = np.eye(y.max() + 1)[y] * options.pop("sample_weight")[:, None]
+            if (
+                problem.family in ("poisson", "negative_binomial")
+                and "offset" in options
+            ):
+                options["exposure"] = np.exp(options.pop("offset"))
+        return function(X, y, *args, **options)
 
 
 class Frame(Arrays):

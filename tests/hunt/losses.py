@@ -88,6 +88,48 @@ class Poisson(RowLoss):
         return np.log(self.w @ self.y / (self.w @ np.exp(offset)))
 
 
+class Tweedie(Poisson):
+    def __init__(self, y, w, power=1.5):
+        super().__init__(y, w)
+        self.a, self.b = LONG(power) - 1, 2 - LONG(power)
+
+    def terms(self, eta):
+        return self.y * np.exp(-self.a * eta * (self.y > 0)), np.exp(self.b * eta)
+
+    def rows(self, eta):
+        a, b, excess = self.a, self.b, eta - np.log(np.where(self.y > 0, self.y, 1))
+        excess = excess * (self.y > 0)
+        some = self.y**b * (np.expm1(-a * excess) / a + np.expm1(b * excess) / b)
+        return np.where(self.y > 0, some, np.exp(b * eta) / b)
+
+    def gradient(self, eta):
+        u, v = self.terms(eta)
+        return self.w[:, None] * (v - u)
+
+    def variance(self, eta):
+        u, v = self.terms(eta)
+        return self.a * u + self.b * v
+
+
+class NegativeBinomial(Poisson):
+    def __init__(self, y, w, size=1):
+        super().__init__(y, w)
+        self.size = LONG(size)
+
+    def rows(self, eta):
+        y, k, mean = self.y, self.size, np.exp(eta)
+        up = np.log1p(k / mean) - np.log1p(k / np.where(y > 0, y, 1))
+        return y * up + k * (np.log1p(mean / k) - np.log1p(y / k))
+
+    def gradient(self, eta):
+        mean = np.exp(eta)
+        return self.w[:, None] * (mean - self.y) / (1 + mean / self.size)
+
+    def variance(self, eta):
+        mean = np.exp(eta)
+        return mean * (1 + self.y / self.size) / (1 + mean / self.size) ** 2
+
+
 class Gamma(RowLoss):
     can_separate = False
 
@@ -164,6 +206,8 @@ LOSSES = {
     "gaussian": Gaussian,
     "logistic": Logistic,
     "poisson": Poisson,
+    "tweedie": Tweedie,
+    "negative_binomial": NegativeBinomial,
     "gamma": Gamma,
     "multinomial": Multinomial,
     "cox": Cox,
@@ -177,4 +221,5 @@ def loss_on(problem, rows):
         return Cox(y, w / w.sum(), problem.options.get("ties", "efron"))
     if problem.family == "multinomial":
         y = np.eye(problem.outputs)[y]
-    return LOSSES[problem.family](y, w / w.sum())
+    parameters = getattr(problem.options.get("family"), "__dict__", {})
+    return LOSSES[problem.family](y, w / w.sum(), **parameters)

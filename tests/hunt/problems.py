@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hunt.losses import LOSSES
+from proxfast.families import NegativeBinomial, Tweedie
 
 FAMILIES = list(LOSSES)
 USUAL_KINDS = ("normal", "normal", "walk", "common", "duplicates", "binary", "sparse")
@@ -27,7 +28,8 @@ class Problem:
 
     @property
     def family(self):
-        return self.options.get("family", "gaussian")
+        family = self.options.get("family", "gaussian")
+        return getattr(family, "name", family)
 
     @property
     def has_classes(self):
@@ -69,7 +71,7 @@ class Problem:
 
     def __str__(self):
         options = [
-            f"{name}={value}" if np.isscalar(value) else name
+            f"{name}={value}" if np.isscalar(value) or name == "family" else name
             for name, value in self.options.items()
         ]
         data = f"{self.kind} {self.X.shape} {self.X.dtype}"
@@ -229,6 +231,10 @@ def other_family(dice, shape=None):
     options = {"family": family} | common_options(dice, (0.5, 0))
     if dice.chance({"gaussian": 1 / 2, "multinomial": 1 / 3}.get(family, 0)):
         options["multitask"] = True
+    if family == "tweedie":
+        options["family"] = Tweedie(dice.pick(1.001, 1.2, 1.5, 1.9, 1.999))
+    if family == "negative_binomial":
+        options["family"] = NegativeBinomial(dice.pick(0.05, 1, 10, 1e6))
     if family == "cox":
         options["ties"] = dice.pick("efron", "breslow")
     k = dice.pick(2, 3, 5) if family == "multinomial" or "multitask" in options else 1
@@ -268,6 +274,12 @@ def response(dice, family, eta):
             mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(0.2, 1, 1e3, 1e9)
             y = 1.0 * dice.poisson(mean)
             y[0] += 1
+        case "tweedie" | "negative_binomial":
+            mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(0.2, 1, 1e3)
+            y = 1.0 * dice.poisson(mean * dice.gamma(2, 0.5, n))
+            y[0] += 1
+            if family == "tweedie":
+                y = dice.gamma(2 * y, dice.pick(1e-6, 1, 1e6))
         case "gamma":
             mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(1e-6, 1, 1, 1e9)
             shape = dice.pick(0.3, 2, 100)
