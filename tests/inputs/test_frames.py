@@ -1,5 +1,6 @@
 """pandas, polars and pyarrow frames."""
 
+import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -129,3 +130,11 @@ def test_a_missing_cell_among_plain_dtypes_names_its_column():
     table = pd.DataFrame(COLUMNS | {"city": np.r_[np.nan, y[1:]].astype(np.float32)})
     with pytest.raises(ValueError, match="'city'"):
         pf.fit(table, y, 0.1)
+
+
+@pytest.mark.parametrize("formula", ["dose * age - 1", "dose + count + flag"])
+def test_a_matrix_of_formulaic_keeps_its_names(formula):
+    matrix = formulaic.model_matrix(formula, pd.DataFrame(COLUMNS))
+    model = pf.fit(matrix, y, 0.1)
+    assert model.feature_names == list(matrix.columns)
+    assert_close(model.predict(matrix), model.predict(matrix.to_numpy(float)), 1e-12)

@@ -12,26 +12,27 @@ from proxfast._inputs._arrays import Array
 
 def is_frame(X: Any) -> bool:
     """Return whether X is a table with named columns."""
-    # The type is asked, since a pandas column is an attribute of its frame.
-    return hasattr(type(X), "columns")
+    # The class is asked, since a pandas column is an attribute of its frame. Unlike
+    # its type, that sees through proxies, such as the matrices of formulaic.
+    return hasattr(X.__class__, "columns")
 
 
 def column_names(frame: Any) -> list[str]:
     """Return the frame's column names, as text."""
     names = (
-        frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+        frame.column_names if hasattr(frame.__class__, "column_names") else frame.columns
     )
     return [str(name) for name in names]
 
 
 def library_of(frame: Any) -> str:
     """Return the name of the package that a frame belongs to."""
-    return type(frame).__module__.partition(".")[0]
+    return frame.__class__.__module__.partition(".")[0]
 
 
 def eager(frame: Any, name: str) -> Any:
     """Return a frame that narwhals can read, which is this one if it can."""
-    return frame if hasattr(type(frame), "iloc") else _wrapped(frame, name).to_native()
+    return frame if hasattr(frame.__class__, "iloc") else _wrapped(frame, name).to_native()
 
 
 def _wrapped(frame: Any, name: str) -> Any:
@@ -52,14 +53,14 @@ def _wrapped(frame: Any, name: str) -> Any:
 
 def columns_at(frame: Any, positions: list[int]) -> Any:
     """Return a frame of some columns."""
-    if hasattr(type(frame), "iloc"):
+    if hasattr(frame.__class__, "iloc"):
         return frame.iloc[:, positions]
     return _wrapped(frame, "X")[:, positions].to_native()
 
 
 def column_at(frame: Any, position: int) -> Any:
     """Return one column."""
-    if hasattr(type(frame), "iloc"):
+    if hasattr(frame.__class__, "iloc"):
         return frame.iloc[:, position]
     return _wrapped(frame, "X")[:, position].to_native()
 
@@ -67,7 +68,7 @@ def column_at(frame: Any, position: int) -> Any:
 def possible_factors(frame: Any) -> list[int]:
     """Return the columns of categories, of text, or of Python objects."""
     positions = list(range(frame.shape[1]))
-    if hasattr(type(frame), "iloc"):
+    if hasattr(frame.__class__, "iloc"):
         kinds = [dtype.kind for dtype in frame.dtypes.tolist()]
         return [j for j in positions if kinds[j] in "OU"]
     import narwhals.stable.v2 as nw
@@ -81,7 +82,7 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
 
     Missing cells become NaN.
     """
-    if hasattr(type(frame), "iloc") and (plain := _plain_matrix(frame)) is not None:
+    if hasattr(frame.__class__, "iloc") and (plain := _plain_matrix(frame)) is not None:
         return plain
     table = _wrapped(frame, name)
     if sparse_columns(frame).all():
@@ -124,7 +125,7 @@ def _plain_matrix(frame: Any) -> tuple[Array, Array] | None:
 
 def sparse_columns(frame: Any) -> Array:
     """Mark the columns that are pandas's sparse ones, filled with zeros."""
-    if not hasattr(type(frame), "sparse"):
+    if not hasattr(frame.__class__, "sparse"):
         return np.zeros(frame.shape[1], bool)
     dtypes = frame.dtypes.tolist()
     fills = {d: str(getattr(d, "fill_value", "")) in _ZEROS for d in set(dtypes)}

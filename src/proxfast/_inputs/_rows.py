@@ -97,7 +97,7 @@ def _index_of(values: Any) -> Any:
         return None
     if hasattr(type(values), "indexes") and values.ndim:
         return values.indexes.get(values.dims[0])
-    return values.index if hasattr(type(values), "iloc") else None
+    return values.index if hasattr(values.__class__, "iloc") else None
 
 
 def _first_reordered(index: Any, other: Any) -> int | None:
