@@ -166,8 +166,8 @@ cdef class Engine(Workspace):
         self.closed = False
         self.go_to_null_model()
         self.certificate.reset()
-        self.first_loss = self.datafit.evaluations[0].loss * self.datafit.null_curvature
-        self.first_loss *= self.datafit.unit * self.datafit.unit
+        self.first_loss = self.datafit.evaluations[0].loss * self.datafit.unit
+        self.first_loss *= self.datafit.null_curvature * self.datafit.unit
         return 0
 
     cdef int go_to_null_model(self) except -1 nogil:

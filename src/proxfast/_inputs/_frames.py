@@ -20,7 +20,9 @@ def is_frame(X: Any) -> bool:
 def column_names(frame: Any) -> list[str]:
     """Return the frame's column names, as text."""
     names = (
-        frame.column_names if hasattr(frame.__class__, "column_names") else frame.columns
+        frame.column_names
+        if hasattr(frame.__class__, "column_names")
+        else frame.columns
     )
     return [str(name) for name in names]
 
@@ -32,7 +34,9 @@ def library_of(frame: Any) -> str:
 
 def eager(frame: Any, name: str) -> Any:
     """Return a frame that narwhals can read, which is this one if it can."""
-    return frame if hasattr(frame.__class__, "iloc") else _wrapped(frame, name).to_native()
+    return (
+        frame if hasattr(frame.__class__, "iloc") else _wrapped(frame, name).to_native()
+    )
 
 
 def _wrapped(frame: Any, name: str) -> Any:

@@ -1,11 +1,5 @@
 # One minus Harrell's concordance, in O(n log n). The AUC is a special case.
 
-cimport numpy as cnp
-
-import numpy as np
-
-cnp.import_array()
-
 
 cdef inline double total_below(const double* tree, Py_ssize_t rank) noexcept nogil:
     cdef double total = 0

@@ -1,97 +1,115 @@
 """Cox's negative log partial likelihood, less its infimum.
 
 At a time with d events of total weight W, let E be the sum of w·exp(η) over those rows
-and O that over the others still at risk. The loss is
+and O that over the stratum's others with start < time ≤ stop. The loss is
 
     Σ over times [ (W/d)·Σ_{l<d} log(O + (1 − l/d)·E) − Σ over its events w·η ]
 
-for Efron's ties, and the same without the l/d for Breslow's. Every term is a
+for Efron's ties, and the same without the l/d for Breslow's. Every *term* is a
 log-sum-exp, so a product with the Hessian takes two cumulative sums.
 """
 
-from libc.math cimport INFINITY, log, sqrt
-from libc.stdlib cimport qsort
+cimport numpy as cnp
+from libc.math cimport log, sqrt
 
 from proxfast._losses._loss cimport Loss, divergence_gap
-from proxfast._native._simd cimport elementary
+
+import numpy as np
+
+cnp.import_array()
+
+include "_risk_sets.pxi"
 
 
-cdef struct Exit:
-    double time
-    bint is_event
-    Py_ssize_t row
-
-# In order of falling time, rows up to `first_event` join the risk set, and those from
-# there to `stop` are this time's events.
-cdef struct Tie:
-    Py_ssize_t first_event, stop
-    double term_weight, fraction  # W/d, and 1/d or 0
-
-
-cdef int later_first(const void* a, const void* b) noexcept nogil:
-    cdef const Exit* x = <Exit*>a
-    cdef const Exit* y = <Exit*>b
-    if x.time != y.time:
-        return -1 if x.time > y.time else 1
-    if x.is_event != y.is_event:
-        return x.is_event - y.is_event
-    return -1 if x.row < y.row else 1
+# weight·log(O + share·E) at one time.
+cdef struct Term:
+    Py_ssize_t time
+    double weight, share
 
 
 cdef class PartialLikelihood(Loss):
-    """y is the times, then the events.
+    """y is the stop times, the events, the start times and the strata.
 
-    Sums at a time are relative to the largest exp(η) then at risk, so any range of η
-    can be held. The state is, by row, exp(η) and the cumulative hazard at the scale of
-    the row's last time; by event, the reciprocal of its denominator; and by time, the
-    factor from the scale before.
+    The state is Pearson's statistic; each row's expected events, Σ weight·risk/(O +
+    share·E); for each time, the 2 × 2 matrix Σ weight·(1, share)ᵀ(1, share)/(O +
+    share·E)²; and the risk sets' factors.
     """
 
     cdef bint efron
-    cdef Exit* exits
-    cdef Py_ssize_t* order
-    cdef Tie* ties
-    cdef Py_ssize_t n_ties, n_at_risk
+    cdef RiskSets sets
+    cdef Term* terms
+    cdef Py_ssize_t n_terms
     cdef double infimum
+    cdef double* log_weights
+    cdef double* inverse_roots
+    # By time.
+    cdef double* event_weights
+    cdef double* scales
+    cdef double* sums
+    cdef double* hazards
+    cdef double* logs  # by event
 
     def __init__(self, bint efron):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
-        self.efron, self.response_rows, self.state_size = efron, 2, 4
-        self.ignores_shift = True
+        self.efron, self.response_rows, self.ignores_shift = efron, 4, True
+        self.sets = RiskSets()
+
+    def log_hazards(self, y, weights, eta):
+        """Return each event time's stratum and time, and the log of the hazard's step.
+
+        The last has a row for each row of eta. The steps are Breslow's, or under
+        Efron's ties those of Fleming and Harrington.
+        """
+        cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
+        self.take_rows(y, weights)
+        cdef Py_ssize_t i, t, n = self.n, count = self.sets.n_times
+        cdef cnp.ndarray work = np.empty(n * (1 + self.state_size))
+        cdef cnp.ndarray out = np.empty((2 + len(eta), count))
+        cdef double* row = <double*>out.data
+        with nogil:
+            for t in range(count):
+                row[t] = self.sets.times[t].stratum
+                row[count + t] = self.sets.times[t].time
+            for i in range(predictors.shape[0]):
+                self.evaluate(
+                    <double*>predictors.data + i * n, <double*>work.data,
+                    <double*>work.data + n,
+                )
+                for t in range(count):
+                    row[(2 + i) * count + t] = (
+                        log(n * self.hazards[2 * t]) - self.scales[t]
+                    )
+        return out[0], out[1], out[2:]
 
     cdef int initialise(self) except -1 nogil:
-        cdef Py_ssize_t i, start, stop = 0, count = 0
+        cdef Py_ssize_t i, t, d, n = self.n
         cdef double weight, events = 0
-        cdef Tie* tie
-        self.exits = <Exit*>self.grow(self.exits, self.n * sizeof(Exit))
-        self.ties = <Tie*>self.grow(self.ties, self.n * sizeof(Tie))
-        self.order = self.indices(self.order, self.n)
-        for i in range(self.n):
-            self.exits[count] = Exit(self.y[i], self.y[self.n + i] != 0, i)
-            count += self.weights[i] > 0
-        qsort(self.exits, count, sizeof(Exit), later_first)
-        for i in range(count):
-            self.order[i] = self.exits[i].row
-        self.n_ties = self.n_at_risk = 0
-        self.infimum = 0
-        while stop < count:
-            start, weight = stop, 0
-            while stop < count and self.exits[stop].is_event and (
-                self.exits[stop].time == self.exits[start].time
-            ):
-                weight += self.weights[self.order[stop]]
-                stop += 1
-            if stop == start:
-                stop += 1
-                continue
-            tie = self.ties + self.n_ties
-            tie[0] = Tie(start, stop, weight / (stop - start), 0)
-            if self.efron:
-                tie.fraction = 1.0 / (stop - start)
-            for i in range(stop - start):
-                self.infimum += tie.term_weight * log(weight * (1 - i * tie.fraction))
-            self.n_ties, self.n_at_risk = self.n_ties + 1, stop
-            events += weight
+        cdef Term* term
+        self.sets.arrange(n, self.y, self.weights, self.efron)
+        cdef Py_ssize_t count = self.sets.n_times, n_events = self.sets.starts[count]
+        self.terms = <Term*>self.grow(self.terms, n_events * sizeof(Term))
+        self.log_weights = self.doubles(self.log_weights, 2 * n + 6 * count + n_events)
+        self.inverse_roots = self.log_weights + n
+        self.event_weights = self.inverse_roots + n
+        self.scales = self.event_weights + count
+        self.sums = self.scales + count
+        self.hazards, self.logs = self.sums + 2 * count, self.sums + 4 * count
+        for i in range(n):
+            self.inverse_roots[i] = 1 / self.roots[i] if self.roots[i] else 0
+            # Only their ratios matter, and equal weights then add no rounding.
+            self.log_weights[i] = log(self.weights[i] * n) if self.roots[i] else 0
+        self.n_terms, self.infimum = 0, 0
+        for t in range(count):
+            weight, d = 0, self.sets.starts[t + 1] - self.sets.starts[t]
+            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
+                weight += self.weights[self.sets.events[i].row]
+            d = d if self.efron else 1
+            for i in range(d):
+                term, self.n_terms = self.terms + self.n_terms, self.n_terms + 1
+                term[0] = Term(t, weight / d, 1 - <double>i / d)
+                self.infimum += term.weight * log(n * weight * term.share)
+            self.event_weights[t], events = weight, events + weight
+        self.state_size = 2 + (1 + 3 * count + self.sets.n_factors()) // n
         self.null_curvature = events or 1
         self.magnitude = 4 / sqrt(self.null_curvature)
         return 0
@@ -101,113 +119,93 @@ cdef class PartialLikelihood(Loss):
     ) noexcept nogil:
         return 0
 
+    cdef inline double* factors_in(self, const double* state) noexcept nogil:
+        return <double*>state + 1 + self.n + 3 * self.sets.n_times
+
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:
-        cdef Py_ssize_t i, t, row, start = 0, n = self.n
-        cdef double* risk = state
-        cdef double* hazard = state + n
-        cdef double* reciprocals = state + 2 * n
-        cdef double* decays = state + 3 * n
-        cdef double top = -INFINITY, others = 0, loss = -self.infimum, events, total
-        cdef Tie* tie
+        cdef Py_ssize_t i, k, t, n = self.n
+        cdef double* expected = state + 1
+        cdef double* matrices = expected + n
+        cdef double* log_risks = self.scratch
+        cdef double total, part, loss = -self.infimum
+        cdef Term* term
         for i in range(n):
-            risk[i] = hazard[i] = 0
-        for t in range(self.n_ties):
-            decays[t] = top
-            for i in range(start, self.ties[t].stop):
-                top = max(top, eta[self.order[i]])
-            for i in range(start, self.ties[t].stop):
-                row = self.order[i]
-                risk[row] = eta[row] - top
-                if i >= self.ties[t].first_event:
-                    loss -= self.weights[row] * risk[row]
-            decays[t], start = decays[t] - top, self.ties[t].stop
-        elementary.exp(n, risk)
-        elementary.exp(self.n_ties, decays)
-        start = 0
-        for t in range(self.n_ties):
-            tie, events, others = self.ties + t, 0, others * decays[t]
-            for i in range(start, tie.first_event):
-                others += self.weights[self.order[i]] * risk[self.order[i]]
-            for i in range(tie.first_event, tie.stop):
-                events += self.weights[self.order[i]] * risk[self.order[i]]
-            for i in range(tie.first_event, tie.stop):
-                total = others + (1 - (i - tie.first_event) * tie.fraction) * events
-                reciprocals[i] = 1 / total
-                loss += tie.term_weight * log(total)
-            others, start = others + events, tie.stop
-        self.spread_over_risk_sets(reciprocals, decays, hazard)
+            log_risks[i] = eta[i] + self.log_weights[i]
+        self.sets.set_scales(log_risks, self.scales, self.factors_in(state))
+        self.sets.gather(self.factors_in(state), NULL, self.sums)
+        memset(matrices, 0, 3 * self.sets.n_times * sizeof(double))
+        memset(self.hazards, 0, 2 * self.sets.n_times * sizeof(double))
+        for k in range(self.n_terms):
+            term = self.terms + k
+            t = term.time
+            total = self.sums[2 * t] + term.share * self.sums[2 * t + 1]
+            loss += term.weight * log(total)
+            part = term.weight / total
+            self.hazards[2 * t] += part
+            self.hazards[2 * t + 1] += part * term.share
+            part /= total
+            matrices[3 * t] += part
+            matrices[3 * t + 1] += part * term.share
+            matrices[3 * t + 2] += part * term.share * term.share
+        self.sets.spread(self.factors_in(state), self.hazards, expected)
         for i in range(n):
-            residual[i] = self.y[n + i] - risk[i] * hazard[i]
-        return max(0, loss)
+            residual[i] = self.y[n + i] - expected[i] * self.inverse_roots[i] ** 2
+        for t in range(self.sets.n_times):
+            for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
+                i = self.sets.events[k].row
+                self.logs[k] = self.scales[t] - eta[i]
+                loss += self.weights[i] * self.logs[k]
+        state[0] = self.bound_pearson()
+        return max(loss, 0)
 
-    cdef void spread_over_risk_sets(
-        self, const double* terms, const double* decays, double* out
-    ) noexcept nogil:
-        """Give each row the weighted sum of the terms whose denominators hold it."""
-        cdef double total = 0, own
-        cdef Py_ssize_t i, t
-        cdef Tie* tie
-        for t in range(self.n_ties - 1, -1, -1):
-            tie, own = self.ties + t, total
-            for i in range(tie.first_event, tie.stop):
-                total += tie.term_weight * terms[i]
-                own += tie.term_weight * terms[i] * (
-                    1 - (i - tie.first_event) * tie.fraction
+    cdef double bound_pearson(self) noexcept nogil:
+        """Each term is a softmax over a risk set, whose outcome is the time's events.
+
+        `logs` holds each event's scale less its η.
+        """
+        cdef Py_ssize_t i, t, k = 0
+        cdef double surprise, total = 0
+        elementary.exp(self.sets.starts[self.sets.n_times], self.logs)
+        for t in range(self.sets.n_times):
+            surprise = 0
+            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
+                surprise += self.weights[self.sets.events[i].row] * self.logs[i]
+            surprise /= self.event_weights[t]
+            surprise /= self.n * self.event_weights[t]
+            while k < self.n_terms and self.terms[k].time == t:
+                total += surprise * self.terms[k].weight * (
+                    self.sums[2 * t] / self.terms[k].share + self.sums[2 * t + 1]
                 )
-            for i in range(tie.first_event, tie.stop):
-                out[self.order[i]] = own
-            for i in range((tie - 1).stop if t else 0, tie.first_event):
-                out[self.order[i]] = total
-            total *= decays[t]
+                k += 1
+        return total
 
     cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
-        cdef Py_ssize_t i, t, start = 0, n = self.n
-        cdef const double* reciprocals = state + 2 * n
-        cdef const double* decays = state + 3 * n
-        cdef double* terms = self.scratch
-        cdef double* moved = self.scratch + n
-        cdef const double* roots = self.roots
-        cdef double others = 0, events, total, scale = 1 / self.null_curvature
-        cdef Tie* tie
+        cdef Py_ssize_t i, t, n = self.n
+        cdef const double* expected = state + 1
+        cdef const double* matrix = expected + n
+        cdef const double* inverse_roots = self.inverse_roots
+        cdef double* sums = self.sums
+        cdef double* means = self.scratch
+        cdef double others, scale = 1 / self.null_curvature
         for i in range(n):
-            moved[i] = roots[i] * state[i] * v[i]
-        for t in range(self.n_ties):
-            tie, events, others = self.ties + t, 0, others * decays[t]
-            for i in range(start, tie.first_event):
-                others += moved[self.order[i]]
-            for i in range(tie.first_event, tie.stop):
-                events += moved[self.order[i]]
-            for i in range(tie.first_event, tie.stop):
-                total = others + (1 - (i - tie.first_event) * tie.fraction) * events
-                terms[i] = total * reciprocals[i] * reciprocals[i]
-            others, start = others + events, tie.stop
+            v[i] *= inverse_roots[i]
+        self.sets.gather(self.factors_in(state), v, sums)
+        for t in range(self.sets.n_times):
+            others = sums[2 * t]
+            sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
+            sums[2 * t + 1] = matrix[1] * others + matrix[2] * sums[2 * t + 1]
+            matrix += 3
+        self.sets.spread(self.factors_in(state), sums, means)
         for i in range(n):
-            moved[i] = 0
-        self.spread_over_risk_sets(terms, decays, moved)
-        for i in range(n):
-            v[i] = state[i] * (state[n + i] * v[i] - roots[i] * moved[i]) * scale
+            v[i] = (expected[i] * v[i] - means[i]) * inverse_roots[i] * scale
         return 0
 
     cdef double pearson(
         self, const double* residual, const double* state
     ) noexcept nogil:
-        # Each term is a softmax over a risk set, whose outcome is this time's events.
-        cdef const double* reciprocals = state + 2 * self.n
-        cdef double total = 0, surprise, weight
-        cdef Py_ssize_t i, t
-        cdef Tie* tie
-        for t in range(self.n_ties):
-            tie, surprise = self.ties + t, 0
-            weight = tie.term_weight * (tie.stop - tie.first_event)
-            for i in range(tie.first_event, tie.stop):
-                surprise += self.weights[self.order[i]] / state[self.order[i]]
-            for i in range(tie.first_event, tie.stop):
-                total += tie.term_weight * surprise / weight / weight / (
-                    reciprocals[i] * (1 - (i - tie.first_event) * tie.fraction)
-                )
-        return total
+        return state[0]
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1
@@ -219,14 +217,12 @@ cdef class PartialLikelihood(Loss):
         return divergence_gap(value, pearson, s, length)
 
     cdef double recession_test(self, const double* move) noexcept nogil:
-        cdef double top = -INFINITY, worst = 0
-        cdef Py_ssize_t i, t, start = 0
-        for t in range(self.n_ties):
-            for i in range(start, self.ties[t].stop):
-                top = max(top, move[self.order[i]])
-            start = self.ties[t].stop
-            for i in range(self.ties[t].first_event, start):
-                worst = max(worst, top - move[self.order[i]])
+        cdef double worst = 0
+        cdef Py_ssize_t i, t
+        self.sets.find_largest(move, self.sums)
+        for t in range(self.sets.n_times):
+            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
+                worst = max(worst, self.sums[t] - move[self.sets.events[i].row])
         return worst
 
 

@@ -13,7 +13,9 @@ cdef class Loss(Workspace):
     cdef bint ignores_shift  # adding one number to every η changes nothing
     cdef readonly double predictor_unit, largest_safe_move
     cdef double null_curvature, magnitude
+    cdef object held  # the arrays that it is bound to, if they are Python's
 
+    cdef tuple take_rows(self, y, weights)
     cdef int bind(
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots
     ) except -1 nogil
@@ -41,7 +43,7 @@ cdef class Loss(Workspace):
 
 
 cdef class RowLoss(Loss):
-    cdef object held
+    pass
 
 
 cdef inline double divergence_gap(

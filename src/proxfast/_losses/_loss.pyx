@@ -24,13 +24,24 @@ cdef class Loss(Workspace):
         self.predictor_unit, self.largest_safe_move = predictor_unit, largest_safe_move
         self.outputs = self.response_rows = self.state_size = 1
 
+    cdef tuple take_rows(self, y, weights):
+        """`bind` arrays, and return the weights' shares and their roots."""
+        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
+        cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
+        self.held = response, shares, roots
+        with nogil:
+            self.bind(
+                shares.shape[0], <double*>response.data, <double*>shares.data,
+                <double*>roots.data,
+            )
+        return shares, roots
+
     def values(self, y, weights, eta, cnp.ndarray details=None):
         """Return the loss of each linear predictor along the first axis of eta.
 
         A C-ordered `details` gets each one's residuals and then its state.
         """
-        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
-        cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
+        self.take_rows(y, weights)
         cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
         cdef cnp.ndarray values = np.empty(len(eta))
         cdef Py_ssize_t i, n = len(weights), size = n * self.outputs
@@ -39,9 +50,6 @@ cdef class Loss(Workspace):
         cdef Py_ssize_t stride = 0 if details is None else length
         cdef double* own = <double*>work.data
         with nogil:
-            self.bind(
-                n, <double*>response.data, <double*>shares.data, <double*>roots.data
-            )
             for i in range(values.shape[0]):
                 (<double*>values.data)[i] = self.evaluate(
                     <double*>predictors.data + i * size, own, own + size
@@ -60,16 +68,11 @@ cdef class Loss(Workspace):
 
     def dual_point(self, y, weights, eta, move, double s):
         """Return θ = s·(r − H·move), per unit of weight, and `fenchel_gap` there."""
-        cdef cnp.ndarray shares = weights / weights.sum(), roots = np.sqrt(shares)
-        cdef cnp.ndarray response = np.ascontiguousarray(y, float)
+        shares, roots = self.take_rows(y, weights)
         cdef cnp.ndarray predictor = np.ascontiguousarray(eta, float)
         cdef cnp.ndarray product = np.ascontiguousarray(move * roots)
         cdef cnp.ndarray residual = np.empty((self.outputs, len(shares)))
         cdef cnp.ndarray state = np.empty((self.state_size, len(shares)))
-        self.bind(
-            len(shares), <double*>response.data, <double*>shares.data,
-            <double*>roots.data,
-        )
         cdef double value = self.evaluate(
             <double*>predictor.data, <double*>residual.data, <double*>state.data
         )

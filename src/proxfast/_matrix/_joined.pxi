@@ -38,7 +38,8 @@ cdef class JoinedDesign(Design):
         cdef Py_ssize_t j, k
         Design.__init__(self, shape[1], centred, budget)
         self.use_rows(shape[0], weights, rows)
-        self.part_of, self.index = self.indices(NULL, self.p), self.indices(NULL, self.p)
+        self.part_of = self.indices(NULL, 2 * self.p)
+        self.index = self.part_of + self.p
         for j in range(self.p):
             self.part_of[j], self.index[j] = 0, j
         self.designs = [factors]
@@ -86,7 +87,7 @@ cdef class JoinedDesign(Design):
         with nogil:
             self.prepare(team)
             self.feature_gram(team, gram, self.budget)
-            # Centring an indicator after its sums multiplies their rounding by up to 17.
+            # Centring a level after its sums multiplies their rounding by up to 17.
             memcpy(
                 self.reserve_gram(17 * self.n * DBL_EPSILON), gram,
                 self.p * self.p * sizeof(double),
@@ -214,7 +215,7 @@ cdef class JoinedDesign(Design):
         cdef Selection s
         cdef Py_ssize_t a, b, count, size = columns.count
         cdef double* table = NULL
-        if not self.has_factors or (curvature is not None and not curvature.is_diagonal):
+        if not (self.has_factors and (curvature is None or curvature.is_diagonal)):
             return False
         if size - start <= self.gram_products(columns):
             return False

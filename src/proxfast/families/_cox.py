@@ -56,7 +56,8 @@ class Cox(Likelihood):
                 "the second column of y must be 1 for an event, or else 0, but holds "
                 f"{found}: row {np.argwhere(~valid)[0, -1]} has {events[~valid][0]:g}"
             )
-        return np.stack([_tied(times), events], axis=-2)
+        starts, strata = np.full_like(times, -np.inf), np.zeros_like(times)
+        return np.stack([_tied(times), events, starts, strata], axis=-2)
 
     def wrong_shape(self, shape: Shape, n: int) -> str:
         return f"y must have shape {n, 2}, with time and event, but has shape {shape}"

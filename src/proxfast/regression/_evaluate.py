@@ -12,7 +12,6 @@ from proxfast.families._classes import has_fractions
 from proxfast.families._family import Family, Outputs
 from proxfast.regression import _sources
 from proxfast.regression._predict import (
-    family_in,
     linear_predictors,
     require_row_options,
 )
@@ -35,7 +34,7 @@ def evaluate(
     require_row_options(fits, offset, exposure, unseen)
     if y is None:
         raise TypeError("y must have an entry for each row of X, not be None")
-    family = family_in(fits)
+    family = fits._family()
     if fits.classes is not None:
         _rows.require_same_columns(fits.classes, "the model", y=y)
     eta, columns = _sources.gather(

@@ -13,11 +13,9 @@ from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._table import as_fitted, as_matrix
 from proxfast._problem._target import (
     checked_offset,
-    family_of,
     log_exposure,
     require_takes_exposure,
 )
-from proxfast.families import Family
 from proxfast.regression import _sources
 
 if TYPE_CHECKING:
@@ -46,16 +44,11 @@ def predictions(
     return _sources.apply(method, X, fits._schema(), offset=offset, exposure=exposure)
 
 
-def family_in(fits: "_Fits") -> Family:
-    """Return the family that some models were fitted with."""
-    return family_of(fits.family, **fits.family_parameters or {})
-
-
 def require_row_options(fits: "_Fits", offset: Any, exposure: Any, unseen: str) -> None:
     """Refuse options for new rows that do not suit the fit."""
     _scalars.one_of(unseen, "unseen", ("error", "zero"))
     if exposure is not None:
-        require_takes_exposure(family_in(fits))
+        require_takes_exposure(fits._family())
     if fits.needs_offset and offset is None:
         raise ValueError("the fit had an offset, so predict needs one too")
 
@@ -72,7 +65,7 @@ def _finished(
     _rows.require_aligned(X=X, offset=offset, exposure=exposure)
     if offset is not None:
         check = partial(_offsets, eta.shape)
-        eta += checked_offset(family_in(fits), offset, check)
+        eta += checked_offset(fits._family(), offset, check)
     if exposure is not None:
         eta += _log_exposures(eta.shape, exposure)
     return finish(eta)
