@@ -34,19 +34,20 @@ def multinomial(y, eta, w=1):
 
 
 def efron(y, risk):
-    """Return the rows' ranks in time, and each event's rank, share and risk sum."""
-    rank, event = np.unique(y[:, 0], return_inverse=True)[1], y[:, 1]
-    at_risk = np.bincount(rank, risk)[::-1].cumsum()[::-1]
-    tied = np.sort(rank[event > 0])
-    share = (np.arange(len(tied)) - np.searchsorted(tied, tied)) / np.bincount(tied)[
-        tied
-    ]
-    return (
-        rank,
-        tied,
-        share,
-        at_risk[tied] - share * np.bincount(rank, risk * event)[tied],
-    )
+    """Return each row's stretch of times, and each event's time, share and risk sum.
+
+    y is the stop times and the events, and may go on with start times and strata.
+    """
+    stop, event, *more = y.T
+    start, strata = more or (stop.min() - 1, 0)
+    span = strata * 2 * (np.ptp(stop) + np.abs(stop).max() + 1)
+    ranks = np.unique([start + span + 0 * stop, stop + span], return_inverse=True)[1]
+    low, high = ranks.reshape(2, -1)
+    at_risk = np.bincount(high, risk) - np.bincount(low, risk, high.max() + 1)
+    at_risk, tied = at_risk[::-1].cumsum()[::-1], np.sort(high[event > 0])
+    share = (np.arange(len(tied)) - tied.searchsorted(tied)) / np.bincount(tied)[tied]
+    sums = at_risk[tied] - share * np.bincount(high, risk * event)[tied]
+    return (low, high), tied, share, sums
 
 
 def cox(y, eta):
@@ -65,10 +66,10 @@ LOSSES = {
 def null_residual(y, family):
     """Return minus the loss's gradient in eta, at the best constant."""
     if family == "cox":
-        rank, tied, share, denominators = efron(y, np.ones(len(y)))
-        hazard = np.bincount(tied, 1 / denominators, len(y)).cumsum()
-        spared = np.bincount(tied, share / denominators, len(y))
-        return y[:, 1] * (1 + spared[rank]) - hazard[rank]
+        (low, high), tied, share, denominators = efron(y, np.ones(len(y)))
+        hazard = np.bincount(tied, 1 / denominators, high.max() + 1).cumsum()
+        spared = np.bincount(tied, share / denominators, high.max() + 1)
+        return y[:, 1] * (1 + spared[high]) - (hazard[high] - hazard[low])
     if family == "gamma":
         return y / y.mean() - 1
     if family == "tweedie":

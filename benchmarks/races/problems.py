@@ -325,6 +325,29 @@ def insurance(read, alphas, family="poisson", seed=0, data=None):
     )
 
 
+def visits(rng, n=98_733, p=13):
+    """Draw covariates and (start, stop] rows in days, in two strata, as in nafld."""
+    A, start = neighbours(rng, n, p, 0.3), rng.exponential(900, n).round()
+    death = np.ceil(rng.exponential(5e4 * np.exp(-predictor(rng, A, p, 1))))
+    length = np.ceil(rng.exponential(400, n))
+    stop = start + np.minimum(death, length)
+    return A, np.column_stack([stop, death <= length, start, rng.integers(2, size=n)])
+
+
+def counting_process(seed=0, data=None):
+    """Fit deaths in nafld, or like rows, to 13 covariates and their products."""
+    if (table := frames.read_table("nafld_counting", data)) is None:
+        A, y = visits(np.random.default_rng(seed))
+    else:
+        A = table.drop(columns=["id", "male", "case.id", "tstart", "tstop", "death"])
+        A, y = A.iloc[:, :13], table[["tstop", "death", "tstart", "male"]]
+        A = A.fillna(A.median())
+    A, (i, j) = standardise(A), np.triu_indices(13, 1)
+    X, alphas = standardise(np.c_[A, A[:, i] * A[:, j]]), np.geomspace(0.02, 2e-5, 50)
+    options = {"family": "cox", "ties": "efron", "fit_intercept": False, "l1_ratio": 1}
+    return everyday("path", X, y, alphas, **options)
+
+
 LASSO = {
     # Task, design, n, p, true coefficients, last alpha over the largest.
     "small": partial(synthetic, "fit", independent, 200, 50, 3, 0.03),
@@ -373,6 +396,7 @@ EVERYDAY = {
     "claims": partial(insurance, claims, 2e-5),
     "claims-path": partial(insurance, claims, np.geomspace(1e-2, 1e-5, 50)),
     "premium": partial(insurance, partial(frames.belgian, True), 1e-4, "tweedie"),
+    "survival": counting_process,
     "claims-french": partial(insurance, frames.french, 2e-5),
     "claims-communes": partial(insurance, frames.communes, 2e-5),
 }

@@ -67,7 +67,10 @@ def everyday(problem, solver, tol, threads):
     if family == "multinomial":
         loss = glm.multinomial(np.eye(int(y.max()) + 1)[y.astype(int)], **weights)
     elif family == "cox":
-        loss = glm.cox(np.zeros(len(y)), *y.T.copy(), tie_method=options["ties"])
+        stop, event, *more = y.T.copy()
+        start, strata = more or np.zeros((2, len(y)))
+        strata, ties = strata.astype(int), options["ties"]
+        loss = glm.cox(start, stop, event, strata=strata, tie_method=ties)
     elif options.get("multitask"):
         loss = glm.multigaussian(y, **weights)
     else:

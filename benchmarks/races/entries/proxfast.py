@@ -21,6 +21,8 @@ def call(problem):
     options = problem.options or {"fit_intercept": raw}
     if options.get("family") == "tweedie":
         options = {**options, "family": families.Tweedie(1.5)}
+    if options.get("family") == "cox" and y.shape[1] == 4:
+        y, options = y[:, [2, 0, 1]], {**options, "strata": y[:, 3]}
     if problem.weights is not None:
         options = {**options, "sample_weight": problem.weights}
     return partial(solve, X, y, alphas, **options)

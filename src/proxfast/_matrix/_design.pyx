@@ -24,6 +24,8 @@ cnp.import_array()
 
 cdef enum:
     GRAM_GROUP = 48  # new columns that are multiplied at once
+    # Allocators recycle scratch up to this size. Larger is mapped, and zeroed, anew.
+    RECYCLED_BYTES = 16000000
 
 
 class NonFiniteColumn(ValueError):
@@ -206,6 +208,7 @@ cdef class Design(Workspace):
         """
         cdef Py_ssize_t row, column, stop
         cdef Py_ssize_t group = min(max(budget // (64 * self.n), 1), GRAM_GROUP)
+        group = min(group, max(RECYCLED_BYTES // (8 * self.n), INTERLEAVE))
         cdef const double* source
         if self.gram == NULL and self.sum_gram(
             team, columns, curvature, start, out, stride, budget
