@@ -21,7 +21,15 @@ def draw_folds(dice, problem, form):
     n, count, seed = len(problem.y), dice.pick(2, 3, 5), int(dice.integers(100))
     rows, weighted, repeats = np.arange(n), problem.weights > 0, 1
     kind = dice.pick("count", "count", "labels", "labels", "splitter", "pairs")
-    if kind == "count":
+    groups = rows
+    if dice.chance(0.25):
+        groups = dice.integers(dice.pick(count + 2, n // 3 + 2, n), size=n)
+        if len(set(groups[weighted])) < count:
+            return draw_folds(dice, problem, form)
+        arguments, pairs = by_groups(dice, problem, kind, groups, count, seed)
+        labels = dice.pick(groups, groups / 4 - 1, np.char.mod("p%05d", groups))
+        arguments["groups"], kind = form.column(labels), f"{kind} of groups"
+    elif kind == "count":
         if weighted.sum() <= 12 and dice.chance(0.3):
             count = int(weighted.sum())
         arguments = {"cv": count, "random_state": seed}
@@ -55,7 +63,7 @@ def draw_folds(dice, problem, form):
     kept = [(a[weighted[a]], b[weighted[b]]) for a, b in pairs if weighted[b].any()]
     if not all(len(train) for train, _ in kept):
         return draw_folds(dice, problem, form)
-    mended = [with_every_kind(problem, *pair) for pair in kept]
+    mended = [with_every_kind(problem, groups, *pair) for pair in kept]
     lacked = any(
         len(new[0]) > len(old[0]) for new, old in zip(mended, kept, strict=True)
     )
@@ -66,15 +74,51 @@ def draw_folds(dice, problem, form):
     return Folds(f"{len(kept)} folds by {kind}", arguments, kept, repeats, lacked)
 
 
-def with_every_kind(problem, train, test):
-    """Move the heaviest row of each kind that the training set lacks into it."""
+def by_groups(dice, problem, kind, groups, count, seed):
+    """Return the arguments and the pairs of folds that keep each group whole."""
+    rows = np.arange(len(groups))
+    if kind in ("splitter", "pairs"):
+        splitter = model_selection.GroupKFold(count)
+        pairs = list(splitter.split(rows, groups=groups))
+        return {"cv": splitter if kind == "splitter" else pairs}, pairs
+    if kind == "count":
+        codes = deal_groups(problem, groups, count, seed)
+        arguments = {"cv": count, "random_state": seed}
+    else:
+        ranks = np.unique(groups, return_inverse=True)[1]
+        codes = dice.permutation(ranks.max() + 1)[ranks] % count
+        arguments = {"cv": codes}
+    return arguments, [(rows[codes != k], rows[codes == k]) for k in range(count)]
+
+
+def deal_groups(problem, groups, count, seed):
+    """Return the fold that a count gives each row, which a seed must keep fixed."""
+    weighted, codes = problem.weights > 0, np.full(len(groups), -1)
+    kinds = problem.y.reshape(len(groups), -1)[:, -1]
+    kinds = kinds * (problem.has_classes or problem.family == "cox")
+    order = np.random.default_rng(seed).permutation(np.unique(groups[weighted]))
+    marks = [weighted & (kinds == kind) for kind in np.unique(kinds)]
+    for alike in sorted(marks, key=np.sum):
+        for group in order:
+            if (codes[alike & (groups == group)] < 0).any():
+                loads = [
+                    ((codes[alike] == k).sum(), (codes[weighted] == k).sum())
+                    for k in range(count)
+                ]
+                codes[groups == group] = loads.index(min(loads))
+    return codes
+
+
+def with_every_kind(problem, groups, train, test):
+    """Give a training set the group of the heaviest row of each kind that it lacks."""
     y = problem.y.reshape(len(problem.y), -1)[:, -1]
     needs_some = "poisson", "negative_binomial", "tweedie", "cox"
     kinds = [y > 0] if problem.family in needs_some else []
     for kind in np.unique(y)[:, None] == y if problem.has_classes else kinds:
         if not kind[train].any():
             row = (problem.weights * kind).argmax()
-            train, test = np.r_[train, row], test[test != row]
+            taken = np.flatnonzero((groups == groups[row]) & (problem.weights > 0))
+            train, test = np.r_[train, taken], test[~np.isin(test, taken)]
     return train, test
 
 

@@ -45,7 +45,9 @@ def contents(value):
     if isinstance(value, np.ndarray):
         return value.dtype, value.tolist()
     if hasattr(value, "save"):
-        return type(value), {name: contents(v) for name, v in vars(value).items()}
+        # Each row's fold is never stored, which test_cv_groups.py checks.
+        kept = vars(value).keys() - {"folds"}
+        return type(value), {name: contents(getattr(value, name)) for name in kept}
     return value
 
 

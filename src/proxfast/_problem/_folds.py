@@ -8,6 +8,8 @@ import numpy as np
 from proxfast._errors import listed, warn
 from proxfast._inputs import _arrays, _labels, _rows, _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._inputs._labels import Labels
+from proxfast._problem import _groups
 
 
 class Fold(NamedTuple):
@@ -38,6 +40,7 @@ class HeldOut(NamedTuple):
     counts: Array
     total_weight: float
     total_count: int
+    folds: Array | None = None  # of each row, if they are in memory
 
     def independent_folds(self) -> float:
         """Return the number of folds, but no more than fit in the data side by side.
@@ -54,32 +57,26 @@ class HeldOut(NamedTuple):
 
 
 def make_folds(
-    cv: Any, X: Any, y: Any, weights: Array, labels: Array | None, random_state: Any
+    cv: Any,
+    X: Any,
+    y: Any,
+    groups: Labels | None,
+    weights: Array,
+    labels: Array | None,
+    random_state: Any,
 ) -> list[Fold]:
-    """Return the folds that have weight to score."""
+    """Return the folds that have weight to score. None of them splits a group."""
     n = len(weights)
     if hasattr(cv, "split") and not isinstance(cv, str | bytes):
+        given = {} if groups is None else {"groups": groups.distinct[groups.codes]}
         try:
-            pairs = list(cv.split(X, y))
+            pairs = list(cv.split(X, y, **given))
         except ValueError as error:
-            raise ValueError(
-                f"cv could not split the data: {error} A splitter that needs groups "
-                "can be given as cv=splitter.split(X, y, groups)."
-            ) from None
+            raise ValueError(f"cv could not split the data: {error}") from None
         folds = _from_pairs(pairs, n)
     elif isinstance(cv, str | bytes) or not np.iterable(cv):
         count = _scalars.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
-        rows = np.flatnonzero(weights)
-        if count > len(rows):
-            raise ValueError(
-                f"cv={count} asks for more folds than the {len(rows)} rows"
-            )
-        shuffled = np.random.default_rng(random_state).permutation(rows)
-        parts = np.array_split(shuffled, count)
-        if labels is not None:
-            dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
-            parts = [dealt[start::count] for start in range(count)]
-        folds = [Fold(np.sort(part)) for part in parts]
+        folds = _dealt(count, np.flatnonzero(weights), groups, labels, random_state)
     else:
         items: Any = cv if hasattr(cv, "__array__") else list(cv)
         first = items[0] if isinstance(items, list) and items else None
@@ -93,25 +90,58 @@ def make_folds(
     weighted = int(np.count_nonzero(weights))
     if not all(fold.can_train(weights, weighted) for fold in folds):
         raise ValueError("cv leaves a fold with no row of positive weight to fit")
+    if groups is not None:
+        for fold in folds:
+            scored = fold.test[weights[fold.test] > 0]
+            _groups.require_whole(groups, fold.training_weights(weights) > 0, scored)
     return folds
 
 
+def _dealt(
+    count: int,
+    rows: Array,
+    groups: Labels | None,
+    labels: Array | None,
+    random_state: Any,
+) -> list[Fold]:
+    """Return random folds of these rows, stratified by any labels."""
+    if groups is not None:
+        kinds = np.zeros_like(rows) if labels is None else labels[rows].astype(np.intp)
+        codes = _groups.deal(groups.codes[rows], kinds, count, random_state)
+        return [Fold(rows[part]) for part in rows_by_code(codes)]
+    if count > len(rows):
+        raise ValueError(f"cv={count} asks for more folds than the {len(rows)} rows")
+    shuffled = np.random.default_rng(random_state).permutation(rows)
+    parts = np.array_split(shuffled, count)
+    if labels is not None:
+        dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
+        parts = [dealt[start::count] for start in range(count)]
+    return [Fold(np.sort(part)) for part in parts]
+
+
 def with_every_kind(
-    folds: list[Fold], needed: Mapping[str, Array], weights: Array
+    folds: list[Fold],
+    needed: Mapping[str, Array],
+    weights: Array,
+    groups: Labels | None,
 ) -> list[Fold]:
     """Return folds whose training sets each have a row of every kind that a fit needs.
 
-    `needed` marks the rows of each kind. A training set that has none takes one, which
-    its fold then does not score.
+    `needed` marks the rows of each kind. A training set that has none takes one, with
+    the rest of its group, which its fold then does not score.
     """
     lacked, mended = set(), []
+    codes = np.arange(len(weights)) if groups is None else groups.codes
     for fold in folds if needed else ():
         training = fold.training_weights(weights) > 0
         for kind, rows in needed.items():
             if not (training & rows).any():
-                row = (weights * rows).argmax()
-                train = None if fold.train is None else np.append(fold.train, row)
-                fold = Fold(fold.test[fold.test != row], train)
+                taken = (codes == codes[(weights * rows).argmax()]) & ~training
+                train = fold.train
+                if train is not None:
+                    train = np.append(train, np.flatnonzero(taken))
+                fold = Fold(fold.test[~taken[fold.test]], train)
+                training |= taken & (weights > 0)
                 lacked.add(kind)
         if weights[fold.test].any():
             mended.append(fold)
@@ -120,11 +150,23 @@ def with_every_kind(
     kinds = listed(sorted(lacked))
     if not mended:
         raise ValueError(f"no fold has a row to score once it is fitted to {kinds}")
+    what = "one such row" if groups is None else "the group of one such row"
     warn(
-        f"the training set of a fold lacks {kinds}, so it took one such row, which is "
-        "not scored"
+        f"the training set of a fold lacks {kinds}, so it took {what}, which is not "
+        "scored"
     )
     return mended
+
+
+def fold_of_each_row(folds: list[Fold], weights: Array) -> Array | None:
+    """Return the fold that scores each row, or −1, unless several folds score one."""
+    found = np.full(len(weights), -1)
+    for index, fold in enumerate(folds):
+        scored = fold.test[weights[fold.test] > 0]
+        if (found[scored] >= 0).any():
+            return None
+        found[scored] = index
+    return found
 
 
 def is_partition(folds: list[Fold], weights: Array) -> bool:

@@ -15,10 +15,11 @@ from proxfast._matrix._design import Design
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
-from proxfast._problem import _ridge, _tuning
+from proxfast._problem import _groups, _ridge, _tuning
 from proxfast._problem._folds import (
     Fold,
     HeldOut,
+    fold_of_each_row,
     is_partition,
     make_folds,
     with_every_kind,
@@ -41,7 +42,9 @@ class InMemory(Source):
 
     n_passes = None
 
-    def __init__(self, X: Any, y: Any, options: OptionArguments, cv: Any) -> None:
+    def __init__(
+        self, X: Any, y: Any, options: OptionArguments, cv: Any, groups: Any
+    ) -> None:
         matrix = as_matrix(X)
         n, p = matrix.shape
         self.given, self.schema = (cv, X, y), matrix.schema
@@ -49,6 +52,10 @@ class InMemory(Source):
         columns = checked.sample_weight, checked.offset, checked.exposure
         if type(y) is not np.ndarray or any(each is not None for each in columns):
             _rows.require_aligned(X=X, y=y, **checked.per_row())
+        self.groups = None
+        if groups is not None:
+            _rows.require_aligned(X=X, y=y, **checked.per_row(), cv=cv, groups=groups)
+            self.groups = _groups.read(groups, n)
         require_room(n, p, checked.target.outputs.size)
         response, weights = checked.target.rows(n, y, *columns)
         if weights is not None:
@@ -84,8 +91,10 @@ class InMemory(Source):
                 f"squared errors of a y of size {size:g} leave float64; rescale y"
             )
         labels = target.family.fold_labels(response)
-        folds = make_folds(*self.given, weights, labels, random_state)
-        folds = with_every_kind(folds, target.needed_rows(response), weights)
+        folds = make_folds(*self.given, self.groups, weights, labels, random_state)
+        folds = with_every_kind(
+            folds, target.needed_rows(response), weights, self.groups
+        )
         fits = (len(folds) + 1) * n_alphas * n_paths
         with Running(X, options, fits, X.pass_cost) as team:
             # The engine of all the data lives on beside those of the other threads.
@@ -131,6 +140,7 @@ class _Folds(Folds):
             np.array([np.count_nonzero(each) for each in held]),
             weights.sum(),
             int(np.count_nonzero(weights)),
+            fold_of_each_row(folds, weights),
         )
         self.whole_design = problem.design()
         self.moments = self._moments()

@@ -25,7 +25,7 @@ class Validated(NamedTuple):
     mean_errors: Array
     standard_errors: Array
     fold_errors: Array
-    reveals_rows: bool
+    held_out: HeldOut
     gaps: Array  # of every fit
     deviations: Array
     null_loss: float
@@ -76,9 +76,8 @@ def validate(
     work = Work.total([path.work for path in paths] + [fold.work for fold in scored])
     paths = [path._replace(work=work) for path in paths]
     mean, spread = _summarise(errors, folds.held_out)
-    reveals_rows = folds.held_out.reveals_rows()
     return Validated(
-        alphas, paths, gammas, mean, spread, errors, reveals_rows, gaps, *facts
+        alphas, paths, gammas, mean, spread, errors, folds.held_out, gaps, *facts
     )
 
 

@@ -23,7 +23,7 @@ FAN_IN = 4
 # Marks the persisted column that a series in memory may be a copy of.
 STORED = "stored "
 # The columns that may hold other things than numbers.
-LABELS = ("y", "cv")
+LABELS = ("y", "cv", "groups")
 
 
 class Misaligned(ValueError):

@@ -1,5 +1,6 @@
 """What a chunk's rows mean to a fit: their response, weight and fold."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from proxfast.distributed._chunks import Chunk
 
 
 class FoldAssignment(NamedTuple):
-    """Deals each chunk's rows out to the folds at random, the same in each pass."""
+    """Deals each chunk's rows or groups out at random, the same in each pass."""
 
     folds: int
     seed: int
@@ -23,6 +24,12 @@ class FoldAssignment(NamedTuple):
 
     def rows(self, chunk: Chunk) -> dict[int, Array]:
         """Return the rising rows of each fold."""
+        if "groups" in chunk.columns:
+            with located(chunk):
+                groups = _vector(chunk.columns["groups"], "groups")
+                distinct, codes = _labels.encode(groups, "groups")
+            folds = (_hashed(distinct, self.seed) % self.folds).astype(np.intp)
+            return dict(enumerate(rows_by_code(folds[codes])))
         generator = np.random.default_rng([self.seed, chunk.number])
         order = generator.permutation(chunk.X.shape[0])
         if self.by_class:
@@ -34,6 +41,29 @@ class FoldAssignment(NamedTuple):
             (start + turn) % self.folds: np.sort(order[turn :: self.folds])
             for turn in range(min(self.folds, len(order)))
         }
+
+
+def _hashed(labels: Array, seed: int) -> Array:
+    """Return 64 random bits for each label, whatever type its chunk holds it in."""
+    if labels.dtype == object:
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind in "biu":
+        keys = labels.astype(np.uint64)
+    elif labels.dtype.kind == "f":
+        labels = labels.astype(float)
+        is_whole = (labels % 1 == 0) & (np.abs(labels) < 2.0**63)
+        keys = labels.view(np.uint64).copy()
+        keys[is_whole] = labels[is_whole].astype(np.int64)
+    else:
+        if labels.dtype.kind in "mM":
+            labels = labels.astype(f"{labels.dtype.kind}8[us]")
+        words = (str(label).encode(errors="replace") for label in labels.tolist())
+        keys = np.fromiter(map(zlib.crc32, words), np.uint64)
+    # SplitMix64 (Steele, Lea and Flood, 2014), with the key as its step.
+    bits = keys * 0x9E3779B97F4A7C15 + seed
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
+    return np.asarray(bits ^ (bits >> 31))
 
 
 def weights_of(chunk: Chunk, target: Target) -> Array:

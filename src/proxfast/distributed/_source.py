@@ -50,11 +50,19 @@ SUMS_OVER_ROWS = (Gaussian, RowLikelihood)
 class Chunked(Source):
     """A checked problem, and after `survey`, what its folds add up to."""
 
-    def __init__(self, X: Any, y: Any, options: OptionArguments, cv: Any) -> None:
+    def __init__(
+        self, X: Any, y: Any, options: OptionArguments, cv: Any, groups: Any
+    ) -> None:
         _require_sums_over_rows(options)
         if y is None:
             raise TypeError("y must have an entry for each row of X, not be None")
         self.cv, self.n_folds = cv, None if cv is None else _fold_count(cv)
+        self.has_groups = groups is not None
+        if self.has_groups and not self.n_folds:
+            raise ValueError(
+                "for a Dask X, groups needs a count as cv; checking fold labels "
+                "against them would list every group in memory"
+            )
         self.chunks = Chunks(X)
         self.schema = self.chunks.schema
         self.options = checked = check_options(options, _form_of(y), self.schema)
@@ -63,6 +71,7 @@ class Chunked(Source):
             y=y,
             **checked.per_row(),
             cv=None if self.n_folds else cv,
+            groups=groups,
         )
         self.assignment: FoldAssignment | None = None
 
@@ -89,7 +98,7 @@ class Chunked(Source):
             seed = int(np.random.default_rng(random_state).integers(2**63))
             by_class = self.options.target.has_labels
             self.assignment = FoldAssignment(count, seed, by_class)
-            self.chunks.order_matters = True
+            self.chunks.order_matters = not self.has_groups
         elif not _arrays.is_lazy(self.cv):
             count = len(_labels.encode(self.cv, "cv").distinct)
         # Counting labels that Dask holds could cost a pass.
@@ -100,6 +109,11 @@ class Chunked(Source):
             )
         if len(self.by_fold) < 2:
             raise ValueError("cv must give at least two folds a row of positive weight")
+        if self.has_groups and count and len(self.by_fold) < count:
+            warn(
+                f"the groups fell into only {len(self.by_fold)} of the {count} folds; "
+                "for so few groups, pass their labels as cv"
+            )
         by_fold = {label: self.by_fold[label] for label in self._trainable()}
         with self.working((len(by_fold) + 1) * n_alphas * n_paths) as lockstep:
             solver = partial(self.solver, lockstep)

@@ -19,6 +19,7 @@ def fit_cv(
     alphas: int | ArrayLike = 100,
     *,
     cv: Any = 10,
+    groups: ArrayLike | None = None,
     alpha_min_ratio: float | None = None,
     scoring: str | None = "deviance",
     relax: bool = False,
@@ -39,6 +40,10 @@ def fit_cv(
     cv : int, array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
         pairs of (train, test) row indices. A Dask X takes only the first two.
+    groups : array_like, optional
+        A label for each row, such as its patient. No fold scores a group to which it
+        is fitted: a count deals whole groups, a splitter is given them, and any folds
+        that split one are an error. With a Dask X, `cv` must be a count.
     scoring : str, default "deviance"
         The mean deviance, which for least squares is the mean squared error, or
         "mse", "mae", "error_rate" for classes, "auc" for two, or "concordance" for
@@ -47,7 +52,8 @@ def fit_cv(
         Also choose gamma from 0, 0.25, 0.5, 0.75 and 1, for the model
         gamma·(penalised fit) + (1 − gamma)·(unpenalised fit on its support).
     random_state : int or numpy.random.Generator, default 0
-        Shuffles the rows when `cv` is a number. Classes and events are stratified.
+        Shuffles the rows or groups when `cv` is a number. Classes and events are
+        stratified.
     **options
         As in `fit`.
 
@@ -67,6 +73,7 @@ def fit_cv(
         y,
         alphas,
         cv=cv,
+        groups=groups,
         alpha_min_ratio=alpha_min_ratio,
         scoring=scoring,
         relax=relax,
@@ -83,6 +90,7 @@ def cross_validate(
     alphas: int | ArrayLike = 100,
     *,
     cv: Any = 10,
+    groups: ArrayLike | None = None,
     alpha_min_ratio: float | None = None,
     scoring: str | None = "deviance",
     relax: bool = False,
@@ -95,7 +103,7 @@ def cross_validate(
     scoring = "deviance" if scoring is None else scoring
     if cv is None:
         raise TypeError("cv must be a count, fold labels or a splitter, not None")
-    source = source_for(X, y, options, cv)
+    source = source_for(X, y, options, cv, groups)
     found = validate(source, grid, scoring, relax, random_state)
     warn_unconverged(found.gaps, source.options, "fits, over all folds and alphas,")
     path, *refits = (
@@ -118,5 +126,6 @@ def cross_validate(
         scoring=scoring,
         refits=refits[0] if relax else None,
         all_fold_errors=found.fold_errors,
-        reveals_rows=found.reveals_rows,
+        reveals_rows=found.held_out.reveals_rows(),
+        folds=found.held_out.folds,
     )

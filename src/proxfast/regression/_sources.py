@@ -19,18 +19,20 @@ def _distributed() -> ModuleType:
     return distributed
 
 
-def source_for(X: Any, y: Any, options: OptionArguments, cv: Any = None) -> Source:
+def source_for(
+    X: Any, y: Any, options: OptionArguments, cv: Any = None, groups: Any = None
+) -> Source:
     """Return the checked problem. Only a Dask X is fitted where it lies."""
     if is_lazy(X):
-        source: Source = _distributed().Chunked(X, y, options, cv)
+        source: Source = _distributed().Chunked(X, y, options, cv, groups)
         return source
-    rows = y, cv, *map(options.get, PER_ROW)
+    rows = y, cv, groups, *map(options.get, PER_ROW)
     if any(map(is_lazy, rows)):
-        names = "y", "cv", *PER_ROW
+        names = "y", "cv", "groups", *PER_ROW
         columns = _distributed().collect(X, **dict(zip(names, rows, strict=True)))
-        y, cv = columns.pop("y"), columns.pop("cv")
+        y, cv, groups = map(columns.pop, names[:3])
         options = options | columns
-    return InMemory(X, y, options, cv)
+    return InMemory(X, y, options, cv, groups)
 
 
 def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:

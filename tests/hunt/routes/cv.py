@@ -63,6 +63,9 @@ class CrossValidation(Route):
         if len(cv.all_fold_errors) != len(folds.pairs):
             yield "wrong answer", f"there are {len(cv.all_fold_errors)} folds"
             return
+        for fold, (_, test) in enumerate(folds.pairs if folds.repeats == 1 else ()):
+            if not np.array_equal(np.flatnonzero(cv.folds == fold), np.sort(test)):
+                yield "wrong answer", f"fold {fold} holds other rows"
         shares = np.array([problem.weights[test].sum() for _, test in folds.pairs])
         yield from check_summary(cv, shares, folds.repeats)
         yield from check_choice(cv)

@@ -32,6 +32,10 @@ class CrossValidation:
     reveals_rows : bool
         Whether the folds are so small that their errors give away single rows', as
         under leave-one-out. `save` then leaves them out.
+    folds : ndarray of int, shape (n,), or None
+        The fold that scored each row, as an index into `fold_errors`, or −1 if none
+        did. None if several scored one row, or for a Dask X. Stratified folds tell of
+        each row's y, so files, pickles and copies leave this out.
     """
 
     path: Path
@@ -42,6 +46,10 @@ class CrossValidation:
     refits: Path | None
     all_fold_errors: Array | None = None
     reveals_rows: bool = False
+    folds: Array | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"folds": None}
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
