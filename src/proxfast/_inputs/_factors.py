@@ -29,17 +29,18 @@ def factor_of(column: Any) -> Factor:
     if hasattr(column, "factorize"):
         if column.dtype.name == "category":
             return Factor(list(column.array.categories), column.array.codes, False)
+        if column.dtype.name.startswith("dictionary<"):
+            return _arrow_factor(column.array.__arrow_array__())
         codes, values = column.factorize()
         return Factor(list(values), codes, True)
+    if hasattr(column, "combine_chunks"):
+        return _arrow_factor(column)
     import narwhals.stable.v2 as nw
 
     order, series = _frames.categories(column), nw.from_native(column, series_only=True)
     is_text = series.dtype not in (nw.Categorical, nw.Enum)
     if not is_text:
-        series = series.to_native()
-        # narwhals compares values, which Arrow's dictionaries must be decoded for.
-        decoded = getattr(getattr(series, "type", None), "value_type", str)
-        series = nw.from_native(series.cast(decoded), series_only=True)
+        series = series.cast(nw.String)
     values = series.drop_nulls().unique().to_list() if order is None else order
     if order is None and not is_text:
         values.sort()
@@ -49,6 +50,20 @@ def factor_of(column: Any) -> Factor:
         values, list(range(len(values))), default=-1, return_dtype=nw.Int32()
     )
     return Factor(values, codes.fill_null(-1).to_numpy(), is_text)
+
+
+def _arrow_factor(column: Any) -> Factor:
+    """Read a chunked array. A dictionary may repeat a value, or hold a null."""
+    is_text = not hasattr(column.type, "ordered")
+    encoded = (column.dictionary_encode() if is_text else column).combine_chunks()
+    dictionary = encoded.dictionary
+    # Arrow alone would give the intervals of `pandas.cut` as dicts.
+    of_pandas = getattr(dictionary.type, "extension_name", "").startswith("pandas.")
+    entries = list(dictionary.to_pandas()) if of_pandas else dictionary.to_pylist()
+    values = [value for value in dict.fromkeys(entries) if value is not None]
+    index = {value: position for position, value in enumerate(values)}
+    raw = Factor(entries, encoded.indices.cast("int32").fill_null(-1).to_numpy(), False)
+    return Factor(values, raw.recoded([index.get(v, -1) for v in entries]), is_text)
 
 
 def levels_of(factor: Factor, column: str) -> tuple[list[str], Array]:

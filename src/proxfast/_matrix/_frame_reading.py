@@ -100,7 +100,7 @@ def _assembled(
         for out, (position, own) in zip(table[rows].T, codes.items(), strict=True):
             np.add(own[rows], np.intc(starts[position]), out=out, casting="unsafe")
     for out, own in zip(table.T, codes.values(), strict=True):
-        if own.min() < 0:
+        if own.min(initial=0) < 0:
             out[own < 0] = schema.p
     numbers = [(values, starts[positions]) for values, positions in numbers]
     return Columns((len(table), schema.p), numbers, table), schema
