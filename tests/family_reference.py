@@ -77,15 +77,17 @@ def row_options(options, n=60):
     return {"sample_weight": rng.integers(0, 4, n), "offset": offset}
 
 
-def cox_terms(y, w, ties):
+def cox_terms(y, w, ties, strata=None):
     """Return c, M and k, for a summed loss of c·log(M·exp(η)) − Σ w·event·η − k."""
-    (time, event), c, M, k = y.T, [], [], 0
-    for t in np.unique(time[event * w > 0]):
-        tied = (time == t) & (event * w > 0)
+    (*start, time, event), c, M, k = y.T, [], [], 0
+    strata = np.zeros(len(y)) if strata is None else strata
+    for stratum, t in np.unique(np.c_[strata, time][event * w > 0], axis=0):
+        at_risk = (strata == stratum) & (time >= t) & (start[0] < t if start else True)
+        tied = at_risk & (time == t) & (event * w > 0)
         d, W = tied.sum(), w[tied].sum()
         for fraction in np.arange(d) / d * (ties == "efron"):
             c.append(W / d)
-            M.append(w * ((time >= t) - fraction * tied))
+            M.append(w * (at_risk - fraction * tied))
             k += W / d * np.log(W * (1 - fraction))
     return np.array(c), np.array(M), k
 
@@ -109,8 +111,10 @@ def loss(options, y, w, eta):
             size, mu = options["family"].size, np.exp(first)
             rows = xlogy(y, y / mu) - (y + size) * np.log((y + size) / (mu + size))
         case "cox":
-            c, M, k = cox_terms(y, w, options.get("ties", "efron"))
-            return (c @ np.log(M @ np.exp(first)) - w * y[:, 1] @ first - k) / w.sum()
+            c, M, k = cox_terms(
+                y, w, options.get("ties", "efron"), options.get("strata")
+            )
+            return (c @ np.log(M @ np.exp(first)) - w * y[:, -1] @ first - k) / w.sum()
         case "gaussian":
             rows = ((y.reshape(eta.shape) - eta) ** 2).sum(axis=1) / 2
     return w @ rows / w.sum()

@@ -25,3 +25,23 @@ class Regression:
 
     def peakmem_defaults(self, problem, function):
         getattr(pf, function)(*self.arguments)
+
+
+class Survival:
+    """A Cox path on intervals, in two strata or in thousands."""
+
+    params = ([10_000, 100_000], [2, 2500])
+    param_names = ("rows", "strata")
+
+    def setup(self, rows, strata):
+        rng = np.random.default_rng(0)
+        self.X, start = rng.standard_normal((rows, 20)), rng.random(rows)
+        stop = start + 0.01 + rng.exponential(np.exp(-self.X[:, 0]))
+        self.y = np.c_[start, stop, rng.random(rows) < 0.7]
+        self.strata = np.arange(rows) % strata
+
+    def time_path(self, rows, strata):
+        pf.fit_path(self.X, self.y, 20, family="cox", strata=self.strata)
+
+    def peakmem_path(self, rows, strata):
+        self.time_path(rows, strata)

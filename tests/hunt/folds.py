@@ -127,6 +127,6 @@ def deal(problem, count, seed):
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights))
     if not (problem.has_classes or problem.family == "cox"):
         return np.array_split(rows, count)
-    strata = problem.y if problem.has_classes else problem.y[:, 1]
+    strata = problem.y if problem.has_classes else problem.y[:, -1]
     rows = np.array(sorted(rows, key=lambda row: strata[row]))
     return [rows[first::count] for first in range(count)]

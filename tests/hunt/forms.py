@@ -43,13 +43,13 @@ class Arrays:
         y = problem.y
         if problem.family == "cox" and not (y % 1).any():
             # Times that were found by subtraction are tied only to rounding.
-            age = np.linspace(0, 1, len(y)) * y[:, 0]
-            y = np.c_[(age + y[:, 0]) - age, y[:, 1]]
+            age = np.linspace(0, 1, len(y))[:, None] * y[:, -2:-1]
+            y = np.c_[(age + y[:, :-1]) - age, y[:, -1]]
         return self.column(y)
 
     def options(self, problem):
         options = dict(problem.options)
-        for name in options.keys() & {"sample_weight", "offset"}:
+        for name in options.keys() & {"sample_weight", "offset", "strata"}:
             options[name] = self.column(options[name])
         if "slope" in options:
             options["penalty"] = pf.SLOPE(options.pop("slope"))

@@ -173,9 +173,9 @@ class Cox:
     scorings = ("deviance", "concordance")
     can_separate = True
 
-    def __init__(self, y, w, ties):
-        self.counts, self.risk_sets, self.infimum = cox_terms(y, w, ties)
-        self.events = w * y[:, 1]
+    def __init__(self, y, w, ties, strata=None):
+        self.counts, self.risk_sets, self.infimum = cox_terms(y, w, ties, strata)
+        self.events = w * y[:, -1]
         self.log_sets = np.log(self.risk_sets.astype(float))
 
     def value(self, eta):
@@ -218,7 +218,8 @@ def loss_on(problem, rows):
     """Return the mean loss over some rows, which must all have weight."""
     y, w = problem.y[rows], problem.weights[rows].astype(LONG)
     if problem.family == "cox":
-        return Cox(y, w / w.sum(), problem.options.get("ties", "efron"))
+        ties = problem.options.get("ties", "efron")
+        return Cox(y, w / w.sum(), ties, problem.strata[rows])
     if problem.family == "multinomial":
         y = np.eye(problem.outputs)[y]
     parameters = getattr(problem.options.get("family"), "__dict__", {})

@@ -51,6 +51,10 @@ class Problem:
         return self.options.get("offset", np.zeros(n)).reshape(n, -1)
 
     @property
+    def strata(self):
+        return self.options.get("strata", np.zeros(len(self.y)))
+
+    @property
     def has_intercept(self):
         return self.options.get("fit_intercept", True) and self.family != "cox"
 
@@ -65,7 +69,7 @@ class Problem:
 
     def rows(self, rows):
         """Return the problem of these rows alone."""
-        names = self.options.keys() & {"sample_weight", "offset"}
+        names = self.options.keys() & {"sample_weight", "offset", "strata"}
         options = self.options | {name: self.options[name][rows] for name in names}
         return replace(self, X=self.X[rows], y=self.y[rows], options=options)
 
@@ -240,6 +244,12 @@ def other_family(dice, shape=None):
     k = dice.pick(2, 3, 5) if family == "multinomial" or "multitask" in options else 1
     coef = dice.standard_normal((p, k)) * (dice.random((p, 1)) < 4 / p)
     y = response(dice, family, dice.pick(0.3, 1, 3) * X @ coef)
+    if family == "cox":
+        (own,) = dice.spawn(1)
+        if own.chance(0.5):
+            y = with_starts(own, y)
+        if own.chance(0.5):
+            options["strata"] = own.integers(own.pick(2, 3, n // 6 + 1), size=n)
     if dice.chance(0.25):
         X = X * 10.0 ** dice.integers(-2, 3, size=p)
     if dice.chance(0.3):
@@ -258,6 +268,12 @@ def other_family(dice, shape=None):
     maybe_slope(dice, options, p)
     depth = dice.pick(1e-4, 1e-3, 0.01, 0.1, 0.5, 0 if n > 5 * p else 0.03)
     return Problem(kind, X, y, options, depth=depth)
+
+
+def with_starts(dice, y):
+    """Let most rows enter late, and at others' stop times if those are whole."""
+    starts = y[:, 0] * dice.random(len(y)) * (dice.random(len(y)) < 0.7)
+    return np.c_[starts if (y % 1).any() else np.floor(starts), y]
 
 
 def response(dice, family, eta):

@@ -41,6 +41,9 @@ def comparable(problem, rows):
     y, w = problem.y[rows], problem.weights[rows]
     if problem.family == "logistic":
         return np.outer(w * y, w * (1 - y))
-    time, event = y.T
+    (*start, time, event), strata = y.T, problem.strata[rows]
     outlived = (time[:, None] < time) | ((time[:, None] == time) & (event == 0))
+    outlived &= (strata[:, None] == strata) & (
+        start[0] < time[:, None] if start else True
+    )
     return np.outer(w * event, w) * outlived

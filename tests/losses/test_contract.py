@@ -28,9 +28,17 @@ class Case:
         self.given = family_reference.problem(self.options, N, seed=seed)[1]
         outputs = family.outputs(self.given, False)
         self.loss, self.y = family.loss(outputs), family.encode(self.given, outputs)
+        if family.takes_strata and seed == 1:
+            self.split_risk_sets(family)
         self.weights = self.rng.uniform(0.5, 3, N)
         self.shares = self.weights / self.weights.sum()
         self.eta = self.rng.standard_normal((outputs.size, N))
+
+    def split_risk_sets(self, family):
+        starts = self.given[:, 0] * self.rng.choice([0, 0.5], N)
+        self.given = np.c_[starts, self.given]
+        self.y = family.encode(self.given, family.outputs(self.given, False))
+        self.y[-1] = self.options["strata"] = np.arange(N) % 2
 
     def value(self, eta):
         return self.loss.values(self.y, self.weights, eta[None])[0]

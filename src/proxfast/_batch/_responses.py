@@ -11,6 +11,7 @@ from proxfast._matrix._mixed_matrix import MixedMatrix
 from proxfast._matrix._table import as_matrix
 from proxfast._problem._options import Options
 from proxfast._problem._target import added, checked_offset, joint_weights, log_exposure
+from proxfast.families._survival import strata_of
 
 
 class Responses:
@@ -21,7 +22,8 @@ class Responses:
     ) -> None:
         self.target, outputs = options.target, options.target.outputs
         self.stacked = stack_size is not None
-        is_labels = self.target.has_labels
+        self.strata = strata_of(options.strata, n)
+        Y, is_labels = self.target.family.as_numbers(Y), self.target.has_labels
         Y = _labels.label_array(Y, "Y") if is_labels else _numbers(Y, "Y")
         shape = Y.shape
         if len(shape) != 2 + len(outputs.y_shape) or shape[2:] != outputs.y_shape:
@@ -96,7 +98,7 @@ class Responses:
         """Return the engine's responses for some problems, one to a row."""
         y, offsets = _arrays.dense(self.y[part]), self.offsets_of(part)
         try:
-            return self.target.join(y, offsets).reshape(len(y), -1)
+            return self.target.join(y, offsets, self.strata).reshape(len(y), -1)
         except ValueError:
             for index in range(len(self.alphas))[part]:
                 self.require_valid(index)

@@ -19,6 +19,7 @@ from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _ridge, _tuning
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._options import (
     PER_ROW,
     OptionArguments,
@@ -51,6 +52,7 @@ class SolvedBatch(NamedTuple):
     schema: Schema
     options: Options
     n_passes: int | None = None
+    baseline: Baseline | None = None
 
 
 class Matrices(NamedTuple):
@@ -165,9 +167,11 @@ def solve_batch(
         size, solve = plan
         # Several chunks for each thread even out their work.
         size = max(1, min(size, count // (4 * team.size)) if team.size > 1 else size)
-        return SolvedBatch(
-            responses.alphas, batch.collect(solve, size), X.schema, options
+        solved = batch.collect(solve, size)
+        baseline = (
+            batch.baseline(solved) if options.target.family.takes_strata else None
         )
+        return SolvedBatch(responses.alphas, solved, X.schema, options, None, baseline)
 
 
 class _Batch:
@@ -283,6 +287,17 @@ class _Batch:
             self.budget // self.team.size,
         )
         return Problem(X, response, weights, self.options, budget)
+
+    def baseline(self, solved: Solved) -> Baseline:
+        """Return each problem's baseline hazard."""
+
+        def task(index: int, worker: int) -> Any:
+            own = solved.part(index, index + 1)
+            problem = self.problem(index, self.responses.of(slice(index, index + 1)))
+            coef = own.dense_coef(problem.X.shape[1])
+            return Baseline.of(problem, self.responses.strata, coef, -own.intercepts)
+
+        return Baseline.joined(self.team.map(task, len(solved.ends)))
 
     def chunk(self, solve: Solve, part: slice, worker: int) -> Solved:
         """Return the solutions of some problems, after a second try at any misses."""

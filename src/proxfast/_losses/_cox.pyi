@@ -7,4 +7,10 @@ class PartialLikelihood(Loss):
         self, y: Array, weights: Array, eta: Array
     ) -> tuple[Array, Array, Array]: ...
 
-def discordance(times: Array, events: Array, weights: Array, risks: Array) -> float: ...
+def discordance(
+    times: Array,
+    events: Array,
+    weights: Array,
+    risks: Array,
+    entries: Array | None = None,
+) -> float: ...

@@ -16,6 +16,7 @@ from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _groups, _ridge, _tuning
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._folds import (
     Fold,
     HeldOut,
@@ -33,6 +34,7 @@ from proxfast._problem._starts import solver_with_starts
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._system import System
 from proxfast._runtime._team import Team
+from proxfast.families._survival import strata_of
 
 T = TypeVar("T")
 
@@ -50,18 +52,23 @@ class InMemory(Source):
         self.given, self.schema = (cv, X, y), matrix.schema
         self.options = checked = check_options(options, y, matrix.schema)
         columns = checked.sample_weight, checked.offset, checked.exposure
-        if type(y) is not np.ndarray or any(each is not None for each in columns):
+        self.strata = strata_of(checked.strata, n)
+        given = *columns, self.strata
+        if type(y) is not np.ndarray or any(each is not None for each in given):
             _rows.require_aligned(X=X, y=y, **checked.per_row())
         self.groups = None
         if groups is not None:
             _rows.require_aligned(X=X, y=y, **checked.per_row(), cv=cv, groups=groups)
             self.groups = _groups.read(groups, n)
         require_room(n, p, checked.target.outputs.size)
-        response, weights = checked.target.rows(n, y, *columns)
+        response, weights = checked.target.rows(n, y, *given)
         if weights is not None:
             matrix.require_finite(np.flatnonzero(weights == 0))
         checked.target.require_fit(response, weights)
         self.problem = Problem(matrix, response, weights, checked, matrix.budget)
+
+    def baseline(self, coef: Any, references: Any) -> Baseline | None:
+        return Baseline.of(self.problem, self.strata, coef, references)
 
     def absent_levels(self) -> Array:
         return self.problem.X.absent_levels()

@@ -17,6 +17,7 @@ from proxfast._problem._target import (
     family_of,
     outputs_of,
     require_takes_exposure,
+    require_takes_strata,
 )
 from proxfast.families import Family, Gaussian
 from proxfast.families._family import Outputs
@@ -29,6 +30,7 @@ ENTANGLED = frozenset(
         "family",
         "ties",
         "exposure",
+        "strata",
         "multitask",
         "feature_groups",
         "bounds",
@@ -38,7 +40,7 @@ ENTANGLED = frozenset(
     }
 )
 # Options with an entry for each row.
-PER_ROW = ("sample_weight", "offset", "exposure")
+PER_ROW = ("sample_weight", "offset", "exposure", "strata")
 MAX_THREADS = 1024
 BOOLEANS = (bool, np.bool_)
 
@@ -62,6 +64,7 @@ class OptionArguments(TypedDict, total=False):
     sample_weight: ArrayLike | None
     offset: ArrayLike | None
     exposure: ArrayLike | None
+    strata: Any
     penalty_factor: ArrayLike | Mapping[Any, float] | None
     bounds: tuple[Any, Any] | Mapping[Any, tuple[float | None, float | None]] | None
     feature_groups: ArrayLike | Mapping[Any, Any] | None
@@ -85,6 +88,7 @@ class Options(NamedTuple):
     sample_weight: Any = None
     offset: Any = None
     exposure: Any = None
+    strata: Any = None
     penalty_factor: Array | None = None
     bounds: tuple[Array, Array] | tuple[None, None] = (None, None)
     multitask: bool = False
@@ -120,6 +124,8 @@ def check_options(
         raise ValueError(f'multitask has no meaning for family="{family.name}"')
     if checked.get("exposure") is not None:
         require_takes_exposure(family)
+    if checked.get("strata") is not None:
+        require_takes_strata(family)
     weighted = checked.get("sample_weight") is not None
     outputs = outputs_of(family, y, multitask, weighted, axes)
     traits = {

@@ -12,6 +12,7 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._options import Options, with_references
 from proxfast._problem._orthonormal import second_try
@@ -126,6 +127,10 @@ class Source(ABC):
         self.options = with_references(
             self.options, self.schema, self.absent_levels, unpenalised
         )
+
+    def baseline(self, coef: Any, references: Any) -> Baseline | None:
+        """Return the baseline hazards of models fitted to all the rows, if any."""
+        return None
 
     def absent_levels(self) -> Array | bool:
         """Mark the features that are levels which no row is known to have."""

@@ -19,6 +19,7 @@ from proxfast._inputs import _arrays, _frames, _labels, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast.families import FAMILIES
 from proxfast.families._family import Family, Outputs
+from proxfast.families._survival import Strata
 
 ALIASES = {"binomial": "logistic"}
 
@@ -60,6 +61,15 @@ def require_takes_exposure(family: Family) -> None:
             f'exposure has no meaning for family="{family.name}", only for '
             f"{listed(known)}; use offset, or fit y per unit with the exposure as "
             "sample_weight"
+        )
+
+
+def require_takes_strata(family: Family) -> None:
+    """Refuse strata for a family that has no risk sets."""
+    if not family.takes_strata:
+        raise ValueError(
+            f'strata has no meaning for family="{family.name}", only for "cox"; give '
+            "X a factor with a penalty_factor of 0 instead"
         )
 
 
@@ -136,19 +146,25 @@ class Target(NamedTuple):
         return Target(self.family, self.outputs._replace(classes=classes))
 
     def rows(
-        self, n: int, y: Any, sample_weight: Any, offset: Any, exposure: Any
+        self,
+        n: int,
+        y: Any,
+        sample_weight: Any,
+        offset: Any,
+        exposure: Any,
+        strata: Strata | None = None,
     ) -> tuple[Array, Array | None]:
         """Check what one problem has for each row. Return its response and weights."""
         if self.outputs.shape:
             _rows.require_same_columns(self._output_names(y), "y", offset=offset)
         y, offsets = self.shaped(y, n), self.offsets(offset, n, exposure)
-        response = self.join(y, offsets)
+        response = self.join(y, offsets, strata)
         given = None if sample_weight is None else _rows.weights(sample_weight, n)
         return response, joint_weights(given, self.implied_weights(y, offsets))
 
     def shaped(self, y: Any, n: int) -> Array:
         """Return the y of one problem as an array of the shape that it should have."""
-        y_shape = self.outputs.y_shape
+        y, y_shape = self.family.as_numbers(y), self.outputs.y_shape
         y = _labels.label_array(y, "y") if self.has_labels else _numbers(y)
         if not y_shape and y.shape == (n, 1):
             y = y[:, 0]
@@ -179,9 +195,13 @@ class Target(NamedTuple):
         exposed = offsets[..., 0, :] > -np.inf
         return None if exposed.all() else exposed.astype(float)
 
-    def join(self, y: Array, offsets: Array | None) -> Array:
+    def join(
+        self, y: Array, offsets: Array | None, strata: Strata | None = None
+    ) -> Array:
         """Return the response of one problem, or of several along the first axis."""
         encoded = self.family.encode(y, self.outputs)
+        if strata is not None:
+            encoded[..., -1, :] = strata.codes
         if self.is_quadratic:
             return np.ascontiguousarray(
                 encoded if offsets is None else encoded - offsets

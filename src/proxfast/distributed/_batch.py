@@ -19,6 +19,7 @@ from proxfast._inputs import _arrays, _frames, _labels, _sparse
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._options import (
     PER_ROW,
     OptionArguments,
@@ -84,10 +85,16 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     has_labels = isinstance(given_family(options), Classes) and Y.ndim == 2
     checked = check_options(options, _classes(Y) if has_labels else Y, schema, axes=2)
     checked = checked._replace(target=checked.target.in_order(orders))
+    if _arrays.is_lazy(checked.strata):
+        checked = checked._replace(strata=checked.strata.compute())
     alphas = alpha_of_each(alpha, Y.shape[axis])
     tasks = _tasks(X, Y, alphas, sides, axis, checked)
     parts = compute(tasks, checked.n_threads or threads_allowed())
-    return SolvedBatch(alphas, Solved.joined(parts), schema, checked, n_passes)
+    solved, baselines = zip(*parts, strict=True)
+    baseline = baselines[0] and Baseline.joined(baselines)
+    return SolvedBatch(
+        alphas, Solved.joined(solved), schema, checked, n_passes, baseline
+    )
 
 
 def _tasks(
@@ -133,14 +140,17 @@ class _Solver:
     def __init__(self, options: Options) -> None:
         self.options, self.__name__ = options, "proxfast-batch"
 
-    def __call__(self, X: Any, alphas: Array, start: int, Y: Any, **own: Any) -> Solved:
+    def __call__(
+        self, X: Any, alphas: Array, start: int, Y: Any, **own: Any
+    ) -> tuple[Solved, Baseline | None]:
         try:
             with team_of(1):
                 matrices, options = (
                     _solve.check_matrices(X),
                     self.options._replace(**own),
                 )
-                return _solve.solve_batch(matrices, Y, alphas, options).solved
+                found = _solve.solve_batch(matrices, Y, alphas, options)
+                return found.solved, found.baseline
         except ValueError as error:
             raise ValueError(f"in the block from problem {start}, {error}") from None
 

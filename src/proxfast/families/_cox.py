@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from proxfast._errors import listed
 from proxfast._inputs import _arrays, _scalars
-from proxfast._inputs._arrays import EPS, FLOAT64, Array, Shape
+from proxfast._inputs._arrays import Array, Shape
 from proxfast._losses._cox import PartialLikelihood
-from proxfast._losses._loss import Loss
+from proxfast.families import _survival
 from proxfast.families._family import Likelihood, Outputs, Scorer
 from proxfast.families._ranks import concordance_of, rank_errors
 
 
 @dataclass(frozen=True)
 class Cox(Likelihood):
-    """Proportional hazards, for a y of times and events.
+    """Proportional hazards, for a y of (time, event) or (start, stop, event).
 
     The loss is the negative log partial likelihood, Σ over events of
     log Σ_{at risk} exp η − η, shifted so that it cannot fall below zero. It predicts
@@ -34,33 +33,40 @@ class Cox(Likelihood):
 
     name = "cox"
     takes_multitask = False
+    takes_strata = True
     has_intercept = False
 
     def __post_init__(self) -> None:
         _scalars.one_of(self.ties, "ties", ("efron", "breslow"))
 
-    def loss(self, outputs: Outputs) -> Loss:
+    def loss(self, outputs: Outputs) -> PartialLikelihood:
         return PartialLikelihood(self.ties == "efron")
 
     def outputs(self, y: Any, multitask: bool) -> Outputs:
-        return Outputs(None, (2,))
+        columns = None if _arrays.is_lazy(y) else _survival.named_columns(y)
+        if columns is None:
+            shape = (
+                y.shape if hasattr(y, "shape") else _arrays.plain_array(y, "y").shape
+            )
+            return Outputs(None, (3,) if shape[1:][-1:] == (3,) else (2,))
+        in_days = any(map(_survival.is_duration, columns))
+        return Outputs(None, (3,) if len(columns) == 3 else (2,), in_days=in_days)
+
+    def as_numbers(self, y: Any) -> Any:
+        columns = _survival.named_columns(y)
+        return _survival.as_table(columns) if columns else y
 
     def can_have(self, outputs: Outputs) -> bool:
         return outputs.classes is None and not outputs.shape
 
     def encode(self, y: Array, outputs: Outputs) -> Array:
-        times, events = np.moveaxis(_arrays.float_array(y, "y", FLOAT64), -1, 0)
-        if not (valid := np.isin(events, (0, 1))).all():
-            found = listed([f"{code:g}" for code in np.unique(events)])
-            raise ValueError(
-                "the second column of y must be 1 for an event, or else 0, but holds "
-                f"{found}: row {np.argwhere(~valid)[0, -1]} has {events[~valid][0]:g}"
-            )
-        starts, strata = np.full_like(times, -np.inf), np.zeros_like(times)
-        return np.stack([_tied(times), events, starts, strata], axis=-2)
+        return _survival.encode(y)
 
     def wrong_shape(self, shape: Shape, n: int) -> str:
-        return f"y must have shape {n, 2}, with time and event, but has shape {shape}"
+        return (
+            f"y must have shape {n, 2}, with time and event, or {n, 3}, with start, "
+            f"stop and event, but has shape {shape}"
+        )
 
     def needed_rows(self, y: Array, outputs: Outputs) -> dict[str, Array]:
         return {"an event": y[1] > 0}
@@ -74,7 +80,7 @@ class Cox(Likelihood):
     def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
         def concordance(y: Array, weights: Array, eta: Array) -> Array:
             needs = "an event to compare"
-            return rank_errors(y[0], y[1], weights, eta, needs, "concordance")
+            return rank_errors(y[0], y[1], weights, eta, needs, "concordance", y[2:])
 
         return {"deviance": partial(self.deviance, outputs), "concordance": concordance}
 
@@ -82,7 +88,8 @@ class Cox(Likelihood):
         self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
     ) -> dict[str, float]:
         found = self.errors(outputs, y, weights, eta, "deviance")
-        return found | {"concordance": concordance_of(y[0], y[1], weights, eta[:, 0])}
+        concordance = concordance_of(y[0], y[1], weights, eta[:, 0], y[2:])
+        return found | {"concordance": concordance}
 
     def fold_error(
         self,
@@ -98,20 +105,3 @@ class Cox(Likelihood):
         both = train + test
         added = both.sum() * error_on(both) - train.sum() * error_on(train)
         return np.asarray(added / test.sum())
-
-
-def _tied(times: Array) -> Array:
-    """Give times that differ by rounding alone one value, along the last axis.
-
-    The tolerance is that of R's coxph, √eps. There it is relative to the mean time, and
-    here to the lesser of the time itself and the range of times, so that neither a
-    heavy tail nor a distant origin ties what is distinct.
-    """
-    order = np.argsort(times)
-    rising = np.take_along_axis(times, order, -1)
-    sizes, span = np.abs(rising[..., 1:]), rising[..., -1:] - rising[..., :1]
-    tolerance = np.maximum(EPS**0.5 * np.minimum(sizes, span), 2 * EPS * sizes)
-    rising[..., 1:][np.diff(rising) <= tolerance] = -np.inf
-    tied = np.empty_like(times)
-    np.put_along_axis(tied, order, np.maximum.accumulate(rising, axis=-1), -1)
-    return tied

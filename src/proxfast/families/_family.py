@@ -25,6 +25,7 @@ class Outputs(NamedTuple):
     y_shape: Shape = ()  # of one row's y
     shape: Shape = ()  # of one row's predictors
     grouped: bool = False  # a row holds several trials, as counts or a proportion
+    in_days: bool = False  # y's times came as durations
 
     @property
     def size(self) -> int:
@@ -42,6 +43,8 @@ class Family(ABC):
 
     # Whether y counts events over some exposure, so that rows without any can drop out.
     takes_exposure: ClassVar[bool] = False
+    # Whether rows are compared within strata, whose codes are the last encoded row.
+    takes_strata: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -117,6 +120,10 @@ class Family(ABC):
         Its first `axes` axes count rows and problems.
         """
         return None
+
+    def as_numbers(self, y: Any) -> Any:
+        """Return y as a table of numbers, if it has a form that only this reads."""
+        return y
 
     def trials(self, y: Array) -> Array:
         """Return the weights that a grouped y implies, along its last axis."""

@@ -7,18 +7,32 @@ from proxfast._losses._cox import discordance
 
 
 def rank_errors(
-    times: Array, events: Array, weights: Array, eta: Array, needs: str, name: str
+    times: Array,
+    events: Array,
+    weights: Array,
+    eta: Array,
+    needs: str,
+    name: str,
+    entries: Array | None = None,
 ) -> Array:
     """Return one minus each model's concordance. `needs` is what makes a pair."""
-    shares = [discordance(times, events, weights, risk) for risk in eta[..., 0].T]
+    shares = [
+        discordance(times, events, weights, risk, entries) for risk in eta[..., 0].T
+    ]
     if np.isnan(shares).any():
         raise ValueError(f"a fold lacks {needs}, so it has no {name}; use fewer folds")
     return np.array(shares)
 
 
-def concordance_of(times: Array, events: Array, weights: Array, risks: Array) -> float:
+def concordance_of(
+    times: Array,
+    events: Array,
+    weights: Array,
+    risks: Array,
+    entries: Array | None = None,
+) -> float:
     """Return one model's concordance, or NaN if there is no pair to compare."""
-    return 1 - discordance(times, events, weights, risks)
+    return 1 - discordance(times, events, weights, risks, entries)
 
 
 def gini(rates: Array, exposures: Array, amounts: Array) -> float:

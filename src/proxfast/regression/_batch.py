@@ -28,6 +28,7 @@ def fit_batch(
     **options
         As in `fit`. `sample_weight`, `offset` and `exposure` have shape (n,), or that
         of `Y`. With k classes or tasks, `offset` is (n, k), or has k on a third axis.
+        All problems share `strata`.
 
     Returns
     -------
@@ -36,4 +37,6 @@ def fit_batch(
     """
     found = solve_batch(X, Y, alpha, options)
     warn_unconverged(found.solved.gaps, found.options, "problems")
-    return Batch._of(*found)
+    batch = Batch._of(*found[:-1])
+    batch.baseline = found.baseline
+    return batch

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _scalars
@@ -118,7 +119,9 @@ def cross_validate(
         )
         for solved in found.paths
     )
-    return CrossValidation(
+    for each in path, *refits:
+        each.baseline = source.baseline(each.coef, each.reference)
+    result = CrossValidation(
         path=path,
         gammas=found.gammas,
         mean_errors=found.mean_errors,
@@ -129,3 +132,9 @@ def cross_validate(
         reveals_rows=found.held_out.reveals_rows(),
         folds=found.held_out.folds,
     )
+    if relax and path.baseline is not None:
+        least, sparser = result.model("min"), result.model("1se")
+        result.baseline = source.baseline(
+            np.stack([least.coef, sparser.coef]), [least.reference, sparser.reference]
+        )
+    return result

@@ -7,9 +7,10 @@ import numpy as np
 
 from proxfast._inputs import _frames, _labels, _rows
 from proxfast._inputs._arrays import Array
-from proxfast._problem._target import Target
+from proxfast._problem._target import Target, require_takes_strata
 from proxfast.families._classes import has_fractions
 from proxfast.families._family import Family, Outputs
+from proxfast.families._survival import strata_of
 from proxfast.regression import _sources
 from proxfast.regression._predict import (
     linear_predictors,
@@ -28,6 +29,7 @@ def evaluate(
     sample_weight: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    strata: Any = None,
     unseen: str = "error",
 ) -> dict[str, float]:
     """Return the `Family.scores` of a lone model. One that is undefined is NaN."""
@@ -35,6 +37,10 @@ def evaluate(
     if y is None:
         raise TypeError("y must have an entry for each row of X, not be None")
     family = fits._family()
+    if strata is not None:
+        require_takes_strata(family)
+    elif fits.baseline is not None and fits.baseline.labels is not None:
+        raise ValueError("the fit had strata, so evaluate needs them too")
     if fits.classes is not None:
         _rows.require_same_columns(fits.classes, "the model", y=y)
     eta, columns = _sources.gather(
@@ -44,8 +50,10 @@ def evaluate(
         sample_weight=sample_weight,
         offset=offset,
         exposure=exposure,
+        strata=strata,
     )
     _rows.require_aligned(X=X, **columns)
+    columns["strata"] = strata_of(columns["strata"], len(eta))
     outputs = _outputs(fits, family, columns["y"])
     eta, target = eta.reshape(len(eta), outputs.size), Target(family, outputs)
     response, weights = target.rows(len(eta), **columns)

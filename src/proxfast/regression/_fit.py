@@ -31,9 +31,11 @@ def fit(
     X : array_like, sparse matrix or data frame, shape (n, p)
         The features, of any real dtype. A Dask array or frame is fitted where it lies.
     y : array_like, shape (n,)
-        The response: numbers, class labels, counts or amounts. For Cox it is n × 2,
-        with time and event, and under `multitask` n × tasks. Classes may come as n × k
-        counts, failures first, or as proportions with the trials as `sample_weight`.
+        The response: numbers, class labels, counts or amounts. For Cox it is (time,
+        event) or (start, stop, event), as columns or as a structured array, in which
+        durations count in days. Under `multitask` it is n × tasks. Classes may come as
+        n × k counts, failures first, or as proportions with the trials as
+        `sample_weight`.
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
     family : str or proxfast.families.Family, default "gaussian"
@@ -57,6 +59,9 @@ def fit(
     exposure : array_like, shape (n,), optional
         For Poisson and negative binomial counts: its log is added to the offset. Rows
         with none must have no count, and drop out.
+    strata : array_like or data frame, optional
+        For Cox, a label for each row, or several columns of labels. Each stratum has
+        its own risk sets and baseline hazard.
     penalty_factor : array_like, shape (p,), optional
         Taken as given: 0 leaves a feature free, and inf excludes it. With
         `feature_groups` it has an entry per group, by sorted label or in a mapping.
@@ -113,6 +118,7 @@ def fit(
         return Model._of(alphas, solved, *found)
 
     model = source.run(solve, 1)
+    model.baseline = source.baseline(model.coef, model.reference)
     if not model.converged:
         warn_unconverged(np.array([model.gap]), source.options, "fits")
     return model
@@ -160,5 +166,6 @@ def fit_path(
         )
 
     path = source.run(solve, grid.size)
+    path.baseline = source.baseline(path.coef, path.reference)
     warn_unconverged(path.gap, source.options, "alphas")
     return path

@@ -13,11 +13,12 @@ from proxfast._inputs._arrays import Array, Shape
 from proxfast._inputs._limits import BLAS_LIMIT
 from proxfast._inputs._sparse import intact
 from proxfast._matrix._schema import Schema
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._target import family_of
 from proxfast.families import FAMILIES
 from proxfast.families._family import Outputs
 from proxfast.regression._io._archive import Archive, File, NewerFile, read
-from proxfast.regression._io._saving import PER_MODEL
+from proxfast.regression._io._saving import BASELINE, PER_MODEL
 from proxfast.regression._results import (
     OPTIONAL,
     Batch,
@@ -99,6 +100,10 @@ class _Reader:
         if "deviations" in archive:
             deviations = archive.array("deviations", "f", (p,))
             _require(~(deviations < 0), "a standard deviation is negative")
+        self.has_baseline = name == "cox" and "baseline_ends" in archive
+        if self.has_baseline:
+            self.labels, self.strata_columns = self.strata()
+            self.in_days = archive.field("in_days", bool)
         self.shared = {
             "feature_names": names,
             "columns": columns,
@@ -130,6 +135,53 @@ class _Reader:
         schema = Schema.of_frame(columns, levels, np.zeros(len(columns)), None)
         return schema.names, columns, levels
 
+    def strata(self) -> tuple[Any, Any]:
+        """Return the labels of the strata, and the names of their columns."""
+        labels = self.archive.field("strata", list, None)
+        columns = self.archive.field("strata_columns", list, None)
+        if labels is None:
+            return None, None
+        _require(set(map(type, labels)) == {list}, "odd strata")
+        kinds = {type(part) for label in labels for part in label}
+        _require(kinds and kinds <= {str, int, float, bool}, "odd strata")
+        labels, width = list(map(tuple, labels)), len(labels[0])
+        _require(
+            set(map(len, labels)) == {width}
+            and len(set(labels)) == len(labels)
+            and (columns is None or list(map(type, columns)) == [str] * width),
+            "its strata do not match each other",
+        )
+        return labels, columns
+
+    def baseline(self, prefix: str, solved: Array) -> Baseline | None:
+        """Return some models' baselines, which are finite for those with a solution."""
+        if not self.has_baseline:
+            return None
+        prefix += "baseline_"
+        forms = dict.fromkeys(("ends", "firsts"), ("i", solved.shape))
+        ends, firsts = self.arrays(prefix, forms).values()
+        sizes = np.diff(ends, prepend=0)
+        _require(
+            (ends >= 0) & (sizes >= 0) & (firsts >= 0) & (firsts <= ends - sizes),
+            "its baseline hazards overlap",
+        )
+        total = int((firsts + sizes).max())
+        lengths = {"log_steps": int(ends[-1]), "strata": total, "times": total}
+        steps, strata, times = self.arrays(
+            prefix, {name: (BASELINE[name], (size,)) for name, size in lengths.items()}
+        ).values()
+        _require(np.isfinite(steps) | ~solved.repeat(sizes), "a hazard is not finite")
+        _require((times >= 0) & (times < np.inf), "a time is negative or not finite")
+        _require((strata >= 0) & (strata < len(self.labels or [()])), "odd strata")
+        change = np.diff(strata)
+        falls = np.flatnonzero((change < 0) | (change == 0) & (np.diff(times) <= 0)) + 1
+        _require(
+            falls.searchsorted(firsts, "right") >= falls.searchsorted(firsts + sizes),
+            "its event times are out of order",
+        )
+        shared = self.labels, self.strata_columns, self.in_days
+        return Baseline(steps, ends, firsts, strata, times, *shared)
+
     def classes(self) -> Array | None:
         shape = self.outputs or (2,)
         if (listed := self.archive.field("classes", list, None)) is not None:
@@ -160,6 +212,7 @@ class _Reader:
         fields["coef"] = self.coef(prefix, fields.pop("indptr"))
         _require(count > 0, "it holds no model")
         _require_sensible(fields)
+        fields["baseline"] = self.baseline(prefix, fields["converged"])
         return fields | self.shared
 
     def coef(self, prefix: str, indptr: Array) -> Any:
@@ -188,11 +241,13 @@ class _Reader:
         if "all_fold_errors" in archive:
             folds = archive.declared("all_fold_errors")[0][:1]
             forms["all_fold_errors"] = "f", (*folds, *grid)
-        fields = archive.arrays(forms)
+        fields: dict[str, Any] = archive.arrays(forms)
         gammas = fields["gammas"]
         _require((gammas >= 0) & (gammas <= 1) & (gammas[-1] == 1), "odd gammas")
         _require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
         _require(~(fields["standard_errors"] < 0), "a standard error is negative")
+        if len(gammas) > 1:
+            fields["baseline"] = self.baseline("chosen_", np.zeros(2, bool))
         return CrossValidation(
             path=path,
             scoring=archive.field("scoring", str),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from proxfast._inputs._arrays import Array
+from proxfast._problem._baseline import Baseline
 from proxfast.regression._io._archive import File, write
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ PER_MODEL = {
     "deviance": "f",
     "null_deviance": "f",
 }
+# The arrays of a `Baseline`.
+BASELINE = {"log_steps": "f", "ends": "i", "firsts": "i", "strata": "i", "times": "f"}
 
 
 def save_fits(file: File, fits: "_Fits", kind: str) -> None:
@@ -43,7 +46,7 @@ def save_cross_validation(file: File, cv: "CrossValidation") -> None:
     elif cv.all_fold_errors is not None:
         arrays["all_fold_errors"] = cv.all_fold_errors
     if cv.refits is not None:
-        arrays |= _models(cv.refits, "refits_")
+        arrays |= _models(cv.refits, "refits_") | _baseline(cv.baseline, "chosen_")
     write(file, header, arrays)
 
 
@@ -61,6 +64,10 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
         "n_passes": fits.n_passes,
         "work": fits.work,
     }
+    if fits.baseline is not None:
+        header["strata"] = fits.baseline.labels
+        header["strata_columns"] = fits.baseline.columns
+        header["in_days"] = fits.baseline.in_days
     if fits.levels is not None:
         header["feature_names"] = None  # They follow from the columns and levels.
     arrays = {} if fits.deviations is None else {"deviations": fits.deviations}
@@ -74,7 +81,14 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
 def _models(fits: "_Fits", prefix: str = "") -> dict[str, Array]:
     arrays = {name: getattr(fits, name) for name in PER_MODEL}
     arrays |= {name: getattr(fits.coef, name) for name in ("data", "indices", "indptr")}
+    arrays |= _baseline(fits.baseline)
     return {prefix + name: array for name, array in arrays.items() if array is not None}
+
+
+def _baseline(baseline: Baseline | None, prefix: str = "") -> dict[str, Array]:
+    if baseline is None:
+        return {}
+    return {f"{prefix}baseline_{name}": getattr(baseline, name) for name in BASELINE}
 
 
 def _plain_label(label: Any) -> str | int | float:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from proxfast._inputs._arrays import Array
+from proxfast._problem._baseline import Baseline
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
 from proxfast.regression._results import _display, _tables
@@ -47,6 +48,8 @@ class CrossValidation:
     all_fold_errors: Array | None = None
     reveals_rows: bool = False
     folds: Array | None = None
+    # Of the two chosen blends, since a blend's is no blend of its parts' baselines.
+    baseline: Baseline | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"folds": None}
@@ -124,6 +127,7 @@ class CrossValidation:
             model.gap = max(model.gap, refit.gap)
             model.objective = model.gap_scale = model.deviance = None
             model.converged &= refit.converged
+            model.baseline = self.baseline and self.baseline.at(int(rule == "1se"))
         return model
 
     def table(self) -> Any:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._schema import Schema
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._options import Options
 from proxfast.families import FAMILIES, Family
 from proxfast.families._classes import Classes
@@ -51,6 +52,7 @@ class _Fits:
     deviations: Array | None = None
     deviance: Array | None = None
     null_deviance: Array | None = None
+    baseline: Baseline | None = None
 
     @classmethod
     def _of(

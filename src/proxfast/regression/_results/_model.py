@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
-from proxfast._inputs import _scalars
+from proxfast._inputs import _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
+from proxfast._problem._baseline import Baseline
 from proxfast._problem._options import Options, Start
 from proxfast.regression._evaluate import evaluate
 from proxfast.regression._io import _saving
@@ -105,6 +106,7 @@ class Model(Start):
     deviations: Array | None = None
     deviance: float | None = None
     null_deviance: float | None = None
+    baseline: Baseline | None = None
 
     @classmethod
     def _of(
@@ -152,6 +154,7 @@ class Model(Start):
             gap=float(fits.gap[row]),
             converged=bool(fits.converged[row]),
             n_iter=int(fits.n_iter[row]),
+            baseline=fits.baseline and fits.baseline.at(row),
             **fields,
         )
 
@@ -217,6 +220,72 @@ class Model(Start):
         """Return intercept + X·coef + offset, as (n,) or (n, k). See `predict`."""
         return self._as_fits().linear_predictor(X, offset, **options)[:, 0]
 
+    def baseline_hazard(self, strata: Any = None) -> tuple[Array, Array]:
+        """Return a Cox model's cumulative hazard H₀, for a row whose η is `reference`.
+
+        At each event time it rises by the events' weight over Σ w·exp(η − reference)
+        of the rows at risk, with Efron's correction if the fit had it.
+
+        Parameters
+        ----------
+        strata : label, or tuple of labels, optional
+            The stratum, if the fit had any.
+
+        Returns
+        -------
+        times, cumulative_hazard : ndarray
+            The stratum's event times, in days if y held durations, and H₀ at each.
+        """
+        baseline = self._baseline()
+        times, logs = baseline.curve(baseline.codes(strata, 1)[0])
+        return times, np.exp(logs)
+
+    def predict_survival(
+        self,
+        X: Any,
+        times: ArrayLike,
+        strata: Any = None,
+        *,
+        offset: ArrayLike | None = None,
+        unseen: str = "error",
+    ) -> Array:
+        """Return a Cox model's chances of survival, exp(−H₀(t)·exp(η − reference)).
+
+        Parameters
+        ----------
+        X, offset, unseen
+            As for `predict`. Each row keeps its features throughout.
+        times : array_like, shape (m,)
+            In the unit of y. If y held durations, these are durations or days. A curve
+            is flat after its stratum's last event.
+        strata : array_like or data frame, optional
+            If the fit had strata, a label for each row, or one for all.
+
+        Returns
+        -------
+        ndarray, shape (n, m)
+        """
+        baseline = self._baseline()
+        _rows.require_aligned(X=X, strata=strata)
+        eta = np.asarray(self.linear_predictor(X, offset, unseen=unseen))
+        return baseline.survival(eta - self.reference, times, strata)
+
+    def plot_survival(self, X: Any, ax: Any = None, **options: Any) -> Any:
+        """Plot each row's curve, and return the axes. See `proxfast.plot.survival`."""
+        from proxfast import plot
+
+        return plot.survival(self, X, ax, **options)
+
+    def _baseline(self) -> Baseline:
+        if self.family != "cox":
+            raise TypeError(f'family="{self.family}" has no hazard; use predict')
+        if self.baseline is None:
+            raise ValueError(
+                "this model has no baseline hazard, as an earlier release stored it; "
+                "fit it again"
+            )
+        return self.baseline
+
     def evaluate(self, X: Any, y: Any, **options: Any) -> dict[str, float]:
         """Return the family's scores on some rows, as they are published.
 
@@ -225,7 +294,7 @@ class Model(Start):
         X, y
             As for `predict` and `proxfast.fit`.
         **options
-            The rows' `sample_weight`, `offset` and `exposure`, and `unseen`.
+            The rows' `sample_weight`, `offset`, `exposure` and `strata`, and `unseen`.
 
         Returns
         -------
@@ -272,5 +341,6 @@ class Model(Start):
             gap=np.array([self.gap], float),
             converged=np.array([self.converged]),
             n_iter=np.array([self.n_iter]),
+            baseline=self.baseline,
             **fields,
         )

@@ -1,0 +1,221 @@
+"""Cox models with intervals and strata, their baseline hazards and their scores."""
+
+import io
+import json
+import pickle
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logsumexp
+
+import proxfast as pf
+from proxfast.families import Cox
+
+STORED = json.loads((Path(__file__).parent / "data/survival.json").read_text())
+ROWS, TIMES = pd.DataFrame(STORED["rows"]), STORED["times"]
+X, G = ROWS[["X1", "X2", "X3"]].to_numpy(), ROWS.g.to_numpy()
+Y = ROWS[["start", "stop", "event"]].to_numpy(float)
+COX = {"family": "cox", "tol": 1e-12}
+
+
+def curves(model, strata=G):
+    return model.predict_survival(X, TIMES, strata)
+
+
+def saved(result):
+    stream = io.BytesIO()
+    result.save(stream)
+    stream.seek(0)
+    return stream
+
+
+@pytest.mark.parametrize("case", STORED["cases"])
+def test_against_r(case):
+    y, strata = Y[:, 1 - case["intervals"] :], G if case["stratified"] else None
+    rows = {"strata": strata, "sample_weight": ROWS.w, "offset": ROWS.o}
+    model = pf.fit(X, y, 0, ties=case["ties"], **rows, **COX)
+    assert_allclose(model.coef, case["coef"], atol=1e-6)
+    found = model.predict_survival(X, TIMES, strata, offset=ROWS.o)
+    assert_allclose(found[:4], case["curves"], atol=1e-6)
+    assert_allclose(model.evaluate(X, y, **rows)["concordance"], case["concordance"])
+    path = pf.fit_path(X, y, STORED["alphas"], ties=case["ties"], **rows, **COX)
+    assert_allclose(path.coef.toarray(), case["path"], atol=1e-5)
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+@pytest.mark.parametrize("seed", range(3))
+def test_splitting_an_interval_changes_nothing(seed, ties):
+    rng = np.random.default_rng(seed)
+    cuts = Y[:, 0] + np.ceil(2 * rng.random(90) * (Y[:, 1] - Y[:, 0])) / 2
+    split = np.flatnonzero(cuts < Y[:, 1])
+    rows = np.r_[:90, split]
+    y = Y[rows]
+    y[split, 0], y[90:, 1], y[90:, 2] = cuts[split], cuts[split], 0
+    whole = pf.fit(X, Y, 0.03, strata=G, ties=ties, **COX)
+    # The loss is a mean over rows.
+    parts = pf.fit(X[rows], y, 0.03 * 90 / len(y), strata=G[rows], ties=ties, **COX)
+    assert_allclose(curves(parts), curves(whole), atol=1e-6)
+    assert_allclose(
+        whole.evaluate(X[rows], y, strata=G[rows])["concordance"],
+        whole.evaluate(X, Y, strata=G)["concordance"],
+    )
+
+
+@pytest.mark.parametrize("size", [40, 2000])
+def test_huge_risks_leave_the_risk_set(size):
+    rng, family = np.random.default_rng(0), Cox("breslow")
+    eta = rng.standard_normal(90) + size * (Y[:, 0] > 3) * rng.random(90)
+    y, loss = family.encode(Y, None), family.loss(None)
+    _, times, steps = loss.log_hazards(y, np.ones(90), eta[None])
+    at_risk = (Y[:, 0] < times[:, None]) & (times[:, None] <= Y[:, 1])
+    counts = (times[:, None] == Y[:, 1]) @ Y[:, 2]
+    expected = np.log(counts) - logsumexp(np.where(at_risk, eta, -np.inf), axis=1)
+    assert_allclose(steps[0], expected, rtol=1e-13)
+    value = loss.values(y, np.ones(90), eta[None, None])[0]
+    assert_allclose(90 * value, -counts @ expected - eta @ Y[:, 2], rtol=1e-12)
+
+
+def test_matched_pairs_are_a_logistic_fit_to_their_differences():
+    rng, n = np.random.default_rng(0), 3000
+    pairs = rng.standard_normal((n, 2, 4))
+    differences = pairs[:, 0] - pairs[:, 1]
+    first = rng.logistic(size=n) < differences[:, 0]
+    y = np.c_[np.ones(2 * n), np.c_[first, ~first].ravel()]
+    sets = np.arange(n).repeat(2)
+    model = pf.fit(pairs.reshape(-1, 4), y, 0.002, strata=sets, **COX)
+    options = {"family": "logistic", "fit_intercept": False, "tol": 1e-12}
+    expected = pf.fit(differences, first, 0.004, **options)
+    assert_allclose(model.coef, expected.coef, atol=1e-6)
+    scores = model.evaluate(pairs.reshape(-1, 4), y, strata=sets)
+    assert_allclose(
+        scores["concordance"], np.mean(expected.predict(differences) == first)
+    )
+
+
+def records(*names):
+    return ROWS.astype({"event": bool})[list(names)].to_records(index=False)
+
+
+def durations():
+    days = {name: pd.to_timedelta(ROWS[name], "D") for name in ("start", "stop")}
+    return pd.DataFrame(days | {"event": ROWS.event > 0})
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ROWS[["start", "stop", "event"]].astype({"event": "boolean"}),
+        pl.DataFrame({"a": Y[:, 0], "b": Y[:, 1], "c": Y[:, 2] > 0}),
+        records("event", "start", "stop"),
+        records("start", "stop", "event"),
+        durations(),
+        Y.tolist(),
+        np.c_[(Y[:, 0] + 0.1 * Y[:, 1]) - 0.1 * Y[:, 1], Y[:, 1:]],
+    ],
+)
+def test_forms_of_y(y):
+    expected = curves(pf.fit(X, Y, 0.02, strata=G, **COX))
+    later = np.add(TIMES, 1e-9)
+    found = pf.fit(X, y, 0.02, strata=G, **COX).predict_survival(X, later, G)
+    assert_allclose(found, expected, atol=1e-9)
+
+
+def test_durations_count_in_days():
+    model = pf.load(saved(pf.fit(X, durations(), 0.02, **COX)))
+    expected = model.predict_survival(X, [3])
+    for times in [timedelta(hours=72)], pd.to_timedelta([3], "D"):
+        assert_array_equal(model.predict_survival(X, times), expected)
+    with pytest.raises(TypeError, match="plain numbers"):
+        pf.fit(X, Y, 0.02, **COX).predict_survival(X, [timedelta(3)])
+
+
+def test_strata_of_several_columns_go_by_name():
+    frame = pd.DataFrame({"site": G, "old": ROWS.w > 1})
+    model = pf.load(saved(pf.fit(X, Y, 0.02, strata=frame, **COX)))
+    labels = frame.site + frame.old.astype(str)
+    expected = pf.fit(X, Y, 0.02, strata=labels, **COX)
+    assert_allclose(curves(model, frame[["old", "site"]]), curves(expected, labels))
+    assert_allclose(
+        model.baseline_hazard(("b", True)), expected.baseline_hazard("bTrue")
+    )
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "message"),
+    [
+        (Y + np.array([0, 0, 1]), {}, "holds 1, 2: row"),
+        (Y - np.array([1, 0, 0]), {}, r"negative, but row \d+ has -1 to"),
+        (Y[:, [1, 1, 2]], {}, r"before its stop.*row 0 has .*90 rows in all"),
+        (Y, {"strata": G[1:]}, "each of the 90 rows"),
+        (Y, {"strata": [None, *G[1:]]}, "missing labels"),
+        (pd.DataFrame(Y), {"strata": ROWS.g[::-1]}, "another order"),
+        (Y[:, 2], {"strata": G, "family": "poisson"}, "strata has no meaning"),
+    ],
+)
+def test_refusals(y, options, message):
+    with pytest.raises(ValueError, match=message):
+        pf.fit(X, y, 0.1, **COX | options)
+
+
+def test_new_rows_need_the_strata_of_the_fit():
+    model = pf.fit(X, Y, 0.02, strata=G, **COX)
+    with pytest.raises(ValueError, match="give strata too"):
+        curves(model, None)
+    with pytest.raises(ValueError, match="'z', which has no baseline"):
+        curves(model, "z")
+    with pytest.raises(ValueError, match="evaluate needs them"):
+        model.evaluate(X, Y)
+    old = pf.load(Path(__file__).parents[1] / "stored/format1/model_cox.npz")
+    with pytest.raises(ValueError, match="earlier release"):
+        old.baseline_hazard()
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_paths_and_batches_keep_each_baseline(lazy):
+    ys = np.stack([Y, Y[::-1]], axis=1)
+    given = pytest.importorskip("dask.array").from_array(ys) if lazy else ys
+    batch = pf.fit_batch(X, given, 0.02, strata=G, **COX)
+    path = pf.fit_path(X, Y, [0.1, 0.02], strata=G, **COX)
+    for result, y in (batch, Y[::-1]), (path, Y):
+        expected = curves(pf.fit(X, y, 0.02, strata=G, **COX))
+        for copy in pf.load(saved(result)), pickle.loads(pickle.dumps(result)):
+            assert_allclose(curves(copy[1]), expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+@pytest.mark.parametrize("rule", ["min", "1se"])
+def test_a_blend_has_its_own_baseline(rule):
+    options = COX | {"strata": G, "ties": "breslow"}
+    cv = pf.fit_cv(X, Y, [0.25, 0.2, 0.15], cv=5, relax=True, **options)
+    assert cv.gamma_min < 1
+    model = pf.load(saved(cv)).model(rule)
+    times, hazard = model.baseline_hazard("b")
+    y, risks = Y[G == "b"], model.predict(X[G == "b"])
+    at_risk = (y[:, 0] < times[:, None]) & (times[:, None] <= y[:, 1])
+    counts = (times[:, None] == y[:, 1]) @ y[:, 2]
+    assert_allclose(hazard, np.cumsum(counts / (at_risk @ risks)))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("times", np.flip),
+        ("log_steps", lambda steps: steps * np.nan),
+        ("strata", lambda codes: codes + 1),
+        ("ends", lambda ends: ends - 1),
+        ("firsts", lambda firsts: firsts - 1),
+    ],
+)
+def test_a_damaged_baseline_is_refused(name, damage):
+    arrays = dict(np.load(saved(pf.fit(X, Y, 0.02, strata=G, **COX))))
+    arrays[f"baseline_{name}"] = damage(arrays[f"baseline_{name}"])
+    stream = io.BytesIO()
+    np.savez(stream, **arrays)
+    stream.seek(0)
+    with pytest.raises(ValueError, match="damaged"):
+        pf.load(stream)
