@@ -215,3 +215,13 @@ def test_a_factor_is_never_expanded(rng):
     tracemalloc.stop()
     assert model.converged
     assert peak < 150 * n
+
+
+def test_a_reference_has_weight_and_may_be_zero():
+    weights = FRAME.region != "east"
+    model = pf.fit(FRAME[["region"]], Y, 0, sample_weight=weights)
+    assert model.selected == ["region[west]"]
+    options = {"penalty_factor": 0, "bounds": (0.1, 9)}
+    bounded = pf.fit(FRAME[["region"]], Y, 1, **options)
+    expected = pf.fit(DUMMIES[:, :3], Y, 1, **options)
+    assert bounded.objective == pytest.approx(expected.objective)

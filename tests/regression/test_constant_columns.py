@@ -59,3 +59,10 @@ def test_constant_in_one_fold():
     model = pf.fit(X[folds > 0], y[folds > 0], 0.05, **options)
     error = np.mean((y - model.predict(X))[folds == 0] ** 2)
     assert cv.fold_errors[0, 1] == pytest.approx(error, rel=1e-4)
+
+
+def test_a_long_column_of_true(rng):
+    X = rng.random((20_000, 3)) < [2, 0.5, 0.5]
+    y = X[:, 1] + rng.normal(size=len(X))
+    model = pf.fit(X, y > 0, 0.01, family="logistic", l1_ratio=0, standardize=True)
+    assert model.selected == [1, 2]

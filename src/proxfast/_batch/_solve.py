@@ -1,7 +1,7 @@
 """Many problems in memory: responses on one X, or a stack of separate ones."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -156,7 +156,8 @@ def solve_batch(
     require_room(n, p, options.target.outputs.size)
     responses = Responses(Y, alpha, options, n, None if stack is None else len(stack))
     count, unpenalised = len(responses.alphas), not responses.alphas.any()
-    options = with_references(options, X.schema, X.absent_levels, unpenalised)
+    absent = partial(X.absent_levels, responses.shared_weights)
+    options = with_references(options, X.schema, absent, unpenalised)
     with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
         batch = _Batch(matrices, responses, options, team)
         shared = stack is None and responses.weights is None

@@ -82,11 +82,12 @@ cdef class DenseDesign(Design):
 
     cdef void read_shifts(self, Columns columns) noexcept nogil:
         cdef Py_ssize_t c
-        cdef double* shift
+        cdef double entry
+        cdef double* out = &entry
         for c in range(columns.count):
-            shift = self.shift + columns.features[c]
-            shift[0] = 0
-            self.read(Columns(1, columns.features + c, &shift), self.heaviest, 1)
+            self.shift[columns.features[c]] = 0
+            self.read(Columns(1, columns.features + c, &out), self.heaviest, 1)
+            self.shift[columns.features[c]] = entry
 
     cdef void read_standardised(
         self, Columns columns, Py_ssize_t start, Py_ssize_t size

@@ -78,8 +78,8 @@ class Matrix(ABC):
         """Whether the Gram matrix of all its columns costs only a few passes."""
         return False
 
-    def absent_levels(self) -> Array:
-        """Mark the features that are levels of a factor which no row has."""
+    def absent_levels(self, weights: Array | None = None) -> Array:
+        """Mark the levels of factors that no row with weight has."""
         return np.zeros(self.shape[1], bool)
 
     @property

@@ -71,8 +71,9 @@ class MixedMatrix(Matrix):
         p, numbers = self.shape[1], np.count_nonzero(~self.is_level)
         return bool(4 * numbers < p and p * p < 2 * self.pass_cost and p < 1500)
 
-    def absent_levels(self) -> Array:
-        counts = np.bincount(self.codes.ravel(), minlength=self.shape[1] + 1)
+    def absent_levels(self, weights: Array | None = None) -> Array:
+        codes = self.codes if weights is None else self.codes[weights > 0]
+        counts = np.bincount(codes.ravel(), minlength=self.shape[1] + 1)
         return np.asarray(self.is_level & (counts[:-1] == 0))
 
     def design(

@@ -71,7 +71,7 @@ class InMemory(Source):
         return Baseline.of(self.problem, self.strata, coef, references)
 
     def absent_levels(self) -> Array:
-        return self.problem.X.absent_levels()
+        return self.problem.X.absent_levels(self.problem.weights)
 
     def run(self, job: Callable[[Solver], T], n_alphas: int) -> T:
         problem = self.problem

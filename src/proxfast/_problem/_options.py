@@ -242,6 +242,9 @@ def with_references(
     factor = np.ones(schema.p) if given is None else given.copy()
     has_constant = options.fit_intercept or not options.target.family.has_intercept
     is_free = np.isfinite(factor) if unpenalised else factor == 0
+    if options.bounds[0] is not None:
+        # A level that cannot be zero cannot be a reference, nor leave one to others.
+        is_free &= (options.bounds[0] <= 0) & (options.bounds[1] >= 0)
     free = [part for part in schema.factors().values() if is_free[part].all()]
     is_absent = np.broadcast_to(absent() if free else False, schema.p)
     for part in free if has_constant else free[1:]:
