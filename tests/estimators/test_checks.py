@@ -19,7 +19,8 @@ SETTINGS = {
     "SparseLogisticRegressionCV": {"alphas": 5, "cv": 3},
 }
 CODER = estimators.SparseCoder(transform_algorithm="lasso_cd", transform_alpha=0.1)
-CLASSES = [name for name in estimators.__all__ if name[0].isupper()]
+# The checks cannot make a Cox model's y, so test_cox.py runs them on those.
+CLASSES = [n for n in estimators.__all__ if n[0].isupper() and "Cox" not in n]
 ALL = [getattr(estimators, n)(**SETTINGS.get(n, {})) for n in CLASSES]
 
 

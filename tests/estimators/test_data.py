@@ -53,6 +53,7 @@ def model(request):
 def data(model, X, Y, weights):
     y = Y if type(model).__name__.startswith("MultiTask") else Y[:, 0]
     y = y > np.median(y) if is_classifier(model) else np.abs(y)
+    y = np.c_[y, Y[:, 1] > 0] if "Cox" in type(model).__name__ else y
     return {"X": X, "y": y, "sample_weight": weights}
 
 
@@ -105,6 +106,7 @@ def test_path_checks_its_rows(name, X, y, weights):
 def test_routed_groups(name, X, y):
     model, groups, y = make(name, cv=GroupKFold(3)), np.arange(63) % 7, y > np.median(y)
     y = np.c_[y, X[:, 0]] if name.startswith("MultiTask") else y
+    y = np.c_[np.exp(X[:, 0]), y] if "Cox" in name else y
     names = np.array([f"a long name of hospital {g}" for g in groups], "T")
     with sklearn.config_context(enable_metadata_routing=True):
         coef = model.fit(X, y, groups=groups).coef_
@@ -125,6 +127,8 @@ def test_bools_stored_as_255(model, data, container):
     clean = {key: values > np.median(values * 1.0) for key, values in data.items()}
     if is_classifier(model) or isinstance(model, estimators.GammaRegressor):
         clean["y"] = data["y"]  # A gamma y cannot be False.
+    if "Cox" in type(model).__name__:
+        clean["y"] = data["y"]
     odd = clean | {k: container(as_255(v)) for k, v in clean.items() if v.dtype == bool}
     expected = clone(model).fit(**clean)
     assert expected.coef_.any()

@@ -58,6 +58,7 @@ def test_the_fit_of_the_dummies(model, data):
     (frame, X, y), weights = data, 1 + np.arange(N) % 3
     y = y > 1 if is_classifier(model) else y
     y = np.c_[y, np.log(y)] if "MultiTask" in type(model).__name__ else y
+    y = np.c_[y, weights > 1] if "Cox" in type(model).__name__ else y
     expected = clone(model).fit(X, y, weights)
     model = pickle.loads(pickle.dumps(clone(model).fit(frame, y, weights)))
     assert list(model.feature_names_in_) == list(frame)
@@ -69,7 +70,7 @@ def test_the_fit_of_the_dummies(model, data):
     if "Lasso" not in type(model).__name__:
         assert_allclose(model.coef_, expected.coef_, atol=1e-4, strict=True)
     assert not hasattr(model.fit(X, y), "coef_names_")
-    assert model.predict(X).shape == y.shape
+    assert model.predict(X).shape == ((N,) if "Cox" in str(model) else y.shape)
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])

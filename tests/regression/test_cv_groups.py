@@ -49,6 +49,17 @@ def test_events_are_spread_evenly(data, rng):
     assert np.bincount(cv.folds[events]).tolist() == [2] * 4
 
 
+def test_matched_pairs_score_their_conditional_likelihood(data):
+    X, pairs = data[0] + (np.arange(N) % 2)[:, None] / 2, np.arange(N) // 2
+    y, options = np.c_[np.ones(N), np.arange(N) % 2], {"family": "cox", "tol": 1e-12}
+    cv = pf.fit_cv(X, y, [0.03], cv=3, groups=pairs, strata=pairs, **options)
+    for fold, (error,) in enumerate(cv.fold_errors):
+        test = cv.folds == fold
+        model = pf.fit(X[~test], y[~test], 0.03, strata=pairs[~test], **options)
+        control, case = (X[test] @ model.coef).reshape(-1, 2).T
+        assert error == pytest.approx(np.logaddexp(0, control - case).mean(), rel=1e-5)
+
+
 def test_a_training_set_that_lacks_a_class_takes_a_whole_group(data):
     X, _, _ = data
     groups, y = np.arange(N) // 4, np.arange(N) < 2

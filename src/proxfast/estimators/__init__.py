@@ -8,6 +8,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from proxfast.estimators._coder import SparseCoder, sparse_encode
+from proxfast.estimators._cox import CoxRegression, CoxRegressionCV
 from proxfast.estimators._elastic_net import (
     ElasticNet,
     Lasso,
@@ -31,6 +32,8 @@ from proxfast.estimators._regressors import GroupLasso, SparsePoissonRegression
 from proxfast.estimators._ridge import Ridge, RidgeCV
 
 __all__ = [
+    "CoxRegression",
+    "CoxRegressionCV",
     "ElasticNet",
     "ElasticNetCV",
     "GammaRegressor",

@@ -67,17 +67,20 @@ class _Splitting(LinearEstimator):
     ) -> list[Any]:
         routed = self._routed("fit", sample_weight, params, "splitter", "split")
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        if isinstance(X, Matrix):
-            # Factors are not expanded only to have their rows counted.
-            X = np.empty((len(y), 0)) if self._levels is not None else X.data
-        return list(splitter.split(X, y, **routed or {}))
+        return list(splitter.split(self._for_splitter(X), y, **routed or {}))
+
+    def _for_splitter(self, X: Any) -> Any:
+        if not isinstance(X, Matrix):
+            return X
+        # Factors are not expanded only to have their rows counted.
+        return np.empty((X.shape[0], 0)) if self._levels is not None else X.data
 
 
 class Search(_Splitting):
     """An estimator with `alphas`, `eps`, `l1_ratio` and `cv`."""
 
     def _search(
-        self, X: Any, y: Array, folds: list[Any], options: dict[str, Any]
+        self, X: Any, y: Any, folds: Any, options: dict[str, Any]
     ) -> tuple[Model, float, Array]:
         """Keep the best model, and return it, its l1_ratio and all the errors."""
         ratios = np.atleast_1d(self.l1_ratio)
