@@ -27,7 +27,8 @@ MAKERS = {
     "empty model": lambda: pf.fit(X, y, 100),
     "path": lambda: pf.fit_path(FRAME, y, 5),
     "classes": lambda: pf.fit(X, np.where(y > 2, "a", "b"), 0.1, family="logistic"),
-    "cox": lambda: pf.fit_path(X, np.c_[np.exp(y), y > 0], 3, family="cox"),
+    # A file holds the distinct event times, of which these are few.
+    "cox": lambda: pf.fit_path(X, np.c_[np.ceil(abs(y)), y > 0], 3, family="cox"),
     "batch": lambda: pf.fit_batch(FRAME, np.c_[y, -y], [0.1, 1]),
     "cv": lambda: pf.fit_cv(X, y, [1, 0.1, 0], scoring="mae"),
     "relaxed": lambda: pf.fit_cv(FRAME, y, [9, 0.1, 0], relax=True),
@@ -44,6 +45,8 @@ def contents(value):
         return type(value), contents(value.toarray())
     if isinstance(value, np.ndarray):
         return value.dtype, value.tolist()
+    if isinstance(value, tuple):
+        return type(value), list(map(contents, value))
     if hasattr(value, "save"):
         # Each row's fold is never stored, which test_cv_groups.py checks.
         kept = vars(value).keys() - {"folds"}

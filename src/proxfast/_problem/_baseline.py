@@ -45,17 +45,19 @@ class Baseline(NamedTuple):
         count, loss = len(levels), family.loss(outputs)
         weights = np.ones(X.shape[0]) if weights is None else weights
         rows = np.flatnonzero(weights)
-        y, offsets = response[:-1, rows], response[-1, rows]
+        y, offsets, weights = response[:-1, rows], response[-1, rows], weights[rows]
         size, parts = max(HELD_ENTRIES // len(rows), 1), []
         for start in range(0, count, size):
             own = coef if count <= size else coef[start : start + size]
             # A fit without a solution may hold anything.
             with np.errstate(all="ignore"):
                 eta = X.predictors(own, levels[start : start + size], rows)[..., 0].T
-                codes, times, steps = loss.log_hazards(y, weights[rows], eta + offsets)
+                if options.has_offset:
+                    eta += offsets
+                codes, times, steps = loss.log_hazards(y, weights, eta)
             parts.append(steps.ravel())
         return cls(
-            np.concatenate(parts),
+            parts[0] if len(parts) == 1 else np.concatenate(parts),
             len(times) * np.arange(1, count + 1),
             np.zeros(count, np.intp),
             codes.astype(np.intp),
