@@ -45,3 +45,15 @@ def test_large_supports(name, store, rng, monkeypatch):
     assert np.count_nonzero(model.coef) > 250
     assert "conjugate gradients" in model.work["route"]
     assert Objective(X, y, 1e-3, **options).kkt_violation(model) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_start_that_saturates_rare_levels(seed):
+    """The loss is flat to rounding along those, which is no dependence of columns."""
+    rng = np.random.default_rng(seed)
+    X, y = np.c_[np.eye(30), rng.random((30, 20)) < 0.1], np.arange(30) % 3
+    options = {"family": "multinomial", "fit_intercept": False, "standardize": True}
+    cold, start = (pf.fit(X, y, 0.004, **options) for _ in range(2))
+    start.coef *= rng.choice([1, 15], start.coef.shape, p=[0.8, 0.2])
+    warm = pf.fit(X, y, 0.004, start=start, **options)
+    assert warm.objective == pytest.approx(cold.objective, rel=2e-6)

@@ -231,15 +231,16 @@ cdef double put_on_target(
     cdef Interval slopes = c.slopes[slot]
     cdef bint from_rows = c.evaluation.from_rows
     cdef double target = clip(c.correlation[slot], slopes.low, slopes.high)
-    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1
+    cdef double pivot = c.factor.squared_pivot(index, 0), amplification = 1, spread = 1
     cdef double miss = c.factor.unexplained(index, c.correlation[slot] - target)
     cdef double implied = target + miss
     cdef double nearest = clip(implied, slopes.low, slopes.high)
     if pivot < CLEAR_PIVOT * c.factor.diagonal:
         amplification = c.factor.amplification(index)
+        spread = c.factor.spread
     cdef double rounding = DBL_EPSILON * c.factor.diagonal * amplification ** 2
     if from_rows and not pivot > DEPENDENT_PIVOT * rounding and (
-        fabs(implied - nearest) <= c.evaluation.error * amplification
+        fabs(implied - nearest) <= c.evaluation.error * spread
     ):
         target, pivot = nearest, 1
     elif pivot > (TRUSTED_PIVOT if from_rows else TRUSTED_PIVOT_OF_SUMS) * rounding:

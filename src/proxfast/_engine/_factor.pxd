@@ -15,6 +15,7 @@ cdef class Factor(Workspace):
     cdef Py_ssize_t stride
     # The size of the terms behind the last `squared_pivot`, and the least that can be.
     cdef double diagonal, least_diagonal
+    cdef double spread  # from the last `amplification`
     cdef double* staging
     cdef double* staged[MAX_STAGED]
     cdef Py_ssize_t staged_keys[MAX_STAGED]

@@ -72,10 +72,11 @@ cdef class Factor(Workspace):
     cdef double amplification(self, Py_ssize_t index) noexcept nogil:
         """Return 1 + ‖w‖₁, where w best expresses the staged column by the others.
 
-        All are taken at unit norm. Rounding in what is `unexplained` grows by this,
-        and in the pivot by its square.
+        All are taken at unit norm. Rounding in the pivot grows by the square of this,
+        and in what is `unexplained` by `spread`, which this sets. That is no more than
+        1 + ‖w‖₁ for the columns as they are, however flat the loss is along this one.
         """
-        cdef double total = 1
+        cdef double total = 1, unscaled = 1
         cdef Py_ssize_t i
         memcpy(self.scratch, self.staged[index], self.size * sizeof(double))
         blocks.backward_solve(self.rows, self.inverse_diagonal, self.size, self.scratch)
@@ -83,6 +84,8 @@ cdef class Factor(Workspace):
             total += fabs(self.scratch[i]) * sqrt(
                 self.matrix[self.keys[i] * (self.stride + 1)] / (self.diagonal + 1e-300)
             )
+            unscaled += fabs(self.scratch[i])
+        self.spread = min(total, unscaled)
         return total
 
     cdef int append(

@@ -29,7 +29,7 @@ def column_names(frame: Any) -> list[str]:
 
 def library_of(frame: Any) -> str:
     """Return the name of the package that a frame belongs to."""
-    return frame.__class__.__module__.partition(".")[0]
+    return str(frame.__class__.__module__).partition(".")[0]
 
 
 def eager(frame: Any, name: str) -> Any:

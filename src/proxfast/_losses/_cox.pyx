@@ -63,7 +63,7 @@ cdef class PartialLikelihood(Loss):
         cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
         self.take_rows(y, weights)
         cdef Py_ssize_t i, t, n = self.n, count = self.sets.n_times
-        cdef cnp.ndarray work = np.empty(n * (1 + self.state_size))
+        cdef cnp.ndarray factors = np.empty(self.sets.n_factors())
         cdef cnp.ndarray out = np.empty((2 + len(eta), count))
         cdef double* row = <double*>out.data
         with nogil:
@@ -71,14 +71,13 @@ cdef class PartialLikelihood(Loss):
                 row[t] = self.sets.times[t].stratum
                 row[count + t] = self.sets.times[t].time
             for i in range(predictors.shape[0]):
-                self.evaluate(
-                    <double*>predictors.data + i * n, <double*>work.data,
-                    <double*>work.data + n,
-                )
+                self.sum_risks(<double*>predictors.data + i * n, <double*>factors.data)
+                row = <double*>out.data + (2 + i) * count
+                memset(row, 0, count * sizeof(double))
+                for t in range(self.n_terms):
+                    row[self.terms[t].time] += self.terms[t].weight / self.total(t)
                 for t in range(count):
-                    row[(2 + i) * count + t] = (
-                        log(n * self.hazards[2 * t]) - self.scales[t]
-                    )
+                    row[t] = log(n * row[t]) - self.scales[t]
         return out[0], out[1], out[2:]
 
     cdef int initialise(self) except -1 nogil:
@@ -122,25 +121,34 @@ cdef class PartialLikelihood(Loss):
     cdef inline double* factors_in(self, const double* state) noexcept nogil:
         return <double*>state + 1 + self.n + 3 * self.sets.n_times
 
+    cdef void sum_risks(self, const double* eta, double* factors) noexcept nogil:
+        """Set `scales` and `sums`."""
+        cdef double* log_risks = self.scratch
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            log_risks[i] = eta[i] + self.log_weights[i]
+        self.sets.set_scales(log_risks, self.scales, factors)
+        self.sets.gather(factors, NULL, self.sums)
+
+    cdef inline double total(self, Py_ssize_t k) noexcept nogil:
+        """Return a term's O + share·E."""
+        cdef const double* sums = self.sums + 2 * self.terms[k].time
+        return sums[0] + self.terms[k].share * sums[1]
+
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:
         cdef Py_ssize_t i, k, t, n = self.n
         cdef double* expected = state + 1
         cdef double* matrices = expected + n
-        cdef double* log_risks = self.scratch
         cdef double total, part, loss = -self.infimum
         cdef Term* term
-        for i in range(n):
-            log_risks[i] = eta[i] + self.log_weights[i]
-        self.sets.set_scales(log_risks, self.scales, self.factors_in(state))
-        self.sets.gather(self.factors_in(state), NULL, self.sums)
+        self.sum_risks(eta, self.factors_in(state))
         memset(matrices, 0, 3 * self.sets.n_times * sizeof(double))
         memset(self.hazards, 0, 2 * self.sets.n_times * sizeof(double))
         for k in range(self.n_terms):
             term = self.terms + k
-            t = term.time
-            total = self.sums[2 * t] + term.share * self.sums[2 * t + 1]
+            t, total = term.time, self.total(k)
             loss += term.weight * log(total)
             part = term.weight / total
             self.hazards[2 * t] += part
@@ -176,7 +184,7 @@ cdef class PartialLikelihood(Loss):
             surprise /= self.n * self.event_weights[t]
             while k < self.n_terms and self.terms[k].time == t:
                 total += surprise * self.terms[k].weight * (
-                    self.sums[2 * t] / self.terms[k].share + self.sums[2 * t + 1]
+                    self.total(k) / self.terms[k].share
                 )
                 k += 1
         return total

@@ -73,7 +73,11 @@ class DenseMatrix(Matrix):
 
     def blocks(self, rows: Array, columns: Array, height: int) -> Iterator[Any]:
         for start in range(0, len(rows), height):
-            block = self.data[np.ix_(rows[start : start + height], columns)]
+            part = rows[start : start + height]
+            if (np.diff(part) == 1).all():  # A slice is far faster than an index.
+                block = self.data[part[0] : part[-1] + 1][:, columns]
+            else:
+                block = self.data[np.ix_(part, columns)]
             yield block.astype(FLOAT64, copy=False)
 
     def tiles(self, centres: Array) -> Iterator[tuple[slice, Any]]:

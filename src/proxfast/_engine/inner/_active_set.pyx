@@ -204,7 +204,7 @@ cdef int take_in(ActiveSet s) except -1 nogil:
             continue
         if weak:
             amplification = s.factor.amplification(index)
-            if fabs(residual) <= noise * amplification:
+            if fabs(residual) <= noise * s.factor.spread:
                 s.role[slot] = REDUNDANT
                 continue
             pivot = max(
