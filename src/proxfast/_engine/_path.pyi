@@ -31,4 +31,5 @@ def solve_each(
     products: Array | None,
     alphas: Array,
     start: Array | None,
+    without: Array | None = None,
 ) -> Solved: ...

@@ -321,6 +321,16 @@ cdef class Engine(Workspace):
             width = min(BLOCK_GROWTH * width, self.best_width()) if accepted else 1
         return 0
 
+    cdef int solve_without(
+        self, Py_ssize_t j, double alpha, Solutions out
+    ) except -1 nogil:
+        """Solve one alpha without feature j, which must not have a slot."""
+        cdef double up = self.weights.up[j], down = self.weights.down[j]
+        self.weights.up[j] = self.weights.down[j] = INFINITY
+        self.follow(&alpha, 1, out)
+        self.weights.up[j], self.weights.down[j] = up, down
+        return 0
+
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Return a block's width: wider shares a pass, but a refusal wastes more."""
         cdef double ratio = self.design.screen_cost / (self.block.last.cost + 1)
@@ -503,12 +513,13 @@ cdef class Engine(Workspace):
 
 def solve_each(
     list engines, cnp.ndarray responses not None, cnp.ndarray products,
-    cnp.ndarray alphas not None, cnp.ndarray start,
+    cnp.ndarray alphas not None, cnp.ndarray start, const Py_ssize_t[:] without=None,
 ):
     """Solve a problem for each row of `responses`, with its engine and its alpha.
 
     `products` has the row's Zᵀy, or is None. `start` is None, shared, or has a row for
-    each. The GIL is released once for them all.
+    each. The GIL is released once for them all. `without` has a feature that each
+    problem may not use, for plain lassos whose weights no other thread shares.
     """
     cdef Solutions solutions = Solutions((<Engine?>engines[0]).design.outputs)
     cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
@@ -521,7 +532,12 @@ def solve_each(
         for i in range(count):
             (<Engine>solvers[i]).begin(<double*>responses.data + i * n, known)
             (<Engine>solvers[i]).start_from(coef, (<double*>alphas.data)[i])
-            (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
+            if without is None:
+                (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
+            else:
+                (<Engine>solvers[i]).solve_without(
+                    without[i], (<double*>alphas.data)[i], solutions
+                )
             if known != NULL:
                 known += products.shape[1]
             if coef != NULL and start.ndim == 2:
