@@ -64,6 +64,7 @@ from proxfast.functions._structured import (
 )
 from proxfast.functions._variation import FusedLasso, TotalVariation1D, TotalVariation2D
 from proxfast.regression._batch import fit_batch
+from proxfast.regression._batch_cv import fit_batch_cv
 from proxfast.regression._cv import fit_cv
 from proxfast.regression._fit import fit, fit_path
 from proxfast.regression._io._loading import load
@@ -153,6 +154,7 @@ __all__ = [
     "fista",
     "fit",
     "fit_batch",
+    "fit_batch_cv",
     "fit_cv",
     "fit_path",
     "gradient_mapping",

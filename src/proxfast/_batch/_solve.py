@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxfast._batch._choice import Choices
 from proxfast._batch._lockstep import Lockstep, can_share
 from proxfast._batch._responses import Responses
 from proxfast._engine._path import Engine, solve_each
@@ -32,7 +33,6 @@ from proxfast._problem._problem import (
     Engines,
     Problem,
     affords_gram,
-    new_design,
     require_room,
     tabulate,
 )
@@ -53,6 +53,7 @@ class SolvedBatch(NamedTuple):
     options: Options
     n_passes: int | None = None
     baseline: Baseline | None = None
+    choices: Choices | None = None
 
 
 class Matrices(NamedTuple):
@@ -175,6 +176,26 @@ def solve_batch(
         return SolvedBatch(responses.alphas, solved, X.schema, options, None, baseline)
 
 
+class SharedDesign:
+    """One design for so many fits of any responses, and an engine for each worker."""
+
+    def __init__(self, problem: Problem, team: Team, fits: int) -> None:
+        X, options = problem.X, problem.options
+        self.design = design = problem.design()
+        pays = _tuning.GRAM_COLUMNS_PER_PROBLEM * fits >= design.p
+        if pays and affords_gram(X, design, options):
+            Moments.of([design], None, team)[0].install(design)
+        tabulate(X, design, team)
+        self.team, self.has_gram = team, design.prepared
+        maker = Engines(design, options)
+        maker.weights.prepare(team)
+        self.engines = [maker.new(team, team.size) for _ in range(team.size)]
+
+    def products(self, responses: Array) -> Array | None:
+        """Return Zᵀy for each response, if the engines work from the Gram matrix."""
+        return self.design.products(responses, self.team) if self.has_gram else None
+
+
 class _Batch:
     """Solves the problems in chunks, each of which is a task for the team."""
 
@@ -226,19 +247,13 @@ class _Batch:
         weights, alphas = self.responses.shared_weights, self.responses.alphas
         if weights is not None:
             X.require_finite(np.flatnonzero(weights == 0))
-        design = new_design(X, weights, options, self.budget)
-        pays = _tuning.GRAM_COLUMNS_PER_PROBLEM * len(alphas) >= design.p
-        if pays and affords_gram(X, design, options):
-            Moments.of([design], None, team)[0].install(design)
-        tabulate(X, design, team)
-        has_gram, maker = design.prepared, Engines(design, options)
-        maker.weights.prepare(team)
-        engines = [maker.new(team, team.size) for _ in range(team.size)]
-
+        problem = Problem(X, np.empty((0, X.shape[0])), weights, options, self.budget)
+        shared = SharedDesign(problem, team, len(alphas))
+        design, engines = shared.design, shared.engines
         lockstep = self.lockstep(engines[0])
 
         def solve(part: slice, responses: Array, worker: int) -> Solved:
-            products = design.products(responses, team) if has_gram else None
+            products = shared.products(responses)
             own, start = [engines[worker]] * len(responses), options.start
             if lockstep is None:
                 return solve_each(own, responses, products, alphas[part], start)

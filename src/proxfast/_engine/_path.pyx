@@ -515,29 +515,30 @@ def solve_each(
     list engines, cnp.ndarray responses not None, cnp.ndarray products,
     cnp.ndarray alphas not None, cnp.ndarray start, const Py_ssize_t[:] without=None,
 ):
-    """Solve a problem for each row of `responses`, with its engine and its alpha.
+    """Solve a problem for each row of `responses`, with its engine and its alphas.
 
-    `products` has the row's Zᵀy, or is None. `start` is None, shared, or has a row for
-    each. The GIL is released once for them all. `without` has a feature that each
-    problem may not use, for plain lassos whose weights no other thread shares.
+    Each has one alpha, or a row of descending ones. `products` has the row's Zᵀy, or is
+    None. `start` is None, shared, or has a row for each. The GIL is released once for
+    them all. `without` has a feature that each problem may not use, for plain lassos
+    at one alpha, whose weights no other thread shares.
     """
     cdef Solutions solutions = Solutions((<Engine?>engines[0]).design.outputs)
     cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
     cdef void** solvers = <void**>solutions.pointers(NULL, count)
     cdef const double* known = data(products)
     cdef const double* coef = data(start)
+    cdef const double* grids = data(alphas)
+    cdef Py_ssize_t m = alphas.shape[1] if alphas.ndim == 2 else 1
     for i in range(count):
         solvers[i] = <void*>(<Engine?>engines[i])
     with nogil:
         for i in range(count):
             (<Engine>solvers[i]).begin(<double*>responses.data + i * n, known)
-            (<Engine>solvers[i]).start_from(coef, (<double*>alphas.data)[i])
+            (<Engine>solvers[i]).start_from(coef, grids[i * m])
             if without is None:
-                (<Engine>solvers[i]).follow(<double*>alphas.data + i, 1, solutions)
+                (<Engine>solvers[i]).follow(grids + i * m, m, solutions)
             else:
-                (<Engine>solvers[i]).solve_without(
-                    without[i], (<double*>alphas.data)[i], solutions
-                )
+                (<Engine>solvers[i]).solve_without(without[i], grids[i], solutions)
             if known != NULL:
                 known += products.shape[1]
             if coef != NULL and start.ndim == 2:

@@ -25,6 +25,8 @@ FOLD_MOMENT_ROWS = 20
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64
 LARGEST_RIDGE_CHUNK = 256
+# Coefficients in one task of paths, which should stay in the cache to be scored.
+PATH_CHUNK_ENTRIES = 1 << 17
 # Chunks per thread whose solutions wait before they join the result.
 WAVE = 64
 

@@ -6,6 +6,7 @@ from proxfast._inputs._arrays import EPS, Array
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
+    Norms,
     Scaling,
     System,
     centred_rows,
@@ -94,10 +95,13 @@ class Dual(System):
         K *= self.roots[:, None]
         self.matrix = K
 
-    def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
-        repeats, rounding = len(alphas) // len(Y), self.kernel.rounding
+    def sides(self, Y: Array) -> tuple[Array, Array, Array, float]:
         Z, means = centred_rows(Y[:, self.rows], self.weights, self.centred)
         Z = Z * self.roots
+        return Z, dots(Z, Z), means, self.kernel.rounding
+
+    def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
+        repeats, (Z, _, means, rounding) = len(alphas) // len(Y), self.sides(Y)
         a, fitted = shifted.solve(Z, alphas)
         Z = np.tile(Z, (repeats, 1))
         residuals, squares = Z - fitted, dots(Z, Z)
@@ -127,3 +131,17 @@ class Dual(System):
             gaps / 2 + intercept_errors(coef, centres, intercepts),
             squares / 2,
         )
+
+    def predicting(self, rows: Array) -> Array:
+        K = self.kernel.matrix[np.ix_(rows, self.rows)] - self.means
+        K -= (K @ self.weights * self.centred)[:, None]
+        return np.asarray(K * self.roots)
+
+    def bounds(self, norms: Norms, alphas: Array) -> tuple[Array, Array]:
+        squares, products, lengths, residuals, rounding = norms
+        size = np.linalg.norm(self.lengths)
+        in_b = rounding * lengths * size
+        residuals = residuals + 2 * in_b * size + rounding * np.sqrt(squares)
+        gaps = (residuals**2 + alphas * in_b**2) / 2
+        # The dual objective, alpha·(z·a − a·residual)/2, is below the least primal one.
+        return gaps, alphas * (products / 2 - lengths * residuals)

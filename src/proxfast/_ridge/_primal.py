@@ -8,6 +8,7 @@ from proxfast._matrix._moments import Moments
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
+    Norms,
     Scaling,
     System,
     centred_rows,
@@ -43,8 +44,7 @@ class Primal(System):
         self.curvatures, self.centres = self.matrix.diagonal(), centres * self.centred
         self.response, self.of_response = response, second[-1:].copy()
 
-    def _products(self, Y: Array) -> tuple[Array, Array, Array, float]:
-        """Return Aᵀz, ‖z‖² and the mean for each row, and the first two's rounding."""
+    def sides(self, Y: Array) -> tuple[Array, Array, Array, float]:
         if Y is self.response:
             own = self.of_response
             return own[:, :-1], own[:, -1], self.centres[-1:], self.rounding
@@ -57,7 +57,7 @@ class Primal(System):
         return products * self.inverse_scales, dots(weighted, Y), means, rounding
 
     def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
-        products, squares, means, rounding = self._products(Y)
+        products, squares, means, rounding = self.sides(Y)
         b, curved = shifted.solve(products, alphas)
         repeats = len(alphas) // len(Y)
         products, squares = np.tile(products, (repeats, 1)), np.tile(squares, repeats)
@@ -81,3 +81,16 @@ class Primal(System):
             slopes**2 / (2 * alphas) + lost,
             squares / 2,
         )
+
+    def predicting(self, rows: Array) -> Array:
+        centred = self.X.toarray(rows) - self.centres[:-1]
+        return np.asarray(centred * self.inverse_scales)
+
+    def bounds(self, norms: Norms, alphas: Array) -> tuple[Array, Array]:
+        squares, products, lengths, residuals, rounding = norms
+        rounding += len(self.matrix) * EPS
+        size = np.sqrt(self.curvatures.sum())
+        reach = np.sqrt(squares) + lengths * size
+        gaps = (residuals + rounding * reach * size) ** 2 / (2 * alphas)
+        errors = rounding * reach**2 + lengths * residuals
+        return gaps, (squares - products) / 2 - errors

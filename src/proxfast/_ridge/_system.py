@@ -81,6 +81,16 @@ class Fits(NamedTuple):
         )
 
 
+class Norms(NamedTuple):
+    """What is known of solutions x of (M + alpha·I)·x = g, as responses × alphas."""
+
+    squares: Array  # ‖z‖²
+    products: Array  # g·x, to within lengths·residuals
+    lengths: Array  # at least ‖x‖
+    residuals: Array  # at least ‖(M + alpha·I)·x − g‖
+    rounding: float  # in M and g
+
+
 class System(ABC):
     """One Gram matrix of A, from which any response is fitted at any alpha."""
 
@@ -97,6 +107,18 @@ class System(ABC):
     @abstractmethod
     def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
         """Return a fit for each alpha. The rows of Y go with them, and may repeat."""
+
+    @abstractmethod
+    def sides(self, Y: Array) -> tuple[Array, Array, Array, float]:
+        """Return each row's right-hand side, ‖z‖² and mean, and the rounding."""
+
+    @abstractmethod
+    def predicting(self, rows: Array) -> Array:
+        """Return the matrix that takes a solution to some rows' centred predictions."""
+
+    @abstractmethod
+    def bounds(self, norms: Norms, alphas: Array) -> tuple[Array, Array]:
+        """Return the gaps of `fit` from above, and its objectives from below."""
 
 
 def centred_rows(Y: Array, weights: Array, centred: bool) -> tuple[Array, Array]:

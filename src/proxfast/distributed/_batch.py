@@ -12,10 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from proxfast._batch import _solve
+from proxfast._batch._choice import Choices, Search
 from proxfast._batch._responses import alpha_of_each
+from proxfast._batch._search import search_batch
 from proxfast._batch._solve import SolvedBatch
 from proxfast._engine._solved import Solved
-from proxfast._inputs import _arrays, _frames, _labels, _sparse
+from proxfast._inputs import _arrays, _frames, _labels, _rows, _sparse
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
@@ -49,9 +51,11 @@ LARGEST_SHARED = 1 << 30
 
 
 def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
-    """Return the fits of a batch, of which Dask holds X or Y."""
+    """Return the fits of a batch whose X or Y is on Dask. `alpha` may be a `Search`."""
+    search, alpha = (alpha, 0.0) if isinstance(alpha, Search) else (None, alpha)
     given: dict[str, Any] = {"X": X, "Y": Y}
     given |= {name: options.get(name) for name in PER_ROW}
+    given |= {} if search is None else search.labels()
     sides = {
         name: unwrapped(values, name) if _arrays.is_lazy(values) else values
         for name, values in given.items()
@@ -63,6 +67,10 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     # Of a Dask frame, only the columns' labels are at hand.
     heads: Any = {k: v._meta if is_frame(v) else v for k, v in given.items()}
     _solve.require_aligned_problems(heads["X"], heads["Y"], alpha, heads, stacked)
+    if search is not None and not stacked:
+        _rows.require_aligned(
+            **{k: v for k, v in sides.items() if not _arrays.is_lazy(v)}
+        )
     X, orders = sides["X"], _category_orders(sides["Y"])
     chunks = Chunks(X) if _arrays.is_lazy(X) and not stacked else None
     sides |= _paired(sides, chunks, stacked)
@@ -88,17 +96,25 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
     if _arrays.is_lazy(checked.strata):
         checked = checked._replace(strata=checked.strata.compute())
     alphas = alpha_of_each(alpha, Y.shape[axis])
-    tasks = _tasks(X, Y, alphas, sides, axis, checked)
+    tasks = _tasks(X, Y, alphas, sides, axis, checked, search)
     parts = compute(tasks, checked.n_threads or threads_allowed())
-    solved, baselines = zip(*parts, strict=True)
+    solved, baselines, chosen = zip(*parts, strict=True)
     baseline = baselines[0] and Baseline.joined(baselines)
+    choices = None if search is None else Choices.joined(chosen)
+    alphas = alphas if choices is None else choices.alphas
     return SolvedBatch(
-        alphas, Solved.joined(solved), schema, checked, n_passes, baseline
+        alphas, Solved.joined(solved), schema, checked, n_passes, baseline, choices
     )
 
 
 def _tasks(
-    X: Any, Y: Any, alphas: Array, sides: dict[str, Any], axis: int, checked: Options
+    X: Any,
+    Y: Any,
+    alphas: Array,
+    sides: dict[str, Any],
+    axis: int,
+    checked: Options,
+    search: Search | None,
 ) -> list[Any]:
     """Return the delayed solutions of each block of problems, along an axis of Y."""
     stacked = axis == 0
@@ -121,7 +137,7 @@ def _tasks(
     sent = checked._replace(
         sample_weight=None, offset=None, exposure=None, n_threads=1, progress=False
     )
-    solve = dask.delayed(_Solver(sent), traverse=False)
+    solve = dask.delayed(_Solver(sent, search), traverse=False)
     return [
         solve(
             matrices[i],
@@ -137,20 +153,23 @@ def _tasks(
 class _Solver:
     """Solves one block of problems, on one thread."""
 
-    def __init__(self, options: Options) -> None:
-        self.options, self.__name__ = options, "proxfast-batch"
+    def __init__(self, options: Options, search: Search | None) -> None:
+        self.options, self.search, self.__name__ = options, search, "proxfast-batch"
 
     def __call__(
         self, X: Any, alphas: Array, start: int, Y: Any, **own: Any
-    ) -> tuple[Solved, Baseline | None]:
+    ) -> tuple[Solved, Baseline | None, Choices | None]:
         try:
             with team_of(1):
                 matrices, options = (
                     _solve.check_matrices(X),
                     self.options._replace(**own),
                 )
-                found = _solve.solve_batch(matrices, Y, alphas, options)
-                return found.solved, found.baseline
+                if self.search is None:
+                    found = _solve.solve_batch(matrices, Y, alphas, options)
+                else:
+                    found = search_batch(matrices, Y, self.search, options)
+                return found.solved, found.baseline, found.choices
         except ValueError as error:
             raise ValueError(f"in the block from problem {start}, {error}") from None
 

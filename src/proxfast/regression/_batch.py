@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from proxfast._batch._solve import SolvedBatch
 from proxfast._problem._options import OptionArguments
 from proxfast.regression._results import Batch
 from proxfast.regression._sources import solve_batch
@@ -35,8 +36,12 @@ def fit_batch(
     Batch
         A problem that misses `tol` is flagged in `converged`, and spoils no other.
     """
-    found = solve_batch(X, Y, alpha, options)
+    return as_batch(solve_batch(X, Y, alpha, options))
+
+
+def as_batch(found: SolvedBatch) -> Batch:
+    """Return the result, with a warning if any problem missed the tolerance."""
     warn_unconverged(found.solved.gaps, found.options, "problems")
-    batch = Batch._of(*found[:-1])
+    batch = Batch._of(*found[:5])
     batch.baseline = found.baseline
     return batch

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from proxfast._batch._choice import Search
+from proxfast._batch._search import check_and_search
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
 from proxfast._matrix._schema import Schema
@@ -36,9 +38,13 @@ def source_for(
 
 
 def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedBatch:
-    """Return the fits of a batch, from Dask's workers if it holds X or Y."""
-    lazy = is_lazy(X) or is_lazy(Y)
-    solve = _distributed().solve_batch if lazy else check_and_solve
+    """Return the fits of a batch, from Dask's workers if it holds X or Y.
+
+    In place of `alpha`, a `Search` says how to choose each problem's.
+    """
+    solve: Any = check_and_search if isinstance(alpha, Search) else check_and_solve
+    if is_lazy(X) or is_lazy(Y):
+        solve = _distributed().solve_batch
     solved: SolvedBatch = solve(X, Y, alpha, options)
     return solved
 

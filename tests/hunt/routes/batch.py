@@ -55,7 +55,10 @@ class Batch(Route):
             options[name] = np.stack([m.options[name] for m in members], axis)
         Y = np.stack([m.y for m in members], axis)
         Y = self.form.column(Y) if Y.ndim == 2 else Y
-        return pf.fit_batch(self.form.matrix(X), Y, alpha, start=start, **options)
+        return self.fit(self.form.matrix(X), Y, alpha, start=start, **options)
+
+    def fit(self, *data, **options):
+        return pf.fit_batch(*data, **options)
 
     def outcomes(self):
         dice, count = self.dice, len(self.members)

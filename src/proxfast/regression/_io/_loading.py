@@ -18,7 +18,7 @@ from proxfast._problem._target import family_of
 from proxfast.families import FAMILIES
 from proxfast.families._family import Outputs
 from proxfast.regression._io._archive import Archive, File, NewerFile, read
-from proxfast.regression._io._saving import BASELINE, PER_MODEL
+from proxfast.regression._io._saving import BASELINE, BATCH_ERRORS, PER_MODEL
 from proxfast.regression._results import (
     OPTIONAL,
     Batch,
@@ -60,7 +60,7 @@ def _build(archive: Archive) -> Saved:
         case "Path":
             return reader.path()
         case "Batch":
-            return Batch(**reader.models())
+            return reader.batch()
         case "CrossValidation":
             return reader.cross_validation()
     raise ValueError(f"unknown kind of result {kind!r:.40}")
@@ -232,6 +232,14 @@ class _Reader:
         path = Path(**self.models(prefix, count))
         _require(np.diff(path.alphas) <= 0, "its alphas do not descend")
         return path
+
+    def batch(self) -> Batch:
+        fields, scoring = self.models(), self.archive.field("scoring", str, None)
+        if scoring is not None:
+            form = "f", fields["alphas"].shape
+            fields |= self.archive.arrays(dict.fromkeys(BATCH_ERRORS, form))
+            _require(~(fields["standard_error"] < 0), "a standard error is negative")
+        return Batch(**fields, scoring=scoring)
 
     def cross_validation(self) -> CrossValidation:
         archive, path = self.archive, self.path()

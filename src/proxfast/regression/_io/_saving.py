@@ -9,7 +9,7 @@ from proxfast._problem._baseline import Baseline
 from proxfast.regression._io._archive import File, write
 
 if TYPE_CHECKING:
-    from proxfast.regression._results import CrossValidation, _Fits
+    from proxfast.regression._results import Batch, CrossValidation, _Fits
 
 # Arrays with an entry for each model, and their kinds of dtype.
 PER_MODEL = {
@@ -24,14 +24,25 @@ PER_MODEL = {
     "deviance": "f",
     "null_deviance": "f",
 }
+# Those that a cross-validated batch adds.
+BATCH_ERRORS = ("mean_error", "standard_error")
 # The arrays of a `Baseline`.
 BASELINE = {"log_steps": "f", "ends": "i", "firsts": "i", "strata": "i", "times": "f"}
 
 
 def save_fits(file: File, fits: "_Fits", kind: str) -> None:
-    """Write a model, a path or a batch."""
+    """Write a model or a path."""
     header, arrays = _shared(fits)
     write(file, header | {"kind": kind}, arrays | _models(fits))
+
+
+def save_batch(file: File, batch: "Batch") -> None:
+    """Write a batch, with its errors if it was cross-validated."""
+    header, arrays = _shared(batch)
+    if batch.scoring is not None:
+        header["scoring"] = batch.scoring
+        arrays |= {name: getattr(batch, name) for name in BATCH_ERRORS}
+    write(file, header | {"kind": "Batch"}, arrays | _models(batch))
 
 
 def save_cross_validation(file: File, cv: "CrossValidation") -> None:

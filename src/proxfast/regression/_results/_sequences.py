@@ -2,11 +2,15 @@
 
 import operator
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from proxfast._inputs import _scalars
+from proxfast._inputs._arrays import Array
+from proxfast.regression._io import _saving
+from proxfast.regression._io._archive import File
 from proxfast.regression._results import _display, _tables
 from proxfast.regression._results._fits import _Fits
 from proxfast.regression._results._model import Model
@@ -80,6 +84,7 @@ class Path(_Models):
         return plot.path(self, ax, **options)
 
 
+@dataclass(eq=False, repr=False)
 class Batch(_Models):
     """Models of separate problems. ``batch[i]`` is a `Model`.
 
@@ -93,7 +98,16 @@ class Batch(_Models):
         As in `Model`.
     reference : ndarray or None
         For Cox, one entry per problem.
+    mean_error, standard_error : ndarray or None
+        From `fit_batch_cv`, each problem's cross-validated error at its alpha, as in
+        `CrossValidation`.
+    scoring : str or None
+        What those errors measure.
     """
+
+    mean_error: Array | None = None
+    standard_error: Array | None = None
+    scoring: str | None = None
 
     def __repr__(self) -> str:
         return f"Batch({self._prefix()}{len(self)} problems, {self._summary()})"
@@ -102,12 +116,20 @@ class Batch(_Models):
         """Return a frame with a row for each problem, in the library that X came from.
 
         It has ``problem``, ``alpha``, ``non_zeros`` (the count of coefficients),
-        ``deviance`` (on the training rows), ``gap`` and ``converged``.
+        ``deviance`` (on the training rows), ``gap`` and ``converged``, and from
+        `fit_batch_cv` the cross-validated ``error`` and ``standard_error``.
         """
         return _tables.as_frame(self._columns(), self.frame_library)
 
+    def save(self, file: File) -> None:
+        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        _saving.save_batch(file, self)
+
     def _columns(self) -> _tables.Columns:
         columns = _tables.models(self, deviance=self.deviance)
+        if self.scoring is not None:
+            columns["error"] = np.array(self.mean_error)
+            columns["standard_error"] = np.array(self.standard_error)
         return {"problem": np.arange(len(self))} | columns
 
     def _repr_html_(self) -> str:
