@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxfast._errors import listed, warn
-from proxfast._inputs import _arrays, _labels, _rows, _scalars
+from proxfast._inputs import _arrays, _labels, _limits, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._inputs._labels import Labels
 from proxfast._problem import _groups
@@ -17,6 +17,7 @@ class Fold(NamedTuple):
 
     test: Array
     train: Array | None = None
+    repeat: int = 0
 
     def can_train(self, weights: Array, n_weighted: int) -> bool:
         """Return whether any of the `n_weighted` rows with weight is left to fit."""
@@ -40,7 +41,7 @@ class HeldOut(NamedTuple):
     counts: Array
     total_weight: float
     total_count: int
-    folds: Array | None = None  # of each row, if they are in memory
+    folds: Array | None = None  # of each row (in each repeat), if they are in memory
 
     def independent_folds(self) -> float:
         """Return the number of folds, but no more than fit in the data side by side.
@@ -64,19 +65,31 @@ def make_folds(
     weights: Array,
     labels: Array | None,
     random_state: Any,
+    repeats: int = 1,
 ) -> list[Fold]:
     """Return the folds that have weight to score. None of them splits a group."""
-    n = len(weights)
-    if hasattr(cv, "split") and not isinstance(cv, str | bytes):
+    n, is_text = len(weights), isinstance(cv, str | bytes)
+    if repeats > 1 and not is_text and (hasattr(cv, "split") or np.iterable(cv)):
+        raise ValueError(
+            "repeats deals the rows anew each time, so it needs a count as cv, not "
+            "fold labels, pairs or a splitter"
+        )
+    if hasattr(cv, "split") and not is_text:
         given = {} if groups is None else {"groups": groups.distinct[groups.codes]}
         try:
             pairs = list(cv.split(X, y, **given))
         except ValueError as error:
             raise ValueError(f"cv could not split the data: {error}") from None
         folds = _from_pairs(pairs, n)
-    elif isinstance(cv, str | bytes) or not np.iterable(cv):
+    elif is_text or not np.iterable(cv):
         count = _scalars.count(cv, "cv, unless fold labels or a splitter,", minimum=2)
-        folds = _dealt(count, np.flatnonzero(weights), groups, labels, random_state)
+        _limits.require_memory(16 * n * repeats, "{} repeats of {} rows", repeats, n)
+        rows, generator = np.flatnonzero(weights), np.random.default_rng(random_state)
+        folds = [
+            fold._replace(repeat=repeat)
+            for repeat in range(repeats)
+            for fold in _dealt(count, rows, groups, labels, generator)
+        ]
     else:
         items: Any = cv if hasattr(cv, "__array__") else list(cv)
         first = items[0] if isinstance(items, list) and items else None
@@ -140,7 +153,7 @@ def with_every_kind(
                 train = fold.train
                 if train is not None:
                     train = np.append(train, np.flatnonzero(taken))
-                fold = Fold(fold.test[~taken[fold.test]], train)
+                fold = Fold(fold.test[~taken[fold.test]], train, fold.repeat)
                 training |= taken & (weights > 0)
                 lacked.add(kind)
         if weights[fold.test].any():
@@ -158,15 +171,20 @@ def with_every_kind(
     return mended
 
 
-def fold_of_each_row(folds: list[Fold], weights: Array) -> Array | None:
-    """Return the fold that scores each row, or −1, unless several folds score one."""
-    found = np.full(len(weights), -1)
+def fold_of_each_row(
+    folds: list[Fold], weights: Array, repeats: int = 1
+) -> Array | None:
+    """Return the fold that scores each row, or −1, with a first axis for any repeats.
+
+    Return None if several folds of one repeat score a row.
+    """
+    found = np.full((repeats, len(weights)), -1)
     for index, fold in enumerate(folds):
         scored = fold.test[weights[fold.test] > 0]
-        if (found[scored] >= 0).any():
+        if (found[fold.repeat, scored] >= 0).any():
             return None
-        found[scored] = index
-    return found
+        found[fold.repeat, scored] = index
+    return found if repeats > 1 else found[0]
 
 
 def is_partition(folds: list[Fold], weights: Array) -> bool:

@@ -13,9 +13,17 @@ LEAST_L1_RATIO = 1e-3
 
 
 class Grid:
-    """Either given values, or a count that waits for the largest alpha."""
+    """Either given values, or a count that waits for the largest alpha.
 
-    def __init__(self, alphas: Any, min_ratio: float | None) -> None:
+    A path over it ends early if it comes to more than `max_features`.
+    """
+
+    def __init__(
+        self, alphas: Any, min_ratio: float | None, max_features: int | None = None
+    ) -> None:
+        if max_features is not None:
+            max_features = _scalars.count(max_features, "max_features", minimum=1)
+        self.max_features = max_features
         self.given: Array | None = None
         self.min_ratio = min_ratio
         if np.ndim(alphas) == 0:
@@ -40,12 +48,27 @@ class Grid:
         """Whether every alpha is zero."""
         return self.given is not None and not self.given.any()
 
-    def values(self, solver: Solver) -> Array:
-        """Return the alphas in descending order."""
+    def require_selection(self, l1_ratio: float) -> None:
+        """Refuse a limit on the features of a ridge."""
+        if self.max_features is not None and l1_ratio == 0:
+            raise ValueError(
+                "max_features cannot be combined with l1_ratio=0, as a ridge keeps "
+                "every feature"
+            )
+
+    def limit_met(self, alphas: Array) -> int | None:
+        """Return `max_features`, if that ended a path after these alphas."""
+        return self.max_features if len(alphas) < self.size else None
+
+    def values(self, solver: Solver, depth: float = 1.0) -> Array:
+        """Return the alphas, descending. A lasso's default end is times `depth`."""
         if self.given is not None:
             return self.given
-        ends = _ridge_range if solver.options.l1_ratio == 0 else _lasso_range
-        largest, ratio = ends(solver)
+        if solver.options.l1_ratio == 0:
+            largest, ratio = _ridge_range(solver)
+        else:
+            largest, ratio = _lasso_range(solver)
+            ratio *= max(depth, ratio)
         if not 1e-300 < largest < np.inf:
             raise ValueError("the alphas of these data leave float64; rescale X or y")
         return largest * (self.min_ratio or ratio) ** np.linspace(0, 1, self.size)

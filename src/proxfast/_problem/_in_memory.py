@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from proxfast._inputs import _rows
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
+from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
@@ -28,12 +30,13 @@ from proxfast._problem._folds import (
 from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._running import Running
-from proxfast._problem._scoring import Scored, Scoring
-from proxfast._problem._source import Folds, Solver, Source
+from proxfast._problem._scoring import Scored, Scoring, blended_predictor
+from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
 from proxfast._problem._starts import solver_with_starts
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._system import System
 from proxfast._runtime._team import Team
+from proxfast.families._classes import Classes
 from proxfast.families._survival import strata_of
 
 T = TypeVar("T")
@@ -86,7 +89,12 @@ class InMemory(Source):
 
     @contextmanager
     def folds(
-        self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
+        self,
+        random_state: Any,
+        scoring: str,
+        n_alphas: int,
+        n_paths: int,
+        demands: Demands = PLAIN,
     ) -> Iterator[Folds]:
         (X, response, weights, _, budget), options = self.problem, self.options
         X = _ridge.for_ridge(X, options, n_alphas)
@@ -98,15 +106,17 @@ class InMemory(Source):
                 f"squared errors of a y of size {size:g} leave float64; rescale y"
             )
         labels = target.family.fold_labels(response)
-        folds = make_folds(*self.given, self.groups, weights, labels, random_state)
+        folds = make_folds(
+            *self.given, self.groups, weights, labels, random_state, demands.repeats
+        )
         folds = with_every_kind(
             folds, target.needed_rows(response), weights, self.groups
         )
-        fits = (len(folds) + 1) * n_alphas * n_paths
+        fits = demands.fits(len(folds), n_alphas * n_paths)
         with Running(X, options, fits, X.pass_cost) as team:
             # The engine of all the data lives on beside those of the other threads.
             problem = Problem(X, response, weights, options, budget // (team.size + 1))
-            yield _Folds(problem, weights, folds, n_alphas, n_paths, team)
+            yield _Folds(problem, weights, folds, n_alphas, n_paths, demands, team)
 
 
 def _solver(
@@ -137,21 +147,27 @@ class _Folds(Folds):
         folds: list[Fold],
         n_alphas: int,
         n_paths: int,
+        demands: Demands,
         team: Team,
     ) -> None:
         self.problem, self.weights, self.folds = problem, weights, folds
-        self.n_alphas, self.team = n_alphas, team
+        self.n_alphas, self.demands, self.team = n_alphas, demands, team
         held = [weights[fold.test] for fold in folds]
         self.held_out = HeldOut(
             np.array([each.sum() for each in held]),
             np.array([np.count_nonzero(each) for each in held]),
             weights.sum(),
             int(np.count_nonzero(weights)),
-            fold_of_each_row(folds, weights),
+            fold_of_each_row(folds, weights, demands.repeats),
         )
-        self.whole_design = problem.design()
+        if demands.keep_predictions and self.held_out.folds is None:
+            raise ValueError(
+                "keep_predictions needs folds that score each row at most once; to "
+                "repeat them, give cv a count, and repeats"
+            )
         self.moments = self._moments()
-        self.kernel = self._kernel() if n_paths == 1 else None
+        # Refits and pilots need the coefficients of X, which a shared kernel hides.
+        self.kernel = self._kernel() if n_paths == 1 and not demands.adaptive else None
 
     def _kernel(self) -> Kernel | None:
         """Return the rows' inner products, if each fold's ridge is a block of those."""
@@ -165,33 +181,34 @@ class _Folds(Folds):
         """Return each fold's held-out moments, if they add up to the training sets."""
         problem, K = self.problem, len(self.folds)
         n, p = problem.X.shape
+        splits = [list(own) for _, own in groupby(self.folds, lambda fold: fold.repeat)]
         if not (
-            problem.wants_gram(self.whole_design, self.n_alphas)
+            problem.wants_gram(problem.design(), self.n_alphas * self.demands.curves)
             and 8 * K * (p + 1) ** 2 <= problem.budget
-            and n >= _tuning.FOLD_MOMENT_ROWS * K
-            and is_partition(self.folds, self.weights)
+            and n >= _tuning.FOLD_MOMENT_ROWS * len(splits[0])
+            and all(is_partition(folds, self.weights) for folds in splits)
         ):
             return None
-        held = (
-            self.weights - fold.training_weights(self.weights) for fold in self.folds
-        )
-        designs = [problem._replace(weights=weights).design() for weights in held]
-        return Moments.of(designs, problem.response, self.team)
+        moments = []
+        for folds in splits:
+            held = (self.weights - f.training_weights(self.weights) for f in folds)
+            designs = [problem._replace(weights=weights).design() for weights in held]
+            moments += Moments.of(designs, problem.response, self.team)
+        return moments
 
     def solver(self, fold: int | None, options: Options) -> Solver:
-        problem, design = self.problem._replace(options=options), self.whole_design
+        problem = self.problem._replace(options=options)
         if fold is not None:
             weights = self.folds[fold].training_weights(self.weights)
             problem = problem._replace(weights=weights)
-            design = problem.design()
-        moments = None
+        design, moments = problem.design(), None
         if self.moments is not None:
-            moments = Moments(design.p)
+            moments, repeat = Moments(design.p), self.folds[fold or 0].repeat
             for index, part in enumerate(self.moments):
-                if index != fold:
+                if index != fold and self.folds[index].repeat == repeat:
                     moments.add(part)
         system = None
-        if self.kernel is not None:
+        if self.kernel is not None and options.l1_ratio == 0:
             shares = _ridge.shares_of(problem.weights, len(self.weights))
             with np.errstate(all="ignore"):
                 system = Dual(self.kernel, shares, in_features=fold is None)
@@ -204,19 +221,46 @@ class _Folds(Folds):
             if index == 0:
                 return solve(None)
             paths = solve(index - 1)
-            return Scored.of(paths, self._errors(index - 1, paths, scoring))
+            scored = Scored.of(paths, self._errors(index - 1, paths, scoring))
+            return scored._replace(
+                paths=paths if self.demands.keep_predictions else None
+            )
 
         whole, *scored = self.team.map(task, len(self.folds) + 1)
         return whole, scored
+
+    def predictions(self, scored: list[Scored], gamma: float, index: int) -> Array:
+        options, n = self.problem.options, len(self.weights)
+        family, outputs = options.target
+        eta = np.full((self.demands.repeats, n, outputs.size), np.nan)
+        for fold, (*_, paths) in zip(self.folds, scored, strict=True):
+            assert paths is not None
+            rows, X = fold.test[self.weights[fold.test] > 0], self._matrix_of(paths)
+            eta[fold.repeat, rows] = blended_predictor(paths, gamma, index, X, rows)
+        offsets = options.target.offsets(options.offset, n, options.exposure)
+        if offsets is not None:
+            eta += offsets.T
+        eta = eta.reshape(len(eta), n, *outputs.shape)
+        if isinstance(family, Classes):
+            means = family.probabilities(eta)
+        else:
+            means = family.predict(eta, None)
+        return means if len(means) > 1 else np.asarray(means[0])
+
+    def _matrix_of(self, paths: list[Solved]) -> Matrix:
+        """Return the matrix that a fold's coefficients multiply."""
+        X = self.problem.X
+        if self.kernel is not None and paths[0].work.took("kernel"):
+            return DenseMatrix(self.kernel.matrix, Schema(X.shape[0]), X.label)
+        return X
 
     def _errors(self, index: int, paths: list[Solved], scoring: Scoring) -> Array:
         if self.moments is not None:
             errors = scoring.from_moments(paths, self.moments[index])
             if errors is not None:
                 return errors
-        fold, weights, (X, response, *_) = self.folds[index], self.weights, self.problem
-        if self.kernel is not None and paths[0].work.took("kernel"):
-            X = DenseMatrix(self.kernel.matrix, Schema(len(weights)), X.label)
+        fold, weights = self.folds[index], self.weights
+        X, response = self._matrix_of(paths), self.problem.response
         return scoring.target.family.fold_error(
             scoring.name,
             partial(scoring.on_rows, paths, X, response, poll=self.team.check),

@@ -23,6 +23,7 @@ class Scored(NamedTuple):
     errors: Array  # gammas × alphas
     gaps: Array  # paths × alphas
     work: Work
+    paths: list[Solved] | None = None  # if they are yet to predict
 
     @classmethod
     def of(cls, paths: list[Solved], errors: Array) -> "Scored":
@@ -80,6 +81,17 @@ class Scoring(NamedTuple):
                 eta = _blend(gamma, etas)
                 out[part] = self.target.errors(self.name, response, weights, eta)
         return errors
+
+
+def blended_predictor(
+    paths: list[Solved], gamma: float, index: int, X: Matrix, rows: Array
+) -> Array:
+    """Return η, less offsets, of one blend of the paths, as rows × outputs."""
+    ends = [path.part(index, index + 1) for path in (paths if gamma < 1 else paths[:1])]
+    etas = [
+        X.predictors(end.dense_coef(X.shape[1]), end.intercepts, rows) for end in ends
+    ]
+    return _blend(gamma, etas)[:, 0]
 
 
 def _blend(gamma: float, ends: list[Array]) -> Array:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,10 @@ from proxfast._problem._problem import Problem
 from proxfast._problem._scoring import Scored, Scoring
 
 T = TypeVar("T")
+
+# A path that may end early is solved in stretches of at most so many alphas, the last
+# of which is at least this share of the first.
+STRETCH, STRETCH_SPAN = 8, 0.5
 
 
 class Solver:
@@ -75,10 +79,18 @@ class Solver:
         refits = self.engine.refit(solved.features, solved.ends)
         return self._improved(np.zeros(len(solved.ends)), refits, solved)
 
-    def existing_path(self, alphas: Array, schema: Schema) -> Solved:
-        """Return the `path`, if it has a solution at every alpha."""
-        solved = self.path(alphas)
-        if self.separating is not None:
+    def existing_path(
+        self, alphas: Array, schema: Schema, max_features: int | None = None
+    ) -> Solved:
+        """Return the `path`, if it has a solution at every alpha.
+
+        It ends before the first solution that has more than `max_features`.
+        """
+        if max_features is None:
+            solved = self.path(alphas)
+        else:
+            solved = self._path_up_to(alphas, max_features)
+        if self.separating is not None and np.isinf(solved.gaps).any():
             raise ValueError(
                 "there is no finite solution, as these unpenalised features separate "
                 f"y: {schema.listed(self.separating)}. The likelihood keeps "
@@ -87,12 +99,51 @@ class Solver:
             )
         return solved
 
+    def _path_up_to(self, alphas: Array, max_features: int) -> Solved:
+        p, done = self.design.features, 0
+        parts: list[Solved] = []
+        while done < len(alphas):
+            stretch = alphas[done : done + STRETCH]
+            part = self.path(stretch[stretch >= STRETCH_SPAN * stretch[0]])
+            # The next stretch goes on from where this one has left the engine.
+            self.options = self.options._replace(start=None)
+            supports = np.split(part.features % p, part.ends[:-1])
+            sizes = np.array([len(np.unique(support)) for support in supports])
+            is_over = (sizes > max_features) & ~np.isinf(part.gaps)
+            kept = int(np.append(is_over, True).argmax())
+            if done + kept == 0:
+                raise ValueError(
+                    f"the fit at the largest alpha, {alphas[0]:.4g}, already has "
+                    f"{sizes[0]} features, more than max_features={max_features}"
+                )
+            parts.append(part.part(0, kept)._replace(work=part.work))
+            done += kept
+            if is_over.any() or np.isinf(part.gaps).any():
+                break
+        return Solved.joined(parts)
+
     def _improved(
         self, alphas: Array, solved: Solved, supports: Solved | None = None
     ) -> Solved:
         if self.problem is None or solved.largest_gap() <= self.options.tol:
             return solved
         return second_try(self.problem, alphas, solved, supports)
+
+
+class Demands(NamedTuple):
+    """What a cross-validation asks of its folds, beyond one curve from one split."""
+
+    curves: int = 1
+    repeats: int = 1
+    adaptive: bool = False
+    keep_predictions: bool = False
+
+    def fits(self, folds: int, per_curve: int) -> int:
+        """Return the number of fits of the folds and of all the rows, with pilots."""
+        return (folds + 1) * (self.curves * per_curve + self.adaptive)
+
+
+PLAIN = Demands()
 
 
 class Folds(ABC):
@@ -109,6 +160,13 @@ class Folds(ABC):
         self, solve: Callable[[int | None], list[Solved]], scoring: Scoring
     ) -> tuple[list[Solved], list[Scored]]:
         """Return the solutions for all the rows, and the scores of each fold's."""
+
+    def predictions(self, scored: list[Scored], gamma: float, index: int) -> Array:
+        """Return each row's prediction by one model of the fold that scored it.
+
+        A source that cannot refuses `Demands.keep_predictions`.
+        """
+        raise NotImplementedError
 
 
 class Source(ABC):
@@ -142,9 +200,14 @@ class Source(ABC):
 
     @abstractmethod
     def folds(
-        self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
+        self,
+        random_state: Any,
+        scoring: str,
+        n_alphas: int,
+        n_paths: int,
+        demands: Demands = PLAIN,
     ) -> AbstractContextManager[Folds]:
         """Split the rows by the `cv` that the source was given.
 
-        Each fold is to be fitted at `n_paths` times `n_alphas` alphas.
+        Each fold is to be fitted at `n_paths` times `n_alphas` alphas, for each curve.
         """

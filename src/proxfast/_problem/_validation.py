@@ -1,5 +1,7 @@
 """Cross-validation of a path, wherever its rows lie."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +9,26 @@ import numpy as np
 from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
 from proxfast._inputs._arrays import Array
+from proxfast._problem import _adaptive
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import Options
 from proxfast._problem._scoring import Scoring
-from proxfast._problem._source import Folds, Solver, Source
+from proxfast._problem._source import Demands, Folds, Solver, Source
 
 GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+class Plan(NamedTuple):
+    """The checked arguments of a cross-validation, other than those of its source."""
+
+    grid: Grid
+    l1_ratios: tuple[float, ...]
+    scoring: str
+    relax: bool
+    random_state: Any
+    repeats: int = 1
+    adaptive: bool = False
+    keep_predictions: bool = False
 
 
 class Validated(NamedTuple):
@@ -29,66 +44,130 @@ class Validated(NamedTuple):
     gaps: Array  # of every fit
     deviations: Array
     null_loss: float
+    penalty_factor: Array | None = None  # if it was adapted
+    # From a gamma and the index of an alpha to the out-of-fold predictions.
+    predict: Callable[[float, int], Array] | None = None
 
 
-def validate(
-    source: Source, grid: Grid, scoring: str, relax: bool, random_state: Any
-) -> Validated:
-    """Fit the path to all the rows and to each training set, and score the folds."""
+def validate(source: Source, plan: Plan) -> list[Validated]:
+    """Return the fits and their errors, for each l1_ratio."""
+    scoring = plan.scoring
     family, outputs = source.options.target
     if not isinstance(scoring, str) or scoring not in family.scorers(outputs):
         raise ValueError(
             f"scoring must be one of {', '.join(family.scorers(outputs))} for "
             f'family="{family.name}", not {scoring!r}'
         )
-    gammas = np.array(GAMMAS if relax else [1.0])
-    left_out: set[int] = set()
-    source.take_references(grid.is_unpenalised)
-    with source.folds(random_state, scoring, grid.size, 2 if relax else 1) as folds:
-        whole = folds.solver(None, source.options)
-        alphas = grid.values(whole)
+    source.take_references(plan.grid.is_unpenalised)
+    curves = _by_folds(source, plan)
+    work = Work.total(curve.paths[0].work for curve in curves)
+    return [
+        curve._replace(paths=[path._replace(work=work) for path in curve.paths])
+        for curve in curves
+    ]
+
+
+def _by_folds(source: Source, plan: Plan) -> list[Validated]:
+    """Return a curve for each l1_ratio, from one set of folds."""
+    counts = plan.grid.size, 2 if plan.relax else 1
+    demands = Demands(
+        len(plan.l1_ratios), plan.repeats, plan.adaptive, plan.keep_predictions
+    )
+    with source.folds(plan.random_state, plan.scoring, *counts, demands) as folds:
+        fits = _FoldFits(source, plan, folds)
+        curves = [fits.curve(l1_ratio) for l1_ratio in plan.l1_ratios]
+    if fits.left_out:
+        warn(
+            "these unpenalised features separate the training set of a fold, so it was "
+            f"fitted without them: {source.schema.listed(sorted(fits.left_out))}"
+        )
+    return curves
+
+
+class _FoldFits:
+    """Fits the training sets, whose pilots serve every l1_ratio."""
+
+    def __init__(self, source: Source, plan: Plan, folds: Folds) -> None:
+        self.options, self.schema = source.options, source.schema
+        self.plan, self.folds = plan, folds
+        self.left_out: set[int] = set()
+        self.pilots: dict[int | None, _adaptive.Adapted] = {}
+
+    def curve(self, l1_ratio: float) -> Validated:
+        """Fit the path to all the rows and to each training set, and score those."""
+        plan, folds, known = self.plan, self.folds, set(self.pilots)
+        gammas = np.array(GAMMAS if plan.relax else [1.0])
+        whole = self._solver(None, l1_ratio)
+        pilot = self.pilots.get(None)
+        alphas = plan.grid.values(whole, pilot.depth if pilot else 1.0)
+        ended = None
+        if plan.grid.max_features is not None:
+            # The folds wait to learn where the path ends.
+            ended = whole.existing_path(alphas, self.schema, plan.grid.max_features)
+            alphas = alphas[: len(ended.ends)]
 
         def solve(fold: int | None) -> list[Solved]:
             if fold is None:
-                solver, solved = whole, whole.existing_path(alphas, source.schema)
+                solver = whole
+                solved = ended or whole.existing_path(alphas, self.schema)
             else:
-                solver, solved = _fold_path(
-                    folds, fold, alphas, source.options, left_out
-                )
-            return [solved, solver.refit(solved)] if relax else [solved]
+                solver = self._solver(fold, l1_ratio)
+                solver, solved = _fold_path(folds, fold, solver, alphas, self.left_out)
+            return [solved, solver.refit(solved)] if plan.relax else [solved]
 
-        paths, scored = folds.run(
-            solve, Scoring(source.options.target, scoring, gammas)
+        scoring = Scoring(self.options.target, plan.scoring, gammas)
+        paths, scored = folds.run(solve, scoring)
+        errors = np.array([fold.errors for fold in scored])
+        gaps = np.array([[path.gaps for path in paths], *(f.gaps for f in scored)])
+        if plan.relax:
+            # A support that separates the data has no unpenalised fit to blend with.
+            absent = np.isinf(gaps[:, 1]).any(axis=0)
+            errors[:, :-1, absent], gaps[:, 1, absent] = np.inf, 0
+        errors[np.isnan(errors)] = np.inf
+        pilots = [each for fold, each in self.pilots.items() if fold not in known]
+        work = Work.total(
+            each.work for part in (paths, scored, pilots) for each in part
         )
-        facts = whole.deviations(), whole.null_loss()
-    if left_out:
-        warn(
-            "these unpenalised features separate the training set of a fold, so it was "
-            f"fitted without them: {source.schema.listed(sorted(left_out))}"
+        return Validated(
+            alphas,
+            [path._replace(work=work) for path in paths],
+            gammas,
+            *_summarise(errors, folds.held_out),
+            errors,
+            folds.held_out,
+            np.append(gaps, [each.gap for each in pilots]),
+            whole.deviations(),
+            whole.null_loss(),
+            pilot.factor if pilot else None,
+            partial(folds.predictions, scored) if plan.keep_predictions else None,
         )
-    errors = np.array([fold.errors for fold in scored])
-    gaps = np.array([[path.gaps for path in paths], *(fold.gaps for fold in scored)])
-    if relax:
-        # A support that separates the data has no unpenalised fit to blend with.
-        absent = np.isinf(gaps[:, 1]).any(axis=0)
-        errors[:, :-1, absent], gaps[:, 1, absent] = np.inf, 0
-    errors[np.isnan(errors)] = np.inf
-    work = Work.total([path.work for path in paths] + [fold.work for fold in scored])
-    paths = [path._replace(work=work) for path in paths]
-    mean, spread = _summarise(errors, folds.held_out)
-    return Validated(
-        alphas, paths, gammas, mean, spread, errors, folds.held_out, gaps, *facts
-    )
+
+    def _solver(self, fold: int | None, l1_ratio: float) -> Solver:
+        options = self.options._replace(l1_ratio=l1_ratio)
+        if self.plan.adaptive:
+            if fold not in self.pilots:
+                self.pilots[fold] = self._pilot(fold)
+            options = options._replace(penalty_factor=self.pilots[fold].factor)
+        return self.folds.solver(fold, options)
+
+    def _pilot(self, fold: int | None) -> _adaptive.Adapted:
+        solver = self.folds.solver(fold, _adaptive.pilot_options(self.options))
+        alphas = _adaptive.pilot_alphas(solver)
+        if fold is None:
+            solved = solver.existing_path(alphas, self.schema)
+        else:
+            solver, solved = _fold_path(self.folds, fold, solver, alphas, self.left_out)
+        return _adaptive.adapted(self.options, solved, solver.deviations())
 
 
 def _fold_path(
-    folds: Folds, fold: int, alphas: Array, options: Options, left_out: set[int]
+    folds: Folds, fold: int, solver: Solver, alphas: Array, left_out: set[int]
 ) -> tuple[Solver, Solved]:
     """Return the path of a training set, which may be separated where y is not.
 
     From the alpha at which that happens, the separating features are `left_out`.
     """
-    solver = folds.solver(fold, options)
+    options = solver.options
     solved, given = solver.path(alphas), options.penalty_factor
     factor = np.full(solver.design.features, 1.0 if given is None else given)
     while (found := solver.separating) and np.isfinite(factor[found]).any():

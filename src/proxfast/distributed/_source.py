@@ -18,7 +18,7 @@ from proxfast._problem._options import (
     given_family,
 )
 from proxfast._problem._problem import Engines
-from proxfast._problem._source import Folds, Solver, Source
+from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
 from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._threads import team_of
@@ -89,10 +89,21 @@ class Chunked(Source):
 
     @contextmanager
     def folds(
-        self, random_state: Any, scoring: str, n_alphas: int, n_paths: int
+        self,
+        random_state: Any,
+        scoring: str,
+        n_alphas: int,
+        n_paths: int,
+        demands: Demands = PLAIN,
     ) -> Iterator[Folds]:
         if scoring == "auc":
             raise ValueError('scoring="auc" ranks all rows, so it cannot take a Dask X')
+        if demands.repeats > 1:
+            raise ValueError("repeats cannot take a Dask X, which is split only once")
+        if demands.keep_predictions:
+            raise ValueError(
+                "keep_predictions holds every row in memory, so it cannot take a Dask X"
+            )
         if count := self.n_folds:
             _survey.require_few_folds(count)
             seed = int(np.random.default_rng(random_state).integers(2**63))
@@ -115,7 +126,7 @@ class Chunked(Source):
                 "for so few groups, pass their labels as cv"
             )
         by_fold = {label: self.by_fold[label] for label in self._trainable()}
-        with self.working((len(by_fold) + 1) * n_alphas * n_paths) as lockstep:
+        with self.working(demands.fits(len(by_fold), n_alphas * n_paths)) as lockstep:
             solver = partial(self.solver, lockstep)
             yield ChunkedFolds(
                 self.chunks, self.assignment, by_fold, self.total, lockstep, solver

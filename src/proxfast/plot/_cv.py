@@ -40,7 +40,8 @@ def cross_validation(
 
     Vertical lines mark `alpha_min` and `alpha_1se`, and the top axis counts the
     non-zeros. If relaxed, the bars are those of `gamma_min`, and each other gamma
-    has a thin curve. Errors that blow up at small alphas run off the top.
+    has a thin curve. So has each other l1_ratio of a list, dashed. Errors that blow up
+    at small alphas run off the top.
 
     Parameters
     ----------
@@ -69,6 +70,10 @@ def cross_validation(
 
     colour = (RED, *OTHER_COLOURS)[len(earlier) % len(COLOURS)]
     points = _draw_errors(ax, cv, colour, is_named=label is not None)
+    others = _draw_other_ratios(ax, cv, None if label is None else colour)
+    if others and label is None:
+        blend = f", {points.get_label()}" if len(cv.gammas) > 1 else ""
+        points.set_label(f"l1_ratio = {cv.l1_ratio_min:g}{blend}")
     for rule, style in RULES.items():
         row, column = cv._choose(rule)
         alpha, name = alphas[column], f"alpha_{rule}"
@@ -88,7 +93,9 @@ def cross_validation(
 
     ax.margins(x=0.02)
     _cut_off_overfitting(ax, cv, view)
-    grids = [np.asarray(line.get_xdata(), float) for line in (*earlier, points)]
+    grids = [
+        np.asarray(line.get_xdata(), float) for line in (*earlier, points, *others)
+    ]
     alpha_axis(ax, np.unique(np.concatenate(grids))[::-1])
     if not earlier:
         counts_axis(ax, alphas, curves.counts, curves.counted)
@@ -122,6 +129,25 @@ def _draw_errors(ax: Axes, cv: CrossValidation, colour: str, is_named: bool) -> 
                 alphas, errors, color=next(colours), lw=0.9, marker=marker, label=label
             )
     return points
+
+
+def _draw_other_ratios(
+    ax: Axes, cv: CrossValidation, colour: str | None
+) -> list[Line2D]:
+    """Draw the l1_ratios that lost: named, unless they share one colour."""
+    lines, colours = [], cycle([colour] if colour else OTHER_COLOURS)
+    for ratio, other in (cv.by_l1_ratio or {}).items():
+        if ratio != cv.l1_ratio_min:
+            lines += ax.plot(
+                other.path.alphas,
+                other.mean_error,
+                color=next(colours),
+                lw=0.9,
+                ls="--",
+                marker="_" if len(other.path) == 1 else "",
+                label="" if colour else f"l1_ratio = {ratio:g}",
+            )
+    return lines
 
 
 def _cut_off_overfitting(

@@ -5,10 +5,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proxfast._inputs import _scalars
+from proxfast._inputs import _arrays, _scalars
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import OptionArguments
-from proxfast._problem._validation import validate
+from proxfast._problem._source import Source
+from proxfast._problem._validation import Plan, Validated, validate
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_at_edge, warn_unconverged
@@ -21,9 +22,13 @@ def fit_cv(
     *,
     cv: Any = 10,
     groups: ArrayLike | None = None,
+    repeats: int = 1,
     alpha_min_ratio: float | None = None,
+    max_features: int | None = None,
     scoring: str | None = "deviance",
     relax: bool = False,
+    adaptive: bool = False,
+    keep_predictions: bool = False,
     random_state: Any = 0,
     **options: Unpack[OptionArguments],
 ) -> CrossValidation:
@@ -45,6 +50,10 @@ def fit_cv(
         A label for each row, such as its patient. No fold scores a group to which it
         is fitted: a count deals whole groups, a splitter is given them, and any folds
         that split one are an error. With a Dask X, `cv` must be a count.
+    repeats : int, default 1
+        How often to deal the folds anew. It needs a count as `cv`, and X in memory.
+    max_features : int, optional
+        As in `fit_path`. The path of all the rows sets where every fold's ends.
     scoring : str, default "deviance"
         The mean deviance, which for least squares is the mean squared error, or
         "mse", "mae", "error_rate" for classes, "auc" for two, or "concordance" for
@@ -52,11 +61,17 @@ def fit_cv(
     relax : bool, default False
         Also choose gamma from 0, 0.25, 0.5, 0.75 and 1, for the model
         gamma·(penalised fit) + (1 − gamma)·(unpenalised fit on its support).
+    adaptive : bool, default False
+        Fit the adaptive lasso: divide each penalty factor by the size of its
+        coefficient in a pilot ridge, which every fold fits to its own training rows.
+    keep_predictions : bool, default False
+        Keep what `CrossValidation.out_of_fold` returns. It needs X in memory.
     random_state : int or numpy.random.Generator, default 0
         Shuffles the rows or groups when `cv` is a number. Classes and events are
         stratified.
     **options
-        As in `fit`.
+        As in `fit`, but `l1_ratio` may be a list to choose from. Each has its own
+        path, on the same folds.
 
     Returns
     -------
@@ -75,9 +90,13 @@ def fit_cv(
         alphas,
         cv=cv,
         groups=groups,
+        repeats=repeats,
         alpha_min_ratio=alpha_min_ratio,
+        max_features=max_features,
         scoring=scoring,
         relax=relax,
+        adaptive=adaptive,
+        keep_predictions=keep_predictions,
         random_state=random_state,
         **options,
     )
@@ -92,27 +111,70 @@ def cross_validate(
     *,
     cv: Any = 10,
     groups: ArrayLike | None = None,
+    repeats: int = 1,
     alpha_min_ratio: float | None = None,
+    max_features: int | None = None,
     scoring: str | None = "deviance",
     relax: bool = False,
+    adaptive: bool = False,
+    keep_predictions: bool = False,
     random_state: Any = 0,
     **options: Unpack[OptionArguments],
 ) -> CrossValidation:
     """Do `fit_cv`, with no warning for a choice at the edge of the grid."""
-    grid = Grid(alphas, alpha_min_ratio)
-    relax = _scalars.switch(relax, "relax")
-    scoring = "deviance" if scoring is None else scoring
+    l1_ratio = options.get("l1_ratio", 1.0)
+    plan = Plan(
+        Grid(alphas, alpha_min_ratio, max_features),
+        _l1_ratios(l1_ratio),
+        "deviance" if scoring is None else scoring,
+        _scalars.switch(relax, "relax"),
+        random_state,
+        _scalars.count(repeats, "repeats", minimum=1),
+        _scalars.switch(adaptive, "adaptive"),
+        _scalars.switch(keep_predictions, "keep_predictions"),
+    )
     if cv is None:
         raise TypeError("cv must be a count, fold labels or a splitter, not None")
+    # The source prepares for a ridge, if there is one among them.
+    options["l1_ratio"] = min(plan.l1_ratios)
+    plan.grid.require_selection(options["l1_ratio"])
     source = source_for(X, y, options, cv, groups)
-    found = validate(source, grid, scoring, relax, random_state)
-    warn_unconverged(found.gaps, source.options, "fits, over all folds and alphas,")
+    curves = validate(source, plan)
+    gaps = np.concatenate([curve.gaps.ravel() for curve in curves])
+    warn_unconverged(gaps, source.options, "fits, over all folds and alphas,")
+    results = {
+        ratio: _result(source, plan, ratio, curve)
+        for ratio, curve in zip(plan.l1_ratios, curves, strict=True)
+    }
+    if np.ndim(l1_ratio) == 0:
+        return results[plan.l1_ratios[0]]
+    return CrossValidation._best_of(results)
+
+
+def _l1_ratios(given: Any) -> tuple[float, ...]:
+    """Return the distinct values of a number or a list, in their order."""
+    if np.ndim(given) == 0:
+        ratios = [_scalars.number(given, "l1_ratio")]
+    else:
+        values = _arrays.plain_array(given, "l1_ratio")
+        if values.ndim != 1 or values.size == 0:
+            raise ValueError("l1_ratio must be a number or a flat, non-empty list")
+        ratios = [_scalars.number(value, "l1_ratio") for value in values.tolist()]
+    if max(ratios) > 1:
+        raise ValueError(f"l1_ratio must be between 0 and 1, not {max(ratios):g}")
+    return tuple(dict.fromkeys(ratios))
+
+
+def _result(
+    source: Source, plan: Plan, l1_ratio: float, found: Validated
+) -> CrossValidation:
+    """Return the result for one l1_ratio."""
     path, *refits = (
         Path._of(
             found.alphas,
             solved,
             source.schema,
-            source.options,
+            source.options._replace(l1_ratio=l1_ratio),
             source.n_passes,
             found.deviations,
             found.null_loss,
@@ -120,19 +182,26 @@ def cross_validate(
         for solved in found.paths
     )
     for each in path, *refits:
+        each.max_features = plan.grid.limit_met(found.alphas)
         each.baseline = source.baseline(each.coef, each.reference)
     result = CrossValidation(
         path=path,
         gammas=found.gammas,
         mean_errors=found.mean_errors,
         standard_errors=found.standard_errors,
-        scoring=scoring,
-        refits=refits[0] if relax else None,
+        scoring=plan.scoring,
+        refits=refits[0] if plan.relax else None,
         all_fold_errors=found.fold_errors,
         reveals_rows=found.held_out.reveals_rows(),
         folds=found.held_out.folds,
+        penalty_factor=found.penalty_factor,
     )
-    if relax and path.baseline is not None:
+    if found.predict is not None:
+        result.predictions = {}
+        for rule in "min", "1se":
+            row, column = result._choose(rule)
+            result.predictions[rule] = found.predict(found.gammas[row], column)
+    if plan.relax and path.baseline is not None:
         least, sparser = result.model("min"), result.model("1se")
         result.baseline = source.baseline(
             np.stack([least.coef, sparser.coef]), [least.reference, sparser.reference]

@@ -130,6 +130,7 @@ def fit_path(
     alphas: int | ArrayLike = 100,
     *,
     alpha_min_ratio: float | None = None,
+    max_features: int | None = None,
     **options: Unpack[OptionArguments],
 ) -> Path:
     """Fit the model of `fit` at many alphas, and certify each.
@@ -146,6 +147,9 @@ def fit_path(
     alpha_min_ratio : float, optional
         The last alpha over the first, for a count: 1e-4, or 0.01 if n < p. For a ridge
         it follows from the spectrum, and is at least 1e-12.
+    max_features : int, optional
+        End the path before the first alpha whose model selects more features than
+        this, unpenalised ones included. `Path.max_features` says if it did.
     **options
         As in `fit`.
 
@@ -153,19 +157,22 @@ def fit_path(
     -------
     Path
     """
-    grid = Grid(alphas, alpha_min_ratio)
+    grid = Grid(alphas, alpha_min_ratio, max_features)
     source = source_for(X, y, options)
+    grid.require_selection(source.options.l1_ratio)
     source.take_references(grid.is_unpenalised)
 
     def solve(solver: Solver) -> Path:
         values = grid.values(solver)
-        solved = solver.existing_path(values, source.schema)
+        solved = solver.existing_path(values, source.schema, grid.max_features)
+        values = values[: len(solved.ends)]
         facts = solver.deviations(), solver.null_loss()
         return Path._of(
             values, solved, source.schema, source.options, source.n_passes, *facts
         )
 
     path = source.run(solve, grid.size)
+    path.max_features = grid.limit_met(path.alphas)
     path.baseline = source.baseline(path.coef, path.reference)
     warn_unconverged(path.gap, source.options, "alphas")
     return path

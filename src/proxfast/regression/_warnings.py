@@ -23,11 +23,11 @@ def warn_unconverged(gaps: Array, options: Options, what: str) -> None:
 
 
 def warn_at_edge(result: CrossValidation) -> None:
-    """Warn if the least error is at an end of the grid."""
+    """Warn if the least error is at an end of the grid, but not at `max_features`."""
     alphas = result.path.alphas
     if alphas[0] == alphas[-1]:
         advice = "only alpha of the grid, so nothing was chosen; give more alphas"
-    elif result.alpha_min == alphas[-1] > 0:
+    elif result.alpha_min == alphas[-1] > 0 and result.path.max_features is None:
         advice = "smallest alpha of the grid; extend it with alpha_min_ratio or alphas"
     elif result.alpha_min == alphas[0]:
         advice = "largest alpha of the grid; a larger one, or no feature, may do better"

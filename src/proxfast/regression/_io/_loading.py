@@ -4,6 +4,7 @@ Format 2 only adds to format 1, so one reader serves both.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -96,10 +97,8 @@ class _Reader:
             ),
             "its family does not match its classes and coefficients",
         )
-        deviations = None
-        if "deviations" in archive:
-            deviations = archive.array("deviations", "f", (p,))
-            _require(~(deviations < 0), "a standard deviation is negative")
+        l1_ratio = archive.field("l1_ratio", float, None)
+        _require(l1_ratio is None or 0 <= l1_ratio <= 1, "odd l1_ratio")
         self.has_baseline = name == "cox" and "baseline_ends" in archive
         if self.has_baseline:
             self.labels, self.strata_columns = self.strata()
@@ -109,14 +108,24 @@ class _Reader:
             "columns": columns,
             "levels": levels,
             "frame_library": archive.field("frame_library", str, None),
-            "deviations": deviations,
+            "l1_ratio": l1_ratio,
             "needs_offset": archive.field("needs_offset", bool),
             "family": name,
             "family_parameters": parameters,
             "classes": classes,
             "n_passes": archive.field("n_passes", int, None),
             "work": archive.field("work", dict, None),
-        }
+        } | self.of_path("")
+
+    def of_path(self, prefix: str) -> dict[str, Any]:
+        """Return the fields that a path shares only with its refits."""
+        deviations = None
+        if prefix + "deviations" in self.archive:
+            deviations = self.archive.array(prefix + "deviations", "f", (self.p,))
+            _require(~(deviations < 0), "a standard deviation is negative")
+        limit = self.archive.field(prefix + "max_features", int, None)
+        _require(limit is None or limit > 0, "odd max_features")
+        return {"deviations": deviations, "max_features": limit}
 
     def frame(self) -> tuple[Any, Any, Any]:
         """Return the names of the features and the columns, and the levels."""
@@ -199,7 +208,7 @@ class _Reader:
 
     def models(self, prefix: str = "", count: int | None = None) -> dict[str, Any]:
         """Return the fields of a `_Fits`."""
-        count = count or math.prod(self.archive.declared("alphas")[0])
+        count = count or math.prod(self.archive.declared(prefix + "alphas")[0])
         forms: dict[str, tuple[str, Shape]] = {
             name: (kinds, (count,))
             for name, kinds in PER_MODEL.items()
@@ -242,27 +251,50 @@ class _Reader:
         return Batch(**fields, scoring=scoring)
 
     def cross_validation(self) -> CrossValidation:
-        archive, path = self.archive, self.path()
-        grid = math.prod(archive.declared("gammas")[0]), len(path)
+        archive = self.archive
+        common = {
+            "scoring": archive.field("scoring", str),
+            "reveals_rows": bool(archive.field("reveals_rows", bool, None)),
+        }
+        best = CrossValidation(**self.curve(""), **common)
+        if (ratios := archive.field("l1_ratios", list, None)) is None:
+            return best
+        _require(
+            all(type(ratio) is float and 0 <= ratio <= 1 for ratio in ratios)
+            and len(set(ratios)) == len(ratios)
+            and best.l1_ratio_min in ratios,
+            "odd l1_ratios",
+        )
+        results = dict.fromkeys(ratios, best)
+        for index, ratio in enumerate(ratios):
+            if ratio != best.l1_ratio_min:
+                prefix = f"curve{index}_"
+                self.shared |= self.of_path(prefix) | {"l1_ratio": ratio}
+                results[ratio] = CrossValidation(**self.curve(prefix), **common)
+        return replace(best, by_l1_ratio=results)
+
+    def curve(self, prefix: str) -> dict[str, Any]:
+        """Return the fields of a cross-validation that belong to one l1_ratio."""
+        archive, path = self.archive, self.path(prefix)
+        grid = math.prod(archive.declared(prefix + "gammas")[0]), len(path)
         forms: dict[str, tuple[str, Shape]] = {"gammas": ("f", grid[:1])}
         forms["mean_errors"] = forms["standard_errors"] = "f", grid
-        if "all_fold_errors" in archive:
-            folds = archive.declared("all_fold_errors")[0][:1]
+        if prefix + "all_fold_errors" in archive:
+            folds = archive.declared(prefix + "all_fold_errors")[0][:1]
             forms["all_fold_errors"] = "f", (*folds, *grid)
-        fields: dict[str, Any] = archive.arrays(forms)
+        if prefix + "penalty_factor" in archive:
+            forms["penalty_factor"] = "f", (self.p,)
+        fields = self.arrays(prefix, forms)
+        fields.update(path=path, refits=None)
         gammas = fields["gammas"]
         _require((gammas >= 0) & (gammas <= 1) & (gammas[-1] == 1), "odd gammas")
         _require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
         _require(~(fields["standard_errors"] < 0), "a standard error is negative")
+        _require(fields.get("penalty_factor", 0) >= 0, "odd penalty factors")
         if len(gammas) > 1:
-            fields["baseline"] = self.baseline("chosen_", np.zeros(2, bool))
-        return CrossValidation(
-            path=path,
-            scoring=archive.field("scoring", str),
-            refits=self.path("refits_", len(path)) if len(gammas) > 1 else None,
-            reveals_rows=bool(archive.field("reveals_rows", bool, None)),
-            **fields,
-        )
+            fields["baseline"] = self.baseline(prefix + "chosen_", np.zeros(2, bool))
+            fields["refits"] = self.path(prefix + "refits_", len(path))
+        return fields
 
 
 def _require_sensible(fields: dict[str, Any]) -> None:

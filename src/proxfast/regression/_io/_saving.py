@@ -49,16 +49,33 @@ def save_cross_validation(file: File, cv: "CrossValidation") -> None:
     """Write a cross-validation, without errors that would give rows away."""
     header, arrays = _shared(cv.path)
     header |= {"kind": "CrossValidation", "scoring": cv.scoring}
-    arrays |= _models(cv.path)
-    for name in ("gammas", "mean_errors", "standard_errors"):
-        arrays[name] = getattr(cv, name)
     if cv.reveals_rows:
         header["reveals_rows"] = True
-    elif cv.all_fold_errors is not None:
+    arrays |= _curve(cv)
+    if cv.by_l1_ratio:
+        header["l1_ratios"] = list(cv.by_l1_ratio)
+    for index, (ratio, other) in enumerate((cv.by_l1_ratio or {}).items()):
+        if ratio != cv.l1_ratio_min:
+            prefix = f"curve{index}_"
+            header[prefix + "max_features"] = other.path.max_features
+            own = _curve(other)
+            own["deviations"] = other.path.deviations
+            arrays |= {prefix + name: array for name, array in own.items()}
+    write(file, header, arrays)
+
+
+def _curve(cv: "CrossValidation") -> dict[str, Any]:
+    """Return the arrays of the fits and the errors at one l1_ratio."""
+    arrays = _models(cv.path)
+    for name in ("gammas", "mean_errors", "standard_errors"):
+        arrays[name] = getattr(cv, name)
+    if cv.all_fold_errors is not None and not cv.reveals_rows:
         arrays["all_fold_errors"] = cv.all_fold_errors
+    if cv.penalty_factor is not None:
+        arrays["penalty_factor"] = cv.penalty_factor
     if cv.refits is not None:
         arrays |= _models(cv.refits, "refits_") | _baseline(cv.baseline, "chosen_")
-    write(file, header, arrays)
+    return arrays
 
 
 def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
@@ -74,7 +91,10 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
         "needs_offset": fits.needs_offset,
         "n_passes": fits.n_passes,
         "work": fits.work,
+        "l1_ratio": fits.l1_ratio,
     }
+    if fits.max_features is not None:
+        header["max_features"] = fits.max_features
     if fits.baseline is not None:
         header["strata"] = fits.baseline.labels
         header["strata_columns"] = fits.baseline.columns

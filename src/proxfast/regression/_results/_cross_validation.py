@@ -1,6 +1,6 @@
 """A cross-validated path, and the models that it chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -33,10 +33,15 @@ class CrossValidation:
     reveals_rows : bool
         Whether the folds are so small that their errors give away single rows', as
         under leave-one-out. `save` then leaves them out.
-    folds : ndarray of int, shape (n,), or None
+    folds : ndarray of int, shape (n,) or (repeats, n), or None
         The fold that scored each row, as an index into `fold_errors`, or −1 if none
         did. None if several scored one row, or for a Dask X. Stratified folds tell of
         each row's y, so files, pickles and copies leave this out.
+    by_l1_ratio : dict of float to CrossValidation, or None
+        If `l1_ratio` was a list, the result for each. All the other attributes are
+        those of `l1_ratio_min`.
+    penalty_factor : ndarray, shape (p,), or None
+        If adaptive, the factors of `path`, from the pilot of all the rows.
     """
 
     path: Path
@@ -50,16 +55,29 @@ class CrossValidation:
     folds: Array | None = None
     # Of the two chosen blends, since a blend's is no blend of its parts' baselines.
     baseline: Baseline | None = None
+    by_l1_ratio: "dict[float, CrossValidation] | None" = None
+    penalty_factor: Array | None = None
+    predictions: dict[str, Array] | None = None  # by rule
+
+    @staticmethod
+    def _best_of(results: "dict[float, CrossValidation]") -> "CrossValidation":
+        """Return the result with the least error: of ties, the nearest to a lasso."""
+        errors = {ratio: each.mean_errors.min() for ratio, each in results.items()}
+        limit = _tied_with(min(errors.values()))
+        best = max(ratio for ratio, error in errors.items() if error <= limit)
+        return replace(results[best], by_l1_ratio=results)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"folds": None}
+        return vars(self) | {"folds": None, "predictions": None}
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
         complement = "1-" if self.scoring in ("auc", "concordance") else ""
+        mixed = f", l1_ratio_min={self.l1_ratio_min:g}" if self.by_l1_ratio else ""
+        adaptive = "" if self.penalty_factor is None else "adaptive, "
         return (
-            f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}, "
-            f"alpha_1se={self.alpha_1se:.4g}, "
+            f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}{mixed}, "
+            f"alpha_1se={self.alpha_1se:.4g}, {adaptive}{self.path._ending()}"
             f"{complement}{self.scoring}={self.mean_error.min():.4g})"
         )
 
@@ -93,6 +111,11 @@ class CrossValidation:
     def alpha_1se(self) -> float:
         """The largest alpha whose error is within one standard error of the least."""
         return float(self.path.alphas[self._choose("1se")[1]])
+
+    @property
+    def l1_ratio_min(self) -> float | None:
+        """The l1_ratio with the least error, which both rules use."""
+        return self.path.l1_ratio
 
     @property
     def gamma_min(self) -> float:
@@ -130,12 +153,45 @@ class CrossValidation:
             model.baseline = self.baseline and self.baseline.at(int(rule == "1se"))
         return model
 
+    def out_of_fold(self, rule: Literal["min", "1se"] = "min") -> Array:
+        """Return each row's prediction by the fold that was not fitted to it.
+
+        It needs ``keep_predictions=True``. Files, pickles and copies leave these out.
+
+        Parameters
+        ----------
+        rule : {"min", "1se"}, default "min"
+            As in `model`.
+
+        Returns
+        -------
+        ndarray, shape (n,), or (n, k) for k classes or tasks
+            As from `Model.predict` with the rows' offset and exposure, or for classes
+            from `Model.predict_proba`. A row that no fold scored has NaN. Repeats add
+            a first axis.
+        """
+        self._choose(rule)
+        if self.predictions is None:
+            raise ValueError(
+                "out_of_fold needs fit_cv(..., keep_predictions=True), and files, "
+                "pickles and copies leave the predictions out"
+            )
+        return self.predictions[rule].copy()
+
     def table(self) -> Any:
         """Return `Path.table` with the ``error`` and ``standard_error`` at each alpha.
 
         They are `mean_error` and `standard_error`, so less is better under any scoring.
+        For a list of l1_ratio the curves follow each other, and ``l1_ratio`` is first.
         """
-        return _tables.as_frame(self._columns(), self.path.frame_library)
+        columns = self._columns()
+        if self.by_l1_ratio:
+            parts = [
+                {"l1_ratio": np.full(len(each.path), ratio)} | each._columns()
+                for ratio, each in self.by_l1_ratio.items()
+            ]
+            columns = {k: np.concatenate([part[k] for part in parts]) for k in parts[0]}
+        return _tables.as_frame(columns, self.path.frame_library)
 
     def plot(self, ax: Any = None, *, label: str | None = None) -> Any:
         """Plot the errors, and return the axes. See `plot.cross_validation`."""
@@ -165,12 +221,17 @@ class CrossValidation:
         """Return the indices of gamma and alpha: of those good enough, the largest."""
         if rule not in ("min", "1se"):
             raise ValueError(f'rule must be "min" or "1se", not {rule!r}')
-        # Errors that differ by rounding alone are ties, as least squares on one
-        # support gives at several alphas.
-        least = self.mean_errors.min()
-        limit = least + 1e-8 * abs(least)
+        limit = _tied_with(self.mean_errors.min())
         if rule == "1se":
             limit += np.nan_to_num(self.standard_errors[self._choose("min")])
         good = self.mean_errors <= limit
         column = int(good.any(axis=0).argmax())
         return len(good) - 1 - int(good[::-1, column].argmax()), column
+
+
+def _tied_with(least: float) -> float:
+    """Return the largest error that differs from the least by rounding alone.
+
+    Least squares on one support gives such ties at several alphas.
+    """
+    return least + 1e-8 * abs(least)

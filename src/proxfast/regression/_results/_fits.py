@@ -21,6 +21,7 @@ from proxfast.regression._predict import RowOptions, predictions
 SHARED = (
     *("feature_names", "needs_offset", "family", "family_parameters", "classes"),
     *("n_passes", "work", "columns", "levels", "frame_library", "deviations"),
+    "l1_ratio",
 )
 # The numbers that a result may lack, and that it otherwise has for each model.
 OPTIONAL = ("reference", "objective", "gap_scale", "deviance", "null_deviance")
@@ -53,6 +54,8 @@ class _Fits:
     deviance: Array | None = None
     null_deviance: Array | None = None
     baseline: Baseline | None = None
+    l1_ratio: float | None = None
+    max_features: int | None = None
 
     @classmethod
     def _of(
@@ -156,6 +159,7 @@ def shared_fields(
         "family": family.name,
         "family_parameters": family.parameters(),
         "classes": outputs.classes,
+        "l1_ratio": options.l1_ratio,
         "n_passes": n_passes,
         "work": solved.work.report(),
     }

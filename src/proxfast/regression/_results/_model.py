@@ -37,6 +37,8 @@ class Model(Start):
         The coefficients, in the units of X.
     intercept : float, or ndarray of shape (k,)
     alpha : float
+    l1_ratio : float or None
+        None for a model that an earlier release stored.
     gap : float
         (primal − dual) / max(primal, floor), a bound on the relative distance from
         the optimal objective. The floor is 1e6·eps times the null objective.
@@ -107,6 +109,7 @@ class Model(Start):
     deviance: float | None = None
     null_deviance: float | None = None
     baseline: Baseline | None = None
+    l1_ratio: float | None = None
 
     @classmethod
     def _of(

@@ -43,13 +43,22 @@ class Path(_Models):
         One entry per alpha.
     reference : ndarray or None
         For Cox, one entry per alpha.
+    l1_ratio : float or None
+        As in `Model`.
+    max_features : int or None
+        The limit that ended the path before the end of its grid, if one did.
     """
 
     def __repr__(self) -> str:
         return (
             f"Path({self._prefix()}{len(self)} alphas from "
-            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._summary()})"
+            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, {self._ending()}"
+            f"{self._summary()})"
         )
+
+    def _ending(self) -> str:
+        limit = self.max_features
+        return "" if limit is None else f"ended by max_features={limit}, "
 
     def at(self, alpha: float) -> Model:
         """Return the model at an alpha of the grid. No other has a certificate."""
