@@ -22,7 +22,7 @@ from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._running import Running
-from proxfast._problem._validation import validate
+from proxfast._problem._validation import Plan, validate
 
 
 def check_and_search(
@@ -115,6 +115,8 @@ def _validated(member: _Member, search: Search) -> tuple[Choices, Work]:
         alpha = 1.0 if search.grid.given is None else search.grid.given[0]
         unknown = alpha, np.nan, np.nan, 0.0, False
         return Choices(*(np.array([each]) for each in unknown)), Work()
-    found = validate(member, search.grid, search.scoring, False, search.generator)
+    ratios = (member.options.l1_ratio,)
+    plan = Plan(search.grid, ratios, search.scoring, False, search.generator)
+    (found,) = validate(member, plan)
     curves = found.alphas[None], found.mean_errors, found.standard_errors
     return search.choose(*curves, np.array([found.gaps.max()])), found.paths[0].work
