@@ -56,3 +56,32 @@ def check_choice(cv):
         if model.gap != max(penalised.gap, refit.gap):
             yield "wrong answer", f"model({rule!r}) has not the larger of two gaps"
         limit += np.nan_to_num(cv.standard_errors[g, a])
+
+
+def check_ending(path, alphas, limit):
+    """Yield the faults of a path that `max_features` may have ended."""
+    if not np.array_equal(path.alphas, alphas[: len(path)]):
+        yield "wrong answer", f"the path has the alphas {path.alphas}"
+    is_short = len(path) < len(alphas)
+    if path.max_features != (limit if is_short else None) or (is_short and not limit):
+        yield "wrong answer", f"{path} does not say why it ends"
+    if limit and max(len(model.selected) for model in path) > limit:
+        yield "wrong answer", f"{path} has more than {limit} features"
+
+
+def check_out_of_fold(problem, cv):
+    """Yield the faults of the predictions, which for least squares give the error."""
+    folds = np.atleast_2d(cv.folds)
+    found, scored = cv.out_of_fold().reshape(*folds.shape, -1), folds >= 0
+    if not np.array_equal(np.isnan(found).any(axis=-1), ~scored):
+        yield "wrong answer", "other rows are predicted than were scored"
+    if problem.family == "gaussian":
+        y, power = (
+            problem.y.reshape(len(problem.y), -1),
+            1 if cv.scoring == "mae" else 2,
+        )
+        misses = (abs(found - y) ** power).sum(axis=-1)[scored]
+        error = np.average(misses, weights=(problem.weights * scored)[scored])
+        given, right = np.array([error, cv.mean_error.min()]) ** (1 / power)
+        if abs(given - right) > 1e-5 * right + 1e-9 * abs(y).max():
+            yield "wrong answer", f"the predictions miss by {given}, not {right}"

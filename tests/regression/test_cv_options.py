@@ -203,6 +203,15 @@ def test_an_adaptive_fold_knows_nothing_of_the_y_that_it_scores(kind):
     assert not np.allclose(first[1::3], second[1::3], 1e-2)
 
 
+def test_adaptive_slope_ranks_the_weighted_coefficients():
+    X, y, options = problem()
+    options["penalty"] = pf.SLOPE(np.linspace(2, 1, 8))
+    cv = pf.fit_cv(X, y, 6, cv=3, adaptive=True, **options)
+    factor = pilot_factors(X, y, np.arange(8), np.ones(8), standardize=False)
+    path = pf.fit_path(X, y, cv.path.alphas, penalty_factor=factor, **options)
+    assert_allclose(cv.path.objective, path.objective, 1e-6)
+
+
 def test_adaptive_finds_nothing_in_noise():
     honest, leaky = [], []
     for seed in range(8):

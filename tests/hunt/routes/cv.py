@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import proxfast as pf
-from hunt.choice import check_choice, check_summary
+from hunt.choice import check_choice, check_ending, check_out_of_fold, check_summary
 from hunt.folds import draw_folds
 from hunt.forms import Arrays
 from hunt.judge import certify, require_convergence
@@ -73,6 +73,57 @@ class CrossValidation(Route):
         if problem.options.get("tol") == TIGHT and all_solved:
             for fold in dice.permutation(len(folds.pairs))[:2]:
                 yield from self.check_fold(cv, fold, i)
+        if dice.chance(0.5):
+            yield from self.check_options(cv, arguments, shares)
+
+    def draw_options(self, plain):
+        """Return some of the options that widen a search, or shorten it."""
+        dice, own = self.dice, self.problem.options.get("l1_ratio", 1)
+        # The judge's SLOPE takes no penalty factors.
+        adaptive = dice.chance(0.4) and "slope" not in self.problem.options
+        extra = {"l1_ratio": own, "adaptive": adaptive}
+        if dice.chance(0.5):
+            extra["l1_ratio"] = [dice.pick(0, 0.4, 1), own]
+        if "random_state" in self.folds.arguments and not self.folds.lacked:
+            extra["repeats"] = dice.pick(1, 2, 3)
+        if np.min(extra["l1_ratio"]) > 0 and dice.chance(0.4):
+            extra["max_features"] = int(dice.integers(1, self.problem.X.shape[1] + 1))
+        return extra | {"keep_predictions": plain.folds is not None}
+
+    def check_options(self, plain, arguments, shares):
+        """Search again, on the same folds at first, and certify what is chosen."""
+        problem, extra = self.problem, self.draw_options(plain)
+        yield "note", f"again with {extra}"
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                alphas = plain.path.alphas
+                cv = self.form.call(pf.fit_cv, problem, alphas, **arguments, **extra)
+        except ValueError as error:
+            # A later repeat may deal a fold that cannot be ranked.
+            unranked = "a fold lacks" in str(error) and extra.get("repeats", 1) > 1
+            if unranked or ("already has" in str(error) and "max_features" in extra):
+                return
+            raise
+        curves = cv.by_l1_ratio or {extra["l1_ratio"]: cv}
+        least = min(each.mean_errors.min() for each in curves.values())
+        if cv.mean_errors.min() > least + 1e-8 * abs(least):
+            yield "wrong answer", f"l1_ratio={cv.l1_ratio_min} has not the least error"
+        if plain.folds is not None:
+            if not np.array_equal(np.atleast_2d(cv.folds)[0], plain.folds):
+                yield "wrong answer", f"the folds change with {extra}"
+            yield from check_out_of_fold(problem, cv)
+        for ratio, each in curves.items():
+            if extra.get("repeats", 1) == 1:
+                yield from check_summary(each, shares, self.folds.repeats)
+            yield from check_choice(each)
+            yield from check_ending(each.path, alphas, extra.get("max_features"))
+            options = problem.options | {"l1_ratio": ratio}
+            if extra["adaptive"]:
+                labels = options.get("feature_groups", range(problem.X.shape[1]))
+                firsts = np.unique(labels, return_index=True)[1]
+                options["penalty_factor"] = each.penalty_factor[firsts]
+            model = {f"the path of {ratio} with {extra}": each.path.at(each.alpha_min)}
+            yield from certify(replace(problem, options=options), model, False)
 
     def check_warnings(self, caught):
         words = [str(warning.message) for warning in caught]
