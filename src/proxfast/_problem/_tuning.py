@@ -26,7 +26,7 @@ FOLD_MOMENT_ROWS = 20
 LARGEST_CHUNK = 64
 LARGEST_RIDGE_CHUNK = 256
 # Coefficients in one task of paths, which should stay in the cache to be scored.
-PATH_CHUNK_ENTRIES = 1 << 17
+PATH_CHUNK_ENTRIES = 1 << 16
 # Chunks per thread whose solutions wait before they join the result.
 WAVE = 64
 

@@ -221,6 +221,13 @@ cdef int take_in(ActiveSet s) except -1 nogil:
     return True
 
 
+cdef inline double end_ahead(Interval interval, double move) noexcept nogil:
+    # A table, since a branch on the sign would be mispredicted half the time.
+    cdef double[2] ends
+    ends[0], ends[1] = interval.low, interval.high
+    return ends[move > 0]
+
+
 cdef bint newton_step(ActiveSet s) noexcept nogil:
     """Move the members towards their minimum, and return whether they reached it."""
     cdef const double* direction = s.factor.solution()
@@ -231,7 +238,7 @@ cdef bint newton_step(ActiveSet s) noexcept nogil:
     cdef double end, move, length = 1, total = 0
     for position in range(size):
         slot, move = slots[position], direction[position]
-        end = s.pieces[slot].high if move > 0 else s.pieces[slot].low
+        end = end_ahead(s.pieces[slot], move)
         total += move
         if length * fabs(move) > fabs(end - coef[slot]):
             length, blocker = fabs((end - coef[slot]) / move), position
@@ -241,7 +248,7 @@ cdef bint newton_step(ActiveSet s) noexcept nogil:
         return True
     for position in range(size):
         slot, move = slots[position], direction[position]
-        end = s.pieces[slot].high if move > 0 else s.pieces[slot].low
+        end = end_ahead(s.pieces[slot], move)
         coef[slot] += length * move
         u[position] *= 1 - length
         if position == blocker or (move != 0 and (coef[slot] - end) * move >= 0):
