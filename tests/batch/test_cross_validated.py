@@ -98,11 +98,40 @@ def test_a_ridge_stays_in_the_eigenbasis(shape):
     assert work["passes"] < 30  # for 1200 fits
 
 
+@pytest.mark.parametrize("shape", [(90, 40), (60, 90)])
+def test_a_long_grid_of_ridges_has_the_errors_of_plain_solves(shape):
+    (X, Y), alphas = data(*shape), np.geomspace(30, 0.03, 100)
+    folds, errors = np.arange(len(X)) % 3, 0
+    for fold in range(3):
+        centre, mean = X[folds != fold].mean(axis=0), Y[folds != fold].mean(axis=0)
+        A, Z = X[folds != fold] - centre, Y[folds != fold] - mean
+        ridges = len(A) * alphas[:, None, None] * np.eye(shape[1])
+        coef = np.linalg.solve(A.T @ A + ridges, A.T @ Z)
+        misses = (X[folds == fold] - centre) @ coef + mean - Y[folds == fold]
+        errors += (misses**2).mean(axis=1) / 3
+    batch = pf.fit_batch_cv(X, Y, alphas, cv=folds, l1_ratio=0)
+    assert_array_equal(batch.alphas, alphas[errors.argmin(axis=0)])
+    assert_allclose(batch.mean_error, errors.min(axis=0), rtol=1e-10)
+
+
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_a_constant_response(l1_ratio):
     X, Y = data()
     Y[:, 1] = 0
     assert check(X, Y, l1_ratio=l1_ratio).mean_error[1] == 0
+
+
+@pytest.mark.parametrize("shape", [(N, P), (N, 70)])
+@pytest.mark.parametrize("gains", [(1.05, 1), (1, 1.05)])
+def test_a_wrong_eigendecomposition_is_noticed(monkeypatch, shape, gains):
+    (X, Y), eigh = data(*shape), np.linalg.eigh
+    options = {"alphas": 12, "cv": 4, "l1_ratio": 0, "tol": 1e-10}
+    sound = pf.fit_batch_cv(X, Y, **options)
+    monkeypatch.setattr(
+        np.linalg, "eigh", lambda M: [*map(np.multiply, eigh(M), gains)]
+    )
+    batch = pf.fit_batch_cv(X, Y, **options)
+    assert_allclose(batch.mean_error, sound.mean_error, rtol=1e-4)
 
 
 def test_a_ridge_that_rounding_hides_goes_to_the_engine():

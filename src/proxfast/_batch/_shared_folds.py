@@ -184,7 +184,9 @@ class _Waves:
             return paths.score(Y, own, worker)
 
         paths.prepare()
-        size = _tuning.PATH_CHUNK_ENTRIES // (alphas.shape[1] * min(n, p))
+        # A fit's coefficients, or under an absolute error its many predictions.
+        entries = max(min(n, p), len(fold.test) * (self.search.scoring == "mae"))
+        size = _tuning.PATH_CHUNK_ENTRIES // (alphas.shape[1] * entries)
         return self._map(score, wave, min(size, _tuning.LARGEST_CHUNK))
 
     @np.errstate(all="ignore")
@@ -279,9 +281,11 @@ class _Ridges:
         turned, means, gaps = spectrum.fit(Y)
         targets, rest = held.targets(Y[:, self.rows] - means[:, None])
         errors = np.empty((len(Y), len(spectrum.alphas)))
-        for out, gains in zip(errors.T, spectrum.gains, strict=True):
+        for alphas, some, predictions in spectrum.predictions(turned, held.columns):
             team.check()
-            out[:] = held.errors(turned @ (held.columns * gains).T, targets) + rest
+            errors[some, alphas] = (
+                held.errors(predictions, targets[some]) + rest[some]
+            ).T
         missed = np.flatnonzero(~(gaps <= self.paths.training.options.tol))
         proved = (len(Y) - len(missed)) * len(spectrum.alphas)
         team.add_progress(proved)

@@ -183,7 +183,7 @@ def _fold_path(
 def _summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:
     """Return the mean over the folds, and its standard error, or NaN for one fold."""
     shares, folds = held_out.weights, held_out.independent_folds()
-    mean = np.average(errors, axis=0, weights=shares)
+    mean = np.average(errors, axis=0, weights=shares / shares.sum())
     if folds < 1 + 1e-9:
         return mean, np.full_like(mean, np.nan)
     finite = np.isfinite(mean)
