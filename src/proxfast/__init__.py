@@ -63,6 +63,9 @@ from proxfast.functions._structured import (
     SparseGroupNorm,
 )
 from proxfast.functions._variation import FusedLasso, TotalVariation1D, TotalVariation2D
+from proxfast.inference._debiased import fit_debiased
+from proxfast.inference._results import Debiased, Stability
+from proxfast.inference._stability import fit_stability
 from proxfast.regression._batch import fit_batch
 from proxfast.regression._batch_cv import fit_batch_cv
 from proxfast.regression._cv import fit_cv
@@ -86,6 +89,7 @@ __all__ = [
     "Conjugate",
     "ConvergenceWarning",
     "CrossValidation",
+    "Debiased",
     "Distance",
     "DivergenceError",
     "EigenvalueLift",
@@ -141,6 +145,7 @@ __all__ = [
     "SparseGroupNorm",
     "SquaredHingeLoss",
     "SquaredNormL2",
+    "Stability",
     "Sum",
     "Tilt",
     "TotalVariation1D",
@@ -156,7 +161,9 @@ __all__ = [
     "fit_batch",
     "fit_batch_cv",
     "fit_cv",
+    "fit_debiased",
     "fit_path",
+    "fit_stability",
     "gradient_mapping",
     "instruction_set",
     "ista",

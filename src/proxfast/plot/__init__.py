@@ -1,4 +1,4 @@
-"""Plots of paths, errors, convergence and survival. They need the extra ``plot``."""
+"""Plots of fits, their uncertainty and convergence. They need the extra ``plot``."""
 
 try:
     import matplotlib  # noqa: F401
@@ -11,7 +11,15 @@ except ModuleNotFoundError as error:
 
 from proxfast.plot._convergence import convergence
 from proxfast.plot._cv import cross_validation
+from proxfast.plot._features import intervals, stability
 from proxfast.plot._path import path
 from proxfast.plot._survival import survival
 
-__all__ = ["convergence", "cross_validation", "path", "survival"]
+__all__ = [
+    "convergence",
+    "cross_validation",
+    "intervals",
+    "path",
+    "stability",
+    "survival",
+]

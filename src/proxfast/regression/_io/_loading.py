@@ -5,7 +5,7 @@ Format 2 only adds to format 1, so one reader serves both.
 
 import math
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,10 +29,13 @@ from proxfast.regression._results import (
     _Fits,
 )
 
-Saved: TypeAlias = Model | Path | Batch | CrossValidation
+if TYPE_CHECKING:
+    from proxfast.inference._results import Debiased, Stability
+
+Saved: TypeAlias = "Model | Path | Batch | CrossValidation | Stability | Debiased"
 
 
-def load(file: File) -> Model | Path | Batch | CrossValidation:
+def load(file: File) -> Saved:
     """Read a result that its ``save`` method wrote.
 
     The file holds plain arrays, so loading it runs no code.
@@ -43,7 +46,7 @@ def load(file: File) -> Model | Path | Batch | CrossValidation:
 
     Returns
     -------
-    Model, Path, Batch or CrossValidation
+    Model, Path, Batch, CrossValidation, Stability or Debiased
 
     Raises
     ------
@@ -54,7 +57,12 @@ def load(file: File) -> Model | Path | Batch | CrossValidation:
 
 
 def _build(archive: Archive) -> Saved:
-    kind, reader = archive.field("kind", str), _Reader(archive)
+    kind = archive.field("kind", str)
+    if kind in ("Stability", "Debiased"):
+        from proxfast.inference import _files  # which builds on this package
+
+        return _files.build(kind, archive)
+    reader = _Reader(archive)
     match kind:
         case "Model":
             return Model._at(_Fits(**reader.models(count=1)), 0)
@@ -72,6 +80,27 @@ def _require(holds: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
+def read_frame(archive: Archive, p: int) -> tuple[Any, Any, Any]:
+    """Return the names of the features and the columns, and the levels."""
+    names = archive.field("feature_names", list, None)
+    columns = archive.field("columns", list, None)
+    levels = archive.field("levels", dict, None)
+    if columns is not None or levels is not None:
+        texts = [columns, *(levels or {}).values()]
+        _require(
+            all(type(each) is list and set(map(type, each)) == {str} for each in texts)
+            and levels
+            and list(levels) == [name for name in columns if name in levels],
+            "its levels do not match its columns",
+        )
+        names = Schema.of_frame(columns, levels, np.zeros(len(columns)), None).names
+    _require(
+        names is None or (len(names) == p and set(map(type, names)) == {str}),
+        f"it does not name {p} features",
+    )
+    return names, columns, levels
+
+
 class _Reader:
     """Takes from an archive what all its models share, and then the models."""
 
@@ -81,11 +110,7 @@ class _Reader:
         self.outputs = archive.declared("intercept")[0][1:]
         _require(len(self.outputs) < 2, "its intercepts have too many axes")
         _require(0 < p * math.prod(self.outputs) <= BLAS_LIMIT, f"it has {p} features")
-        names, columns, levels = self.frame()
-        _require(
-            names is None or (len(names) == p and set(map(type, names)) == {str}),
-            f"it does not name {p} features",
-        )
+        names, columns, levels = read_frame(archive, p)
         name = archive.field("family", str)
         parameters = archive.field("family_parameters", dict, None)
         if archive.version > 1 and name not in FAMILIES:
@@ -126,23 +151,6 @@ class _Reader:
         limit = self.archive.field(prefix + "max_features", int, None)
         _require(limit is None or limit > 0, "odd max_features")
         return {"deviations": deviations, "max_features": limit}
-
-    def frame(self) -> tuple[Any, Any, Any]:
-        """Return the names of the features and the columns, and the levels."""
-        names = self.archive.field("feature_names", list, None)
-        columns = self.archive.field("columns", list, None)
-        levels = self.archive.field("levels", dict, None)
-        if columns is None and levels is None:
-            return names, None, None
-        texts = [columns, *(levels or {}).values()]
-        _require(
-            all(type(each) is list and set(map(type, each)) == {str} for each in texts)
-            and levels
-            and list(levels) == [name for name in columns if name in levels],
-            "its levels do not match its columns",
-        )
-        schema = Schema.of_frame(columns, levels, np.zeros(len(columns)), None)
-        return schema.names, columns, levels
 
     def strata(self) -> tuple[Any, Any]:
         """Return the labels of the strata, and the names of their columns."""

@@ -1,0 +1,188 @@
+"""Stability selection by complementary pairs (Shah and Samworth, 2013)."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proxfast._engine._solved import Solved, Work
+from proxfast._errors import warn
+from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs._arrays import Array
+from proxfast._problem._folds import make_folds
+from proxfast._problem._grid import Grid
+from proxfast._problem._in_memory import InMemory
+from proxfast._problem._norms import GroupNorm
+from proxfast._problem._options import OptionArguments, Options
+from proxfast._problem._source import Solver
+from proxfast.inference._bounds import ASSUMPTIONS, false_selections, most_features
+from proxfast.inference._results import Stability, shared_fields
+from proxfast.inference._stretches import stretches
+from proxfast.regression._sources import source_for
+from proxfast.regression._warnings import warn_unconverged
+
+GRID = Grid(100, None)
+
+
+def fit_stability(
+    X: Any,
+    y: ArrayLike,
+    expected_false: float = 1.0,
+    *,
+    threshold: float = 0.75,
+    pairs: int = 50,
+    assumption: str = "unimodal",
+    groups: ArrayLike | None = None,
+    random_state: Any = 0,
+    **options: Unpack[OptionArguments],
+) -> Stability:
+    """Select the features that enter the path early in most halves of the rows.
+
+    The rows are split in two, `pairs` times, and each half chooses the first q of the p
+    penalised features to enter its path. With τ the threshold, the expected number of
+    false selections is at most q²/(p·(2τ − 1)), or about half of that if frequencies
+    are unimodal (Shah and Samworth, 2013). q is the largest, up to p/2, that keeps this
+    within `expected_false`.
+
+    Parameters
+    ----------
+    X, y
+        As in `fit`, in memory.
+    expected_false : float, default 1.0
+        The most false selections to allow, on average. A feature counts as false if a
+        half chooses it no more often than at random, with probability q/p.
+    threshold : float, default 0.75
+        The share of the halves that must choose a feature, above 0.5.
+    pairs : int, default 50
+        The number of splits. Classes and events are stratified.
+    assumption : {"unimodal", "none"}, default "unimodal"
+        What the bound assumes of the share of pairs that choose a false feature twice.
+    groups : array_like, optional
+        A label for each row, such as its patient. A group stays in one half.
+    random_state : int or numpy.random.Generator, default 0
+        Draws the halves.
+    **options
+        As in `fit`, but `standardize` defaults to True, since otherwise noise in large
+        units is chosen every time. Each of the `feature_groups` counts as one feature.
+        Unpenalised features count towards neither p nor q.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 40))
+    >>> fit_stability(X, X[:, 3] - X[:, 7] + rng.standard_normal(100)).selected
+    [3, 7]
+    """
+    expected_false = _scalars.number(expected_false, "expected_false", positive=True)
+    threshold = _scalars.share(threshold, "threshold")
+    if threshold <= 0.5:
+        raise ValueError(f"threshold must be above 0.5, not {threshold}")
+    pairs = _scalars.count(pairs, "pairs", minimum=1)
+    rule = threshold, pairs, _scalars.one_of(assumption, "assumption", ASSUMPTIONS)
+    if _arrays.is_lazy(X):
+        raise TypeError("fit_stability cannot take a Dask X; compute it first")
+
+    def halves() -> Iterator[tuple[Array, Array]]:
+        # The source asks for these only once it has checked the rows.
+        yield from _halves(source, pairs, np.random.default_rng(random_state))
+
+    given: OptionArguments = {"standardize": True, **options}
+    source = source_for(X, y, given, halves(), groups)
+    assert isinstance(source, InMemory)
+    source.take_references(unpenalised=False)
+    checked = source.options._replace(start=None)
+    if checked.l1_ratio == 0:
+        raise ValueError("l1_ratio=0 is a ridge, which selects no features")
+    is_grouped = isinstance(checked.norm, GroupNorm)
+    codes = checked.norm.codes if is_grouped else np.arange(source.schema.p)
+
+    with source.folds(random_state, "deviance", GRID.size, 1) as folds:
+        whole = folds.solver(None, checked)
+        whole.existing_path(GRID.values(whole)[:1], source.schema)
+        competes = np.bincount(codes, _can_compete(checked, whole.deviations())) > 0
+        p = int(competes.sum())
+        q = most_features(expected_false, p, *rule)
+
+        def task(half: int, worker: int) -> tuple[Array, Array, Work]:
+            solver = folds.solver(half, checked)
+            chosen, solved = _first_to_enter(solver, codes, competes, q)
+            folds.team.add_progress(GRID.size - len(solved.ends))
+            return chosen, solved.gaps, solved.work
+
+        chosen, gaps, works = zip(*folds.team.map(task, 2 * pairs), strict=True)
+    if separated := sum(bool(np.isinf(each).any()) for each in gaps):
+        warn(
+            f"unpenalised features separate y in {separated} of the {2 * pairs} "
+            "halves, which chose no more; penalise those features, or bound them"
+        )
+    solved_gaps = np.concatenate([each[~np.isinf(each)] for each in gaps])
+    warn_unconverged(solved_gaps, checked, "fits, over all halves and alphas,")
+    counts = np.bincount(np.concatenate(chosen), minlength=len(competes))
+    return Stability(
+        frequency=counts[codes] / (2 * pairs),
+        feature_groups=codes,
+        threshold=threshold,
+        expected_false=false_selections(q, p, *rule),
+        max_features=q,
+        pairs=pairs,
+        **shared_fields(source.schema, checked, solved_gaps, Work.total(works)),
+    )
+
+
+def _halves(
+    source: Any, pairs: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Yield each half of each split, with the other half."""
+    X, response, weights, options, _ = source.problem
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    rows, groups = np.flatnonzero(weights), source.groups
+    if (count := len(rows if groups is None else np.unique(groups.codes[rows]))) < 4:
+        what = "rows" if groups is None else "groups"
+        raise ValueError(f"fit_stability needs at least 4 {what} to halve, not {count}")
+    labels = options.target.family.fold_labels(response)
+    for _ in range(pairs):
+        one, other = make_folds(2, None, None, groups, weights, labels, rng)
+        yield one.test, other.test
+        yield other.test, one.test
+
+
+def _can_compete(options: Options, deviations: Array) -> Array:
+    """Mark the features that the penalty decides on. Others would flatter the bound."""
+    factor, (lower, upper) = options.penalty_factor, options.bounds
+    competes = deviations > 0
+    if factor is not None:
+        competes &= (factor > 0) & (factor < np.inf)
+    if lower is not None and upper is not None:
+        competes &= (lower <= 0) & (upper >= 0) & (lower < upper)
+    return competes
+
+
+def _first_to_enter(
+    solver: Solver, codes: Array, competes: Array, q: int
+) -> tuple[Array, Solved]:
+    """Return the first q competing groups to enter, with any others, and the path.
+
+    The grid is the half's own, so that its choice owes nothing to the other half.
+    """
+    entered, parts = np.zeros(len(competes), bool), []
+    for solved in stretches(solver, GRID.values(solver)):
+        parts.append(solved)
+        steps = np.arange(len(solved.ends)).repeat(np.diff(solved.ends, prepend=0))
+        features = solved.features % len(codes)
+        # Of those that enter between two alphas, the larger count as earlier.
+        sizes = np.abs(solved.values) * solver.deviations()[features]
+        order = np.lexsort((-sizes, steps))
+        arrivals = codes[features[order[np.isfinite(solved.gaps[steps])]]]
+        arrivals = arrivals[np.sort(np.unique(arrivals, return_index=True)[1])]
+        arrivals = arrivals[~entered[arrivals]]
+        room = q - np.count_nonzero(entered & competes)
+        rivals = competes[arrivals]
+        entered[arrivals[~rivals]] = entered[arrivals[rivals][:room]] = True
+        if rivals.sum() >= room or solver.separating is not None:
+            break
+    return np.flatnonzero(entered), Solved.joined(parts)
