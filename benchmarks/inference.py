@@ -62,16 +62,16 @@ def report(measure, cases, draws):
         rng = np.random.default_rng(index)
         rows = [measure(*draw(rng, family, design, size), family) for _ in range(draws)]
         if index == 0:
-            print("", "family", "correlation", "non-zeros", *rows[0], "", sep=" | ")
+            print("| family | correlation | non-zeros |", " | ".join(rows[0]), "|")
             print("|---" * (3 + len(rows[0])) + "|")
         means = (f"{np.mean([row[name] for row in rows]):.3f}" for name in rows[0])
-        print("", family, design, size, *means, "", sep=" | ", flush=True)
+        print(f"| {family} | {design} | {size} |", " | ".join(means), "|", flush=True)
     print()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=60, help="data sets for each row")
+    parser.add_argument("--draws", type=int, default=100, help="data sets for each row")
     draws = parser.parse_args().draws
     sparse = [(family, design, 5) for family in FAMILIES for design in DESIGNS]
     dense = [("gaussian", design, 20) for design in ("independent", "all pairs 0.5")]

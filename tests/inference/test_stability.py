@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import proxfast as pf
-from proxfast.inference import _stability
+from proxfast._problem import _in_memory
 from proxfast.inference._bounds import false_selections, most_features
 
 N, P = 90, 24
@@ -31,14 +31,14 @@ def problem(family="gaussian"):
 @pytest.fixture
 def halves(monkeypatch):
     """Return a list that takes the rows of each half that is drawn."""
-    drawn, draw = [], _stability._halves
+    drawn, draw = [], _in_memory.make_folds
 
-    def record(*args):
-        for pair in draw(*args):
-            drawn.append(pair[0])
-            yield pair
+    def record(cv, X, y, groups, weights, *more):
+        folds = draw(cv, X, y, groups, weights, *more)
+        drawn.extend(np.flatnonzero(fold.training_weights(weights)) for fold in folds)
+        return folds
 
-    monkeypatch.setattr(_stability, "_halves", record)
+    monkeypatch.setattr(_in_memory, "make_folds", record)
     return drawn
 
 

@@ -95,7 +95,7 @@ class InMemory(Source):
         n_alphas: int,
         n_paths: int,
         demands: Demands = PLAIN,
-    ) -> Iterator[Folds]:
+    ) -> Iterator["_Folds"]:
         (X, response, weights, _, budget), options = self.problem, self.options
         X = _ridge.for_ridge(X, options, n_alphas)
         weights = np.ones(X.shape[0]) if weights is None else weights

@@ -1,7 +1,7 @@
 """What the fitting functions ask of the place where a problem's rows lie."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeVar
 
@@ -99,14 +99,20 @@ class Solver:
             )
         return solved
 
-    def _path_up_to(self, alphas: Array, max_features: int) -> Solved:
-        p, done = self.design.features, 0
-        parts: list[Solved] = []
-        while done < len(alphas):
-            stretch = alphas[done : done + STRETCH]
+    def stretches(self, alphas: Array) -> Iterator[Solved]:
+        """Yield the `path` a few alphas at a time, for a caller that may end it."""
+        while len(alphas):
+            stretch = alphas[:STRETCH]
             part = self.path(stretch[stretch >= STRETCH_SPAN * stretch[0]])
             # The next stretch goes on from where this one has left the engine.
             self.options = self.options._replace(start=None)
+            alphas = alphas[len(part.ends) :]
+            yield part
+
+    def _path_up_to(self, alphas: Array, max_features: int) -> Solved:
+        p, done = self.design.features, 0
+        parts: list[Solved] = []
+        for part in self.stretches(alphas):
             supports = np.split(part.features % p, part.ends[:-1])
             sizes = np.array([len(np.unique(support)) for support in supports])
             is_over = (sizes > max_features) & ~np.isinf(part.gaps)

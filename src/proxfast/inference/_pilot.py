@@ -13,7 +13,6 @@ from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Solver
 from proxfast.inference._nodewise import DEPENDENT
-from proxfast.inference._stretches import stretches
 
 GRID = Grid(100, 1e-4)
 # The support may take this share of the rows.
@@ -59,8 +58,9 @@ def choose_support(
     def search(solver: Solver) -> tuple[Array, list[Solved]]:
         # An engine that has refitted cannot go on with its path.
         refitter = Solver(solver.start, solver.design, solver.options, solver.problem)
-        least, best, fits = np.inf, np.empty(0, np.intc), []
-        for solved in stretches(solver, GRID.values(solver)):
+        least, best = np.inf, np.empty(0, np.intc)
+        fits: list[Solved] = []
+        for solved in solver.stretches(GRID.values(solver)):
             last = solved.part(len(solved.ends) - 1, len(solved.ends))
             candidates = _thresholded(last, min(len(last.values), largest))
             refits = refitter.refit(candidates)

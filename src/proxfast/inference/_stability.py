@@ -1,6 +1,5 @@
 """Stability selection by complementary pairs (Shah and Samworth, 2013)."""
 
-from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,15 +9,13 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem._folds import make_folds
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._norms import GroupNorm
 from proxfast._problem._options import OptionArguments, Options
-from proxfast._problem._source import Solver
+from proxfast._problem._source import Demands, Solver
 from proxfast.inference._bounds import ASSUMPTIONS, false_selections, most_features
 from proxfast.inference._results import Stability, shared_fields
-from proxfast.inference._stretches import stretches
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_unconverged
 
@@ -87,21 +84,20 @@ def fit_stability(
     if _arrays.is_lazy(X):
         raise TypeError("fit_stability cannot take a Dask X; compute it first")
 
-    def halves() -> Iterator[tuple[Array, Array]]:
-        # The source asks for these only once it has checked the rows.
-        yield from _halves(source, pairs, np.random.default_rng(random_state))
-
     given: OptionArguments = {"standardize": True, **options}
-    source = source_for(X, y, given, halves(), groups)
+    source = source_for(X, y, given, 2, groups)
     assert isinstance(source, InMemory)
+    _require_halves(source)
     source.take_references(unpenalised=False)
     checked = source.options._replace(start=None)
     if checked.l1_ratio == 0:
         raise ValueError("l1_ratio=0 is a ridge, which selects no features")
-    is_grouped = isinstance(checked.norm, GroupNorm)
-    codes = checked.norm.codes if is_grouped else np.arange(source.schema.p)
+    norm, features = checked.norm, np.arange(source.schema.p)
+    codes = norm.codes if isinstance(norm, GroupNorm) else features
 
-    with source.folds(random_state, "deviance", GRID.size, 1) as folds:
+    # The training sets of two folds are a complementary pair.
+    demands = Demands(repeats=pairs)
+    with source.folds(random_state, "deviance", GRID.size, 1, demands) as folds:
         whole = folds.solver(None, checked)
         whole.existing_path(GRID.values(whole)[:1], source.schema)
         competes = np.bincount(codes, _can_compete(checked, whole.deviations())) > 0
@@ -134,21 +130,13 @@ def fit_stability(
     )
 
 
-def _halves(
-    source: Any, pairs: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """Yield each half of each split, with the other half."""
-    X, response, weights, options, _ = source.problem
-    weights = np.ones(X.shape[0]) if weights is None else weights
-    rows, groups = np.flatnonzero(weights), source.groups
-    if (count := len(rows if groups is None else np.unique(groups.codes[rows]))) < 4:
+def _require_halves(source: InMemory) -> None:
+    """Refuse data of which a half would be a single row, or a single group."""
+    (X, _, weights, *_), groups = source.problem, source.groups
+    units = np.arange(X.shape[0]) if groups is None else groups.codes
+    if (count := len(np.unique(units if weights is None else units[weights > 0]))) < 4:
         what = "rows" if groups is None else "groups"
         raise ValueError(f"fit_stability needs at least 4 {what} to halve, not {count}")
-    labels = options.target.family.fold_labels(response)
-    for _ in range(pairs):
-        one, other = make_folds(2, None, None, groups, weights, labels, rng)
-        yield one.test, other.test
-        yield other.test, one.test
 
 
 def _can_compete(options: Options, deviations: Array) -> Array:
@@ -170,7 +158,7 @@ def _first_to_enter(
     The grid is the half's own, so that its choice owes nothing to the other half.
     """
     entered, parts = np.zeros(len(competes), bool), []
-    for solved in stretches(solver, GRID.values(solver)):
+    for solved in solver.stretches(GRID.values(solver)):
         parts.append(solved)
         steps = np.arange(len(solved.ends)).repeat(np.diff(solved.ends, prepend=0))
         features = solved.features % len(codes)

@@ -73,7 +73,7 @@ def intervals(result: Debiased, ax: Axes | None = None, *, top: int = 20) -> Axe
             ax.plot(result.coef[own], rows, "o", color=colour, mfc=face, label=label)
     ax.set_xlabel(f"coefficient, with its {100 * result.level:g}% interval")
     if len(features):
-        legend(ax, {})
+        legend(ax, {}, "lower right")
     return ax
 
 
@@ -82,7 +82,8 @@ def _rows(ax: Axes | None, names: list[str]) -> Axes:
     ax = axes_or_new(ax)
     ax.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
     ax.tick_params(axis="y", length=0, labelsize="small")
-    ax.set_ylim(len(names) - 0.4, -0.6)
+    # The legend gets room of its own, under the last row.
+    ax.set_ylim(1.15 * len(names), -0.6)
     return ax
 
 
