@@ -148,6 +148,51 @@ class Family(ABC):
         return dict(vars(self))
 
 
+class IdentityLink(Family):
+    """A family whose y is any number, which η predicts as it stands."""
+
+    takes_multitask = False
+    has_intercept = True
+
+    def outputs(self, y: Any, multitask: bool) -> Outputs:
+        return Outputs()
+
+    def can_have(self, outputs: Outputs) -> bool:
+        return outputs.classes is None and (self.takes_multitask or not outputs.shape)
+
+    def encode(self, y: Array, outputs: Outputs) -> Array:
+        values = _arrays.float_array(y, "y", FLOAT64)
+        return values.swapaxes(-1, -2) if outputs.y_shape else values[..., None, :]
+
+    def wrong_shape(self, shape: Shape, n: int) -> str:
+        return not_a_vector(shape, n)
+
+    def needed_rows(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        return {}
+
+    def fold_labels(self, y: Array) -> None:
+        return None
+
+    def predict(self, eta: Array, classes: Array | None) -> Array:
+        return eta
+
+    def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
+        """Return "mse" and "mae", before which a subclass puts its "deviance"."""
+        return norm_scorers(lambda y, eta: np.asarray(y.T[:, None] - eta))
+
+    def scores(
+        self, outputs: Outputs, y: Array, weights: Array, eta: Array, offsets: Array
+    ) -> dict[str, float]:
+        # Each is a mean over the tasks, as in scikit-learn.
+        shares, misses, apart = weights / weights.sum(), y.T - eta, y.T - y.T[0]
+        squares, nulls = shares @ misses**2, shares @ (apart - shares @ apart) ** 2
+        return {
+            "mse": float(squares.mean()),
+            "mae": float(np.mean(shares @ np.abs(misses))),
+            "r2": float(np.mean(list(map(explained, squares, nulls)))),
+        }
+
+
 class Likelihood(Family):
     """A family that Newton's method fits, through a compiled loss."""
 
