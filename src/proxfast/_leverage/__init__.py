@@ -1,0 +1,1 @@
+"""Leave-one-out predictions and degrees of freedom, from the rows' leverages."""

@@ -1,0 +1,14 @@
+from proxfast._inputs._arrays import Array
+from proxfast._losses._loss import RowLoss
+
+def step(
+    eta: Array,
+    variances: Array,
+    drifts: Array,
+    residuals: Array,
+    curvatures: Array | None,
+    shares: Array,
+    loss: RowLoss | None,
+    doubtful: Array,
+) -> Array: ...
+def deviances(loss: RowLoss, y: Array, eta: Array) -> Array: ...

@@ -1,0 +1,86 @@
+"""Loops over the rows, for one alpha after another."""
+
+from libc.math cimport fabs
+
+from proxfast._losses._loss cimport RowLoss
+
+import numpy as np
+
+# A step is doubtful if the row's odds h/(1 − h) exceed both 1 and this many times those
+# of the mean leverage, or if its leverage h is above the largest.
+cdef double ODDS = 3, LARGEST_LEVERAGE = 0.95
+# Or if the row has this share of all Cook's distances, which stands for moving every
+# coefficient by about half its standard error, and so across many kinks.
+cdef double INFLUENCE = 0.2
+# Or if it has this share of the weight, by which it changes alpha.
+cdef double WEIGHT = 0.1
+# Or if the step is longer than so many of the loss's `predictor_unit`.
+cdef double MOVE = 2
+
+
+def step(
+    double[:, ::1] eta, const double[:, ::1] variances, const double[:, ::1] drifts,
+    const double[:, ::1] residuals, const double[:, ::1] curvatures,
+    const double[::1] shares, RowLoss loss, unsigned char[:, ::1] doubtful,
+):
+    """Move each η, of alphas × rows, by the Newton step that leaves its row out.
+
+    With the variance q = zᵀH⁻¹z, the drift u = zᵀH⁻¹·∇penalty, and the leverage
+    h = share·curvature·q, that is share·(u − residual·q)/(1 − h). For least squares,
+    `loss` and `curvatures` are None.
+
+    Return, for each alpha, Σh²/Σh over the rows that are not doubtful.
+    """
+    cdef Py_ssize_t a, i, n = eta.shape[1]
+    cdef double[::1] typical = np.empty(len(eta))
+    cdef double[::1] h = np.empty(n), moves = np.empty(n), cook = np.empty(n)
+    cdef const double[::1] ones = np.ones(n)
+    cdef const double* d
+    cdef double gain, mean, influence, limit, total, squares
+    cdef double reach = np.inf if loss is None else MOVE * loss.predictor_unit
+    cdef bint is_sound, is_quadratic = loss is None
+    with nogil:
+        for a in range(eta.shape[0]):
+            d = &ones[0] if is_quadratic else &curvatures[a, 0]
+            for i in range(n):
+                h[i] = shares[i] * d[i] * variances[a, i]
+                gain = shares[i] / (1 - h[i])
+                moves[i] = gain * (drifts[a, i] - residuals[a, i] * variances[a, i])
+                cook[i] = (gain * residuals[a, i]) ** 2 * variances[a, i]
+                eta[a, i] += moves[i]
+            mean = influence = total = squares = 0
+            for i in range(n):
+                mean += h[i]
+                influence += cook[i] if h[i] < LARGEST_LEVERAGE else 0
+            mean /= n
+            limit = ODDS * mean / (1 + (ODDS - 1) * mean)
+            limit = min(max(limit, 0.5), LARGEST_LEVERAGE)
+            for i in range(n):
+                # A NaN fails every one of these.
+                is_sound = (
+                    -1e-9 <= h[i] <= limit
+                    and cook[i] <= INFLUENCE * influence
+                    and shares[i] <= WEIGHT
+                    and fabs(moves[i]) < reach
+                )
+                doubtful[a, i] = not is_sound
+                if is_sound:
+                    total += h[i]
+                    squares += h[i] * h[i]
+            typical[a] = squares / total if total > 0 else 0
+    return np.asarray(typical)
+
+
+def deviances(RowLoss loss not None, y, const double[:, ::1] eta):
+    """Return each row's own deviance, for η of alphas × rows."""
+    cdef Py_ssize_t a, i, n = eta.shape[1]
+    cdef double residual, curvature
+    cdef double[:, ::1] out = np.empty((len(eta), n))
+    loss.take_rows(y, np.ones(n))
+    with nogil:
+        for a in range(eta.shape[0]):
+            for i in range(n):
+                out[a, i] = 2 * n * loss.evaluate_rows(
+                    i, i + 1, &eta[a, i], &residual, &curvature
+                )
+    return np.asarray(out)
