@@ -7,20 +7,15 @@ from proxfast._leverage._dominance import dominated
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate, by_newton
 from proxfast._leverage._ridge import spectrum_of
-from proxfast._problem._problem import Problem
-from proxfast._engine._solved import Solved
-from proxfast._inputs._arrays import Array
 from proxfast._runtime._team import Team
 
 # A ridge this far below a column's variance stands for none.
 FAINT = 1e-11
 
 
-def estimate(
-    problem: Problem, alphas: Array, solved: Solved, deviations: Array, team: Team
-) -> Estimate:
+def estimate(fitted: Fitted, team: Team) -> Estimate:
     """Return each row's η when left out, and where only a refit will tell."""
-    options, fitted = problem.options, Fitted(problem, alphas, solved, deviations)
+    options, alphas, solved = fitted.options, fitted.alphas, fitted.solved
     is_smooth = options.l1_ratio == 0 and not fitted.is_bounded
     positive = int(np.count_nonzero(alphas))
     if not (is_smooth and options.target.is_quadratic and positive and fitted.l2.any()):
@@ -30,9 +25,7 @@ def estimate(
     else:
         ends = (0, positive), (positive, len(alphas))
         parts = [
-            estimate(problem, alphas[a:b], solved.part(a, b), deviations, team)
-            for a, b in ends
-        ]
+estimate(fitted.part(*each), team) for each in ends        ]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
     may_jump = options.standardize or not is_smooth
     if may_jump and (marks := dominated(fitted, found.eta)) is not None:

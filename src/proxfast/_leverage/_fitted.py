@@ -20,6 +20,7 @@ class Fitted:
     def __init__(
         self, problem: Problem, alphas: Array, solved: Solved, deviations: Array
     ) -> None:
+        self.problem = problem
         self.X, response, weights, self.options, _ = problem
         (n, p), options = self.X.shape, self.options
         self.alphas, self.solved, self.deviations = alphas, solved, deviations
@@ -45,6 +46,11 @@ class Fitted:
         self.is_bounded = lower is not None
         self.lower = np.full(p, -np.inf) if lower is None else lower
         self.upper = np.full(p, np.inf) if upper is None else upper
+
+    def part(self, start: int, stop: int) -> "Fitted":
+        """Return some consecutive alphas."""
+        own = self.alphas[start:stop], self.solved.part(start, stop)
+        return Fitted(self.problem, *own, self.deviations)
 
     def loss(self) -> RowLoss | None:
         """Return a new compiled loss, or None for least squares."""
