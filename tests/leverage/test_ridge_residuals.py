@@ -7,9 +7,15 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from proxfast.estimators import RidgeCV, _leave_one_out
+from proxfast._leverage import _algebra, _ridge
+from proxfast.estimators import RidgeCV
 
 ALPHAS = np.array([1.0, 1e-4, 300.0])
+
+
+def residuals(X, Y, weights, alphas, fit_intercept):
+    parts = _ridge.spectrum_of(X, weights, alphas, fit_intercept).residuals(Y)
+    return np.hstack(list(parts)).swapaxes(0, 1)
 
 
 def refitted(X, Y, weights, alpha, fit_intercept):
@@ -36,8 +42,8 @@ def refitted(X, Y, weights, alpha, fit_intercept):
     "kind", ["plain", "weights", "idle rows", "units", "means", "copies", "constant"]
 )
 def test_residuals(shape, fit_intercept, kind, rng, monkeypatch):
-    monkeypatch.setattr(_leave_one_out, "BLOCK", 1)
-    monkeypatch.setattr(_leave_one_out, "WIDTH", 4)
+    monkeypatch.setattr(_algebra, "BLOCK", 1)
+    monkeypatch.setattr(_ridge, "WIDTH", 4)
     X = rng.integers(-9, 9, shape) * (rng.random(shape) < 0.6).astype(float)
     Y = rng.integers(-9, 9, (len(X), 2)).astype(float)
     weights = np.ones(len(X)) if kind == "plain" else rng.integers(1, 9, len(X)) / 4
@@ -55,8 +61,8 @@ def test_residuals(shape, fit_intercept, kind, rng, monkeypatch):
     expected = [refitted(X, Y, weights, alpha, fit_intercept) for alpha in ALPHAS]
     for convert in np.array, np.asfortranarray, sp.csr_array, sp.csc_matrix:
         given = convert(X)
-        found = _leave_one_out.residuals(given, Y, weights, ALPHAS, fit_intercept)
-        assert_allclose(list(found), expected, rtol=2e-6, atol=2e-6)
+        found = residuals(given, Y, weights, ALPHAS, fit_intercept)
+        assert_allclose(found, expected, rtol=2e-6, atol=2e-6)
         assert (given != X).sum() == 0
 
 
@@ -72,15 +78,30 @@ def test_a_column_in_huge_units_is_as_good_as_unpenalised(shape, rng):
     assert_allclose(errors(1e9), errors(1e4), rtol=1e-4, atol=1e-4)
 
 
-def test_copies_of_a_column_in_huge_units(X, y):
+def test_copies_of_a_column_in_huge_units(rng):
+    X = rng.normal(size=(63, 5))
+    y = X.sum(axis=1) + rng.normal(size=63)
     X[:, 0] *= 1e10
     once = RidgeCV().fit(X, y)
-    twice = _leave_one_out.residuals(
+    twice = residuals(
         np.c_[X, X[:, 0]], y[:, None], np.ones(63), np.array([once.alpha_]), True
     )
-    assert_allclose(np.mean(next(twice) ** 2), -once.best_score_)
+    assert_allclose(np.mean(twice**2), -once.best_score_)
 
 
 def test_one_row_is_too_few():
     with pytest.raises(ValueError, match="needs 2 rows with weight"):
         RidgeCV().fit([[1.0], [2.0]], [1.0, 2.0], sample_weight=[1, 0])
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("shape", [(12, 4), (5, 7)], ids=str)
+def test_rows_of_leverage_one_keep_their_digits(shape, fit_intercept, rng):
+    X, Y = rng.normal(size=shape), rng.normal(size=(shape[0], 2))
+    X[:, :2] = 0
+    X[3, 0], X[1, 1] = 1e4, 30
+    weights, alphas = rng.integers(1, 5, len(X)) / 2, np.array([1e-6, 1.0, 1e5])
+    expected = [refitted(X, Y, weights, alpha, fit_intercept) for alpha in alphas]
+    for convert in np.array, sp.csr_array:
+        found = residuals(convert(X), Y, weights, alphas, fit_intercept)
+        assert_allclose(found, expected, rtol=1e-7, atol=1e-7)

@@ -23,10 +23,11 @@ from proxfast._problem._source import Solver, Source
 from proxfast._problem._validation import (
     Plan,
     Validated,
+    _summarise,
     fold_path,
-    summarise,
     warn_left_out,
 )
+from proxfast.families._classes import Classes
 from proxfast.families._family import RowLikelihood
 
 
@@ -132,7 +133,7 @@ class _LeftOut:
             alphas,
             [solved._replace(work=work)],
             np.ones(1),
-            *summarise(errors, self.held_out),
+            *_summarise(errors, self.held_out),
             errors,
             self.held_out,
             np.concatenate([solved.gaps, *(gaps for gaps, _ in refits)]),
@@ -177,7 +178,15 @@ class _LeftOut:
 
     def _predict(self, eta: Array, gamma: float, index: int) -> Array:
         """Return the left-out predictions at one alpha."""
-        raise NotImplementedError
+        options, n = self.problem.options, len(self.weights)
+        family, column = options.target.family, np.full(n, np.nan)
+        column[self.scored] = eta[index]
+        if isinstance(family, Classes):
+            return family.probabilities(column)
+        # Least squares took its offsets from y.
+        if family.is_quadratic and options.offset is not None:
+            column += np.ravel(np.asarray(options.target.offsets(options.offset, n)))
+        return family.predict(column, None)
 
 
 def _predictors(solved: Solved, fitted: Fitted, row: Array) -> Array:

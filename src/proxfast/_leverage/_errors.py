@@ -18,7 +18,9 @@ def row_errors(
     family, outputs = target
     if not isinstance(family, RowLikelihood):
         misses = y - eta
-        return np.asarray((np.abs if scoring == "mae" else np.square)(misses, out=misses))
+        return np.asarray(
+            (np.abs if scoring == "mae" else np.square)(misses, out=misses)
+        )
     if scoring == "deviance":
         return _rows.deviances(family.loss(outputs), y, eta)
     if scoring == "auc":

@@ -24,8 +24,7 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
         found = _by_spectrum(fitted)
     else:
         ends = (0, positive), (positive, len(alphas))
-        parts = [
-estimate(fitted.part(*each), team) for each in ends        ]
+        parts = [estimate(fitted.part(*each), team) for each in ends]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
     may_jump = options.standardize or not is_smooth
     if may_jump and (marks := dominated(fitted, found.eta)) is not None:

@@ -96,7 +96,10 @@ class Fitted:
         slopes = np.sign(coef)
         if self.groups is not None:
             codes = self.groups[features]
-            sizes, slopes = np.bincount(self.groups)[codes], coef * self.scales[features]
+            sizes, slopes = (
+                np.bincount(self.groups)[codes],
+                coef * self.scales[features],
+            )
             for row in slopes:
                 norms = np.sqrt(np.bincount(codes, row**2)[codes] / sizes)
                 row /= np.where(norms > 0, norms, 1)

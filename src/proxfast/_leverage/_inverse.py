@@ -72,7 +72,9 @@ class Inverse:
     def _append(self, rows: Array, block: Array, sizes: Array, sign: int) -> None:
         """Add the terms of ±rowsᵀ·block⁻¹·rows."""
         lower, failed = lapack.dpotrf(block, lower=True)
-        self.is_sound = not failed and (lower.diagonal() ** 2 > LEAST_PIVOT * sizes).all()
+        self.is_sound = (
+            not failed and (lower.diagonal() ** 2 > LEAST_PIVOT * sizes).all()
+        )
         terms = rows * np.nan if failed else lapack.dtrtri(lower, lower=True)[0] @ rows
         new = slice(self.count, self.count + len(terms))
         self.terms[new, : self.length], self.signs[new] = terms, sign

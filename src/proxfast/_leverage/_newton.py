@@ -199,7 +199,9 @@ class _Steps:
             self.fitted.loss(),
             doubtful[own].view(np.uint8),
         )
-        doubtful[own][_kink_noise(self.kinks[own], freedom, typical) > KINK_NOISE] = True
+        doubtful[own][_kink_noise(self.kinks[own], freedom, typical) > KINK_NOISE] = (
+            True
+        )
         degrees_of_freedom[own] = freedom
 
 

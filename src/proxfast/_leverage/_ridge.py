@@ -99,7 +99,9 @@ class Spectrum(ABC):
         bands = np.log(shrinks.max() / shrinks) // BAND
         if bands.any():
             members = [np.flatnonzero(bands == band) for band in np.unique(bands)]
-            parts = [self._filtered(rows[m], times, alphas, shrinks[m]) for m in members]
+            parts = [
+                self._filtered(rows[m], times, alphas, shrinks[m]) for m in members
+            ]
             return np.vstack(parts)[np.concatenate(members).argsort()]
         middle = (shrinks.min() + shrinks.max()) / 2
         deltas, filters = 1 - shrinks[:, None] / middle, self._filters(middle * alphas)

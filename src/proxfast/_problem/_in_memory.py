@@ -33,6 +33,7 @@ from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scored, Scoring, blended_predictor
 from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
 from proxfast._problem._starts import solver_with_starts
+from proxfast._problem._target import Target
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._system import System
 from proxfast._runtime._team import Team
@@ -100,11 +101,7 @@ class InMemory(Source):
         X = _ridge.for_ridge(X, options, n_alphas)
         weights = np.ones(X.shape[0]) if weights is None else weights
         target = options.target
-        size = np.abs(response[:, weights > 0]).max() if target.is_quadratic else 1
-        if size > 1e150 or 0 < size < 1e-140:
-            raise ValueError(
-                f"squared errors of a y of size {size:g} leave float64; rescale y"
-            )
+        require_squares(target, response, weights)
         labels = target.family.fold_labels(response)
         folds = make_folds(
             *self.given, self.groups, weights, labels, random_state, demands.repeats
@@ -117,6 +114,15 @@ class InMemory(Source):
             # The engine of all the data lives on beside those of the other threads.
             problem = Problem(X, response, weights, options, budget // (team.size + 1))
             yield _Folds(problem, weights, folds, n_alphas, n_paths, demands, team)
+
+
+def require_squares(target: Target, response: Array, weights: Array) -> None:
+    """Refuse a y whose squared errors cannot be held."""
+    size = np.abs(response[:, weights > 0]).max() if target.is_quadratic else 1
+    if size > 1e150 or 0 < size < 1e-140:
+        raise ValueError(
+            f"squared errors of a y of size {size:g} leave float64; rescale y"
+        )
 
 
 def _solver(

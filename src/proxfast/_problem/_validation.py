@@ -9,9 +9,11 @@ import numpy as np
 from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._schema import Schema
 from proxfast._problem import _adaptive
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._grid import Grid
+from proxfast._problem._options import Options
 from proxfast._problem._scoring import Scoring
 from proxfast._problem._source import Demands, Folds, Solver, Source
 
@@ -47,9 +49,12 @@ class Validated(NamedTuple):
     penalty_factor: Array | None = None  # if it was adapted
     # From a gamma and the index of an alpha to the out-of-fold predictions.
     predict: Callable[[float, int], Array] | None = None
+    degrees_of_freedom: Array | None = None  # if the method finds them on its way
 
 
-def validate(source: Source, plan: Plan) -> list[Validated]:
+def validate(
+    source: Source, plan: Plan, method: Callable[[Source, Plan], list[Validated]]
+) -> list[Validated]:
     """Return the fits and their errors, for each l1_ratio."""
     scoring = plan.scoring
     family, outputs = source.options.target
@@ -59,7 +64,7 @@ def validate(source: Source, plan: Plan) -> list[Validated]:
             f'family="{family.name}", not {scoring!r}'
         )
     source.take_references(plan.grid.is_unpenalised)
-    curves = _by_folds(source, plan)
+    curves = method(source, plan)
     work = Work.total(curve.paths[0].work for curve in curves)
     return [
         curve._replace(paths=[path._replace(work=work) for path in curve.paths])
@@ -67,7 +72,7 @@ def validate(source: Source, plan: Plan) -> list[Validated]:
     ]
 
 
-def _by_folds(source: Source, plan: Plan) -> list[Validated]:
+def by_folds(source: Source, plan: Plan) -> list[Validated]:
     """Return a curve for each l1_ratio, from one set of folds."""
     counts = plan.grid.size, 2 if plan.relax else 1
     demands = Demands(
@@ -76,12 +81,17 @@ def _by_folds(source: Source, plan: Plan) -> list[Validated]:
     with source.folds(plan.random_state, plan.scoring, *counts, demands) as folds:
         fits = _FoldFits(source, plan, folds)
         curves = [fits.curve(l1_ratio) for l1_ratio in plan.l1_ratios]
-    if fits.left_out:
+    warn_left_out(fits.left_out, source.schema)
+    return curves
+
+
+def warn_left_out(features: set[int], schema: Schema) -> None:
+    """Name any features that `fold_path` left out."""
+    if features:
         warn(
             "these unpenalised features separate the training set of a fold, so it was "
-            f"fitted without them: {source.schema.listed(sorted(fits.left_out))}"
+            f"fitted without them: {schema.listed(sorted(features))}"
         )
-    return curves
 
 
 class _FoldFits:
@@ -112,7 +122,7 @@ class _FoldFits:
                 solved = ended or whole.existing_path(alphas, self.schema)
             else:
                 solver = self._solver(fold, l1_ratio)
-                solver, solved = _fold_path(folds, fold, solver, alphas, self.left_out)
+                solver, solved = self._fold_path(fold, solver, alphas)
             return [solved, solver.refit(solved)] if plan.relax else [solved]
 
         scoring = Scoring(self.options.target, plan.scoring, gammas)
@@ -156,12 +166,22 @@ class _FoldFits:
         if fold is None:
             solved = solver.existing_path(alphas, self.schema)
         else:
-            solver, solved = _fold_path(self.folds, fold, solver, alphas, self.left_out)
+            solver, solved = self._fold_path(fold, solver, alphas)
         return _adaptive.adapted(self.options, solved, solver.deviations())
 
+    def _fold_path(
+        self, fold: int, solver: Solver, alphas: Array
+    ) -> tuple[Solver, Solved]:
+        return fold_path(
+            partial(self.folds.solver, fold), solver, alphas, self.left_out
+        )
 
-def _fold_path(
-    folds: Folds, fold: int, solver: Solver, alphas: Array, left_out: set[int]
+
+def fold_path(
+    solver_with: Callable[[Options], Solver],
+    solver: Solver,
+    alphas: Array,
+    left_out: set[int],
 ) -> tuple[Solver, Solved]:
     """Return the path of a training set, which may be separated where y is not.
 
@@ -174,7 +194,7 @@ def _fold_path(
         factor[found] = np.inf
         left_out.update(found)
         options = options._replace(penalty_factor=factor.copy(), start=None)
-        solver, first = folds.solver(fold, options), int(np.isinf(solved.gaps).argmax())
+        solver, first = solver_with(options), int(np.isinf(solved.gaps).argmax())
         parts = [solved.part(0, first), solver.path(alphas[first:])]
         solved = Solved.joined(parts, solved.work)
     return solver, solved

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
+from proxfast._leverage import _curve
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Source
-from proxfast._problem._validation import Plan, Validated, validate
+from proxfast._problem._validation import Plan, Validated, by_folds, validate
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_at_edge, warn_unconverged
@@ -43,9 +44,12 @@ def fit_cv(
     ----------
     X, y, alphas, alpha_min_ratio
         As in `fit_path`, where a ridge's default grid spans the Hessian's spectrum.
-    cv : int, array_like, splitter or iterable, default 10
+    cv : int, "loo", array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
-        pairs of (train, test) row indices. A Dask X takes only the first two.
+        pairs of (train, test) row indices. A Dask X takes only a number or labels.
+        "loo" leaves out each row in turn, from one path: exactly for a least-squares
+        ridge without `standardize` or `bounds`, and otherwise by a Newton step (Rad
+        and Maleki, 2020), with refits where that is unreliable.
     groups : array_like, optional
         A label for each row, such as its patient. No fold scores a group to which it
         is fitted: a count deals whole groups, a splitter is given them, and any folds
@@ -138,8 +142,9 @@ def cross_validate(
     # The source prepares for a ridge, if there is one among them.
     options["l1_ratio"] = min(plan.l1_ratios)
     plan.grid.require_selection(options["l1_ratio"])
+    is_loo = _curve.is_asked_for(cv, X, groups, plan)
     source = source_for(X, y, options, cv, groups)
-    curves = validate(source, plan)
+    curves = validate(source, plan, _curve.by_leverage if is_loo else by_folds)
     gaps = np.concatenate([curve.gaps.ravel() for curve in curves])
     warn_unconverged(gaps, source.options, "fits, over all folds and alphas,")
     results = {
@@ -181,6 +186,7 @@ def _result(
         )
         for solved in found.paths
     )
+    path._count(found.paths[0], source, found.degrees_of_freedom)
     for each in path, *refits:
         each.max_features = plan.grid.limit_met(found.alphas)
         each.baseline = source.baseline(each.coef, each.reference)

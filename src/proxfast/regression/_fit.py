@@ -167,9 +167,11 @@ def fit_path(
         solved = solver.existing_path(values, source.schema, grid.max_features)
         values = values[: len(solved.ends)]
         facts = solver.deviations(), solver.null_loss()
-        return Path._of(
+        path = Path._of(
             values, solved, source.schema, source.options, source.n_passes, *facts
         )
+        path._count(solved, source)
+        return path
 
     path = source.run(solve, grid.size)
     path.max_features = grid.limit_met(path.alphas)

@@ -141,6 +141,9 @@ class _Reader:
             "n_passes": archive.field("n_passes", int, None),
             "work": archive.field("work", dict, None),
         } | self.of_path("")
+        for size in "n_rows", "n_observations":
+            self.shared[size] = count = archive.field(size, int, None)
+            _require(count is None or count > 0, f"odd {size}")
 
     def of_path(self, prefix: str) -> dict[str, Any]:
         """Return the fields that a path shares only with its refits."""
@@ -220,7 +223,8 @@ class _Reader:
         forms: dict[str, tuple[str, Shape]] = {
             name: (kinds, (count,))
             for name, kinds in PER_MODEL.items()
-            if name not in ("n_iter", *OPTIONAL) or prefix + name in self.archive
+            if name not in ("n_iter", "degrees_of_freedom", *OPTIONAL)
+            or prefix + name in self.archive
         }
         forms["intercept"] = "f", (count, *self.outputs)
         forms["indptr"] = "i", (count + 1,)
@@ -311,6 +315,7 @@ def _require_sensible(fields: dict[str, Any]) -> None:
     solved = gap < np.inf
     _require((alphas >= 0) & (alphas < np.inf), "an alpha is negative or not finite")
     _require(~(gap < 0) & (solved | ~fields["converged"]), "its gaps make no sense")
+    _require(fields.get("degrees_of_freedom", 0) >= 0, "odd degrees of freedom")
     _require(fields["n_iter"] >= 0, "a count of steps is negative")
     numbers = [coef.data[np.repeat(solved, np.diff(coef.indptr))]]
     numbers += [

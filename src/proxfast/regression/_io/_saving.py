@@ -23,6 +23,7 @@ PER_MODEL = {
     "gap_scale": "f",
     "deviance": "f",
     "null_deviance": "f",
+    "degrees_of_freedom": "f",
 }
 # Those that a cross-validated batch adds.
 BATCH_ERRORS = ("mean_error", "standard_error")
@@ -93,6 +94,8 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
         "work": fits.work,
         "l1_ratio": fits.l1_ratio,
     }
+    if fits.n_rows is not None:
+        header |= {"n_rows": fits.n_rows, "n_observations": fits.n_observations}
     if fits.max_features is not None:
         header["max_features"] = fits.max_features
     if fits.baseline is not None:

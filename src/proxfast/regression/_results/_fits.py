@@ -56,6 +56,9 @@ class _Fits:
     baseline: Baseline | None = None
     l1_ratio: float | None = None
     max_features: int | None = None
+    degrees_of_freedom: Array | None = None
+    n_rows: int | None = None
+    n_observations: int | None = None
 
     @classmethod
     def _of(

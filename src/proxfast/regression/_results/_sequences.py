@@ -3,15 +3,18 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from proxfast._engine._solved import Solved
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._leverage import _freedom
+from proxfast._problem._source import Source
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
-from proxfast.regression._results import _display, _tables
+from proxfast.regression._results import _criteria, _display, _tables
 from proxfast.regression._results._fits import _Fits
 from proxfast.regression._results._model import Model
 
@@ -47,6 +50,12 @@ class Path(_Models):
         As in `Model`.
     max_features : int or None
         The limit that ended the path before the end of its grid, if one did.
+    degrees_of_freedom : ndarray or None
+        For a lasso, the intercept and the non-zero coefficients that are off their
+        bounds. Otherwise the trace of the hat matrix, which only ``cv="loo"`` finds.
+    n_rows, n_observations : int or None
+        The rows with weight, and the sum of their weights or trials if those are whole.
+        None for a Dask X.
     """
 
     def __repr__(self) -> str:
@@ -70,6 +79,66 @@ class Path(_Models):
                 f"fit(X, y, {alpha}, start=path[{nearest}])"
             )
         return self[nearest]
+
+    def criterion(
+        self,
+        name: Literal["aic", "bic", "ebic"],
+        *,
+        n: float | None = None,
+        ebic_gamma: float = 0.5,
+    ) -> Array:
+        """Return an information criterion at each alpha, up to a constant.
+
+        With D the `deviance`, it is n·D + c·`degrees_of_freedom`. For least squares,
+        gamma and Tweedie, whose dispersion each model estimates, n·log D replaces n·D.
+
+        Parameters
+        ----------
+        name : {"aic", "bic", "ebic"}
+            c is 2, log n, or log n + 2·ebic_gamma·log p (Chen and Chen, 2012).
+        n : float, optional
+            By default `n_observations`, so that a whole weight is a repeated row.
+        ebic_gamma : float, default 0.5
+
+        Returns
+        -------
+        ndarray, shape (alphas,)
+        """
+        return _criteria.values(self, name, n, ebic_gamma)
+
+    def model(
+        self,
+        criterion: Literal["aic", "bic", "ebic"],
+        *,
+        n: float | None = None,
+        ebic_gamma: float = 0.5,
+    ) -> Model:
+        """Return the model with the least `criterion`, which explains the arguments.
+
+        Warns
+        -----
+        UserWarning
+            If the least is that of a nearly saturated model, whose dispersion cannot be
+            estimated. The choice is then among those with at most half as many degrees
+            of freedom as there are rows.
+        GridEdgeWarning
+            If the least is at the last alpha.
+        """
+        return self[_criteria.choose(self, criterion, n, ebic_gamma)]
+
+    def _count(
+        self, solved: Solved, source: Source, traces: Array | None = None
+    ) -> None:
+        """Keep what the criteria need. The hat matrices' traces may be known."""
+        options = source.options._replace(l1_ratio=self.l1_ratio or 0.0)
+        self.degrees_of_freedom = _freedom.counted_freedom(solved, options)
+        if (
+            self.degrees_of_freedom is None
+            and traces is not None
+            and (traces > -1e-6).all()
+        ):
+            self.degrees_of_freedom = traces.clip(0)
+        self.n_rows, self.n_observations = _freedom.sample_sizes(source)
 
     def table(self) -> Any:
         """Return a frame with a row for each alpha, in the library that X came from.
