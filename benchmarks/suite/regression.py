@@ -27,6 +27,22 @@ class Regression:
         getattr(pf, function)(*self.arguments)
 
 
+class LeaveOneOut:
+    """The whole curve from one path, for a ridge and a lasso."""
+
+    params = (["gaussian", "logistic"], [0, 1])
+    param_names = ("family", "l1_ratio")
+
+    def setup(self, family, l1_ratio):
+        rng = np.random.default_rng(0)
+        self.X = rng.standard_normal((5000, 200))
+        y = self.X[:, :10].sum(axis=1) + 3 * rng.standard_normal(5000)
+        self.y = y > 0 if family == "logistic" else y
+
+    def time_curve(self, family, l1_ratio):
+        pf.fit_cv(self.X, self.y, cv="loo", family=family, l1_ratio=l1_ratio)
+
+
 class Survival:
     """A Cox path on intervals, in two strata or in thousands."""
 

@@ -11,6 +11,7 @@ from hunt.problems import Dice, draw_problem
 from hunt.routes.batch import Batch
 from hunt.routes.batch_cv import BatchCV
 from hunt.routes.cv import CrossValidation
+from hunt.routes.loo import LeaveOneOut
 from hunt.routes.path import Path
 
 
@@ -25,6 +26,8 @@ def route_of(dice, problem, form=None):
     route = dice.pick(Path, Path, Path, Batch, CrossValidation, CrossValidation)
     if route is CrossValidation and np.count_nonzero(problem.weights) < 6:
         route = Path
+    if route is CrossValidation and LeaveOneOut.suits(problem):
+        route = LeaveOneOut if dice.spawn(1)[0].chance(0.25) else route
     if route is Batch and np.count_nonzero(problem.weights) >= 6 and dice.chance(0.35):
         route = BatchCV
     return route(dice, problem, form or draw_form(dice, problem))

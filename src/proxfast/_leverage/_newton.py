@@ -23,10 +23,13 @@ from proxfast._runtime._team import Team
 # One Hessian serves while no row's curvature has changed by more than this, in log, or
 # by more than the second over the mean leverage. Its trace is then put right.
 STALE_CURVATURE, STALE_LEVERAGE = 0.5, 0.03
-# And while that, and the change in the ridge, cost at most so many degrees of freedom.
-STALE_FREEDOM = 0.25
+# And while that, and the change in the ridge, cost at most so many degrees of freedom,
+# or this share of them.
+STALE_FREEDOM, STALE_SHARE = 0.25, 0.01
 # The noise that kinks may put in the curve, in its standard errors.
 KINK_NOISE = 0.5
+# The estimate of that is for least squares, and other deviances may vary less.
+LIKELIHOOD_MARGIN = 1.5
 # Entries of a block of rows that stays in the cache.
 TILE = 1 << 17
 
@@ -138,18 +141,19 @@ class _Steps:
             start += len(traces)
 
     def _changes(self, first: int, supports: Array) -> list[float]:
-        """Return how far the curvatures move, for as long as the first ones serve."""
+        """Return the curvatures' mean change, for as long as the first ones serve."""
         if self.curvatures is None:
             return [0.0] * len(supports)
         changes, n = [0.0], self.curvatures.shape[1]
         floor = 1e-9 * self.curvatures[first].max()
         base = self.curvatures[first] + floor
+        weights = base * self.fitted.shares / (base @ self.fitted.shares)
         for a, support in enumerate(supports[1:], first + 1):
             ratios = (self.curvatures[a] + floor) / base
             change = np.log(max(ratios.max(), 1 / ratios.min()))
             if not change <= min(STALE_CURVATURE, STALE_LEVERAGE * n / support.sum()):
                 break
-            changes.append(change)
+            changes.append(np.abs(ratios - 1) @ weights)
         return changes
 
     def _gram(self, Z: Any, a: int) -> Array:
@@ -199,9 +203,9 @@ class _Steps:
             self.fitted.loss(),
             doubtful[own].view(np.uint8),
         )
-        doubtful[own][_kink_noise(self.kinks[own], freedom, typical) > KINK_NOISE] = (
-            True
-        )
+        noise = _kink_noise(self.kinks[own], freedom, typical)
+        noise *= 1 if curvatures is None else LIKELIHOOD_MARGIN
+        doubtful[own][noise > KINK_NOISE] = True
         degrees_of_freedom[own] = freedom
 
 
@@ -217,7 +221,7 @@ def _follow(
         if has_ridge:
             damped = inverse.diagonal @ ridge
             error = inverse.diagonal @ (ridges[0] - ridge) + change * damped
-            if traces and not error <= STALE_FREEDOM:
+            if traces and not error <= max(STALE_FREEDOM, STALE_SHARE * traces[-1]):
                 inverse.ends.pop()
                 break
         traces.append(np.count_nonzero(support) - damped)

@@ -119,7 +119,10 @@ class _ByColumns(Spectrum):
 
     def _decompose(self) -> None:
         (n, p), alphas = self.X.shape, self.alphas
-        G = gram(scaled(self.X, np.sqrt(self.weights)).T)
+        if np.ptp(self.weights):
+            G = gram(scaled(self.X, np.sqrt(self.weights)).T)
+        else:
+            G = self.weights[0] * gram(self.X.T)
         G -= self.total * np.outer(self.means, self.means)
         # The eigenvectors of (G + shift)⁻¹ by way of a Cholesky factor, unlike those of
         # G, are as good for columns in small units as for those in large ones. Raising

@@ -28,7 +28,7 @@ def values(path: "Path", name: str, n: float | None, ebic_gamma: float) -> Array
         raise ValueError(
             f"{name} needs degrees of freedom, which this path does not know. fit_path "
             "counts a lasso's. With l1_ratio below 1 or feature_groups they depend on "
-            'X: use fit_cv(X, y, cv="loo", ...).path'
+            'X: use fit_cv(X, y, cv="loo", ...).path. A fit with penalty= has none'
         )
     if n is None and path.n_observations is None:
         cause = "X was on Dask" if path.n_rows is None else "the weights are not whole"
