@@ -207,7 +207,8 @@ def test_files_leave_out_the_rows_errors():
     cv.save(file)
     file.seek(0)
     loaded = pf.load(file)
-    assert cv.reveals_rows and cv.fold_errors.shape == (50, 5)
+    assert cv.reveals_rows
+    assert cv.fold_errors.shape == (50, 5)
     assert all(each.fold_errors is None for each in loaded.by_l1_ratio.values())
     assert_array_equal(loaded.mean_error, cv.mean_error)
 

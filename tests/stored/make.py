@@ -110,7 +110,7 @@ def facts(thing):
         lacks = name == "predict_proba" and getattr(thing, "classes", True) is None
         if hasattr(thing, name) and not lacks:
             found[name] = facts(getattr(thing, name)(X, *offset))
-    if hasattr(thing, "model"):
+    if hasattr(thing, "alpha_1se"):
         found["model"] = facts(thing.model("1se"))
     return found
 

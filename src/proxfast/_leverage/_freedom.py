@@ -26,7 +26,7 @@ def counted_freedom(solved: Solved, options: Options) -> Array | None:
         ends = np.append(0, is_free.cumsum())[ends]
     counts = ends.astype(float)
     counts[1:] -= ends[:-1]
-    return counts + (options.fit_intercept and family.has_intercept)
+    return np.asarray(counts + (options.fit_intercept and family.has_intercept))
 
 
 def sample_sizes(source: Source) -> tuple[int | None, int | None]:

@@ -28,8 +28,9 @@ STALE_CURVATURE, STALE_LEVERAGE = 0.5, 0.03
 STALE_FREEDOM, STALE_SHARE = 0.25, 0.01
 # The noise that kinks may put in the curve, in its standard errors.
 KINK_NOISE = 0.5
-# The estimate of that is for least squares, and other deviances may vary less.
-LIKELIHOOD_MARGIN = 1.5
+# That is estimated for squared errors. Other deviances may vary less, and so have a
+# smaller standard error. These bound the factor that allows for it.
+LEAST_MARGIN, LARGEST_MARGIN = 1.5, 4
 # Entries of a block of rows that stays in the cache.
 TILE = 1 << 17
 
@@ -43,7 +44,7 @@ class Estimate(NamedTuple):
 
 
 class _Stretch(NamedTuple):
-    """Consecutive alphas on one Z, of features × rows. The rest have a row per alpha."""
+    """Consecutive alphas on one Z, of features × rows. Others have a row per alpha."""
 
     first: int
     Z: Any
@@ -204,16 +205,26 @@ class _Steps:
             doubtful[own].view(np.uint8),
         )
         noise = _kink_noise(self.kinks[own], freedom, typical)
-        noise *= 1 if curvatures is None else LIKELIHOOD_MARGIN
+        for a in np.flatnonzero(noise * LARGEST_MARGIN > KINK_NOISE):
+            noise[a] *= self._margin(first + a)
         doubtful[own][noise > KINK_NOISE] = True
         degrees_of_freedom[own] = freedom
+
+    def _margin(self, a: int) -> float:
+        """Return how many times less the rows' deviances vary than squares would."""
+        if (loss := self.fitted.loss()) is None:
+            return 1.0
+        (errors,) = _rows.deviances(loss, self.fitted.y, self.estimate.eta[a : a + 1])
+        ratio = np.sqrt(2) * errors.mean() / errors.std()
+        return float(np.fmin(np.fmax(ratio, LEAST_MARGIN), LARGEST_MARGIN))
 
 
 def _follow(
     inverse: Inverse, supports: Array, ridges: Array, changes: list[float]
 ) -> Array:
     """Take the inverse as far as it serves, and return the hat matrices' traces."""
-    traces, has_ridge = [], ridges.any()
+    traces: list[float] = []
+    has_ridge = ridges.any()
     for support, ridge, change in zip(supports, ridges, changes, strict=False):
         if not inverse.move_to(support):
             break

@@ -53,9 +53,11 @@ class Validated(NamedTuple):
 
 
 def validate(
-    source: Source, plan: Plan, method: Callable[[Source, Plan], list[Validated]]
+    source: Source,
+    plan: Plan,
+    method: Callable[[Source, Plan], list[Validated]] | None = None,
 ) -> list[Validated]:
-    """Return the fits and their errors, for each l1_ratio."""
+    """Return the fits and their errors, for each l1_ratio, by default by folds."""
     scoring = plan.scoring
     family, outputs = source.options.target
     if not isinstance(scoring, str) or scoring not in family.scorers(outputs):
@@ -64,7 +66,7 @@ def validate(
             f'family="{family.name}", not {scoring!r}'
         )
     source.take_references(plan.grid.is_unpenalised)
-    curves = method(source, plan)
+    curves = (method or _by_folds)(source, plan)
     work = Work.total(curve.paths[0].work for curve in curves)
     return [
         curve._replace(paths=[path._replace(work=work) for path in curve.paths])
@@ -72,7 +74,7 @@ def validate(
     ]
 
 
-def by_folds(source: Source, plan: Plan) -> list[Validated]:
+def _by_folds(source: Source, plan: Plan) -> list[Validated]:
     """Return a curve for each l1_ratio, from one set of folds."""
     counts = plan.grid.size, 2 if plan.relax else 1
     demands = Demands(

@@ -10,7 +10,7 @@ from proxfast._leverage import _curve
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Source
-from proxfast._problem._validation import Plan, Validated, by_folds, validate
+from proxfast._problem._validation import Plan, Validated, validate
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_at_edge, warn_unconverged
@@ -144,7 +144,7 @@ def cross_validate(
     plan.grid.require_selection(options["l1_ratio"])
     is_loo = _curve.is_asked_for(cv, X, groups, plan)
     source = source_for(X, y, options, cv, groups)
-    curves = validate(source, plan, _curve.by_leverage if is_loo else by_folds)
+    curves = validate(source, plan, _curve.by_leverage if is_loo else None)
     gaps = np.concatenate([curve.gaps.ravel() for curve in curves])
     warn_unconverged(gaps, source.options, "fits, over all folds and alphas,")
     results = {
@@ -186,8 +186,8 @@ def _result(
         )
         for solved in found.paths
     )
-    path._count(found.paths[0], source, found.degrees_of_freedom)
-    for each in path, *refits:
+    for each, solved in zip((path, *refits), found.paths, strict=True):
+        each._count(solved, source, found.degrees_of_freedom)
         each.max_features = plan.grid.limit_met(found.alphas)
         each.baseline = source.baseline(each.coef, each.reference)
     result = CrossValidation(

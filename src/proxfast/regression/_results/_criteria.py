@@ -49,7 +49,8 @@ def choose(path: "Path", name: str, n: float | None, ebic_gamma: float) -> int:
     """Return the index of the least criterion, but never that of a saturated model."""
     criteria = values(path, name, n, ebic_gamma)
     best, rows = int(criteria.argmin()), path.n_rows or n
-    assert rows is not None and path.degrees_of_freedom is not None
+    assert rows is not None
+    assert path.degrees_of_freedom is not None
     is_large = path.degrees_of_freedom > rows / 2
     is_crowded = path.family in DISPERSED and path.coef.shape[1] + 1 > CROWDED * rows
     if is_crowded and is_large[best]:
@@ -63,7 +64,7 @@ def choose(path: "Path", name: str, n: float | None, ebic_gamma: float) -> int:
         return int(np.where(is_large, np.inf, criteria).argmin())
     if best == len(path) - 1 and path.alphas[best] > 0:
         warn(
-            f"the least {name} is at the edge, the smallest alpha of the path; extend it",
+            f"the least {name} is at the edge, the path's smallest alpha; extend it",
             GridEdgeWarning,
         )
     return best
