@@ -205,7 +205,7 @@ class _Steps:
             doubtful[own].view(np.uint8),
         )
         noise = _kink_noise(self.kinks[own], freedom, typical)
-        for a in np.flatnonzero(noise * LARGEST_MARGIN > KINK_NOISE):
+        for a in np.flatnonzero(noise * LARGEST_MARGIN > KINK_NOISE).tolist():
             noise[a] *= self._margin(first + a)
         doubtful[own][noise > KINK_NOISE] = True
         degrees_of_freedom[own] = freedom
