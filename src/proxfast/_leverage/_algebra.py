@@ -18,6 +18,7 @@ BLOCK = 1 << 20
 def centred(X: Any, shares: Array) -> tuple[Any, Array]:
     """Return X in float64, and the means that are still to be taken from it."""
     if not _arrays.is_sparse(X):
+        X = np.asarray(X, float)
         X = X - product(shares[None], X)
         X -= product(shares[None], X)  # the rounding error of a large mean
         return X, np.zeros(X.shape[1])

@@ -12,7 +12,7 @@ from proxfast._inputs._arrays import EPS, Array
 # leave too much rounding in the updates that follow.
 LEAST_PIVOT = 1e-7
 # Terms to multiply at once. Early ones are short, so small groups skip many zeros.
-TERMS = 64
+TERMS = 32
 
 
 class Inverse:
@@ -57,7 +57,9 @@ class Inverse:
         self._append(rows, block, block.diagonal(), -1)
 
     def _add(self, features: Array) -> None:
-        self.length = max(self.length, features[-1] + 1)
+        # A term ends at its own feature, or where those before it do.
+        lengths = np.maximum(self.length, features + 1)
+        self.length = lengths[-1]
         terms = self.terms[: self.count, : self.length]
         cross = self.H[features, : self.length]
         rows = cross @ terms.T * -self.signs[: self.count] @ terms
@@ -68,6 +70,7 @@ class Inverse:
         # Raising the diagonal by its rounding error lets dependent columns be factored.
         block.flat[:: len(block) + 1] += (16 + len(self.H)) * EPS * sizes
         self._append(rows, block, sizes, 1)
+        self.lengths[self.count - len(features) : self.count] = lengths
 
     def _append(self, rows: Array, block: Array, sizes: Array, sign: int) -> None:
         """Add the terms of ±rowsᵀ·block⁻¹·rows."""

@@ -32,7 +32,7 @@ KINK_NOISE = 0.5
 # smaller standard error. These bound the factor that allows for it.
 LEAST_MARGIN, LARGEST_MARGIN = 1.5, 4
 # Entries of a block of rows that stays in the cache.
-TILE = 1 << 17
+TILE = 1 << 16
 
 
 class Estimate(NamedTuple):
@@ -164,8 +164,14 @@ class _Steps:
             weights = weights * self.curvatures[a]
         elif not np.ptp(weights):
             return np.asarray(weights[0] * _arrays.dense(Z @ Z.T))
-        rooted = scaled(Z.T, np.sqrt(weights))
-        return _arrays.dense(rooted.T @ rooted)
+        if _arrays.is_sparse(Z):
+            return _arrays.dense(Z @ scaled(Z.T, weights))
+        G, height = np.zeros((len(Z), len(Z))), _height(len(Z))
+        for start in range(0, len(weights), height):
+            rows = slice(start, start + height)
+            rooted = Z[:, rows] * np.sqrt(weights[rows])
+            G += rooted @ rooted.T
+        return G
 
     def _add_groups(self, H: Array, a: int, support: Array) -> None:
         own = np.flatnonzero(support[self.lead :])
@@ -177,7 +183,7 @@ class _Steps:
     ) -> None:
         own, (size, n) = slice(first, first + len(traces)), Z.shape
         variances, shares = np.empty((len(traces), n)), self.fitted.shares
-        height = max(TILE // max(size, 64), 512)
+        height = _height(size)
 
         @np.errstate(all="ignore")
         def fill(index: int, worker: int) -> None:
@@ -265,6 +271,11 @@ def _with_intercept(columns: Any, shares: Array) -> Any:
     Z[0] = 1
     np.subtract(columns.T, (shares @ columns)[:, None], out=Z[1:])
     return Z
+
+
+def _height(features: int) -> int:
+    """Return how many rows to take at once."""
+    return max(TILE // max(features, 64), 512)
 
 
 def _length(supports: Array) -> int:
