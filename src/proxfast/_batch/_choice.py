@@ -8,6 +8,7 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 from proxfast._problem._grid import Grid
+from proxfast._problem._validation import first_good
 
 
 class Choices(NamedTuple):
@@ -47,15 +48,11 @@ class Search(NamedTuple):
 
     def choose(self, alphas: Array, mean: Array, spread: Array, gaps: Array) -> Choices:
         """Choose as a `CrossValidation` does, from arrays of problems × alphas."""
-        rows, least = np.arange(len(mean)), mean.min(axis=1)
-        # Errors that differ by rounding alone are ties, which the largest alpha wins.
-        limit = least + 1e-8 * np.abs(least)
-        best = (mean <= limit[:, None]).argmax(axis=1)
+        rows, best = np.arange(len(mean)), first_good(mean)
         at_edge = (alphas[rows, best] == alphas[:, -1]) & (alphas[:, -1] > 0)
         if self.grid.given is not None:
             at_edge |= best == 0  # A default grid begins where nothing is fitted.
         if self.rule == "1se":
-            limit += np.nan_to_num(spread[rows, best])
-            best = (mean <= limit[:, None]).argmax(axis=1)
+            best = first_good(mean, spread)
         chosen = rows, best
         return Choices(alphas[chosen], mean[chosen], spread[chosen], gaps, at_edge)

@@ -28,7 +28,7 @@ from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scoring
 from proxfast._problem._source import Solver
-from proxfast._problem._validation import _summarise
+from proxfast._problem._validation import summarise
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._spectrum import Spectrum
 from proxfast._runtime._team import Team
@@ -119,7 +119,7 @@ class _Waves:
             gaps = np.maximum(gaps, np.concatenate([each.gaps for each in scores]))
             self.work = Work.total([self.work, *(each.work for each in scores)])
         errors[np.isnan(errors)] = np.inf
-        return self.search.choose(alphas, *_summarise(errors, self.held_out), gaps)
+        return self.search.choose(alphas, *summarise(errors, self.held_out), gaps)
 
     def _map(
         self, task: Callable[[slice, Array, int], Any], wave: slice, size: int

@@ -14,7 +14,7 @@ from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate
 from proxfast._problem import _ridge
 from proxfast._problem._folds import HeldOut
-from proxfast._problem._in_memory import InMemory, _solver, require_squares
+from proxfast._problem._in_memory import InMemory, require_squares, solver_for
 from proxfast._problem._norms import GroupNorm, L1Norm
 from proxfast._problem._options import Options
 from proxfast._problem._problem import Problem
@@ -23,8 +23,8 @@ from proxfast._problem._source import Solver, Source
 from proxfast._problem._validation import (
     Plan,
     Validated,
-    _summarise,
     fold_path,
+    summarise,
     warn_left_out,
 )
 from proxfast.families._classes import Classes
@@ -111,7 +111,7 @@ class _LeftOut:
             X=_ridge.for_ridge(X, options, grid.size), options=options
         )
         with Running(X, options, grid.size, 3 * X.pass_cost) as team:
-            solver = _solver(problem, problem.design(), team, grid.size)
+            solver = solver_for(problem, problem.design(), team, grid.size)
             alphas = grid.values(solver)
             solved = solver.existing_path(alphas, X.schema, grid.max_features)
             alphas = alphas[: len(solved.ends)]
@@ -133,7 +133,7 @@ class _LeftOut:
             alphas,
             [solved._replace(work=work)],
             np.ones(1),
-            *_summarise(errors, self.held_out),
+            *summarise(errors, self.held_out),
             errors,
             self.held_out,
             np.concatenate([solved.gaps, *(gaps for gaps, _ in refits)]),
@@ -159,7 +159,7 @@ class _LeftOut:
                 problem = fitted.problem._replace(
                     weights=weights, options=options, budget=budget // team.size
                 )
-                return _solver(problem, problem.design(), team, len(own))
+                return solver_for(problem, problem.design(), team, len(own))
 
             near = fitted.solved.part(own[0], own[0] + 1)
             start = np.append(near.dense_coef(p), near.intercepts)

@@ -86,7 +86,7 @@ class InMemory(Source):
             problem = problem._replace(X=X)
         size = problem.X.pass_cost * max(_tuning.LONE_FIT // n_alphas, 1)
         with Running(problem.X, self.options, n_alphas, size) as team:
-            return job(_solver(problem, problem.design(), team, n_alphas))
+            return job(solver_for(problem, problem.design(), team, n_alphas))
 
     @contextmanager
     def folds(
@@ -125,7 +125,7 @@ def require_squares(target: Target, response: Array, weights: Array) -> None:
         )
 
 
-def _solver(
+def solver_for(
     problem: Problem,
     design: Design,
     team: Team,
@@ -218,7 +218,7 @@ class _Folds(Folds):
             shares = _ridge.shares_of(problem.weights, len(self.weights))
             with np.errstate(all="ignore"):
                 system = Dual(self.kernel, shares, in_features=fold is None)
-        return _solver(problem, design, self.team, self.n_alphas, moments, system)
+        return solver_for(problem, design, self.team, self.n_alphas, moments, system)
 
     def run(
         self, solve: Callable[[int | None], list[Solved]], scoring: Scoring

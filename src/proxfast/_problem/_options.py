@@ -53,12 +53,11 @@ class Start:
         self.feature_names: list[str] | None = None
 
 
-class OptionArguments(TypedDict, total=False):
-    """The keyword arguments, as users pass them. `fit` documents them."""
+class CommonArguments(TypedDict, total=False):
+    """The keyword arguments, but for `l1_ratio`, of which `fit_cv` takes a list."""
 
     family: str | Family
     penalty: Function | None
-    l1_ratio: float
     fit_intercept: bool
     standardize: bool
     sample_weight: ArrayLike | None
@@ -75,6 +74,12 @@ class OptionArguments(TypedDict, total=False):
     max_iter: int
     n_threads: int | None
     progress: bool | None
+
+
+class OptionArguments(CommonArguments, total=False):
+    """The keyword arguments, as users pass them. `fit` documents them."""
+
+    l1_ratio: float
 
 
 class Options(NamedTuple):

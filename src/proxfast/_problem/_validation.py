@@ -144,7 +144,7 @@ class _FoldFits:
             alphas,
             [path._replace(work=work) for path in paths],
             gammas,
-            *_summarise(errors, folds.held_out),
+            *summarise(errors, folds.held_out),
             errors,
             folds.held_out,
             np.append(gaps, [each.gap for each in pilots]),
@@ -202,14 +202,32 @@ def fold_path(
     return solver, solved
 
 
-def _summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:
+def summarise(errors: Array, held_out: HeldOut) -> tuple[Array, Array]:
     """Return the mean over the folds, and its standard error, or NaN for one fold."""
     shares, folds = held_out.weights, held_out.independent_folds()
-    mean = np.average(errors, axis=0, weights=shares / shares.sum())
+    shares = shares / shares.sum()
+    mean = np.einsum("k,k...", shares, errors)
     if folds < 1 + 1e-9:
         return mean, np.full_like(mean, np.nan)
+    # In place, since under leave-one-out there is a fold for each row.
     finite = np.isfinite(mean)
-    apart = np.where(finite, errors, 0) - np.where(finite, mean, 0)
-    unit = np.abs(apart).max(axis=0, initial=1e-300)
-    variance = np.average((apart / unit) ** 2, axis=0, weights=shares)
+    apart = errors - np.where(finite, mean, 0)
+    apart[:, ~finite] = 0
+    unit = np.maximum(apart.max(axis=0, initial=1e-300), -apart.min(axis=0))
+    apart /= unit
+    variance = np.einsum("k,k...", shares, np.square(apart, out=apart))
     return mean, unit * np.sqrt(variance / (folds - 1))
+
+
+def first_good(mean: Array, spread: Array | None = None) -> Array:
+    """Return the first index, along the last axis, of an error as good as the least.
+
+    Errors that differ by rounding alone are ties, as least squares on one support gives
+    at several alphas. Given standard errors, so are those within the best one's.
+    """
+    least = mean.min(axis=-1, keepdims=True)
+    limit = least + 1e-8 * np.abs(least)
+    if spread is not None:
+        best = first_good(mean)[..., None]
+        limit += np.nan_to_num(np.take_along_axis(spread, best, axis=-1))
+    return np.asarray((mean <= limit).argmax(axis=-1))

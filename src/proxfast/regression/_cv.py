@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _scalars
 from proxfast._leverage import _curve
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import OptionArguments
+from proxfast._problem._options import CommonArguments, OptionArguments
 from proxfast._problem._source import Source
 from proxfast._problem._validation import Plan, Validated, validate
 from proxfast.regression._results import CrossValidation, Path
@@ -21,6 +21,7 @@ def fit_cv(
     y: ArrayLike,
     alphas: int | ArrayLike = 100,
     *,
+    l1_ratio: ArrayLike = 1.0,
     cv: Any = 10,
     groups: ArrayLike | None = None,
     repeats: int = 1,
@@ -31,7 +32,7 @@ def fit_cv(
     adaptive: bool = False,
     keep_predictions: bool = False,
     random_state: Any = 0,
-    **options: Unpack[OptionArguments],
+    **options: Unpack[CommonArguments],
 ) -> CrossValidation:
     """Fit a path, and choose alpha by cross-validation.
 
@@ -44,6 +45,8 @@ def fit_cv(
     ----------
     X, y, alphas, alpha_min_ratio
         As in `fit_path`, where a ridge's default grid spans the Hessian's spectrum.
+    l1_ratio : float or array_like, default 1.0
+        As in `fit`, or a list to choose from. Each has its own path, on the same folds.
     cv : int, "loo", array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
         pairs of (train, test) row indices. A Dask X takes only a number or labels.
@@ -74,8 +77,7 @@ def fit_cv(
         Shuffles the rows or groups when `cv` is a number. Classes and events are
         stratified.
     **options
-        As in `fit`, but `l1_ratio` may be a list to choose from. Each has its own
-        path, on the same folds.
+        As in `fit`.
 
     Returns
     -------
@@ -92,6 +94,7 @@ def fit_cv(
         X,
         y,
         alphas,
+        l1_ratio=l1_ratio,
         cv=cv,
         groups=groups,
         repeats=repeats,
@@ -113,6 +116,7 @@ def cross_validate(
     y: ArrayLike,
     alphas: int | ArrayLike = 100,
     *,
+    l1_ratio: ArrayLike = 1.0,
     cv: Any = 10,
     groups: ArrayLike | None = None,
     repeats: int = 1,
@@ -123,10 +127,9 @@ def cross_validate(
     adaptive: bool = False,
     keep_predictions: bool = False,
     random_state: Any = 0,
-    **options: Unpack[OptionArguments],
+    **options: Unpack[CommonArguments],
 ) -> CrossValidation:
     """Do `fit_cv`, with no warning for a choice at the edge of the grid."""
-    l1_ratio = options.get("l1_ratio", 1.0)
     plan = Plan(
         Grid(alphas, alpha_min_ratio, max_features),
         _l1_ratios(l1_ratio),
@@ -140,10 +143,10 @@ def cross_validate(
     if cv is None:
         raise TypeError("cv must be a count, fold labels or a splitter, not None")
     # The source prepares for a ridge, if there is one among them.
-    options["l1_ratio"] = min(plan.l1_ratios)
-    plan.grid.require_selection(options["l1_ratio"])
+    given: OptionArguments = {**options, "l1_ratio": min(plan.l1_ratios)}
+    plan.grid.require_selection(given["l1_ratio"])
     is_loo = _curve.is_asked_for(cv, X, groups, plan)
-    source = source_for(X, y, options, cv, groups)
+    source = source_for(X, y, given, cv, groups)
     curves = validate(source, plan, _curve.by_leverage if is_loo else None)
     gaps = np.concatenate([curve.gaps.ravel() for curve in curves])
     warn_unconverged(gaps, source.options, "fits, over all folds and alphas,")

@@ -7,6 +7,7 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 from proxfast._problem._baseline import Baseline
+from proxfast._problem._validation import first_good
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
 from proxfast.regression._results import _display, _tables
@@ -62,9 +63,9 @@ class CrossValidation:
     @staticmethod
     def _best_of(results: "dict[float, CrossValidation]") -> "CrossValidation":
         """Return the result with the least error: of ties, the nearest to a lasso."""
-        errors = {ratio: each.mean_errors.min() for ratio, each in results.items()}
-        limit = _tied_with(min(errors.values()))
-        best = max(ratio for ratio, error in errors.items() if error <= limit)
+        ratios = sorted(results, reverse=True)
+        errors = np.array([results[ratio].mean_errors.min() for ratio in ratios])
+        best = ratios[int(first_good(errors))]
         return replace(results[best], by_l1_ratio=results)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -221,17 +222,10 @@ class CrossValidation:
         """Return the indices of gamma and alpha: of those good enough, the largest."""
         if rule not in ("min", "1se"):
             raise ValueError(f'rule must be "min" or "1se", not {rule!r}')
-        limit = _tied_with(self.mean_errors.min())
-        if rule == "1se":
-            limit += np.nan_to_num(self.standard_errors[self._choose("min")])
-        good = self.mean_errors <= limit
-        column = int(good.any(axis=0).argmax())
-        return len(good) - 1 - int(good[::-1, column].argmax()), column
-
-
-def _tied_with(least: float) -> float:
-    """Return the largest error that differs from the least by rounding alone.
-
-    Least squares on one support gives such ties at several alphas.
-    """
-    return least + 1e-8 * abs(least)
+        # By falling alpha, and within each by falling gamma.
+        mean, spread = (
+            each[::-1].T.ravel() for each in (self.mean_errors, self.standard_errors)
+        )
+        index = int(first_good(mean, spread if rule == "1se" else None))
+        column, back = divmod(index, len(self.gammas))
+        return len(self.gammas) - 1 - back, column
