@@ -28,6 +28,7 @@ def can_share(X: Matrix, options: Options, budget: int) -> bool:
     n, p = X.shape
     return (
         isinstance(options.target.family, RowLikelihood)
+        and not options.target.family.has_units
         and isinstance(options.norm, L1Norm)
         and options.start is None
         and X.has_moments

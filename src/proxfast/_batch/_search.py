@@ -18,6 +18,7 @@ from proxfast._engine._solved import Work
 from proxfast._inputs import _arrays, _rows
 from proxfast._inputs._labels import Labels
 from proxfast._problem import _groups, _tuning
+from proxfast._problem._delta import of_problem, require_delta_for_each, with_delta
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
@@ -55,6 +56,7 @@ def search_batch(
         )
     require_room(n, p, outputs.size)
     responses = Responses(Y, 0.0, options, n, None if stack is None else len(stack))
+    require_delta_for_each(family, len(responses.alphas))
     groups = None if search.groups is None else _groups.read(search.groups, n)
     shown = np.empty((n, 0)) if shown is None else shown
     if stack is None and responses.weights is None and options.target.has_moments:
@@ -84,7 +86,8 @@ def _in_turn(
         for index in range(count):
             X, own, part = matrices.of(index), search.afresh(), slice(index, index + 1)
             response = responses.of(part).reshape(-1, X.shape[0])
-            problem = Problem(X, response, responses.weights_of(index), quiet, X.budget)
+            weights, alone = responses.weights_of(index), of_problem(quiet, index)
+            problem = with_delta(Problem(X, response, weights, alone, X.budget))
             given = own.cv, shown, _arrays.dense(responses.y[part])[0]
             try:
                 choice, done = _validated(_Member(problem, given, groups), own)

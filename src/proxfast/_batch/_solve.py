@@ -21,6 +21,13 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._baseline import Baseline
+from proxfast._problem._delta import (
+    of_problem,
+    pilot_delta,
+    require_delta_for_each,
+    varies_by_problem,
+    with_family,
+)
 from proxfast._problem._options import (
     PER_ROW,
     OptionArguments,
@@ -39,6 +46,7 @@ from proxfast._problem._problem import (
 from proxfast._problem._running import Running
 from proxfast._ridge._shifted import Shifted
 from proxfast._runtime._team import Team
+from proxfast.families import Huber
 
 # From some problems, their responses and a worker's number, to their solutions.
 Solve = Callable[[slice, Array, int], Solved]
@@ -162,6 +170,9 @@ def solve_batch(
     with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
         batch = _Batch(matrices, responses, options, team)
         shared = stack is None and responses.weights is None
+        if varies_by_problem(options.target.family):
+            options = batch.options = batch.with_deltas()
+            shared = False
         plan = batch.directly() if shared else None
         if plan is None:
             size, solve = batch.together() if shared else batch.separately()
@@ -285,10 +296,8 @@ class _Batch:
         self.matrices.first.require_finite()
 
         def solve(part: slice, responses: Array, worker: int) -> Solved:
-            engines = [
-                Engines(self.problem(index, response).design(), options).new(team)
-                for index, response in enumerate(responses, part.start)
-            ]
+            problems = map(self.problem, range(part.start, part.stop), responses)
+            engines = [Engines(own.design(), own.options).new(team) for own in problems]
             return solve_each(engines, responses, None, alphas[part], options.start)
 
         # A chunk's engines all hold their workspace until the last has finished.
@@ -302,7 +311,22 @@ class _Batch:
             response.reshape(-1, X.shape[0]),
             self.budget // self.team.size,
         )
-        return Problem(X, response, weights, self.options, budget)
+        options = of_problem(self.options, index)
+        return Problem(X, response, weights, options, budget)
+
+    def with_deltas(self) -> Options:
+        """Return the options, with Huber's delta for each problem."""
+        family, count = self.options.target.family, len(self.responses.alphas)
+        require_delta_for_each(family, count)
+        if family != Huber():
+            return self.options
+        self.matrices.first.require_finite()
+
+        def task(index: int, worker: int) -> float:
+            response = self.responses.of(slice(index, index + 1))
+            return pilot_delta(self.problem(index, response), self.team)
+
+        return with_family(self.options, Huber(tuple(self.team.map(task, count))))
 
     def baseline(self, solved: Solved) -> Baseline:
         """Return each problem's baseline hazard."""

@@ -193,7 +193,7 @@ cdef class Engine(Workspace):
     cdef int start_from(self, const double* coef, double alpha) except -1 nogil:
         """Start from the user's coefficients, then intercepts, unless NULL."""
         cdef Py_ssize_t i, j, k, slot, p = self.design.features
-        cdef double b, intercept, null_loss = self.datafit.evaluations[0].loss
+        cdef double b, intercept, rest = 0, null_loss = self.datafit.evaluations[0].loss
         cdef Term* h
         if coef == NULL:
             return 0
@@ -209,7 +209,8 @@ cdef class Engine(Workspace):
                     self.ws.coef[slot] = clip(b, h.lower, h.upper)
                     intercept += coef[i] * self.design.centre(j)
             if self.intercept_slot(k) >= 0:
-                self.ws.coef[self.intercept_slot(k)] = intercept
+                intercept -= self.datafit.intercept(k, &rest)
+                self.ws.coef[self.intercept_slot(k)] = intercept / self.datafit.unit
         self.anchor_here()
         # A start far worse than none would only cost digits and steps.
         self.penalty.set_alpha(alpha)

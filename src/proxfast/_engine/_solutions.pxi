@@ -97,7 +97,7 @@ cdef class Solutions(Workspace):
             while j >= (k + 1) * block:
                 k += 1
             if j == k * block + p:
-                lost[k] += add_exactly(intercepts + k, coef)
+                lost[k] += add_product(intercepts + k, coef, unit)
             elif coef != 0:
                 coef = datafit.penalty.weights.to_original(j, coef, unit)
                 self.values[self.entries] = coef

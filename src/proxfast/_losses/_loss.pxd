@@ -4,13 +4,16 @@ from proxfast._runtime._workspace cimport Workspace
 
 
 cdef class Loss(Workspace):
-    cdef Py_ssize_t n, outputs, response_rows, state_size
+    cdef Py_ssize_t n, outputs, response_rows
     cdef const double* y
     cdef const double* weights
     cdef const double* roots
     cdef double* scratch
     cdef bint by_rows  # `evaluate_rows` takes any stretch of rows, in any thread
     cdef bint ignores_shift  # adding one number to every η changes nothing
+    cdef bint has_flats  # its Hessian may be singular, so it has a `model_curvature`
+    cdef double level, unit  # the user's η is level + unit·η
+    cdef readonly Py_ssize_t state_size
     cdef readonly double predictor_unit, largest_safe_move
     cdef double null_curvature, magnitude
     cdef object held  # the arrays that it is bound to, if they are Python's
@@ -20,6 +23,13 @@ cdef class Loss(Workspace):
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots
     ) except -1 nogil
     cdef double typical_offset(self, const double* offset) noexcept nogil
+
+    cdef void standardise(
+        self, Py_ssize_t n, double* y, const double* weights, bint centred
+    ) noexcept nogil
+    cdef void model_curvature(
+        self, const double* state, const double* earlier, double damping, double* out
+    ) noexcept nogil
 
     # What each must define.
     cdef int initialise(self) except -1 nogil

@@ -1,6 +1,8 @@
 from proxfast._inputs._arrays import Array
 
 class Loss:
+    state_size: int
+    def curvatures_for_model(self, state: Array, damping: float) -> Array: ...
     def values(
         self, y: Array, weights: Array, eta: Array, details: Array | None = None
     ) -> Array: ...

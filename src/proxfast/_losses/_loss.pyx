@@ -23,6 +23,7 @@ cdef class Loss(Workspace):
     def __init__(self, double predictor_unit, double largest_safe_move):
         self.predictor_unit, self.largest_safe_move = predictor_unit, largest_safe_move
         self.outputs = self.response_rows = self.state_size = 1
+        self.unit = 1
 
     cdef tuple take_rows(self, y, weights):
         """`bind` arrays, and return the weights' shares and their roots."""
@@ -56,6 +57,14 @@ cdef class Loss(Workspace):
                 )
                 own += stride
         return values
+
+    def curvatures_for_model(self, cnp.ndarray state not None, double damping):
+        """Return the second derivatives to step by, at a state from `values`."""
+        cdef cnp.ndarray out = state.copy()
+        cdef double* own = <double*>out.data
+        if self.has_flats:
+            self.model_curvature(own, own, damping, own)
+        return out[0]
 
     def recession_tests(self, y, moves):
         """Return the `recession_test` of each row of `moves`, for one output."""
@@ -98,6 +107,20 @@ cdef class Loss(Workspace):
             if -1e4 < offset[i] < 1e4:
                 total += self.weights[i] * offset[i]
         return total
+
+    cdef void standardise(
+        self, Py_ssize_t n, double* y, const double* weights, bint centred
+    ) noexcept nogil:
+        """If only y − η matters, choose `level` and `unit`, and convert y to them."""
+
+    cdef void model_curvature(
+        self, const double* state, const double* earlier, double damping, double* out
+    ) noexcept nogil:
+        """If it `has_flats`, write a state with a definite Hessian, to step by.
+
+        `earlier` is the last one written, or else `state`; either may be `out`. At a
+        `damping` of 1 the model lies above the loss, and towards 0 it is Newton's.
+        """
 
     cdef int initialise(self) except -1 nogil:
         """Set `null_curvature` and `magnitude` from y.

@@ -9,3 +9,6 @@ class TweedieDeviance(RowLoss):
 
 class NegativeBinomialDeviance(RowLoss):
     def __init__(self, size: float) -> None: ...
+
+class HuberLoss(RowLoss):
+    def __init__(self, delta: float) -> None: ...

@@ -19,6 +19,7 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem import _groups, _ridge, _tuning
 from proxfast._problem._baseline import Baseline
+from proxfast._problem._delta import with_delta
 from proxfast._problem._folds import (
     Fold,
     HeldOut,
@@ -69,7 +70,9 @@ class InMemory(Source):
         if weights is not None:
             matrix.require_finite(np.flatnonzero(weights == 0))
         checked.target.require_fit(response, weights)
-        self.problem = Problem(matrix, response, weights, checked, matrix.budget)
+        problem = Problem(matrix, response, weights, checked, matrix.budget)
+        self.problem = with_delta(problem)
+        self.options = self.problem.options
 
     def baseline(self, coef: Any, references: Any) -> Baseline | None:
         return Baseline.of(self.problem, self.strata, coef, references)

@@ -65,7 +65,8 @@ class Solver:
 
     def null_loss(self) -> float:
         """Return the loss of the intercept alone. Nothing can be solved after this."""
-        if not self.options.has_offset or self.options.target.is_quadratic:
+        family = self.options.target.family
+        if family.is_quadratic or not (self.options.has_offset or family.has_units):
             return self.engine.first_loss
         null = self.engine.refit(np.empty(0, np.intc), np.zeros(1, np.intp))
         return float(null.losses[0])

@@ -153,6 +153,7 @@ def _suits_dual_descent(problem: Problem) -> bool:
         isinstance(X, SparseMatrix)
         and X.data.nnz >= _tuning.DUAL_DESCENT_ENTRIES
         and (target.has_moments or isinstance(target.family, RowLikelihood))
+        and not target.family.has_units
         and options.l1_ratio == 0
         and not options.standardize
         and options.bounds[0] is options.start is None

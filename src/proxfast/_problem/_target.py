@@ -1,7 +1,8 @@
 """A family, bound to the classes or tasks of one y.
 
 The engine takes a *response*: the rows that the family makes of y, then a row of
-offsets for each output. For least squares it is just their difference.
+offsets for each output. For least squares it is just their difference, and for Huber's
+loss that difference and zeros.
 
 Rows may also imply weights, which multiply the user's: a row of counts weighs as much
 as its trials, and one without exposure nothing. An exposure is an offset, its log.
@@ -206,6 +207,8 @@ class Target(NamedTuple):
             return np.ascontiguousarray(
                 encoded if offsets is None else encoded - offsets
             )
+        if offsets is not None and self.family.has_units:
+            encoded, offsets = encoded - offsets, None
         *problems, rows, n = encoded.shape
         response = np.empty((*problems, rows + self.outputs.size, n))
         response[..., :rows, :] = encoded

@@ -22,6 +22,7 @@ from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._problem._baseline import Baseline
+from proxfast._problem._delta import require_one_delta
 from proxfast._problem._options import (
     PER_ROW,
     OptionArguments,
@@ -90,6 +91,7 @@ def solve_batch(X: Any, Y: Any, alpha: Any, options: OptionArguments) -> SolvedB
         raise ValueError(f"Y must be a matrix with entries, but has shape {Y.shape}")
     if stacked and len(Y) != len(X):
         raise ValueError(f"Y must have the {len(X)} problems of X, not shape {Y.shape}")
+    require_one_delta(given_family(options))
     has_labels = isinstance(given_family(options), Classes) and Y.ndim == 2
     checked = check_options(options, _classes(Y) if has_labels else Y, schema, axes=2)
     checked = checked._replace(target=checked.target.in_order(orders))

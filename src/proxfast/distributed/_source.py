@@ -11,6 +11,7 @@ from proxfast._errors import listed, warn
 from proxfast._inputs import _arrays, _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix import _matrix
+from proxfast._problem._delta import require_one_delta
 from proxfast._problem._options import (
     OptionArguments,
     Options,
@@ -32,7 +33,7 @@ from proxfast.distributed._sums import Query, Sums
 from proxfast.distributed._survey import Statistics
 from proxfast.distributed._view import FEW_FEATURES, View
 from proxfast.families import FAMILIES, Gaussian
-from proxfast.families._family import RowLikelihood
+from proxfast.families._family import IdentityLink, RowLikelihood
 
 T = TypeVar("T")
 
@@ -164,7 +165,7 @@ class Chunked(Source):
         centres = np.median([each.centres for each in by_fold.values()], axis=0)
         least = np.min([each.columns[2] for each in by_fold.values()], axis=0)
         self.centres = np.where(np.abs(centres) > HEAVY_MEAN * least, centres, 0)
-        self.centres[-1] *= target.has_moments
+        self.centres[-1] *= isinstance(target.family, IdentityLink)
 
     def _require_range(self) -> None:
         sizes = np.abs([self.total.centres, self.total.columns[2]])
@@ -250,12 +251,11 @@ class Chunked(Source):
         if isinstance(family, RowLikelihood):
             datafit = partial(SummedNewton, partial(family.loss, outputs), view)
             (y,), weights = self._null_rows(statistics)
+            mean = np.average(y, weights=weights)
             largest_offset = np.inf if options.has_offset else 0.0
-            response = [
-                np.average(y, weights=weights),
-                statistics.offset,
-                largest_offset,
-            ]
+            response = [mean, statistics.offset, largest_offset, 0.0]
+            if family.has_units:
+                response = [0.0, 0.0, 0.0, mean * centred]
         engine = Engines(design, options, datafit).new(lockstep.team)
         engine.set_response(np.array(response), products)
         return Solver(lambda: engine, design, options)
@@ -272,6 +272,7 @@ def _require_sums_over_rows(options: OptionArguments) -> None:
             f"{what} cannot take a Dask X, which is for the families {listed(known)}; "
             "compute X first if it fits in memory"
         )
+    require_one_delta(family)
 
 
 def _form_of(y: Any) -> Any:

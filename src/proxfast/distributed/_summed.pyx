@@ -117,7 +117,7 @@ cdef class SummedLeastSquares(LeastSquares):
     cdef double take_response(self, const double* y) except -1 nogil:
         self.means[0], self.means[1], self.target[0] = y[0], y[1], 0
         with gil:
-            self.view.set_units(self.view.y_norm or 1, 1, True)
+            self.view.set_units(self.view.y_norm or 1, 1)
             return self.view.y_norm
 
     cdef int evaluate_by_rows(self, Py_ssize_t m, bint screen) except -1 nogil:
@@ -171,14 +171,14 @@ cdef class SummedNewton(NewtonDatafit):
     """Proximal Newton for a block of alphas at once, so that they share each pass.
 
     A pass also takes Hessians at the first and last alpha, which the others blend. The
-    response is three numbers: the y and offset of one row that has the data's null
-    model, and the largest offset.
+    response is four numbers: the y and offset of one row that has the data's null
+    model, the largest offset, and the level that η is measured from.
     """
 
     cdef object view
     cdef list found, hessians  # for each point of the block
     cdef Hessian blend
-    cdef double[3] response
+    cdef double[4] response
     cdef double one
     cdef bint block_is_evaluated
 
@@ -192,10 +192,17 @@ cdef class SummedNewton(NewtonDatafit):
         self, const double* y, const double* products
     ) except -1 nogil:
         memcpy(self.response, y, sizeof(self.response))
+        cdef double spread
+        with gil:
+            spread = self.view.y_norm
+        # With no rows at hand, one typical miss sets the unit.
+        self.loss.standardise(1, &spread, &self.one, False)
+        self.loss.level = self.response[3]
         self.loss.bind(1, self.response, &self.one, &self.one)
         self.take_scales(self.response[2])
         with gil:
-            self.view.set_units(1, self.null_curvature, False)
+            self.view.set_units(self.unit, self.null_curvature, self.loss.level)
+            self.view.damping = 1.0 if self.loss.has_flats else 0.0
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -231,7 +238,8 @@ cdef class SummedNewton(NewtonDatafit):
     ) except -1:
         cdef Outcome outcome
         self.blend.on = partial(self.view.model, point=point, anchor=totals)
-        self.blend.typical = min(totals.largest_curvature, 1)
+        if not self.loss.has_flats:
+            self.blend.typical = min(totals.largest_curvature, 1)
         self.model.forget_gram()
         inner.forget_factor()
         with nogil:
@@ -264,6 +272,8 @@ cdef class SummedNewton(NewtonDatafit):
             renew = any([search.wants_hessian for search in active])
             knots = sorted({0, len(active) - 1}) if renew else []
             starts = np.array([search.anchor for search in active])
+            if self.loss.has_flats:
+                self.view.damping = self.flat_damping
             found = self.view.read(
                 columns, coefs[points], starts if (free < self.view.p).any() else None,
                 free, knots,

@@ -24,7 +24,8 @@ class Query(NamedTuple):
     held_out: Any  # the label of the fold to leave out, or None
     coefs: Array  # m × (p + 1), or no rows to ask only for Gram blocks
     moves: Array | None  # of the same shape: the steps that led there
-    blocks: list[tuple[int, Array]]  # a row of `coefs`, and features for its Hessian
+    # A row of `coefs`, features for its Hessian, and that Hessian's damping.
+    blocks: list[tuple[int, Array, float]]
     exact: Array  # the features whose largest entries are wanted
 
 
@@ -105,7 +106,7 @@ def _sum_tile(
     peaks = np.zeros((3, m))
     if isinstance(target.family, Likelihood):
         loss = target.family.loss(target.outputs)
-        details, total = np.empty((m, 2, len(y))), weights.sum()
+        details, total = np.empty((m, 1 + loss.state_size, len(y))), weights.sum()
         losses = total * loss.values(y, weights + (total == 0), eta, details)
         residuals, curvatures = details[:, 0], details[:, 1]
         peaks[0] = (curvatures * counted).max(axis=1)
@@ -115,6 +116,12 @@ def _sum_tile(
     else:
         residuals, curvatures = y - eta, np.ones((1, len(y)))
         losses = 0.5 * residuals**2 @ weights
+    hessians = []
+    for row, block, damping in query.blocks:
+        own = curvatures[row]
+        if damping:
+            own = loss.curvatures_for_model(details[row, 1:], damping)
+        hessians.append(_hessian(A, block, weights * own))
     weighted = residuals * weights
     exact: Any = (
         _arrays.dense(abs(A[:, query.exact]).max(axis=0)) if len(query.exact) else []
@@ -124,7 +131,7 @@ def _sum_tile(
         np.column_stack([weighted @ A, weighted.sum(axis=1)]),
         np.einsum("mi,mi->m", weighted, residuals),
         np.einsum("mi,mi->m", weighted, residuals / curvatures),
-        [_hessian(A, block, weights * curvatures[row]) for row, block in query.blocks],
+        hessians,
         np.append(peaks, exact),
     )
 

@@ -72,15 +72,19 @@ class View:
         # Centring after the products multiplies their rounding.
         self.rounding = 8 * EPS * (1 + np.abs(self.remainder * self.scale).max())
         self.unit = self.null_curvature = 1.0
-        self.base = 0.0
+        self.base, self.y_centre = 0.0, centres[-1]
+        # Above zero, a model's Hessian is damped, and cannot serve the certificate.
+        self.damping = 0.0
         self.latest: list[Totals] = []
         # The Hessians that `model` interpolates between, each with its point.
         self.knots: list[tuple[int, HessianBlock]] = []
 
-    def set_units(self, unit: float, null_curvature: float, centres_y: bool) -> None:
-        """Take the scales of a `Datafit`."""
+    def set_units(
+        self, unit: float, null_curvature: float, level: float | None = None
+    ) -> None:
+        """Take the scales of a `Datafit`, and its level, unless that centres y."""
         self.unit, self.null_curvature = unit, null_curvature
-        self.base = self.y_remainder if centres_y else 0
+        self.base = self.y_remainder if level is None else level - self.y_centre
 
     def read(
         self,
@@ -106,14 +110,15 @@ class View:
         moves = None if starts is None else self._in_data_units(columns, coefs - starts)
         exact = np.empty(0, int) if free is None else self._features(free)
         wide = self._anticipated(columns) if knots else exact
-        blocks = [(point, wide) for point in knots]
+        blocks = [(point, wide, self.damping) for point in knots]
         if free is not None and len(free):
-            repeats = set(knots) if len(wide) == len(exact) else set()
+            repeats = knots if len(wide) == len(exact) and not self.damping else ()
             others = [point for point in range(len(coefs)) if point not in repeats]
-            blocks = [(point, exact) for point in others] + blocks
+            blocks = [(point, exact, 0.0) for point in others] + blocks
         self.latest = self._totals(Query(self.held_out, weights, moves, blocks, exact))
         for point in knots:
-            self.latest[point].model = self.latest[point].blocks[-1]
+            own = self.latest[point].blocks
+            self.latest[point].model = own.pop() if self.damping else own[-1]
         return self.latest
 
     def adopt(self, found: list[tuple[int, Totals]]) -> bool:
@@ -135,7 +140,8 @@ class View:
             part for _, block in self.knots if (part := block.on(columns)) is not None
         ]
         if not parts or len(parts) < len(self.knots):
-            block, _ = self._fetch(self._anticipated(columns), anchor, np.empty(0, int))
+            features = self._anticipated(columns)
+            block, _ = self._fetch(features, anchor, np.empty(0, int), self.damping)
             self.knots = [(point, block)]
             return self.model(columns, point, anchor)
         share = np.interp(point, [self.knots[0][0], self.knots[-1][0]], [0, 1])
@@ -148,7 +154,7 @@ class View:
                 if (part := block.on(columns)) is not None:
                     return part
         features = self._features(columns)
-        block, largest_entries = self._fetch(features, totals, features)
+        block, largest_entries = self._fetch(features, totals, features, 0.0)
         totals.blocks.insert(0, block)
         totals.largest_entries |= largest_entries
         return self.exact(columns, totals)
@@ -176,10 +182,12 @@ class View:
         return np.sort(np.argpartition(-strength, size - 1)[:size])
 
     def _fetch(
-        self, features: Array, at: Totals | None, exact: Array
+        self, features: Array, at: Totals | None, exact: Array, damping: float
     ) -> tuple[HessianBlock, dict[int, float]]:
         coefs = np.empty((0, self.p + 1)) if at is None else at.coef[None]
-        sums = self.ask(Query(self.held_out, coefs, None, [(0, features)], exact))
+        sums = self.ask(
+            Query(self.held_out, coefs, None, [(0, features, damping)], exact)
+        )
         largest_entries = self._largest_entries(exact, sums.peaks[3 * len(coefs) :])
         return self._block(features, sums.hessians[0]), largest_entries
 
@@ -221,12 +229,14 @@ class View:
                     self.rounding * norms[point],
                     sums.pearson[point] / size / self.unit,
                     largest_curvature[point] / self.null_curvature,
-                    change[point],
-                    setback[point],
+                    change[point] / self.unit,
+                    setback[point] / self.unit,
                     dict(largest_entries),
                 )
                 for point in range(m)
             ]
-        for (point, features), hessian in zip(query.blocks, sums.hessians, strict=True):
+        for (point, features, _), hessian in zip(
+            query.blocks, sums.hessians, strict=True
+        ):
             found[point].blocks.append(self._block(features, hessian))
         return found

@@ -6,6 +6,7 @@ from proxfast.families._cox import Cox
 from proxfast.families._family import Family
 from proxfast.families._gamma import Gamma
 from proxfast.families._gaussian import Gaussian
+from proxfast.families._huber import Huber
 
 # Each family by its name.
 FAMILIES: dict[str, type[Family]] = {
@@ -18,6 +19,7 @@ FAMILIES: dict[str, type[Family]] = {
         NegativeBinomial,
         Tweedie,
         Gamma,
+        Huber,
         Cox,
     )
 }
@@ -27,6 +29,7 @@ __all__ = [
     "Family",
     "Gamma",
     "Gaussian",
+    "Huber",
     "Logistic",
     "Multinomial",
     "NegativeBinomial",

@@ -45,6 +45,8 @@ class Family(ABC):
     takes_exposure: ClassVar[bool] = False
     # Whether rows are compared within strata, whose codes are the last encoded row.
     takes_strata: ClassVar[bool] = False
+    # Whether it is a `Likelihood` of y − η, whose compiled loss chooses its own units.
+    has_units: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -142,6 +144,10 @@ class Family(ABC):
     def describe(self, classes: Array | None) -> str:
         """Return how the repr of a result begins."""
         return f"{self.name}, "
+
+    def of_problem(self, index: int) -> "Family":
+        """Return the family of one problem in a batch."""
+        return self
 
     def parameters(self) -> dict[str, Any]:
         """Return what makes this family again, as plain values."""

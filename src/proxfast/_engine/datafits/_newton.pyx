@@ -62,7 +62,6 @@ cdef class Point(Curvature):
     def __init__(self, NewtonDatafit datafit):
         self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
         self.is_diagonal = self.loss.by_rows
-        self.largest_safe_move = datafit.largest_safe_move()
 
     cdef int reserve(self, const double* inverse_roots) except -1 nogil:
         cdef Py_ssize_t size = self.loss.n * self.loss.outputs
@@ -140,7 +139,7 @@ cdef class Newton(NewtonDatafit):
     cdef double* correlations
     cdef double wasted  # by iterations that a new Hessian might have saved
     cdef double damping  # for the next Hessian
-    cdef bint block_is_evaluated, stale
+    cdef bint block_is_evaluated, stale, has_model
     cdef bint needs_all_rows  # since a Hessian from a sample has failed
 
     def __init__(self, make_loss, model, penalty, tol):
@@ -176,6 +175,7 @@ cdef class Newton(NewtonDatafit):
             y += self.ws.design.source_height
         for i in range(n):
             self.inverse_roots[i] = 1 / roots[i] if roots[i] else 0
+        self.loss.standardise(n, self.y, self.ws.design.weights, self.ws.design.centred)
         cdef double largest_offset = 0
         for i in range(self.ws.design.n):
             largest_offset = max(largest_offset, fabs(self.offset[i]))
@@ -183,7 +183,7 @@ cdef class Newton(NewtonDatafit):
         self.take_scales(largest_offset)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
-        self.block_is_evaluated = self.needs_all_rows = False
+        self.block_is_evaluated = self.needs_all_rows = self.has_model = False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
@@ -225,8 +225,17 @@ cdef class Newton(NewtonDatafit):
             )
         return value
 
+    cdef int take_curvature(self, Point point, Point model) except -1 nogil:
+        if not (self.loss.has_flats and self.has_model):
+            model.copy(point)
+        if self.loss.has_flats:
+            damping = self.flat_damping if self.has_model else 1.0
+            self.loss.model_curvature(point.state, model.state, damping, model.state)
+        self.has_model = True
+        return 0
+
     cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
-        (<Point>self.points[MODEL]).copy(<Point>self.points[self.current])
+        self.take_curvature(<Point>self.points[self.current], <Point>self.points[MODEL])
         self.model.curvature.typical = self.loss.typical_curvature(
             (<Point>self.points[MODEL]).state
         )
@@ -289,7 +298,7 @@ cdef class Newton(NewtonDatafit):
                 self.wasted += cost
             if plan == RENEW_HESSIAN:
                 self.renew_hessian(inner)
-            elif search.iteration == 1:
+            elif search.iteration == 1 and not self.loss.has_flats:
                 self.rescale_hessian(inner)
             forecast = search.iteration == 1 and self.forecast.move_anchor()
             search.fresh = plan == RENEW_HESSIAN and not forecast
@@ -338,7 +347,8 @@ cdef class Newton(NewtonDatafit):
                 self.value_at(self.trial),
             )
         self.stale |= search.shortened or self.damping > 0
-        self.adapt_damping(trials)
+        if not self.loss.has_flats:
+            self.adapt_damping(trials)
         if verdict == STUCK:
             self.eta, self.last_eta = self.last_eta, self.eta
             return 0
@@ -417,6 +427,7 @@ cdef class Newton(NewtonDatafit):
         out.screen_error = self.ws.design.screen_error * norm
         out.noise = self.noise_at(coef)
         out.from_rows, out.curvature = True, <void*>point
+        point.largest_safe_move = self.largest_safe_move()
         memcpy(self.last_eta, point.residual, self.ws.design.n * sizeof(double))
         for k in range(self.loss.outputs):
             blocks.standardise(
@@ -446,8 +457,9 @@ cdef class Newton(NewtonDatafit):
         return self.ws.correlate(first_slot, m, residuals, out, stride)
 
     cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
-        # The intercept is then the one that makes the predictor's mean zero.
-        return -self.loss.typical_offset(self.offset) if self.has_no_level() else 0
+        if self.has_no_level():  # It is then the one that centres the predictor.
+            return -self.loss.typical_offset(self.offset)
+        return self.loss.level
 
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil:
         cdef Py_ssize_t k, outputs = self.loss.outputs

@@ -27,6 +27,7 @@ cdef enum Verdict:
 cdef class NewtonDatafit(Datafit):
     cdef Loss loss
     cdef double tol, largest_offset, slack, null_loss
+    cdef double flat_damping  # for `Loss.model_curvature`
     cdef double* violations
 
     cdef void take_scales(self, double largest_offset) noexcept nogil

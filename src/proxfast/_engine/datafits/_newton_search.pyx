@@ -31,6 +31,12 @@ cdef double LARGEST_NULL_OBJECTIVE = 100
 cdef double LONG_STEP = 0.5
 cdef double SHORT_STEP = 0.1
 
+# The damping of a loss that `has_flats`: where it starts, what a full step divides it
+# by, and its least value.
+cdef double FIRST_FLAT_DAMPING = 0.1
+cdef double FLAT_DAMPING_DECAY = 4
+cdef double LEAST_FLAT_DAMPING = 1e-9
+
 
 cdef inline bint runs_free(const Term* h, double move) noexcept nogil:
     """Return whether neither a penalty nor a bound limits such a move."""
@@ -47,7 +53,8 @@ cdef class NewtonDatafit(Datafit):
     cdef void take_scales(self, double largest_offset) noexcept nogil:
         """Begin a problem, whose response the loss has been bound to."""
         self.ws.counts.route |= NEWTON | ROWS
-        self.unit, self.null_curvature, self.slack = 1, self.loss.null_curvature, 0.45
+        self.unit, self.null_curvature = self.loss.unit, self.loss.null_curvature
+        self.slack, self.flat_damping = 0.45, FIRST_FLAT_DAMPING
         self.largest_offset = min(largest_offset, SATURATED * self.loss.predictor_unit)
 
     cdef double null_objective(self) noexcept nogil:
@@ -94,6 +101,9 @@ cdef class NewtonDatafit(Datafit):
         return self.loss.fenchel_gap(
             evaluation.loss, evaluation.pearson, s, length / sqrt(2)
         )
+
+    cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
+        return self.loss.level
 
     cdef void tighten(self) noexcept nogil:
         self.slack /= 10
@@ -146,6 +156,9 @@ cdef class NewtonDatafit(Datafit):
         search.gain, search.unpenalised = before - after, held < 1e-3 * free
         search.gained_nothing = not search.gain > rounding
         if after <= before + rounding or held + free == 0:
+            if not search.shortened:
+                self.flat_damping /= FLAT_DAMPING_DECAY
+                self.flat_damping = max(self.flat_damping, LEAST_FLAT_DAMPING)
             return ACCEPTED
         # A wild step is cut harder, since each try reads the data.
         cdef double share = BACKTRACK if after < 100 * before else BACKTRACK / 10
@@ -153,6 +166,7 @@ cdef class NewtonDatafit(Datafit):
         for slot in range(size):
             trial[slot] = anchor[slot] + (0 if stuck else share * self.step[slot])
         search.shortened, search.change = True, 0
+        self.flat_damping = min(self.flat_damping / share, 1)
         return STUCK if stuck else SHORTENED
 
     cdef bint may_separate(self, const Search* search) noexcept nogil:
