@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax, xlogy
+from scipy.special import expit, huber, logsumexp, softmax, xlogy
 
 import proxfast as pf
 
@@ -115,6 +115,8 @@ def loss(options, y, w, eta):
                 y, w, options.get("ties", "efron"), options.get("strata")
             )
             return (c @ np.log(M @ np.exp(first)) - w * y[:, -1] @ first - k) / w.sum()
+        case "huber":
+            rows = huber(options["family"].delta, y - first)
         case "gaussian":
             rows = ((y.reshape(eta.shape) - eta) ** 2).sum(axis=1) / 2
     return w @ rows / w.sum()

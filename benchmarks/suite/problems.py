@@ -32,6 +32,7 @@ MODELS = [
     "logistic",
     "poisson",
     "gamma",
+    "huber",
     "tweedie",
     "negative binomial",
     "binomial counts",
@@ -71,6 +72,7 @@ def model(name, shape):
         "logistic": eta + noise[:, 0] > 0,
         "poisson": rng.poisson(np.exp(eta)),
         "gamma": rng.gamma(2, np.exp(eta) / 2),
+        "huber": eta + noise[:, 0] / noise[:, 1],
         "multinomial": (etas + noise).argmax(axis=1),
         "cox": np.column_stack([np.minimum(days, 365), days <= 365]),
     }

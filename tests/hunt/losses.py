@@ -61,6 +61,26 @@ class Gaussian(RowLoss):
         return weighted_mean(self.y - offset, self.w)
 
 
+class Huber(Gaussian):
+    def __init__(self, y, w, delta=1):
+        super().__init__(y, w)
+        self.delta = LONG(delta)
+
+    def rows(self, eta):
+        size, delta = abs(self.y - eta), self.delta
+        return np.where(size <= delta, size**2 / 2, delta * (size - delta / 2))
+
+    def gradient(self, eta):
+        return self.w[:, None] * np.clip(eta - self.y, -self.delta, self.delta)
+
+    def variance(self, eta):
+        """Outliers keep a little, so that the rivals' steps stay finite."""
+        return np.where(abs(self.y - eta) <= self.delta, 1, LONG(1e-6))
+
+    def null_intercept(self, offset):
+        return np.median(self.y - offset)
+
+
 class Logistic(RowLoss):
     scorings = (*RowLoss.scorings, "error_rate", "auc")
 
@@ -209,6 +229,7 @@ LOSSES = {
     "tweedie": Tweedie,
     "negative_binomial": NegativeBinomial,
     "gamma": Gamma,
+    "huber": Huber,
     "multinomial": Multinomial,
     "cox": Cox,
 }

@@ -30,7 +30,7 @@ def expected(problem, new, model, classes):
     else:
         mean = LOSSES[problem.family](new.y, None).mean(eta)
     mean = mean.astype(float).reshape(shape)
-    if problem.family != "gaussian":
+    if problem.family not in ("gaussian", "huber"):
         slack = (4 * slack + 1e-14) * mean + 1e-300
     return answers | {"predict": (mean, slack)}
 

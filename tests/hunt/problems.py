@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hunt.losses import LOSSES
-from proxfast.families import NegativeBinomial, Tweedie
+from proxfast.families import Huber, NegativeBinomial, Tweedie
 
 FAMILIES = list(LOSSES)
 USUAL_KINDS = ("normal", "normal", "walk", "common", "duplicates", "binary", "sparse")
@@ -244,6 +244,10 @@ def other_family(dice, shape=None):
     k = dice.pick(2, 3, 5) if family == "multinomial" or "multitask" in options else 1
     coef = dice.standard_normal((p, k)) * (dice.random((p, 1)) < 4 / p)
     y = response(dice, family, dice.pick(0.3, 1, 3) * X @ coef)
+    if family == "huber":
+        units = dice.pick(1, 1, 1e-6, 1e6)
+        y = units * (y + dice.pick(0, 1e3))
+        options["family"] = Huber(units * dice.pick(1e-3, 0.1, 1, 1, 100))
     if family == "cox":
         (own,) = dice.spawn(1)
         if own.chance(0.5):
@@ -300,6 +304,9 @@ def response(dice, family, eta):
             mean = np.exp(np.clip(first / 2, -5, 5)) * dice.pick(1e-6, 1, 1, 1e9)
             shape = dice.pick(0.3, 2, 100)
             y = mean * dice.gamma(shape, 1 / shape, n)
+        case "huber":
+            y = first + dice.standard_t(dice.pick(1, 3), n)
+            y = dice.pick(y, y, y.round())
         case "cox":
             time = dice.exponential(size=n) * np.exp(-first / 2)
             y = np.c_[dice.pick(time, np.ceil(3 * time)), dice.random(n) < 0.7]

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from proxfast.families import FAMILIES, Cox
+from proxfast.families import FAMILIES, Cox, Huber
 from proxfast.families._family import Likelihood
 
 N = 14
-PARAMETERS = {"tweedie": [1.02, 1.5, 1.97], "negative_binomial": [0.2, 3, 50]}
+PARAMETERS = {"tweedie": [1.02, 1.5, 1.97], "negative_binomial": [0.2, 3, 50], "huber": [0.4, 1.5]}
 LIKELIHOODS = {
     repr(family): family
     for name, kind in FAMILIES.items()
@@ -90,6 +90,10 @@ def test_the_gradient(case):
 def test_the_hessian(case):
     eta, move = case.eta, case.safe_move(1)
     product = -case.gradient(eta) - case.dual_point(eta, move, 1)[0]
+    if case.options["family"].name == "huber":  # whose steps have their own Hessian
+        details = np.empty((1, 3, N))
+        case.loss.values(case.y, case.weights, eta[None], details)
+        product = case.shares * case.loss.curvatures_for_model(details[0, 1:], 0) * move
     change = case.gradient(eta + 1e-5 * move) - case.gradient(eta - 1e-5 * move)
     assert_allclose(product, change / 2e-5, atol=1e-8)
 
@@ -114,3 +118,11 @@ def test_the_gap_is_not_loose(case, s, share):
 
 def test_the_gap_vanishes_at_the_gradient(case):
     assert case.dual_point(case.eta, 0 * case.eta, 1)[1] == 0
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_no_safe_move_leaves_the_box_of_hubers_dual(sign):
+    loss, y = Huber(2).loss(None), np.linspace(-3, 3, 601)[None]
+    move = np.full(y.shape, sign * loss.largest_safe_move)
+    theta, _ = loss.dual_point(y, np.ones(y.size), 0 * y, move, 1)
+    assert np.abs(theta).max() <= 2 + 1e-15

@@ -61,6 +61,8 @@ def by_leverage(source: Source, plan: Plan) -> list[Validated]:
     options = source.options
     family, problem = options.target.family, source.problem
     is_rowwise = family.is_quadratic or isinstance(family, RowLikelihood)
+    # A step from the Hessian cannot follow rows across the kinks of Huber's.
+    is_rowwise &= not family.has_units
     _refuse(
         {
             f'family="{family.name}"': not is_rowwise,

@@ -189,7 +189,7 @@ cdef class Loss(Workspace):
 
 
 cdef class RowLoss(Loss):
-    """A sum over rows with one output. The state is each row's second derivative."""
+    """A sum over rows with one output. The state begins with each row's curvature."""
 
     def __init__(self, predictor_unit, largest_safe_move):
         super().__init__(predictor_unit, largest_safe_move)
@@ -214,7 +214,7 @@ cdef class RowLoss(Loss):
 
     def derivatives(self, cnp.ndarray eta not None):
         """Return the residuals and curvatures of the y held, at C-ordered η."""
-        cdef cnp.ndarray out = np.empty((2, *np.shape(eta)))
+        cdef cnp.ndarray out = np.empty((1 + self.state_size, *np.shape(eta)))
         cdef double* residual = <double*>out.data
         cdef Py_ssize_t start
         with nogil:
@@ -223,7 +223,7 @@ cdef class RowLoss(Loss):
                     start, min(start + 1024, self.n), <double*>eta.data + start,
                     residual + start, residual + self.n + start,
                 )
-        return out
+        return out[:2]
 
     cdef double evaluate(
         self, const double* eta, double* residual, double* state

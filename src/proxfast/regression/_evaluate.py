@@ -62,7 +62,8 @@ def evaluate(
     response, offsets = response[:, kept], np.zeros_like(eta[kept])
     if not target.is_quadratic:
         response, offsets = response[: -outputs.size], response[-outputs.size :].T
-    elif (given := target.offsets(columns["offset"], len(eta))) is not None:
+    given = target.offsets(columns["offset"], len(eta))
+    if given is not None and (target.is_quadratic or family.has_units):
         offsets += given.T[kept]
         response += offsets.T
     return family.scores(outputs, response, weights[kept], eta[kept] + offsets, offsets)

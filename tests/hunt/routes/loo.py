@@ -17,7 +17,7 @@ class LeaveOneOut(Route):
 
     @staticmethod
     def suits(problem):
-        is_rowwise = problem.family not in ("cox", "multinomial")
+        is_rowwise = problem.family not in ("cox", "huber", "multinomial")
         barred = problem.options.keys() & {"multitask", "slope", "max_iter", "tol"}
         return is_rowwise and not barred and len(problem.y) <= 150
 

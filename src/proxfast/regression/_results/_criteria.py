@@ -21,7 +21,7 @@ def values(path: "Path", name: str, n: float | None, ebic_gamma: float) -> Array
     """Return a criterion at each alpha."""
     _scalars.one_of(name, "criterion", ("aic", "bic", "ebic"))
     ebic_gamma = _scalars.number(ebic_gamma, "ebic_gamma")
-    if path.family == "cox" or path.intercept.ndim > 1:
+    if path.family in ("cox", "huber") or path.intercept.ndim > 1:
         what = "multitask" if path.family == "gaussian" else f'family="{path.family}"'
         raise ValueError(f"there is no {name} for {what}; choose alpha with fit_cv")
     if path.degrees_of_freedom is None or path.deviance is None:

@@ -149,6 +149,8 @@ class Model(Start):
         coef[fits.coef.indices[entries]] = fits.coef.data[entries]
         known = {name: getattr(fits, name) for name in OPTIONAL}
         fields: dict[str, Any] = {name: getattr(fits, name) for name in SHARED}
+        if fits.family_parameters:
+            fields["family_parameters"] = fits._family().of_problem(row).parameters()
         fields |= {k: float(v[row]) for k, v in known.items() if v is not None}
         return cls(
             coef=coef.reshape(*intercept.shape, -1),
