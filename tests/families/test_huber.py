@@ -42,7 +42,11 @@ PENALTIES = {
 @pytest.mark.parametrize("delta", [1e-3, 1])
 @pytest.mark.parametrize("name", PENALTIES)
 def test_the_optimum_and_truncated_gaps_against_cvxpy(name, delta):
-    (X, y), (options, penalty), rng = problem(), PENALTIES[name], np.random.default_rng(1)
+    (X, y), (options, penalty), rng = (
+        problem(),
+        PENALTIES[name],
+        np.random.default_rng(1),
+    )
     w, offset, alpha = rng.integers(0, 4, 80), rng.standard_normal(80), 0.1 * delta
     b, b0 = cp.Variable(10), cp.Variable()
     losses = cp.huber(y - offset - X @ b - b0, delta) / 2
@@ -77,7 +81,9 @@ def test_a_huge_delta_is_least_squares():
 def test_units_do_not_matter(shape, delta, c, shift):
     X, y = problem(*shape)
     plain = pf.fit_path(X, y, 10, family=Huber(delta), tol=1e-9)
-    moved = pf.fit_path(X, c * y + shift, 10, family=Huber(delta and c * delta), tol=1e-9)
+    moved = pf.fit_path(
+        X, c * y + shift, 10, family=Huber(delta and c * delta), tol=1e-9
+    )
     assert delta_of(moved) == pytest.approx(c * delta_of(plain), rel=1e-6)
     assert_allclose(moved.alphas, c * plain.alphas, rtol=1e-6)
     assert_allclose((moved.predict(X) - shift) / c, plain.predict(X), atol=1e-4)
@@ -85,7 +91,12 @@ def test_units_do_not_matter(shape, delta, c, shift):
 
 @pytest.mark.parametrize(
     ("shape", "delta", "ceiling"),
-    [((500, 20), 1, 9999), ((500, 20), 1e-5, 9999), ((50, 200), 1, 9999), ((50, 200), 1e-5, 9999)],
+    [
+        ((500, 20), 1, 36),
+        ((500, 20), 1e-5, 750),
+        ((50, 200), 1, 54),
+        ((50, 200), 1e-5, 550),
+    ],
 )
 def test_work_along_a_path(shape, delta, ceiling):
     path = pf.fit_path(*problem(*shape), 20, family=Huber(delta))
@@ -118,13 +129,17 @@ def test_the_default_delta_follows_the_noise_and_not_the_signal(n, p, most):
 def test_every_function_takes_the_same_delta():
     X, y = problem()
     delta = delta_of(pf.fit(X, y, 0.3, family="huber", l1_ratio=0.5))
-    assert delta_of(pf.fit_path(sp.csc_array(X), y, 3, family="huber")) == pytest.approx(delta)
+    assert delta_of(
+        pf.fit_path(sp.csc_array(X), y, 3, family="huber")
+    ) == pytest.approx(delta)
     found, given = (pf.fit_cv(X, y, 20, cv=3, family=Huber(d)) for d in (None, delta))
     assert delta_of(found.model()) == delta
     assert_allclose(found.mean_error, given.mean_error)
 
 
-@pytest.mark.parametrize("y", [np.full(80, 3.0), np.arange(80) // 70, problem()[0][:, 0]])
+@pytest.mark.parametrize(
+    "y", [np.full(80, 3.0), np.arange(80) // 70, problem()[0][:, 0]]
+)
 def test_a_y_without_noise_still_has_a_delta(y):
     assert pf.fit_path(problem()[0], y, 5, family="huber").converged.all()
 
@@ -161,13 +176,15 @@ def test_scores_and_a_start():
     assert pf.fit(X, y, 0.05, start=model, **options).n_iter <= 1
 
 
-@pytest.mark.parametrize(("delta", "c", "shift"), [(1, 1, 0), (1, 1e-8, 0), (1, 1, 1e8), (0.01, 1e8, 0)])
+@pytest.mark.parametrize(
+    ("delta", "c", "shift"), [(1, 1, 0), (1, 1e-8, 0), (1, 1, 1e8), (0.01, 1e8, 0)]
+)
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_dask_agrees(delta, c, shift, fit_intercept):
-    X, y = problem(300, 6)
+    X, y = problem(301, 6)  # An even count leaves the median a whole interval.
     y, chunked = c * y + shift * fit_intercept, da.from_array(X, (150, 6))
     options = {"family": Huber(c * delta), "fit_intercept": fit_intercept}
-    options |= {"offset": c * np.cos(np.arange(300)), "alpha_min_ratio": 0.05}
+    options |= {"offset": c * np.cos(np.arange(301)), "alpha_min_ratio": 0.05}
     lazy, held = (pf.fit_path(each, y, 4, **options) for each in (chunked, X))
     assert_allclose(lazy.alphas, held.alphas, rtol=1e-6)
     assert_allclose(lazy.objective, held.objective, rtol=2e-6)

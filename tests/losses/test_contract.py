@@ -10,7 +10,11 @@ from proxfast.families import FAMILIES, Cox, Huber
 from proxfast.families._family import Likelihood
 
 N = 14
-PARAMETERS = {"tweedie": [1.02, 1.5, 1.97], "negative_binomial": [0.2, 3, 50], "huber": [0.4, 1.5]}
+PARAMETERS = {
+    "tweedie": [1.02, 1.5, 1.97],
+    "negative_binomial": [0.2, 3, 50],
+    "huber": [0.4, 1.5],
+}
 LIKELIHOODS = {
     repr(family): family
     for name, kind in FAMILIES.items()

@@ -39,8 +39,9 @@ def fit(
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
     family : str or proxfast.families.Family, default "gaussian"
-        The loss: "gaussian", "logistic", "multinomial", "poisson", "gamma" or "cox", or
-        an object from `proxfast.families`, such as ``Tweedie(1.5)`` or
+        The loss: "gaussian", "huber", "logistic", "multinomial", "poisson", "gamma" or
+        "cox", or an object from `proxfast.families`, such as
+        ``Tweedie(1.5)`` or
         ``NegativeBinomial(2)``. "binomial" is "logistic".
     penalty : SLOPE, optional
         The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
