@@ -41,6 +41,7 @@ MODELS = [
     "group",
     "multitask",
     "slope",
+    "mcp",
 ]
 
 
@@ -55,6 +56,8 @@ def model(name, shape):
         return X, eta + noise[:, 0], {"feature_groups": np.arange(p) // 5}
     if name == "multitask":
         return X, etas + noise, {"multitask": True}
+    if name == "mcp":
+        return X, eta + noise[:, 0], {"penalty": pf.MCP(gamma=3)}
     if name == "slope":
         # Benjamini and Hochberg's thresholds, at a false discovery rate of 0.1.
         weights = -ndtri(0.1 * np.arange(1, p + 1) / (2 * p))

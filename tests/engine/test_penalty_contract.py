@@ -1,4 +1,4 @@
-"""Every penalty finds CVXPY's optimum, and bounds its distance when cut short."""
+"""Every convex penalty finds CVXPY's optimum, and bounds its distance when cut short."""
 
 import numpy as np
 import pytest
@@ -7,12 +7,13 @@ from family_reference import GROUPS, Objective, problem, row_options
 import proxfast as pf
 from proxfast._problem._penalties import PENALTIES
 
+CONVEX = [kind for kind in PENALTIES if kind not in (pf.MCP, pf.SCAD)]
 # A new penalty fails here until it has an example, and its norm in the reference.
 EXAMPLES = {pf.SLOPE: pf.SLOPE([2, 1.5, 1.5, 1, 0.8, 0.5, 0.1, 0], lam=0.7)}
 
 
 @pytest.fixture(
-    params=["L1", "groups", *PENALTIES], ids=lambda row: getattr(row, "__name__", row)
+    params=["L1", "groups", *CONVEX], ids=lambda row: getattr(row, "__name__", row)
 )
 def penalty(request):
     built_in = {"L1": {}, "groups": {"feature_groups": GROUPS}}

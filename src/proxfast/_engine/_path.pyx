@@ -77,6 +77,10 @@ cdef class Engine(Workspace):
     cdef Py_ssize_t* wanted
     # Whether the working set is the whole problem, so that nothing is screened.
     cdef bint closed
+    # Under a concave penalty, the top of the ladder and the alpha last solved on the
+    # way down. Both are infinite at the null model.
+    cdef bint is_convex
+    cdef double top_alpha, reached_alpha
     # The work on the first alpha that is not yet accepted.
     cdef Py_ssize_t steps, refinements
     # The features that separated y in the last problem without a solution, or None.
@@ -94,6 +98,7 @@ cdef class Engine(Workspace):
         self.penalty = make_penalty(self.ws, weights)
         self.datafit = make_datafit(self.model, self.penalty, tol)
         self.inner = self.penalty.make_solver(self.model, tol)
+        self.is_convex = self.penalty.is_convex
         self.screening = Screening(self.datafit)
         self.certificate = Certificate(self.datafit, tol)
         self.tol, self.max_iter, self.sharers = tol, max_iter, sharers
@@ -107,11 +112,10 @@ cdef class Engine(Workspace):
 
     def largest_alpha(self, double l1_ratio):
         """Return the least alpha at which no penalised feature enters."""
-        cdef double level
+        cdef double alpha
         with nogil:
-            self.fit_free_features()
-            level = self.entry_level()
-        return level * self.datafit.unit * self.datafit.null_curvature / l1_ratio
+            alpha = entry_alpha(self, l1_ratio)
+        return alpha
 
     def curvatures(self):
         """Return the null model's curvature in each coefficient, over its ridge's."""
@@ -130,7 +134,7 @@ cdef class Engine(Workspace):
         cdef const double* coef = data(start)
         with nogil:
             self.start_from(coef, (<double*>alphas.data)[0])
-            self.follow(<double*>alphas.data, alphas.shape[0], solutions)
+            descend(self, <double*>alphas.data, alphas.shape[0], solutions)
         return solutions.arrays()
 
     def refit(self, cnp.ndarray features not None, cnp.ndarray ends not None):
@@ -141,13 +145,13 @@ cdef class Engine(Workspace):
         with nogil:
             self.closed = True
             for i in range(ends.shape[0]):
-                self.pin_all()
+                pin_all(self)
                 stop = (<Py_ssize_t*>ends.data)[i]
                 for j in range(start, stop):
-                    self.unpin(self.column_of((<int*>features.data)[j]))
+                    unpin(self, self.column_of((<int*>features.data)[j]))
                 for output in range(self.design.outputs):
                     if self.intercept_slot(output) >= 0:
-                        self.unpin(self.ws.features[self.intercept_slot(output)])
+                        unpin(self, self.ws.features[self.intercept_slot(output)])
                 self.anchor_here()
                 self.follow(&alpha, 1, solutions)
                 start = stop
@@ -161,6 +165,8 @@ cdef class Engine(Workspace):
         cdef Py_ssize_t point_bytes = 8 * (self.design.n + self.design.p)
         self.max_block = min(max(self.ws.budget // (4 * point_bytes), 1), MAX_BLOCK)
         self.datafit.set_response(y, products)
+        if not (self.is_convex or self.model.is_exact()):
+            self.max_block = 1  # Newton's method cannot go back to a refused point.
         self.penalty.begin(self.datafit.unit, self.datafit.null_curvature)
         self.inner.reset()
         self.closed = False
@@ -173,6 +179,7 @@ cdef class Engine(Workspace):
     cdef int go_to_null_model(self) except -1 nogil:
         cdef Py_ssize_t slot, j, block = self.design.block
         cdef Term* h
+        self.top_alpha = self.reached_alpha = INFINITY
         for slot in range(self.ws.size):
             h, j = self.penalty.terms + slot, self.ws.features[slot]
             self.ws.coef[slot] = clip(0, h.lower, h.upper)
@@ -212,6 +219,7 @@ cdef class Engine(Workspace):
                 intercept -= self.datafit.intercept(k, &rest)
                 self.ws.coef[self.intercept_slot(k)] = intercept / self.datafit.unit
         self.anchor_here()
+        self.top_alpha = self.reached_alpha = alpha
         # A start far worse than none would only cost digits and steps.
         self.penalty.set_alpha(alpha)
         cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef)
@@ -237,67 +245,15 @@ cdef class Engine(Workspace):
             self.model.n_anchored = self.ws.size
         return 0
 
-    # Fits of some features alone, without a penalty.
-
-    cdef int pin_all(self) except -1 nogil:
-        """Pin every coefficient nearest zero, and drop the slots already at zero."""
-        cdef Py_ssize_t slot
-        self.wanted = self.indices(self.wanted, self.ws.size)
-        for slot in range(self.ws.size):
-            self.penalty.pin(slot)
-            self.wanted[slot] = (
-                self.model.anchor[slot] != 0
-                or self.ws.coef[slot] != 0
-                or self.weights.is_always_active(self.ws.features[slot])
-            )
-        self.ws.keep_only(self.wanted)
-        return 0
-
-    cdef int unpin(self, Py_ssize_t feature) except -1 nogil:
-        """Free a feature, which goes on from where it was at the anchor."""
-        cdef Py_ssize_t slot = self.penalty.admit(feature)
-        self.penalty.unpin(slot, self.model.anchor[slot])
-        return 0
-
-    cdef int fit_free_features(self) except -1 nogil:
-        """Anchor at the fit of the free features alone."""
-        cdef Py_ssize_t slot
-        cdef double alpha = 0
-        cdef bint any_free = False
-        for slot in range(self.ws.size):
-            any_free |= self.weights.is_free(self.ws.features[slot])
-        if not any_free:
-            return 0
-        self.pin_all()
-        for slot in range(self.ws.size):
-            if self.weights.is_free(self.ws.features[slot]):
-                self.unpin(self.ws.features[slot])
-        self.closed = True
-        self.anchor_here()
-        self.follow(&alpha, 1, None)
-        self.closed = False
-        for slot in range(self.ws.size):
-            self.unpin(self.ws.features[slot])
-        return self.anchor_here()
-
-    cdef double entry_level(self) except? -1 nogil:
-        """Return the penalty's dual norm at the anchor, ignoring mere rounding."""
-        cdef double c, noise = 100 * self.datafit.evaluations[0].noise
-        cdef Py_ssize_t slot
-        self.screening.admit_strongest(0)
-        self.extend_anchor()
-        self.correlations = self.doubles(self.correlations, self.ws.size)
-        for slot in range(self.ws.size):
-            c = self.model.anchor_correlation[slot]
-            self.correlations[slot] = c if fabs(c) > noise else 0
-        return self.penalty.entry_level(self.correlations)
-
     # The rounds.
 
     cdef int follow(
         self, const double* alphas, Py_ssize_t count, Solutions out
     ) except -1 nogil:
-        """Solve some alphas, and record them unless `out` is None."""
+        """Solve some alphas, and record them unless `out` is None.
+
+        Return whether they were abandoned, for want of a solution.
+        """
         cdef Py_ssize_t m, accepted = 1, width = self.max_block
         cdef bint was_rough = False
         self.steps = self.refinements = 0
@@ -311,26 +267,19 @@ cdef class Engine(Workspace):
                 )
                 if m == 1:
                     self.screening.remember(self.block.count - 1, self.anchor_alpha)
-            if not (accepted or self.closed or was_rough):
+            if self.is_convex and not (accepted or self.closed or was_rough):
                 was_rough = self.solve_roughly(alphas[0])
             self.solve_block(alphas, m)
             if self.datafit.separated:
-                return self.abandon(count, out)
+                self.abandon(count, out)
+                return True
             accepted = self.certify_block(out)
+            if not self.is_convex and accepted < self.block.count:
+                go_back(self, accepted)
             was_rough &= accepted == 0
             alphas, count = alphas + accepted, count - accepted
             width = min(BLOCK_GROWTH * width, self.best_width()) if accepted else 1
-        return 0
-
-    cdef int solve_without(
-        self, Py_ssize_t j, double alpha, Solutions out
-    ) except -1 nogil:
-        """Solve one alpha without feature j, which must not have a slot."""
-        cdef double up = self.weights.up[j], down = self.weights.down[j]
-        self.weights.up[j] = self.weights.down[j] = INFINITY
-        self.follow(&alpha, 1, out)
-        self.weights.up[j], self.weights.down[j] = up, down
-        return 0
+        return False
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Return a block's width: wider shares a pass, but a refusal wastes more."""
@@ -494,12 +443,16 @@ cdef class Engine(Workspace):
         """Record that the remaining alphas have no solution, and start afresh."""
         with gil:
             self.separating = self.receding_features()
+        self.record_unsolved(count, out)
+        return self.go_to_null_model()
+
+    cdef int record_unsolved(self, Py_ssize_t count, Solutions out) except -1 nogil:
         self.candidate = self.doubles(self.candidate, self.ws.size)
         memcpy(self.candidate, self.ws.coef, self.ws.size * sizeof(double))
         if out is not None:
             for _ in range(count):
                 self.record(Gap(INFINITY, INFINITY, INFINITY, 0), 0, out)
-        return self.go_to_null_model()
+        return 0
 
     cdef list receding_features(self):
         """Return the features that the separating step moved."""
@@ -512,36 +465,6 @@ cdef class Engine(Workspace):
         return sorted({j for j, move in moves if j < p and move > least})
 
 
-def solve_each(
-    list engines, cnp.ndarray responses not None, cnp.ndarray products,
-    cnp.ndarray alphas not None, cnp.ndarray start, const Py_ssize_t[:] without=None,
-):
-    """Solve a problem for each row of `responses`, with its engine and its alphas.
-
-    Each has one alpha, or a row of descending ones. `products` has the row's Zᵀy, or is
-    None. `start` is None, shared, or has a row for each. The GIL is released once for
-    them all. `without` has a feature that each problem may not use, for plain lassos
-    at one alpha, whose weights no other thread shares.
-    """
-    cdef Solutions solutions = Solutions((<Engine?>engines[0]).design.outputs)
-    cdef Py_ssize_t i, count = len(engines), n = responses.shape[1]
-    cdef void** solvers = <void**>solutions.pointers(NULL, count)
-    cdef const double* known = data(products)
-    cdef const double* coef = data(start)
-    cdef const double* grids = data(alphas)
-    cdef Py_ssize_t m = alphas.shape[1] if alphas.ndim == 2 else 1
-    for i in range(count):
-        solvers[i] = <void*>(<Engine?>engines[i])
-    with nogil:
-        for i in range(count):
-            (<Engine>solvers[i]).begin(<double*>responses.data + i * n, known)
-            (<Engine>solvers[i]).start_from(coef, grids[i * m])
-            if without is None:
-                (<Engine>solvers[i]).follow(grids + i * m, m, solutions)
-            else:
-                (<Engine>solvers[i]).solve_without(without[i], grids[i], solutions)
-            if known != NULL:
-                known += products.shape[1]
-            if coef != NULL and start.ndim == 2:
-                coef += start.shape[1]
-    return solutions.arrays()
+include "_supports.pxi"
+include "_continuation.pxi"
+include "_each.pxi"

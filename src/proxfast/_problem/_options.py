@@ -10,6 +10,7 @@ from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._schema import Schema
 from proxfast._problem._by_name import checked_bounds, numbers_by_feature
+from proxfast._problem._concave import Concave
 from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
 from proxfast._problem._penalties import norm_of
 from proxfast._problem._target import (
@@ -107,6 +108,13 @@ class Options(NamedTuple):
     def has_offset(self) -> bool:
         """Whether the predictors are shifted, by an offset or by an exposure."""
         return self.offset is not None or self.exposure is not None
+
+    @property
+    def concave_penalty(self) -> str | None:
+        """The penalty that makes the objective non-convex, if one does."""
+        if isinstance(self.norm, Concave) and self.l1_ratio > 0:
+            return self.norm.description
+        return None
 
     def per_row(self) -> dict[str, Any]:
         """Return the options that have an entry for each row, as they were given."""

@@ -42,6 +42,7 @@ class Solver:
         self.start, self.design = start, design
         self.options, self.problem = options, problem
         self.started: Engine | None = None
+        self.separated = False  # whether that ended an `existing_path` early
 
     @property
     def engine(self) -> Engine:
@@ -54,6 +55,13 @@ class Solver:
     def separating(self) -> list[int] | None:
         """The features that separated y in the last problem without a solution."""
         return None if self.started is None else self.started.separating
+
+    def has_outgrown(self, alpha: float) -> bool:
+        """Return whether `separating` features have left a concave penalty behind."""
+        factor, found = self.options.penalty_factor, self.separating
+        if not (self.options.concave_penalty and found and alpha > 0):
+            return False
+        return factor is None or bool(factor[found].any())
 
     def curvatures(self) -> Array:
         """Return, for each feature, the alpha at which a ridge halves it if alone."""
@@ -85,13 +93,26 @@ class Solver:
     ) -> Solved:
         """Return the `path`, if it has a solution at every alpha.
 
-        It ends before the first solution that has more than `max_features`.
+        It ends before the first solution that has more than `max_features`. Under a
+        concave penalty it also ends where y is `separated`.
         """
         if max_features is None:
             solved = self.path(alphas)
         else:
             solved = self._path_up_to(alphas, max_features)
         if self.separating is not None and np.isinf(solved.gaps).any():
+            first = int(np.isinf(solved.gaps).argmax())
+            if first and self.options.concave_penalty:
+                self.separated = True
+                return solved.part(0, first)._replace(work=solved.work)
+            if self.has_outgrown(alphas[0]):
+                raise ValueError(
+                    f"there is no finite solution at alpha={alphas[0]:.4g}, as "
+                    f"{self.options.concave_penalty} does not hold back large "
+                    "coefficients, and these features separate y: "
+                    f"{schema.listed(self.separating)}. Take a larger alpha or gamma, "
+                    "or add a ridge with l1_ratio below 1"
+                )
             raise ValueError(
                 "there is no finite solution, as these unpenalised features separate "
                 f"y: {schema.listed(self.separating)}. The likelihood keeps "

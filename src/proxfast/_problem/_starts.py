@@ -37,6 +37,8 @@ def solver_with_starts(
     """Return a solver that begins from a smaller problem's solutions, if that pays."""
     X, _, _, options, budget = problem
     n, p = design.n_weighted, design.features
+    if options.concave_penalty:  # A start would decide which solution is found.
+        return Solver(start, design, options, problem)
     if X.has_moments and not options.target.is_quadratic and options.start is None:
         if n_alphas == 1 and n >= _tuning.SUBSAMPLE_SHARE * _subsample_size(n, p):
             return _Started(start, design, problem, team, "subsample", _on_subsample)

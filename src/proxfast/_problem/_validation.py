@@ -50,6 +50,7 @@ class Validated(NamedTuple):
     # From a gamma and the index of an alpha to the out-of-fold predictions.
     predict: Callable[[float, int], Array] | None = None
     degrees_of_freedom: Array | None = None  # if the method finds them on its way
+    separated: bool = False  # whether that ended the path
 
 
 def validate(
@@ -113,7 +114,9 @@ class _FoldFits:
         pilot = self.pilots.get(None)
         alphas = plan.grid.values(whole, pilot.depth if pilot else 1.0)
         ended = None
-        if plan.grid.max_features is not None:
+        is_concave = whole.options.concave_penalty is not None
+        may_separate = is_concave and not self.options.target.is_quadratic
+        if plan.grid.max_features is not None or may_separate:
             # The folds wait to learn where the path ends.
             ended = whole.existing_path(alphas, self.schema, plan.grid.max_features)
             alphas = alphas[: len(ended.ends)]
@@ -131,6 +134,10 @@ class _FoldFits:
         paths, scored = folds.run(solve, scoring)
         errors = np.array([fold.errors for fold in scored])
         gaps = np.array([[path.gaps for path in paths], *(f.gaps for f in scored)])
+        if may_separate:
+            # An alpha at which a training set has no solution cannot be chosen.
+            unsolved = np.isinf(gaps[1:, 0])
+            errors.swapaxes(1, 2)[unsolved], gaps[1:, 0][unsolved] = np.inf, 0
         if plan.relax:
             # A support that separates the data has no unpenalised fit to blend with.
             absent = np.isinf(gaps[:, 1]).any(axis=0)
@@ -152,6 +159,7 @@ class _FoldFits:
             whole.null_loss(),
             pilot.factor if pilot else None,
             partial(folds.predictions, scored) if plan.keep_predictions else None,
+            separated=whole.separated,
         )
 
     def _solver(self, fold: int | None, l1_ratio: float) -> Solver:
@@ -187,16 +195,20 @@ def fold_path(
 ) -> tuple[Solver, Solved]:
     """Return the path of a training set, which may be separated where y is not.
 
-    From the alpha at which that happens, the separating features are `left_out`.
+    From the alpha at which that happens, the separating features are `left_out`. If
+    they have outgrown a concave penalty, the rest of the path stays unsolved.
     """
     options = solver.options
     solved, given = solver.path(alphas), options.penalty_factor
     factor = np.full(solver.design.features, 1.0 if given is None else given)
     while (found := solver.separating) and np.isfinite(factor[found]).any():
+        first = int(np.isinf(solved.gaps).argmax())
+        if solver.has_outgrown(alphas[first]):
+            break
         factor[found] = np.inf
         left_out.update(found)
         options = options._replace(penalty_factor=factor.copy(), start=None)
-        solver, first = solver_with(options), int(np.isinf(solved.gaps).argmax())
+        solver = solver_with(options)
         parts = [solved.part(0, first), solver.path(alphas[first:])]
         solved = Solved.joined(parts, solved.work)
     return solver, solved

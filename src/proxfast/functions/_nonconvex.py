@@ -62,13 +62,14 @@ class MCP(CompiledFunction):
     """
 
     is_convex = False
+    _knee = 0.0  # where the slope starts to fall, over lam
 
     def __init__(self, lam: float = 1.0, gamma: float = 3.0) -> None:
         self.lam = _scalars.number(lam, "lam")
         self.gamma = _scalars.number(gamma, "gamma", positive=True)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return McpKernel(shape, dtype, self.lam, self.gamma)
+        return McpKernel(shape, dtype, self.lam, self._knee, self.gamma)
 
 
 class SCAD(CompiledFunction):
@@ -95,6 +96,7 @@ class SCAD(CompiledFunction):
     """
 
     is_convex = False
+    _knee = 1.0
 
     def __init__(self, lam: float = 1.0, gamma: float = 3.7) -> None:
         self.lam = _scalars.number(lam, "lam")
@@ -103,7 +105,7 @@ class SCAD(CompiledFunction):
             raise ValueError(f"gamma must be above 1, not {self.gamma}")
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return ScadKernel(shape, dtype, self.lam, self.gamma)
+        return ScadKernel(shape, dtype, self.lam, self._knee, self.gamma)
 
 
 class LogSum(CompiledFunction):

@@ -191,7 +191,7 @@ def _result(
     )
     for each, solved in zip((path, *refits), found.paths, strict=True):
         each._count(solved, source, found.degrees_of_freedom)
-        each.max_features = plan.grid.limit_met(found.alphas)
+        each._note_ending(plan.grid, found.separated)
         each.baseline = source.baseline(each.coef, each.reference)
     result = CrossValidation(
         path=path,

@@ -11,7 +11,7 @@ from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Solver
 from proxfast.regression._results import Model, Path
 from proxfast.regression._sources import source_for
-from proxfast.regression._warnings import warn_unconverged
+from proxfast.regression._warnings import warn_separated, warn_unconverged
 
 
 def fit(
@@ -91,7 +91,8 @@ def fit(
     Returns
     -------
     Model
-        Its `objective` exceeds the optimum by at most `gap` times `gap_scale`.
+        Its `objective` exceeds the optimum by at most `gap` times `gap_scale`. Under
+        MCP or SCAD, `gap` certifies only a stationary point.
 
     Raises
     ------
@@ -157,6 +158,7 @@ def fit_path(
     Returns
     -------
     Path
+        Under MCP or SCAD it ends before any alpha at which y is `Path.separated`.
     """
     grid = Grid(alphas, alpha_min_ratio, max_features)
     source = source_for(X, y, options)
@@ -172,10 +174,12 @@ def fit_path(
             values, solved, source.schema, source.options, source.n_passes, *facts
         )
         path._count(solved, source)
+        path._note_ending(grid, solver.separated)
         return path
 
     path = source.run(solve, grid.size)
-    path.max_features = grid.limit_met(path.alphas)
     path.baseline = source.baseline(path.coef, path.reference)
+    if grid.given is not None:
+        warn_separated(path, grid.size)
     warn_unconverged(path.gap, source.options, "alphas")
     return path

@@ -1,1 +1,6 @@
+from typing import Any
+
 class ElasticNet: ...
+
+class FoldedConcave(ElasticNet):
+    def __init__(self, knee: float, gamma: float, *arguments: Any) -> None: ...

@@ -84,3 +84,7 @@ cdef class ElasticNet(Penalty):
             if limit > 0:
                 level = max(level, fabs(correlation[slot]) / limit)
         return level
+
+
+include "_concave.pxi"
+include "../inner/_reweighting.pxi"

@@ -16,6 +16,9 @@ include "_weights.pxi"
 cdef class Penalty(SlotData):
     """One engine's penalty. Arrays run over the slots, unless they are said not to."""
 
+    # If not, a solution depends on where it is reached from. See _continuation.pxi.
+    is_convex = True
+
     def __init__(self, WorkingSet ws, PenaltyWeights weights not None):
         self.weights, self.block_size = weights, 1
         super().__init__(ws)

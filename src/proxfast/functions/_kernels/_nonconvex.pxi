@@ -6,6 +6,7 @@
 from libc.math cimport copysign, fabs, log1p, sqrt
 
 from proxfast.functions._kernels._kernel cimport OperatorKernel
+from proxfast._native._folded cimport Fold, fold_value, new_fold
 
 
 cdef void hard_threshold(
@@ -31,27 +32,29 @@ cdef class NormL0Kernel(OperatorKernel):
 cdef class FoldedKernel(OperatorKernel):
     """A penalty with a slope of `level` at zero, which is flat past gamma·level."""
 
-    cdef double level, gamma
+    cdef double level
+    cdef Fold fold
 
-    def __init__(self, shape, dtype, double level, double gamma):
+    def __init__(self, shape, dtype, double level, double knee, double gamma):
         OperatorKernel.__init__(self, shape, dtype)
-        self.level, self.gamma = level, gamma
+        self.level, self.fold = level, new_fold(knee, gamma)
+
+    cdef double evaluate(self, const double* x) except? -1 nogil:
+        cdef double value = 0, level = self.level
+        cdef Fold fold = self.fold
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            value += fold_value(fold, level, fabs(x[i]))
+        return value
 
 
 cdef class McpKernel(FoldedKernel):
-    cdef double evaluate(self, const double* x) except? -1 nogil:
-        cdef double size, value = 0, bend = 0.5 / self.gamma
-        cdef Py_ssize_t i
-        for i in range(self.size):
-            size = min(fabs(x[i]), self.gamma * self.level)
-            value += size * (self.level - bend * size)
-        return value
-
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
-        cdef double size, cut = t * self.level, gain = self.gamma / (self.gamma - t)
+        cdef double size, gamma = self.fold.gamma, cut = t * self.level
+        cdef double gain = gamma / (gamma - t)
         cdef Py_ssize_t i
-        if t >= self.gamma:
-            hard_threshold(self.size, v, self.level * sqrt(t * self.gamma), out)
+        if t >= gamma:
+            hard_threshold(self.size, v, self.level * sqrt(t * gamma), out)
             return 0
         for i in range(self.size):
             size = fabs(v[i])
@@ -60,18 +63,9 @@ cdef class McpKernel(FoldedKernel):
 
 
 cdef class ScadKernel(FoldedKernel):
-    cdef double evaluate(self, const double* x) except? -1 nogil:
-        cdef double size, bent, value = 0, bend = 0.5 / (self.gamma - 1)
-        cdef Py_ssize_t i
-        for i in range(self.size):
-            size = min(fabs(x[i]), self.gamma * self.level)
-            bent = max(size - self.level, 0)
-            value += self.level * size - bend * bent * bent
-        return value
-
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
-        cdef double size, soft, gamma = self.gamma, level = self.level, cut = t * level
-        cdef double gain = (gamma - 1) / (gamma - 1 - t)
+        cdef double size, soft, gamma = self.fold.gamma, level = self.level
+        cdef double cut = t * level, gain = (gamma - 1) / (gamma - 1 - t)
         cdef double jump = level * (
             sqrt(t * (gamma + 1)) if t > gamma + 1 else (gamma + 1 + t) / 2
         )

@@ -153,7 +153,14 @@ class _Reader:
             _require(~(deviations < 0), "a standard deviation is negative")
         limit = self.archive.field(prefix + "max_features", int, None)
         _require(limit is None or limit > 0, "odd max_features")
-        return {"deviations": deviations, "max_features": limit}
+        return {
+            "deviations": deviations,
+            "max_features": limit,
+            "concave_penalty": self.archive.field(
+                prefix + "concave_penalty", str, None
+            ),
+            "separated": bool(self.archive.field(prefix + "separated", bool, None)),
+        }
 
     def strata(self) -> tuple[Any, Any]:
         """Return the labels of the strata, and the names of their columns."""

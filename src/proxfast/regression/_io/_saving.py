@@ -59,6 +59,9 @@ def save_cross_validation(file: File, cv: "CrossValidation") -> None:
         if ratio != cv.l1_ratio_min:
             prefix = f"curve{index}_"
             header[prefix + "max_features"] = other.path.max_features
+            if other.path.concave_penalty is not None:
+                header[prefix + "concave_penalty"] = other.path.concave_penalty
+                header[prefix + "separated"] = other.path.separated
             own = _curve(other)
             own["deviations"] = other.path.deviations
             arrays |= {prefix + name: array for name, array in own.items()}
@@ -96,6 +99,8 @@ def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:
     }
     if fits.n_rows is not None:
         header |= {"n_rows": fits.n_rows, "n_observations": fits.n_observations}
+    if fits.concave_penalty is not None:
+        header |= {"concave_penalty": fits.concave_penalty, "separated": fits.separated}
     if fits.max_features is not None:
         header["max_features"] = fits.max_features
     if fits.baseline is not None:

@@ -76,9 +76,11 @@ class CrossValidation:
         complement = "1-" if self.scoring in ("auc", "concordance") else ""
         mixed = f", l1_ratio_min={self.l1_ratio_min:g}" if self.by_l1_ratio else ""
         adaptive = "" if self.penalty_factor is None else "adaptive, "
+        penalty = self.path.concave_penalty
+        concave = "" if penalty is None else f"stationary points of {penalty}, "
         return (
             f"CrossValidation(alpha_min={self.alpha_min:.4g}{relaxed}{mixed}, "
-            f"alpha_1se={self.alpha_1se:.4g}, {adaptive}{self.path._ending()}"
+            f"alpha_1se={self.alpha_1se:.4g}, {concave}{adaptive}{self.path._ending()}"
             f"{complement}{self.scoring}={self.mean_error.min():.4g})"
         )
 

@@ -21,7 +21,7 @@ from proxfast.regression._predict import RowOptions, predictions
 SHARED = (
     *("feature_names", "needs_offset", "family", "family_parameters", "classes"),
     *("n_passes", "work", "columns", "levels", "frame_library", "deviations"),
-    "l1_ratio",
+    *("l1_ratio", "concave_penalty"),
 )
 # The numbers that a result may lack, and that it otherwise has for each model.
 OPTIONAL = ("reference", "objective", "gap_scale", "deviance", "null_deviance")
@@ -59,6 +59,8 @@ class _Fits:
     degrees_of_freedom: Array | None = None
     n_rows: int | None = None
     n_observations: int | None = None
+    concave_penalty: str | None = None
+    separated: bool = False
 
     @classmethod
     def _of(
@@ -132,6 +134,11 @@ class _Fits:
     def _prefix(self) -> str:
         return self._family().describe(self.classes)
 
+    def _claim(self) -> str:
+        """Return what a gap certifies, where that is less than the optimum."""
+        penalty = self.concave_penalty
+        return "" if penalty is None else f"{penalty}, stationarity "
+
     def _means(self, eta: Array) -> Array:
         if self.reference is not None:
             eta -= self.reference
@@ -143,7 +150,7 @@ class _Fits:
         return (
             f"{sizes.min()} to {sizes.max()} of {self.coef.shape[1]} "
             f"{'coefficients' if self.intercept.ndim > 1 else 'features'}, "
-            f"gap ≤ {self.gap.max():.1e}, "
+            f"{self._claim()}gap ≤ {self.gap.max():.1e}, "
             + (f"{missed} not converged" if missed else "all converged")
         )
 
@@ -163,6 +170,7 @@ def shared_fields(
         "family_parameters": family.parameters(),
         "classes": outputs.classes,
         "l1_ratio": options.l1_ratio,
+        "concave_penalty": options.concave_penalty,
         "n_passes": n_passes,
         "work": solved.work.report(),
     }

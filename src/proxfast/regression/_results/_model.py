@@ -47,6 +47,10 @@ class Model(Start):
         model that an earlier release stored.
     gap_scale : float or None
         max(primal, floor), so the optimum is at least objective − gap·gap_scale.
+    concave_penalty : str or None
+        Such as ``"MCP(gamma=3)"``, if the objective is not convex. `gap` is then that
+        of the weighted lasso which touches it at `coef`. It certifies a stationary
+        point, and another point may have a lower `objective`.
     converged : bool
         Whether `gap` is within the tolerance.
     n_iter : int
@@ -110,6 +114,7 @@ class Model(Start):
     null_deviance: float | None = None
     baseline: Baseline | None = None
     l1_ratio: float | None = None
+    concave_penalty: str | None = None
 
     @classmethod
     def _of(
@@ -170,7 +175,7 @@ class Model(Start):
             f"Model({fits._prefix()}alpha={self.alpha:.4g}, "
             f"{used.sum()} of {used.size} features, "
             + (f"strongest={leaders}, " if leaders else "")
-            + f"gap={self.gap:.1e}, converged={self.converged})"
+            + f"{fits._claim()}gap={self.gap:.1e}, converged={self.converged})"
         )
 
     def _repr_html_(self) -> str:

@@ -11,6 +11,7 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._leverage import _freedom
+from proxfast._problem._grid import Grid
 from proxfast._problem._source import Source
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
@@ -50,6 +51,11 @@ class Path(_Models):
         As in `Model`.
     max_features : int or None
         The limit that ended the path before the end of its grid, if one did.
+    separated : bool
+        Whether it ended because, at the next alpha, features that MCP or SCAD does not
+        hold back separate y.
+    concave_penalty : str or None
+        As in `Model`.
     degrees_of_freedom : ndarray or None
         For a lasso, the intercept and the non-zero coefficients that are off their
         bounds. Otherwise the trace of the hat matrix, which only ``cv="loo"`` finds.
@@ -65,7 +71,13 @@ class Path(_Models):
             f"{self._summary()})"
         )
 
+    def _note_ending(self, grid: Grid, separated: bool) -> None:
+        self.separated = separated
+        self.max_features = None if separated else grid.limit_met(self.alphas)
+
     def _ending(self) -> str:
+        if self.separated:
+            return "ended by separation, "
         limit = self.max_features
         return "" if limit is None else f"ended by max_features={limit}, "
 

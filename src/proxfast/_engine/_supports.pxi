@@ -1,0 +1,64 @@
+# Fits of some features alone, without a penalty, and the alpha at which others enter.
+
+
+cdef int pin_all(Engine e) except -1 nogil:
+    """Pin every coefficient nearest zero, and drop the slots already at zero."""
+    cdef Py_ssize_t slot
+    e.wanted = e.indices(e.wanted, e.ws.size)
+    for slot in range(e.ws.size):
+        e.penalty.pin(slot)
+        e.wanted[slot] = (
+            e.model.anchor[slot] != 0
+            or e.ws.coef[slot] != 0
+            or e.weights.is_always_active(e.ws.features[slot])
+        )
+    e.ws.keep_only(e.wanted)
+    return 0
+
+
+cdef int unpin(Engine e, Py_ssize_t feature) except -1 nogil:
+    """Free a feature, which goes on from where it was at the anchor."""
+    cdef Py_ssize_t slot = e.penalty.admit(feature)
+    e.penalty.unpin(slot, e.model.anchor[slot])
+    return 0
+
+
+cdef int fit_free_features(Engine e) except -1 nogil:
+    """Anchor at the fit of the free features alone."""
+    cdef Py_ssize_t slot
+    cdef double alpha = 0
+    cdef bint any_free = False
+    for slot in range(e.ws.size):
+        any_free |= e.weights.is_free(e.ws.features[slot])
+    if not any_free:
+        return 0
+    pin_all(e)
+    for slot in range(e.ws.size):
+        if e.weights.is_free(e.ws.features[slot]):
+            unpin(e, e.ws.features[slot])
+    e.closed = True
+    e.anchor_here()
+    e.follow(&alpha, 1, None)
+    e.closed = False
+    for slot in range(e.ws.size):
+        unpin(e, e.ws.features[slot])
+    return e.anchor_here()
+
+
+cdef double entry_level(Engine e) except? -1 nogil:
+    """Return the penalty's dual norm at the anchor, ignoring mere rounding."""
+    cdef double c, noise = 100 * e.datafit.evaluations[0].noise
+    cdef Py_ssize_t slot
+    e.screening.admit_strongest(0)
+    e.extend_anchor()
+    e.correlations = e.doubles(e.correlations, e.ws.size)
+    for slot in range(e.ws.size):
+        c = e.model.anchor_correlation[slot]
+        e.correlations[slot] = c if fabs(c) > noise else 0
+    return e.penalty.entry_level(e.correlations)
+
+
+cdef double entry_alpha(Engine e, double l1_ratio) except? -1 nogil:
+    """Return the least alpha at which no penalised feature enters, and anchor there."""
+    fit_free_features(e)
+    return entry_level(e) * e.datafit.unit * e.datafit.null_curvature / l1_ratio
