@@ -1,4 +1,4 @@
-"""Every convex penalty finds CVXPY's optimum, and bounds its distance when cut short."""
+"""Convex penalties find CVXPY's optimum, and bound their distance when cut short."""
 
 import numpy as np
 import pytest

@@ -43,10 +43,13 @@ def fit(
         "cox", or an object from `proxfast.families`, such as
         ``Tweedie(1.5)`` or
         ``NegativeBinomial(2)``. "binomial" is "logistic".
-    penalty : SLOPE, optional
+    penalty : SLOPE, MCP or SCAD, optional
         The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
         weight for each feature, and cannot be combined with `bounds`, `feature_groups`,
-        `multitask` or the multinomial family.
+        `multitask` or the multinomial family. MCP and SCAD replace each |βⱼ|, with
+        their `lam` times alpha·l1_ratio·vⱼ, and take no groups or `multitask`. They are
+        not convex: the fit is the stationary point that the default path leads to,
+        or that `start` does.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
