@@ -13,6 +13,8 @@ from proxfast._inputs._arrays import Array
 
 # Entries of a temporary block.
 BLOCK = 1 << 20
+# Rows of a product that are trimmed alike.
+STAIR = 20
 
 
 def centred(X: Any, shares: Array) -> tuple[Any, Array]:
@@ -62,6 +64,23 @@ def product(A: Any, B: Any) -> Array:
         return np.asarray(A @ B)
     (a, flip_a), (b, flip_b) = _by_column(A), _by_column(B)
     return np.asarray(dgemm(1.0, a, b, trans_a=flip_a, trans_b=flip_b))
+
+
+def trimmed_product(A: Array, B: Any) -> Array:
+    """Return A·B by rows, skipping the zeros in which stretches of A's rows end."""
+    if _arrays.is_sparse(B):
+        return np.ascontiguousarray(A @ B)
+    out = np.empty((len(A), B.shape[1]))
+    for start in range(0, len(A), STAIR):
+        rows = slice(start, start + STAIR)
+        length = used_length(A[rows])
+        np.matmul(A[rows, :length], B[:length], out=out[rows])
+    return out
+
+
+def used_length(A: Array) -> int:
+    """Return how many leading columns hold the non-zeros."""
+    return int(np.flatnonzero(A.any(axis=0)).max(initial=-1)) + 1
 
 
 def gram(A: Any) -> Array:

@@ -12,6 +12,7 @@ from proxfast._leverage._errors import row_errors
 from proxfast._leverage._estimate import estimate
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate
+from proxfast._matrix._moments import Moments
 from proxfast._problem import _ridge
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._in_memory import InMemory, require_squares, solver_for
@@ -113,12 +114,16 @@ class _LeftOut:
             X=_ridge.for_ridge(X, options, grid.size), options=options
         )
         with Running(X, options, grid.size, 3 * X.pass_cost) as team:
-            solver = solver_for(problem, problem.design(), team, grid.size)
+            design, moments = problem.design(), None
+            if problem.wants_gram(design, grid.size):
+                # Gathered here, they serve the leverages as well as the path.
+                (moments,) = Moments.of([problem.design()], problem.response, team)
+            solver = solver_for(problem, design, team, grid.size, moments)
             alphas = grid.values(solver)
             solved = solver.existing_path(alphas, X.schema, grid.max_features)
             alphas = alphas[: len(solved.ends)]
             facts = solver.deviations(), solver.null_loss()
-            fitted = Fitted(problem, alphas, solved, facts[0])
+            fitted = Fitted(problem, alphas, solved, facts[0], moments)
             found = estimate(fitted, team)
         scored = self.scored[fitted.rows]
         found.doubtful[:, ~scored] = False

@@ -45,7 +45,9 @@ def _by_spectrum(fitted: Fitted) -> Estimate:
         ridges = np.where(ridges > 0, ridges, faint)
     if (ridges != 1).any():
         X = scaled(X.T, ridges**-0.5).T
-    spectrum = spectrum_of(X, shares, fitted.alphas, fitted.options.fit_intercept)
+    if (G := fitted.covariances(features)) is not None:
+        G = scaled(scaled(G, ridges**-0.5).T, ridges**-0.5)
+    spectrum = spectrum_of(X, shares, fitted.alphas, fitted.options.fit_intercept, G)
     # The loss is a mean, so without a row's share alpha weighs that much less.
     shrinks = (1 - shares).clip(1e-16)
     errors = [part[..., 0].T for part in spectrum.residuals(fitted.y[:, None], shrinks)]

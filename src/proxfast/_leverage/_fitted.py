@@ -7,8 +7,10 @@ import numpy as np
 
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
+from proxfast._leverage._algebra import trimmed_product
 from proxfast._losses._loss import RowLoss
 from proxfast._matrix._dense_matrix import DenseMatrix
+from proxfast._matrix._moments import Moments
 from proxfast._problem._norms import GroupNorm
 from proxfast._problem._problem import Problem
 from proxfast.families._family import RowLikelihood
@@ -18,9 +20,14 @@ class Fitted:
     """The penalty is alpha·Σ (l1·|β| + l2·β²/2), or has the norms of any `groups`."""
 
     def __init__(
-        self, problem: Problem, alphas: Array, solved: Solved, deviations: Array
+        self,
+        problem: Problem,
+        alphas: Array,
+        solved: Solved,
+        deviations: Array,
+        moments: Moments | None = None,
     ) -> None:
-        self.problem = problem
+        self.problem, self.moments = problem, moments
         self.X, response, weights, self.options, _ = problem
         (n, p), options = self.X.shape, self.options
         self.alphas, self.solved, self.deviations = alphas, solved, deviations
@@ -50,7 +57,7 @@ class Fitted:
     def part(self, start: int, stop: int) -> "Fitted":
         """Return some consecutive alphas."""
         own = self.alphas[start:stop], self.solved.part(start, stop)
-        return Fitted(self.problem, *own, self.deviations)
+        return Fitted(self.problem, *own, self.deviations, self.moments)
 
     def loss(self) -> RowLoss | None:
         """Return a new compiled loss, or None for least squares."""
@@ -67,6 +74,12 @@ class Fitted:
             X = X[:, features]
         return np.asarray(X if len(rows) == n else X[rows], float)
 
+    def covariances(self, features: Array) -> Array | None:
+        """Return the Gram matrix of some centred columns, if the path has formed it."""
+        if self.moments is None or not self.options.fit_intercept:
+            return None
+        return np.asarray(self.moments.covariances()[0][np.ix_(features, features)])
+
     @cached_property
     def _coef(self) -> Any:
         return self.solved.coef(self.X.shape[1])
@@ -77,7 +90,7 @@ class Fitted:
 
     def predictors(self, features: Array, columns: Any) -> Array:
         """Return η as alphas × rows, from the columns of all the features in use."""
-        eta = np.ascontiguousarray(self.coef(features) @ columns.T)
+        eta = trimmed_product(self.coef(features), columns.T)
         eta += self.solved.intercepts
         if not self.options.target.is_quadratic:
             eta += self.offset

@@ -15,7 +15,14 @@ import scipy.sparse as sp
 from proxfast._inputs import _arrays, _limits
 from proxfast._inputs._arrays import Array
 from proxfast._leverage import _rows
-from proxfast._leverage._algebra import blocks, centred, scaled, triangle
+from proxfast._leverage._algebra import (
+    blocks,
+    centred,
+    scaled,
+    triangle,
+    trimmed_product,
+    used_length,
+)
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._inverse import Inverse
 from proxfast._runtime._team import Team
@@ -121,16 +128,16 @@ class _Steps:
     def take(self, stretch: _Stretch) -> None:
         """Step at each alpha of a stretch, with as few Hessians as will do."""
         first, Z, supports, ridges, gradients = stretch
-        start, G = 0, None
+        start, G = 0, self._known_gram() if Z is self.whole.Z else None
         while start < len(supports):
             self.team.check()
             changes = self._changes(first + start, supports[start:])
             stop = start + len(changes)
-            length = _length(supports[start:stop])
+            length = used_length(supports[start:stop])
             if G is None or self.curvatures is not None:
                 G = self._gram(Z[:length], first + start)
             if self.fitted.groups is not None:
-                stop, length = start + 1, _length(supports[start : start + 1])
+                stop, length = start + 1, used_length(supports[start : start + 1])
             own = slice(start, stop), slice(length)
             H = G[:length, :length] + np.diag(ridges[start, :length])
             if self.fitted.groups is not None:
@@ -156,6 +163,13 @@ class _Steps:
                 break
             changes.append(np.abs(ratios - 1) @ weights)
         return changes
+
+    def _known_gram(self) -> Array | None:
+        if (covariances := self.fitted.covariances(self.features)) is None:
+            return None
+        G = np.pad(covariances, (1, 0))
+        G[0, 0] = 1  # of the intercept
+        return G
 
     def _gram(self, Z: Any, a: int) -> Array:
         _require_room(Z.shape[0])
@@ -203,7 +217,7 @@ class _Steps:
         typical = _rows.step(
             eta[own],
             variances,
-            np.ascontiguousarray(drifts @ Z),
+            trimmed_product(drifts, Z),
             self.residuals[own],
             curvatures,
             shares,
@@ -276,11 +290,6 @@ def _with_intercept(columns: Any, shares: Array) -> Any:
 def _height(features: int) -> int:
     """Return how many rows to take at once."""
     return max(TILE // max(features, 64), 512)
-
-
-def _length(supports: Array) -> int:
-    """Return how many leading features hold the supports."""
-    return int(np.flatnonzero(supports.any(axis=0)).max(initial=-1)) + 1
 
 
 def _require_room(side: int) -> None:

@@ -28,9 +28,12 @@ BAND = 0.02
 
 
 def spectrum_of(
-    X: Any, weights: Array, alphas: Array, fit_intercept: bool
+    X: Any, weights: Array, alphas: Array, fit_intercept: bool, G: Array | None = None
 ) -> "Spectrum":
-    """Prepare the fits that minimise ``Σ wᵢ·(yᵢ − b₀ − xᵢ·β)² + alpha·‖β‖²``."""
+    """Prepare the fits that minimise ``Σ wᵢ·(yᵢ − b₀ − xᵢ·β)² + alpha·‖β‖²``.
+
+    The centred columns' weighted Gram matrix G may be known. It is overwritten.
+    """
     count, p = int(np.count_nonzero(weights)), X.shape[1]
     if count <= fit_intercept:
         raise ValueError("leave-one-out needs 2 rows with weight, but got 1 sample")
@@ -38,7 +41,7 @@ def spectrum_of(
     _limits.require_memory(32 * side**2, "leave-one-out on X of shape {}", X.shape)
     _limits.require_lapack((side, side))
     form = _ByRows if count <= p + fit_intercept else _ByColumns
-    return form(X, weights, alphas, fit_intercept)
+    return form(X, weights, alphas, fit_intercept, G)
 
 
 class Spectrum(ABC):
@@ -49,8 +52,14 @@ class Spectrum(ABC):
     vectors: Array
 
     def __init__(
-        self, X: Any, weights: Array, alphas: Array, fit_intercept: bool
+        self,
+        X: Any,
+        weights: Array,
+        alphas: Array,
+        fit_intercept: bool,
+        G: Array | None = None,
     ) -> None:
+        self.known_gram = G
         self.given, self.weights, self.alphas = X, weights, alphas
         self.fit_intercept, self.total = fit_intercept, weights.sum()
         self.shares = fit_intercept * weights / self.total
@@ -117,13 +126,17 @@ class Spectrum(ABC):
 class _ByColumns(Spectrum):
     """Works from the p × p Gram matrix G."""
 
-    def _decompose(self) -> None:
-        (n, p), alphas = self.X.shape, self.alphas
+    def _gram(self) -> Array:
         if np.ptp(self.weights):
             G = gram(scaled(self.X, np.sqrt(self.weights)).T)
         else:
             G = self.weights[0] * gram(self.X.T)
         G -= self.total * np.outer(self.means, self.means)
+        return G
+
+    def _decompose(self) -> None:
+        (n, p), alphas = self.X.shape, self.alphas
+        G = self._gram() if self.known_gram is None else self.known_gram
         # The eigenvectors of (G + shift)⁻¹ by way of a Cholesky factor, unlike those of
         # G, are as good for columns in small units as for those in large ones. Raising
         # the diagonal by its rounding error lets dependent columns be factored.
