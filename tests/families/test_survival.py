@@ -219,3 +219,12 @@ def test_a_damaged_baseline_is_refused(name, damage):
     stream.seek(0)
     with pytest.raises(ValueError, match="damaged"):
         pf.load(stream)
+
+
+def test_folds_that_split_matched_sets_ask_for_groups(rng):
+    X, sets = rng.normal(size=(40, 3)), np.arange(40) // 2
+    y = np.c_[np.ones(40), np.arange(40) % 2]
+    X[:, 0] += y[:, 1]
+    options = {"family": "cox", "strata": sets, "scoring": "concordance"}
+    with pytest.raises(ValueError, match="matched sets must also be given as groups"):
+        pf.fit_cv(X, y, 5, cv=np.arange(40) % 4, **options)

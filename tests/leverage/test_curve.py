@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import proxfast as pf
-from proxfast._leverage import _curve, _newton
+from proxfast._leverage import _curve, _newton, _ridge
 from proxfast.families import NegativeBinomial, Tweedie
 
 pytestmark = [
@@ -236,3 +236,38 @@ def test_dask_is_refused():
     X, y = draw(30, 4)
     with pytest.raises(ValueError, match="a Dask X"):
         pf.fit_cv(pytest.importorskip("dask.array").from_array(X), y, cv="loo")
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("unit", [1e-145, 1e145])
+def test_units_do_not_matter_until_squares_leave_float64(l1_ratio, unit):
+    X, y = draw(200, 6)
+    options = {"cv": "loo", "l1_ratio": l1_ratio, "standardize": True}
+    plain, far = (pf.fit_cv(each, y, 12, **options) for each in (X, unit * X))
+    assert_allclose(far.mean_error, plain.mean_error)
+    with pytest.raises(ValueError, match="squares the columns"):
+        pf.fit_cv(unit**1.1 * X, y, 12, **options)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_the_paths_gram_matrix_serves_the_leverages(l1_ratio, monkeypatch, rng):
+    X, y = draw(200, 8, common=1)
+    X = X * np.geomspace(0.1, 10, 8) + 50
+    options = {
+        "cv": "loo",
+        "l1_ratio": l1_ratio,
+        "sample_weight": rng.integers(0, 3, 200),
+        "penalty_factor": np.arange(8.0),
+    }
+    formed_anew = pf.fit_cv(sp.csc_array(X), y, 20, tol=1e-12, **options)
+    monkeypatch.delattr(_newton._Steps, "_gram")
+    monkeypatch.delattr(_ridge._ByColumns, "_gram")
+    shared = pf.fit_cv(X, y, formed_anew.path.alphas, tol=1e-12, **options)
+    assert_allclose(shared.mean_error, formed_anew.mean_error, rtol=1e-6)
+
+
+def test_a_missing_value_is_refused():
+    X, y = draw(200, 6)
+    X[3, 2] = np.nan
+    with pytest.raises(ValueError, match=r"(?i)nan"):
+        pf.fit_cv(X, y, cv="loo")

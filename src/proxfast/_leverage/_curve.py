@@ -13,6 +13,7 @@ from proxfast._leverage._estimate import estimate
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate
 from proxfast._matrix._moments import Moments
+from proxfast._matrix._schema import Schema
 from proxfast._problem import _ridge
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._in_memory import InMemory, require_squares, solver_for
@@ -80,6 +81,17 @@ def by_leverage(source: Source, plan: Plan) -> list[Validated]:
     return curves
 
 
+def _require_in_range(deviations: Array, solved: Solved, schema: Schema) -> None:
+    """Refuse columns in use whose squares cannot be held."""
+    used = np.unique(solved.features)
+    sizes = deviations[used]
+    if beyond := used[(sizes > 1e150) | ((sizes > 0) & (sizes < 1e-150))].tolist():
+        raise ValueError(
+            'cv="loo" squares the columns, which leaves float64 for '
+            f"{schema.listed(beyond)}; rescale them, or give cv a number of folds"
+        )
+
+
 def _scored_rows(problem: Problem, weights: Array) -> Array:
     """Mark the rows with weight, but for any without which there is no fit."""
     scored, lacked = weights > 0, []
@@ -123,6 +135,7 @@ class _LeftOut:
             solved = solver.existing_path(alphas, X.schema, grid.max_features)
             alphas = alphas[: len(solved.ends)]
             facts = solver.deviations(), solver.null_loss()
+            _require_in_range(facts[0], solved, X.schema)
             fitted = Fitted(problem, alphas, solved, facts[0], moments)
             found = estimate(fitted, team)
         scored = self.scored[fitted.rows]

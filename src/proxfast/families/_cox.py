@@ -80,6 +80,8 @@ class Cox(Likelihood):
     def scorers(self, outputs: Outputs) -> dict[str, Scorer]:
         def concordance(y: Array, weights: Array, eta: Array) -> Array:
             needs = "an event to compare"
+            if y[3].any():
+                needs += " in its stratum (matched sets must also be given as groups)"
             return rank_errors(y[0], y[1], weights, eta, needs, "concordance", y[2:])
 
         return {"deviance": partial(self.deviance, outputs), "concordance": concordance}

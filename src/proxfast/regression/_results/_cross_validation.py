@@ -209,7 +209,10 @@ class CrossValidation:
         return plot.path(self, ax, **options)
 
     def save(self, file: File) -> None:
-        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        """Write this to a path, atomically, or to a binary stream. See `load`.
+
+        For Cox it holds baseline hazards, from which training rows can be worked out.
+        """
         _saving.save_cross_validation(file, self)
 
     def _columns(self) -> _tables.Columns:

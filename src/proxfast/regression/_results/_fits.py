@@ -121,7 +121,10 @@ class _Fits:
         return predictions(self, np.asarray, X, offset, **options)
 
     def save(self, file: File) -> None:
-        """Write this to a path, atomically, or to a binary stream. See `load`."""
+        """Write this to a path, atomically, or to a binary stream. See `load`.
+
+        For Cox it holds baseline hazards, from which training rows can be worked out.
+        """
         _saving.save_fits(file, self, type(self).__name__)
 
     def _schema(self) -> Schema:
