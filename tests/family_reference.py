@@ -149,6 +149,19 @@ def sorted_l1(slope, x):
     return slope.lam * cp.dotsort(cp.abs(x), slope.weights)
 
 
+def sparse_groups(f, x, axis=0):
+    """Return the norm of each column of x, or with no axis that of whole rows."""
+    import cvxpy as cp
+
+    labels = np.unique(f.groups)
+    weights = np.ones(len(labels)) if f.weights is None else f.weights
+    euclidean = sum(
+        w * cp.sum(cp.pnorm(x[f.groups == label], 2, axis))
+        for label, w in zip(labels, weights, strict=True)
+    )
+    return f.lam * (f.l1_ratio * cp.sum(cp.abs(x)) + (1 - f.l1_ratio) * euclidean)
+
+
 # The norm that each `penalty` stands for, as a CVXPY expression.
 NORMS = {pf.SLOPE: sorted_l1}
 
@@ -193,7 +206,11 @@ class Objective:
         """Return the objective, for a B of shape features × outputs."""
         total = loss(self.options, self.y, self.w, self.X @ B + intercept + self.offset)
         norms = self.group_norms(self.scale * B)
-        if penalty := self.options.get("penalty"):
+        if isinstance(penalty := self.options.get("penalty"), pf.SparseGroupNorm):
+            axis = None if self.options.get("multitask") else 0
+            x = self.factor[:, None] * self.scale * B
+            norm = sparse_groups(penalty, x, axis).value
+        elif penalty:
             norm = NORMS[type(penalty)](penalty, self.factor * norms[:, 0]).value
         else:
             norm = np.sum(self.factor * np.sqrt(self.sizes) @ norms)
@@ -273,7 +290,9 @@ class Objective:
         used = factor > 0
         ridge = cp.sum(factor[used] @ cp.square(B[used])) / 2
         axis = None if self.options.get("multitask") else 0
-        if penalty := self.options.get("penalty"):
+        if isinstance(penalty := self.options.get("penalty"), pf.SparseGroupNorm):
+            norm = sparse_groups(penalty, cp.multiply(factor[:, None], B), axis)
+        elif penalty:
             norm = NORMS[type(penalty)](penalty, cp.multiply(factor, B[:, 0]))
         elif axis == 0 and self.sizes.max() == 1:
             norm = cp.sum(factor[used] @ cp.abs(B[used]))

@@ -39,6 +39,8 @@ MODELS = [
     "multinomial",
     "cox",
     "group",
+    "sparse group",
+    "non-negative group",
     "multitask",
     "slope",
     "mcp",
@@ -54,6 +56,11 @@ def model(name, shape):
     eta, noise = etas[:, 0], rng.standard_normal(etas.shape)
     if name == "group":
         return X, eta + noise[:, 0], {"feature_groups": np.arange(p) // 5}
+    if name == "sparse group":
+        return X, eta + noise[:, 0], {"penalty": pf.SparseGroupNorm(np.arange(p) // 5)}
+    if name == "non-negative group":
+        options = {"feature_groups": np.arange(p) // 5, "bounds": (0, None)}
+        return X, eta + noise[:, 0], options
     if name == "multitask":
         return X, etas + noise, {"multitask": True}
     if name == "mcp":

@@ -30,6 +30,10 @@ def slope(p):
     return pf.SLOPE(np.linspace(2, 1, p))
 
 
+def sparse_groups(p):
+    return pf.SparseGroupNorm(np.arange(p) // 4)
+
+
 def batch():
     responses = np.random.default_rng(0).normal(size=(64, 100))
     return pf.fit_batch(problem(64, 128)[0], responses, 0.05)
@@ -107,6 +111,20 @@ CASES = {
     "groups": (
         lambda: pf.fit_path(*problem(200, 600), 30, feature_groups=np.arange(600) // 4),
         *(WIDE | ITERATIVE | {"group newton"}, 73, 1, 220),
+    ),
+    "sparse groups": (
+        lambda: pf.fit_path(*problem(200, 600), 30, penalty=sparse_groups(600)),
+        *(WIDE | {"group newton"}, 22, 1, 165),
+    ),
+    "logistic sparse groups": (
+        lambda: path_of(1000, 40, 30, family="logistic", penalty=sparse_groups(40)),
+        *(NEWTON | {"group newton", "projection"}, 135, 28, 290),
+    ),
+    "non-negative groups": (
+        lambda: pf.fit_path(
+            *problem(200, 600), 30, feature_groups=np.arange(600) // 4, bounds=(0, None)
+        ),
+        *(WIDE | {"group newton"}, 11, 1, 115),
     ),
     "multitask": (
         lambda: path_of(100, 500, 30, multitask=True),

@@ -53,6 +53,12 @@ class Arrays:
             options[name] = self.column(options[name])
         if "slope" in options:
             options["penalty"] = pf.SLOPE(options.pop("slope"))
+        if "sparse_groups" in options:
+            labels = options.pop("feature_groups")
+            norm = pf.SparseGroupNorm(labels, 1, *options.pop("sparse_groups"))
+            options["penalty"], codes = norm, np.unique(labels, return_inverse=True)[1]
+            if "penalty_factor" in options:
+                options["penalty_factor"] = options["penalty_factor"][codes]
         return options
 
     def call(self, function, problem, *args, **more):

@@ -10,7 +10,7 @@ from hunt.losses import LONG
 
 
 class Norms:
-    """The elastic net. Each entry lies in one block, with a norm and two weights."""
+    """The elastic net. Each entry lies in one block, with a norm and three weights."""
 
     def __init__(self, options, p, k):
         labels = options.get("feature_groups", np.arange(p))
@@ -22,7 +22,9 @@ class Norms:
         own = np.arange(k) * (not options.get("multitask"))
         self.block = k * groups[:, None] + own
         sizes, l1_ratio = np.bincount(groups), options.get("l1_ratio", 1)
-        self.lasso = np.repeat(factor * l1_ratio * np.sqrt(sizes), k)
+        share, weights = options.get("sparse_groups", (0, np.sqrt(sizes[:-1])))
+        self.lasso = np.repeat(factor * l1_ratio * (1 - share) * np.r_[weights, 0], k)
+        self.within = np.repeat(factor * l1_ratio * share, k)
         self.ridge = np.repeat(factor * (1 - l1_ratio), k)
 
     def block_sums(self, table):
@@ -32,7 +34,8 @@ class Norms:
 
     def value(self, scaled):
         squares = self.block_sums(scaled**2)
-        return self.lasso @ np.sqrt(squares) + self.ridge @ squares / 2
+        within = self.within @ self.block_sums(abs(scaled))
+        return self.lasso @ np.sqrt(squares) + within + self.ridge @ squares / 2
 
 
 class Sorted:

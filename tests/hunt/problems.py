@@ -1,7 +1,7 @@
 """Random regression problems.
 
 Half are plain least squares, on the most awkward matrices. The rest are the other
-families, groups, multitask and SLOPE.
+families, groups, sparse groups, multitask and SLOPE.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ class Problem:
     X: np.ndarray
     y: np.ndarray
     # Those of `fit`, except that "slope" holds the weights of a SLOPE penalty.
+    # With "sparse_groups", "feature_groups" holds the labels of a SparseGroupNorm.
     options: dict
     # Alpha, as a share of the largest that lets a feature in.
     depth: float = 0.1
@@ -184,6 +185,18 @@ def maybe_slope(dice, options, p):
         )
 
 
+def maybe_kinks(dice, options, p):
+    """Give groups an L1 part, as (its share, the groups' weights), and bounds."""
+    if "feature_groups" in options and dice.chance(0.5):
+        count = len(set(options["feature_groups"]))
+        weights = dice.pick(np.ones(count), dice.choice([0, 0.1, 1, 3], count))
+        share = dice.pick(1e-6, 0.05, 0.5, 0.5, 0.95, 1 - 1e-6)
+        options["sparse_groups"] = share, weights
+    if options.keys() & {"feature_groups", "multitask"} and dice.chance(0.4):
+        each = dice.choice([-np.inf, 0, -0.2], p), dice.choice([np.inf, 0, 0.1, 2], p)
+        options["bounds"] = dice.pick((0, np.inf), (-np.inf, 0), (-0.3, 0.5), each)
+
+
 def least_squares(dice, shape=None):
     n, p = dice.pick(1, 2, 3, 5, 10, 30, 60, 150), dice.pick(1, 2, 5, 12, 17, 40, 100)
     n, p = shape or (n, p)
@@ -269,6 +282,7 @@ def other_family(dice, shape=None):
     if dice.chance(0.25):
         others = dice.choice([1, 1, 1, 0.1, 5, np.inf], n_groups - 1)
         options["penalty_factor"] = np.r_[dice.pick(0, 1), others]
+    maybe_kinks(dice.spawn(1)[0], options, p)
     maybe_slope(dice, options, p)
     depth = dice.pick(1e-4, 1e-3, 0.01, 0.1, 0.5, 0 if n > 5 * p else 0.03)
     return Problem(kind, X, y, options, depth=depth)

@@ -35,11 +35,15 @@ def gradient_trials(f, Z, alpha, point, negligible):
     """Yield ever shorter proximal gradient steps, with a length for each block."""
     h, (gradient, curvature) = f.penalty, slopes(f, Z, point)
     scale = np.where(f.scale > 0, f.scale, 1)
-    lasso, ridge = (alpha * v[h.block] * (f.scale > 0) for v in (h.lasso, h.ridge))
+    lasso, within, ridge = (
+        alpha * v[h.block] * (f.scale > 0) for v in (h.lasso, h.within, h.ridge)
+    )
+    signs = np.where(f.lower == 0, 0, -np.inf), np.where(f.upper == 0, 0, np.inf)
     bound = h.block_sums(curvature / scale**2)[h.block]
     step = np.where(bound > 0, 1 / bound, 0)
     for _ in range(8):
         moved = scale * point - step * gradient / scale
+        moved = np.clip(moved - np.clip(moved, -step * within, step * within), *signs)
         norms = np.sqrt(h.block_sums(moved**2 * (f.scale > 0)))[h.block]
         kept = np.where(norms > step * lasso, 1 - step * lasso / norms, 0)
         kept[lasso == 0] = 1
@@ -57,12 +61,15 @@ def newton_trials(f, Z, alpha, point, negligible):
     lasso, ridge = alpha * h.lasso[h.block], alpha * h.ridge[h.block]
     kinked = lasso * f.scale > 0
     free = (f.lower < point) & (point < f.upper) & ((norms > 0) | ~kinked)
+    sharpness = alpha * h.within[h.block] * f.scale
+    free &= (point != 0) | (sharpness == 0)
     rows, outputs = np.nonzero(free)
     eta, scale, block = f.eta(point), f.scale[rows, 0], h.block[free]
     norms = np.where(norms > 0, norms, np.inf)[free]
     bend = lasso[free] / norms
     diagonal = (bend + ridge[free]) * scale**2
     gradient = (f.Z.T @ f.loss.gradient(eta))[free] + diagonal * point[free]
+    gradient += (sharpness * np.sign(point))[free]
     radial = (np.sqrt(bend) * scale**2 * point[free] / norms).astype(float)
     within = np.diag(diagonal.astype(float)) - np.outer(radial, radial)
     within *= block[:, None] == block
@@ -74,11 +81,12 @@ def newton_trials(f, Z, alpha, point, negligible):
     direction[free] = newton_step(hessian, gradient)
     gain = -gradient @ direction[free]
     # Along a flat direction, only the way to the first kink or bound is any good.
-    walls = np.array([f.lower, f.upper, np.where(kinked, 0, np.inf)])
+    walls = np.array([f.lower, f.upper, np.where(kinked | (sharpness > 0), 0, np.inf)])
     reach = ((walls - point) / direction)[:, free]
     for length in lengths(reach, gain, negligible):
         trial = point + length * direction
         crossed = h.block_sums(f.scale**2 * trial * point)[h.block] < 0
+        trial[(trial * point < 0) & (sharpness > 0)] = 0
         yield f.clip(np.where(crossed & kinked, 0, trial))
 
 

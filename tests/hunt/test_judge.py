@@ -106,3 +106,25 @@ def test_a_false_certificate_of_gamma_or_slope_is_caught(family, slope, l1_ratio
         coef.value = spoilt
         (error,) = judge.errors([claim(model, spoilt)])
         assert error == pytest.approx(1 - least / objective.value, rel=0.01)
+
+
+@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (0, np.inf)])
+def test_a_false_certificate_of_sparse_groups_is_caught(bounds):
+    rng = np.random.default_rng(0)
+    X, labels = rng.standard_normal((60, 8)), np.arange(8) // 4
+    y = X @ [1, 0.5, 0, -1, 0.4, 0, 0, 0] + rng.standard_normal(60)
+    options = {"feature_groups": labels, "sparse_groups": (0.5, np.array([1, 2]))}
+    options |= {"bounds": bounds, "fit_intercept": False}
+    judge = Judge(Problem("test", X, y, options))
+
+    coef = cp.Variable(8, nonneg=bounds[0] == 0)
+    penalty = cp.norm1(coef) + cp.norm(coef[:4]) + 2 * cp.norm(coef[4:])
+    objective = cp.sum_squares(y - X @ coef) / 120 + 0.05 * penalty
+    cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
+    least, best = objective.value, coef.value
+    model = SimpleNamespace(intercept=0, alpha=0.1)
+    assert judge.errors([claim(model, best)])[0] < 1e-6
+    for spoilt in (0.95 * best, np.r_[0, best[1:]]):
+        coef.value = spoilt
+        (error,) = judge.errors([claim(model, spoilt)])
+        assert error == pytest.approx(1 - least / objective.value, rel=0.01)

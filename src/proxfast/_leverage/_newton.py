@@ -189,7 +189,10 @@ class _Steps:
 
     def _add_groups(self, H: Array, a: int, support: Array) -> None:
         own = np.flatnonzero(support[self.lead :])
-        hessian = self.fitted.group_hessian(a, self.features[own], self.coef[a, own])
+        # A member on a bound does not move, but it counts in its group's norm.
+        used = np.flatnonzero(self.coef[a])
+        hessian = self.fitted.group_hessian(a, self.features[used], self.coef[a, used])
+        hessian = hessian[np.ix_(*[used.searchsorted(own)] * 2)]
         H[np.ix_(own + self.lead, own + self.lead)] += hessian
 
     def _step(

@@ -2,19 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxfast._engine.penalties._elastic_net import ElasticNet
-from proxfast._engine.penalties._groups import GroupLasso
+from proxfast._engine.penalties._groups import group_penalty
 from proxfast._inputs import _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
 from proxfast._problem._by_name import by_feature, numbers_for
+from proxfast.functions._structured import SparseGroupNorm
 
 
 class CompiledNorm(NamedTuple):
@@ -36,6 +37,10 @@ class Norm(ABC):
     def compiled(self, design: Design) -> CompiledNorm:
         """Return the engine's side of this norm, on a design's columns."""
 
+    def for_fit(self, schema: Schema, multitask: bool) -> "Norm":
+        """Return this norm as it applies to the columns of X, and to any tasks."""
+        return self
+
 
 class L1Norm(Norm):
     """The lasso's norm."""
@@ -53,24 +58,95 @@ class GroupNorm(Norm):
     codes: Array
     across_outputs: bool
 
-    refuses = ("bounds",)
+    refuses = ("bounds that exclude zero",)
 
     def compiled(self, design: Design) -> CompiledNorm:
-        """Link each group's columns in a cycle, a feature's outputs side by side."""
-        sizes = np.bincount(self.codes)
-        features = np.argsort(self.codes, kind="stable")
-        columns = features[:, None] + design.block * np.arange(design.outputs)
-        factors = np.ones(design.p)
-        factors[columns] = np.sqrt(sizes)[self.codes[features], None]
-        if self.across_outputs:
-            columns, sizes = columns.reshape(-1, 1), sizes * design.outputs
-        ends = np.cumsum(sizes)
-        following = np.arange(1, len(columns) + 1)
-        following[ends - 1] = ends - sizes
-        cycles = np.arange(design.p)
-        cycles[columns] = columns[following]
-        spread = np.sqrt(design.outputs) * factors.max()
-        return CompiledNorm(partial(GroupLasso, cycles, spread), factors)
+        cycles, spread = _cycles(design, self.codes, self.across_outputs)
+        factors = _by_column(design, np.sqrt(np.bincount(self.codes))[self.codes])
+        return CompiledNorm(partial(group_penalty, cycles, spread, None), factors)
+
+
+@dataclass
+class SparseGroups(Norm):
+    """Σ total·(share·‖β_group‖₁ + (1 − share)·‖β_group‖₂), with those two by group."""
+
+    codes: Array
+    totals: Array
+    shares: Array
+    across_outputs: bool = False
+
+    refuses = ("bounds that exclude zero", "feature_groups")
+
+    @classmethod
+    def of(cls, function: SparseGroupNorm, p: int) -> "SparseGroups":
+        """Return the norm of a function, whose labels `for_fit` has yet to check."""
+        if function.groups.ndim != 1:
+            raise ValueError(
+                f"SparseGroupNorm must have a label for each of the {p} features, but "
+                f"has shape {function.groups.shape}"
+            )
+        ends, codes = function._runs.T
+        weights = (
+            np.ones(function._count) if function.weights is None else function.weights
+        )
+        totals = function.l1_ratio + (1 - function.l1_ratio) * weights
+        if not 0 < function.lam * float(totals.max(initial=0)) < np.inf:
+            raise ValueError(
+                "SparseGroupNorm's lam times its largest weight must be positive and "
+                "finite; for no penalty, use alpha=0"
+            )
+        shares = function.l1_ratio / np.where(totals > 0, totals, 1)
+        codes = np.repeat(codes, np.diff(ends, prepend=0))
+        return cls(codes, function.lam * totals, shares)
+
+    def for_fit(self, schema: Schema, multitask: bool) -> "SparseGroups":
+        """Give each level of a factor the label of its column, unless it has one."""
+        codes = self.codes
+        if schema.columns is not None and len(codes) == len(schema.columns):
+            codes = codes[schema.owners()]
+        if len(codes) != schema.p:
+            raise ValueError(
+                f"SparseGroupNorm must have a label for each of the {schema.p} "
+                f"features, but has {len(codes)}"
+            )
+        return replace(self, codes=codes, across_outputs=multitask)
+
+    def compiled(self, design: Design) -> CompiledNorm:
+        shares = _by_column(design, self.shares[self.codes])
+        factors = _by_column(design, self.totals[self.codes])
+        cycles, spread = _cycles(design, self.codes, self.across_outputs)
+        # Without a Euclidean part, a group is only its members.
+        alone = np.flatnonzero(shares == 1)
+        if len(alone) == design.p:
+            return CompiledNorm(ElasticNet, factors)
+        cycles[alone] = alone
+        return CompiledNorm(partial(group_penalty, cycles, spread, shares), factors)
+
+
+def _by_column(design: Design, by_feature: Array) -> Array:
+    """Repeat a value for each output. An intercept's column gets one."""
+    values = np.ones((design.outputs, design.block))
+    values[:, : len(by_feature)] = by_feature
+    return values.ravel()[: design.p]
+
+
+def _cycles(design: Design, codes: Array, across_outputs: bool) -> tuple[Array, float]:
+    """Link each group's columns in a cycle, a feature's outputs side by side.
+
+    Also return the root of the most columns that a group has, over all outputs.
+    """
+    sizes = np.bincount(codes)
+    spread = float(np.sqrt(design.outputs * sizes.max()))
+    features = np.argsort(codes, kind="stable")
+    columns = features[:, None] + design.block * np.arange(design.outputs)
+    if across_outputs:
+        columns, sizes = columns.reshape(-1, 1), sizes * design.outputs
+    ends = np.cumsum(sizes)
+    following = np.arange(1, len(columns) + 1)
+    following[ends - 1] = ends - sizes
+    cycles = np.arange(design.p)
+    cycles[columns] = columns[following]
+    return cycles, spread
 
 
 class Groups(NamedTuple):

@@ -141,22 +141,24 @@ def check_options(
         require_takes_strata(family)
     weighted = checked.get("sample_weight") is not None
     outputs = outputs_of(family, y, multitask, weighted, axes)
+    lower, upper = checked.get("bounds", Options().bounds)
+    shuns_zero = np.zeros(p, bool) if lower is None else (lower > 0) | (upper < 0)
     traits = {
-        "bounds": checked.get("bounds", Options().bounds)[0] is not None,
+        "bounds": lower is not None,
+        "bounds that exclude zero": bool(shuns_zero.any()),
         "feature_groups": groups is not None,
         "multitask": multitask,
         'family="multinomial"': bool(outputs.shape) and outputs.classes is not None,
     }
     checked["target"] = Target(family, outputs)
-    checked["norm"] = _norm(penalty, groups, p, traits)
+    checked["norm"] = _norm(penalty, groups, p, traits).for_fit(schema, multitask)
     if checked.get("penalty_factor") is not None:
         checked["penalty_factor"] = _factor(checked["penalty_factor"], schema, groups)
     if checked.get("start") is not None:
         checked["start"] = _start(checked["start"], outputs, p, names)
     options = Options(**checked)
-    lower, upper = options.bounds
-    if options.penalty_factor is not None and lower is not None and upper is not None:
-        stuck = np.isinf(options.penalty_factor) & ((lower > 0) | (upper < 0))
+    if options.penalty_factor is not None:
+        stuck = np.isinf(options.penalty_factor) & shuns_zero
         if stuck.any():
             raise ValueError(
                 f"an infinite penalty_factor holds feature {stuck.argmax()} at zero, "

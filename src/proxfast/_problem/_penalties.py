@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from proxfast._problem._concave import Concave
-from proxfast._problem._norms import Norm
+from proxfast._problem._norms import Norm, SparseGroups
 from proxfast._problem._slope import SortedL1Norm
 from proxfast.functions._function import Function, require_function
 from proxfast.functions._nonconvex import MCP, SCAD
-from proxfast.functions._structured import SLOPE
+from proxfast.functions._structured import SLOPE, SparseGroupNorm
 
 # What makes the norm of each, from the function and the number of features.
 PENALTIES: dict[type[Function], Callable[[Any, int], Norm]] = {
     SLOPE: SortedL1Norm,
+    SparseGroupNorm: SparseGroups.of,
     MCP: Concave,
     SCAD: Concave,
 }

@@ -43,13 +43,14 @@ def fit(
         "cox", or an object from `proxfast.families`, such as
         ``Tweedie(1.5)`` or
         ``NegativeBinomial(2)``. "binomial" is "logistic".
-    penalty : SLOPE, MCP or SCAD, optional
+    penalty : SLOPE, SparseGroupNorm, MCP or SCAD, optional
         The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
         weight for each feature, and cannot be combined with `bounds`, `feature_groups`,
         `multitask` or the multinomial family. MCP and SCAD replace each |βⱼ|, with
         their `lam` times alpha·l1_ratio·vⱼ, and take no groups or `multitask`. They are
         not convex: the fit is the stationary point that the default path leads to,
-        or that `start` does.
+        or that `start` does. SparseGroupNorm is taken of v∘β too, and has its own
+        groups in place of `feature_groups`.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
@@ -71,6 +72,7 @@ def fit(
         `feature_groups` it has an entry per group, by sorted label or in a mapping.
     bounds : (lower, upper), optional
         Each a number, one per feature, or None. (0, None) is the non-negative lasso.
+        With groups or `multitask`, they must allow zero.
     feature_groups : array_like, shape (p,), optional
         A label per feature. Each group's Σ|βⱼ| becomes √size·‖β_group‖₂.
     multitask : bool, default False

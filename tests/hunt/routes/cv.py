@@ -81,6 +81,8 @@ class CrossValidation(Route):
         dice, own = self.dice, self.problem.options.get("l1_ratio", 1)
         # The judge's SLOPE takes no penalty factors.
         adaptive = dice.chance(0.4) and "slope" not in self.problem.options
+        # Its sparse groups take one for each group, and not for each feature.
+        adaptive &= "sparse_groups" not in self.problem.options
         extra = {"l1_ratio": own, "adaptive": adaptive}
         if dice.chance(0.5):
             extra["l1_ratio"] = [dice.pick(0, 0.4, 1), own]
@@ -218,7 +220,7 @@ def refit(problem, model):
     if not is_well_posed(problem, used):
         return None
     options = problem.options | {"penalty_factor": np.where(used[0], 1, np.inf)}
-    for name in ("feature_groups", "slope"):
+    for name in ("feature_groups", "sparse_groups", "slope"):
         options.pop(name, None)
     fit = Arrays().call(pf.fit, replace(problem, options=options), 0)
     return fit if is_settled(problem, fit) else None

@@ -20,9 +20,9 @@ cdef class GroupSolver(EntrywiseSolver):
     cdef GroupLasso groups
     cdef GroupDescent group_descent
 
-    def __init__(self, QuadraticModel model, GroupLasso groups, double tol):
+    def __init__(self, model, GroupLasso groups, double tol, GroupDescent descent):
         super().__init__(model, groups, tol)
-        self.groups, self.group_descent = groups, GroupDescent(model, groups)
+        self.groups, self.group_descent = groups, descent
 
     cdef void forget_factor(self) noexcept nogil:
         EntrywiseSolver.forget_factor(self)
@@ -101,8 +101,8 @@ cdef class GroupDescent(Descent):
             stop = self.groups.ends[start]
             precondition_group(
                 stop - start, self.groups.lam + start, self.groups.ridge + start,
-                self.ws.coef + start, self.violation + start, typical,
-                self.scratch + start,
+                self.ws.coef + start, self.violation + start, self.smooth + start,
+                typical, self.scratch + start,
             )
             start = stop
         if self.by_factor:
@@ -134,7 +134,7 @@ cdef class GroupDescent(Descent):
         return 0
 
     cdef int newton_direction(self) except -1 nogil:
-        """Move the non-zero groups, or only the others if those violate more."""
+        """Move the smooth slots, or only the others if those violate more."""
         cdef Py_ssize_t slot, i, index, staged, count = 0, size = self.ws.size
         cdef double inside = 0, outside = 0, pivot
         self.members = self.indices(self.members, size)
@@ -218,9 +218,14 @@ cdef class GroupDescent(Descent):
                     self.correlation[slot] - self.groups.ridge[slot] * b
                 )
             start = stop
-        first_stop *= 1 + 1e-12
-        retreat[0] = max(first_stop, length / 2) if first_stop < length else length / 2
+        retreat[0] = shorter(length, first_stop)
         return gain
+
+
+cdef inline double shorter(double length, double first_stop) noexcept nogil:
+    """Return half a length, unless that would fall short of the first kink on it."""
+    first_stop *= 1 + 1e-12
+    return max(first_stop, length / 2) if first_stop < length else length / 2
 
 
 cdef inline Line line_of(
@@ -240,7 +245,7 @@ cdef inline Line line_of(
 
 cdef void precondition_group(
     Py_ssize_t size, const double* lam, const double* ridge, const double* b,
-    const double* violation, double typical, double* out,
+    const double* violation, const double* smooth, double typical, double* out,
 ) noexcept nogil:
     """Write the group's own Newton step, as if the loss's Hessian were `typical`·I."""
     cdef double norm = group_norm(size, lam, b), top = 0, bottom = 0
@@ -266,32 +271,33 @@ cdef void precondition_group(
                 diagonal = stiff + bent
                 reciprocal = 1 / diagonal
             out[j] = reciprocal
-            top += bent * b[j] * out[j] * violation[j]
-            bottom += bent * b[j] * b[j] * stiff * out[j]
+            # A member on a bound is left out of the second term.
+            top += smooth[j] * bent * b[j] * out[j] * violation[j]
+            bottom += bent * b[j] * b[j] * (stiff * out[j] if smooth[j] else 1)
         slope = top / bottom
         for j in range(size):
-            out[j] *= violation[j] + lam[j] * lam[j] * inverse * b[j] * slope
+            out[j] *= violation[j] + smooth[j] * lam[j] ** 2 * inverse * b[j] * slope
 
 
 cdef void fill_hessian(GroupDescent s, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, j, slot, size, start = 0
-    cdef const double* b
-    cdef const double* lam
-    cdef const double* ridge
-    cdef double* corner
-    cdef double norm
+    cdef Py_ssize_t i, j, slot, other, first, stop, start = 0
+    cdef const double* b = s.ws.coef
+    cdef const double* lam = s.groups.lam
+    cdef double* row
+    cdef double norm, along
     for i in range(count):
         for j in range(i + 1):
             s.hessian[i * count + j] = s.model.gram_rows[s.members[i]][s.members[j]]
-    while start < count:
-        slot = s.members[start]
-        size, b = s.groups.ends[slot] - slot, s.ws.coef + slot
-        lam, ridge = s.groups.lam + slot, s.groups.ridge + slot
-        norm, corner = group_norm(size, lam, b), s.hessian + start * (count + 1)
-        for i in range(size):
-            corner[i * count + i] += ridge[i]
-            for j in range(i + 1 if norm > 0 else 0):
-                corner[i * count + j] += lam[i] * lam[j] / norm * (
-                    (i == j) - (lam[i] * b[i] / norm) * (lam[j] * b[j] / norm)
-                )
-        start += size
+    i = 0
+    while i < count:
+        first, stop = i, s.groups.ends[start]
+        norm = group_norm(stop - start, lam + start, b + start)
+        while i < count and s.members[i] < stop:
+            slot, row = s.members[i], s.hessian + i * count
+            row[i] += s.groups.ridge[slot]
+            for j in range(first, i + 1 if norm > 0 else first):
+                other = s.members[j]
+                along = (lam[slot] * b[slot] / norm) * (lam[other] * b[other] / norm)
+                row[j] += lam[slot] * lam[other] / norm * ((i == j) - along)
+            i += 1
+        start = stop

@@ -1,4 +1,7 @@
 from typing import Any
 
-class GroupLasso:
-    def __init__(self, *arguments: Any) -> None: ...
+from proxfast._inputs._arrays import Array
+
+def group_penalty(
+    cycles: Array, spread: float, shares: Array | None, *arguments: Any
+) -> Any: ...

@@ -2,10 +2,12 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, hypot, sqrt
+from libc.string cimport memcpy
 
 from proxfast._engine.penalties._elastic_net cimport ElasticNet
 from proxfast._engine.penalties._penalty cimport (
     DualPoint,
+    PenaltyWeights,
     ScreeningTest,
     correlation_range,
 )
@@ -19,7 +21,17 @@ from proxfast._engine.penalties._terms cimport (
     violation,
 )
 
+import numpy as np
+
 cnp.import_array()
+
+
+def group_penalty(cycles, spread, shares, ws, PenaltyWeights weights not None):
+    """Return the penalty of some groups. `shares` is None without an L1 norm."""
+    if shares is None and weights.lower == NULL:
+        return GroupLasso(cycles, spread, ws, weights)
+    shares = np.zeros(len(cycles)) if shares is None else shares
+    return SparseGroupLasso(shares, cycles, spread, ws, weights)
 
 
 # A group as one coefficient: its norm, and the largest dual norm of its correlations.
@@ -31,7 +43,7 @@ cdef struct Radial:
 
 
 cdef class GroupLasso(ElasticNet):
-    """`cycles` holds each column's next in its group. No bounds go with groups.
+    """`cycles` holds each column's next in its group. Bounds need the subclass.
 
     An error in a correlation moves a group's dual norm by at most `spread` times as
     much, in the units of the member with the least weight.
@@ -58,7 +70,7 @@ cdef class GroupLasso(ElasticNet):
         self.scores = self.doubles(NULL, self.ws.design.padded_p)
 
     def make_solver(self, model, double tol):
-        return GroupSolver(model, self, tol)
+        return GroupSolver(model, self, tol, GroupDescent(model, self))
 
     cdef int reserve(self, Py_ssize_t capacity) except -1 nogil:
         self.follows = <char*>self.grow(self.follows, capacity)
@@ -75,18 +87,18 @@ cdef class GroupLasso(ElasticNet):
             self.follows[slot] = self.follows[kept[slot]]
 
     cdef int begin(self, double unit, double null_curvature) except -1 nogil:
-        if self.weights.standardize and not self.is_bound:
-            self.ungroup_constants()
+        if not self.is_bound:
+            self.ungroup_free()
         self.is_bound = True
         return ElasticNet.begin(self, unit, null_curvature)
 
-    cdef int ungroup_constants(self) except -1 nogil:
-        """Take out of its group each column that standardising leaves unpenalised."""
+    cdef int ungroup_free(self) except -1 nogil:
+        """Take out of its group each free column, such as a standardised constant."""
         cdef Py_ssize_t* following = self.indices(NULL, self.ws.design.p)
         cdef Py_ssize_t j
         for j in range(self.ws.design.p):
-            following[j] = self.next_in_group[j] if self.weights.column_scale(j) else j
-            while following[j] != j and self.weights.column_scale(following[j]) == 0:
+            following[j] = j if self.weights.is_free(j) else self.next_in_group[j]
+            while following[j] != j and self.weights.is_free(following[j]):
                 following[j] = self.next_in_group[following[j]]
         self.next_in_group = following
         return 0
@@ -97,11 +109,13 @@ cdef class GroupLasso(ElasticNet):
             return self.ws.slot_of[feature]
         cdef Py_ssize_t slot, first = self.ws.size, lowest = feature
         cdef Py_ssize_t j = self.next_in_group[feature]
+        cdef bint can_move
         while j != feature:
             lowest, j = min(lowest, j), self.next_in_group[j]
         j = lowest
         while True:
-            if self.ws.slot_of[j] < 0 and self.weights.up[j] < INFINITY:
+            can_move = min(self.weights.up[j], self.weights.down[j]) < INFINITY
+            if can_move and self.ws.slot_of[j] < 0:
                 slot = self.ws.add(j)
                 self.follows[slot] = slot > first
             j = self.next_in_group[j]
@@ -268,18 +282,30 @@ cdef void group_violations(
     Py_ssize_t size, const double* lam, const double* ridge, const double* b,
     const double* c, double* out,
 ) noexcept nogil:
-    cdef double norm = group_norm(size, lam, b), beyond = 0
+    cdef double norm = group_norm(size, lam, b)
     cdef Py_ssize_t j
     if norm > 0:
         norm = 1 / norm
         for j in range(size):
             out[j] = c[j] - b[j] * (ridge[j] + lam[j] * lam[j] * norm)
         return
+    memcpy(out, c, size * sizeof(double))
+    keep_beyond_ball(size, lam, out)
+
+
+cdef inline void keep_beyond_ball(
+    Py_ssize_t size, const double* lam, double* c
+) noexcept nogil:
+    """Shorten c by what a group at zero can take up, which is ‖c/lam‖₂ ≤ 1."""
+    cdef double beyond = 0
+    cdef Py_ssize_t j
     for j in range(size):
         beyond += (c[j] / lam[j]) ** 2
     beyond = 1 - 1 / sqrt(beyond) if beyond > 1 else 0
     for j in range(size):
-        out[j] = c[j] * beyond
+        c[j] *= beyond
 
 
+include "_sparse_groups.pxi"
 include "../inner/_group_descent.pxi"
+include "../inner/_sparse_group_descent.pxi"
