@@ -33,7 +33,15 @@ def assert_same_fit(name, parameters, X, y, **arguments):
 
 @pytest.mark.parametrize(
     "name",
-    ["Lasso", "ElasticNet", "LassoCV", "ElasticNetCV", "MultiTaskLasso", "SparseCoder"],
+    [
+        "Lasso",
+        "ElasticNet",
+        "LassoCV",
+        "ElasticNetCV",
+        "MultiTaskLasso",
+        "QuantileRegressor",
+        "SparseCoder",
+    ],
 )
 def test_parameters(name):
     def described(module):

@@ -9,7 +9,7 @@ from proxfast.families import FAMILIES, Cox
 
 
 @pytest.mark.parametrize(
-    "name", sorted(FAMILIES.keys() - {"tweedie", "negative_binomial"})
+    "name", sorted(FAMILIES.keys() - {"tweedie", "negative_binomial", "quantile"})
 )
 def test_an_object_fits_as_its_name(name):
     X, y = problem({"family": name})

@@ -15,11 +15,11 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from hunt import concave, dense, factors, regression, splitting
+from hunt import concave, dense, factors, quantile, regression, splitting
 from hunt.worker import Worker
 
 # Modules with `draw` and `examine`, which take the seeds in turn.
-GROUNDS = [regression] * 6 + [concave, factors] + [splitting] * 2 + [dense]
+GROUNDS = [regression] * 5 + [quantile, concave, factors] + [splitting] * 2 + [dense]
 FAULTS = (
     "false certificate",
     "wrong answer",

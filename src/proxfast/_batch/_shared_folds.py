@@ -27,7 +27,7 @@ from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scoring
-from proxfast._problem._source import Solver
+from proxfast._problem._source import EngineSolver
 from proxfast._problem._validation import summarise
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._spectrum import Spectrum
@@ -152,7 +152,7 @@ class _Waves:
             for y in Y:
                 engine.set_response(y, None)
                 found.append(
-                    grid.values(Solver(lambda: engine, shared.design, options))
+                    grid.values(EngineSolver(lambda: engine, shared.design, options))
                 )
             return found
 

@@ -28,6 +28,7 @@ from proxfast._problem._delta import (
     varies_by_problem,
     with_family,
 )
+from proxfast._problem._in_memory import needs_own_solver, solver_for
 from proxfast._problem._options import (
     PER_ROW,
     OptionArguments,
@@ -174,6 +175,8 @@ def solve_batch(
             options = batch.options = batch.with_deltas()
             shared = False
         plan = batch.directly() if shared else None
+        if needs_own_solver(options):
+            plan = batch.by_solvers()
         if plan is None:
             size, solve = batch.together() if shared else batch.separately()
             plan = min(size, _tuning.LARGEST_CHUNK), solve
@@ -304,6 +307,17 @@ class _Batch:
         n, p = self.matrices.first.shape
         each = 100 * (n + 8) * (p + 8) * options.target.outputs.size
         return self.budget // (team.size * each), solve
+
+    def by_solvers(self) -> tuple[int, Solve]:
+        """Return a chunk size and a solver that fits each problem as `fit` would."""
+        self.matrices.first.require_finite()
+
+        def solve(part: slice, responses: Array, worker: int) -> Solved:
+            problem = self.problem(part.start, responses[0])
+            solver = solver_for(problem, problem.design(), self.team, 1)
+            return solver.path(self.responses.alphas[part])
+
+        return 1, solve
 
     def problem(self, index: int, response: Array) -> Problem:
         X, weights = self.matrices.of(index), self.responses.weights_of(index)

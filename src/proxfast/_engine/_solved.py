@@ -31,6 +31,7 @@ ROUTES = (
     "row space",
     "dual descent",
     "lockstep",
+    "interior point",
 )
 
 

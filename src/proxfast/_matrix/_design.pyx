@@ -287,10 +287,11 @@ cdef class Design(Workspace):
 
     def deviations(self):
         """Return the weighted deviation of each feature, once it is prepared."""
-        cdef cnp.npy_intp size = self.features
-        cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
-        memcpy(out.data, self.deviation, size * sizeof(double))
-        return out
+        return copy_of(self.deviation, self.features)
+
+    def norms(self):
+        """Return what each feature is divided by, or zero, once it is prepared."""
+        return copy_of(self.norm, self.features)
 
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil:
         """Record the statistics of the column shift + x."""
@@ -361,6 +362,12 @@ cdef class Design(Workspace):
             with gil:
                 raise NonFiniteColumn(j)
         return 0
+
+
+cdef cnp.ndarray copy_of(const double* values, cnp.npy_intp size):
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    memcpy(out.data, values, size * sizeof(double))
+    return out
 
 
 cdef int multiply_columns(

@@ -78,7 +78,7 @@ def _lasso_range(solver: Solver) -> tuple[float, float]:
     """Return the first alpha, and the last over the first."""
     design, l1_ratio = solver.design, max(solver.options.l1_ratio, LEAST_L1_RATIO)
     # Where no feature ever enters, every alpha has the same solution.
-    largest = solver.engine.largest_alpha(l1_ratio) or 1.0
+    largest = solver.largest_alpha(l1_ratio) or 1.0
     return largest, 1e-2 if design.n_weighted < design.features else 1e-4
 
 

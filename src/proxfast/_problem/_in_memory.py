@@ -30,6 +30,7 @@ from proxfast._problem._folds import (
 )
 from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
+from proxfast._problem._quantile import QuantileSolver
 from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scored, Scoring, blended_predictor
 from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
@@ -38,6 +39,7 @@ from proxfast._problem._target import Target
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._system import System
 from proxfast._runtime._team import Team
+from proxfast.families import Quantile
 from proxfast.families._classes import Classes
 from proxfast.families._survival import strata_of
 
@@ -128,6 +130,11 @@ def require_squares(target: Target, response: Array, weights: Array) -> None:
         )
 
 
+def needs_own_solver(options: Options) -> bool:
+    """Return whether an engine alone cannot solve it, so that only `solver_for` can."""
+    return isinstance(options.target.family, Quantile)
+
+
 def solver_for(
     problem: Problem,
     design: Design,
@@ -138,6 +145,8 @@ def solver_for(
 ) -> Solver:
     """Return the solver that suits a problem. Its moments or system may be known."""
     X, _, _, options, budget = problem
+    if isinstance(options.target.family, Quantile):
+        return QuantileSolver(problem, team, options.target.family)
     start = partial(problem.start, design, team, n_alphas, moments)
     if _ridge.is_direct(X, options, budget, n_alphas):
         system = system or _ridge.system_of(problem, team, moments)

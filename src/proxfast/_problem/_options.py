@@ -132,6 +132,9 @@ def check_options(
     family, multitask = given_family(checked), checked.get("multitask", False)
     for name in "family", "ties":
         checked.pop(name, None)
+    for name in family.refuses:
+        if checked.get(name) is not None:
+            raise ValueError(f'{name} cannot be combined with family="{family.name}"')
     groups, penalty = checked.pop("feature_groups", None), checked.pop("penalty", None)
     if multitask and not family.takes_multitask:
         raise ValueError(f'multitask has no meaning for family="{family.name}"')

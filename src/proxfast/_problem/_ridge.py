@@ -14,7 +14,7 @@ from proxfast._matrix._moments import Moments
 from proxfast._problem import _tuning
 from proxfast._problem._options import Options
 from proxfast._problem._problem import Problem
-from proxfast._problem._source import Solver
+from proxfast._problem._source import EngineSolver
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._primal import Primal
 from proxfast._ridge._shifted import Shifted
@@ -101,7 +101,7 @@ def solve_directly(
     return system.fit(Y, alphas.repeat(outputs), shifted).solved(outputs, work)
 
 
-class RidgeSolver(Solver):
+class RidgeSolver(EngineSolver):
     """Solves by a system that `is_in_range`, down to the first alpha that it misses."""
 
     def __init__(

@@ -26,35 +26,37 @@ T = TypeVar("T")
 STRETCH, STRETCH_SPAN = 8, 0.5
 
 
-class Solver:
-    """Solves one problem, which it holds if that is in memory.
+class Solver(ABC):
+    """Solves one problem at any alphas, each time from where it last stopped."""
 
-    `start` returns its engine, and is called only if one is needed.
-    """
+    def __init__(self, design: Design, options: Options) -> None:
+        self.design, self.options = design, options
+        self.separated = False  # whether separation ended an `existing_path` early
 
-    def __init__(
-        self,
-        start: Callable[[], Engine],
-        design: Design,
-        options: Options,
-        problem: Problem | None = None,
-    ) -> None:
-        self.start, self.design = start, design
-        self.options, self.problem = options, problem
-        self.started: Engine | None = None
-        self.separated = False  # whether that ended an `existing_path` early
+    @abstractmethod
+    def largest_alpha(self, l1_ratio: float) -> float:
+        """Return an alpha at which no penalised feature enters: the least, if known."""
 
-    @property
-    def engine(self) -> Engine:
-        """The engine, ready to solve."""
-        if self.started is None:
-            self.started = self.start()
-        return self.started
+    @abstractmethod
+    def curvatures(self) -> Array:
+        """Return, for each feature, the alpha at which a ridge halves it if alone."""
+
+    @abstractmethod
+    def null_loss(self) -> float:
+        """Return the loss of the intercept alone. Nothing can be solved after this."""
+
+    @abstractmethod
+    def path(self, alphas: Array) -> Solved:
+        """Return the solutions at descending alphas. See `separating`."""
+
+    @abstractmethod
+    def refit(self, solved: Solved) -> Solved:
+        """Return the unpenalised fit on the support of each solution."""
 
     @property
     def separating(self) -> list[int] | None:
         """The features that separated y in the last problem without a solution."""
-        return None if self.started is None else self.started.separating
+        return None
 
     def has_outgrown(self, alpha: float) -> bool:
         """Return whether `separating` features have left a concave penalty behind."""
@@ -63,30 +65,9 @@ class Solver:
             return False
         return factor is None or bool(factor[found].any())
 
-    def curvatures(self) -> Array:
-        """Return, for each feature, the alpha at which a ridge halves it if alone."""
-        return self.engine.curvatures()
-
     def deviations(self) -> Array:
         """Return the weighted deviation of each feature, once it has solved."""
         return self.design.deviations()
-
-    def null_loss(self) -> float:
-        """Return the loss of the intercept alone. Nothing can be solved after this."""
-        family = self.options.target.family
-        if family.is_quadratic or not (self.options.has_offset or family.has_units):
-            return self.engine.first_loss
-        null = self.engine.refit(np.empty(0, np.intc), np.zeros(1, np.intp))
-        return float(null.losses[0])
-
-    def path(self, alphas: Array) -> Solved:
-        """Return the solutions at descending alphas. See `separating`."""
-        return self._improved(alphas, self.engine.path(alphas, self.options.start))
-
-    def refit(self, solved: Solved) -> Solved:
-        """Return the unpenalised fit on the support of each solution."""
-        refits = self.engine.refit(solved.features, solved.ends)
-        return self._improved(np.zeros(len(solved.ends)), refits, solved)
 
     def existing_path(
         self, alphas: Array, schema: Schema, max_features: int | None = None
@@ -149,6 +130,55 @@ class Solver:
             if is_over.any() or np.isinf(part.gaps).any():
                 break
         return Solved.joined(parts)
+
+
+class EngineSolver(Solver):
+    """Solves a problem by the engine, and holds it if it is in memory.
+
+    `start` returns its engine, and is called only if one is needed.
+    """
+
+    def __init__(
+        self,
+        start: Callable[[], Engine],
+        design: Design,
+        options: Options,
+        problem: Problem | None = None,
+    ) -> None:
+        super().__init__(design, options)
+        self.start, self.problem = start, problem
+        self.started: Engine | None = None
+
+    @property
+    def engine(self) -> Engine:
+        """The engine, ready to solve."""
+        if self.started is None:
+            self.started = self.start()
+        return self.started
+
+    @property
+    def separating(self) -> list[int] | None:
+        return None if self.started is None else self.started.separating
+
+    def largest_alpha(self, l1_ratio: float) -> float:
+        return self.engine.largest_alpha(l1_ratio)
+
+    def curvatures(self) -> Array:
+        return self.engine.curvatures()
+
+    def null_loss(self) -> float:
+        family = self.options.target.family
+        if family.is_quadratic or not (self.options.has_offset or family.has_units):
+            return self.engine.first_loss
+        null = self.engine.refit(np.empty(0, np.intc), np.zeros(1, np.intp))
+        return float(null.losses[0])
+
+    def path(self, alphas: Array) -> Solved:
+        return self._improved(alphas, self.engine.path(alphas, self.options.start))
+
+    def refit(self, solved: Solved) -> Solved:
+        refits = self.engine.refit(solved.features, solved.ends)
+        return self._improved(np.zeros(len(solved.ends)), refits, solved)
 
     def _improved(
         self, alphas: Array, solved: Solved, supports: Solved | None = None

@@ -18,7 +18,7 @@ from proxfast._matrix._sparse_matrix import SparseMatrix
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._norms import L1Norm
 from proxfast._problem._problem import Problem
-from proxfast._problem._source import Solver
+from proxfast._problem._source import EngineSolver, Solver
 from proxfast._ridge._dual_descent import dual_descent
 from proxfast._runtime._team import Team
 from proxfast.families._family import RowLikelihood
@@ -38,7 +38,7 @@ def solver_with_starts(
     X, _, _, options, budget = problem
     n, p = design.n_weighted, design.features
     if options.concave_penalty:  # A start would decide which solution is found.
-        return Solver(start, design, options, problem)
+        return EngineSolver(start, design, options, problem)
     if X.has_moments and not options.target.is_quadratic and options.start is None:
         if n_alphas == 1 and n >= _tuning.SUBSAMPLE_SHARE * _subsample_size(n, p):
             return _Started(start, design, problem, team, "subsample", _on_subsample)
@@ -48,10 +48,10 @@ def solver_with_starts(
             return _Started(start, design, problem, team, "row space", _in_row_space)
     if n_alphas == 1 and p > n and _suits_dual_descent(problem):
         return _Started(start, design, problem, team, "dual descent", _by_dual_descent)
-    return Solver(start, design, options, problem)
+    return EngineSolver(start, design, options, problem)
 
 
-class _Started(Solver):
+class _Started(EngineSolver):
     def __init__(
         self,
         start: Callable[[], Engine],

@@ -19,7 +19,14 @@ from proxfast._problem._options import (
     given_family,
 )
 from proxfast._problem._problem import Engines
-from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
+from proxfast._problem._source import (
+    PLAIN,
+    Demands,
+    EngineSolver,
+    Folds,
+    Solver,
+    Source,
+)
 from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._threads import team_of
@@ -258,7 +265,7 @@ class Chunked(Source):
                 response = [0.0, 0.0, 0.0, mean * centred]
         engine = Engines(design, options, datafit).new(lockstep.team)
         engine.set_response(np.array(response), products)
-        return Solver(lambda: engine, design, options)
+        return EngineSolver(lambda: engine, design, options)
 
 
 def _require_sums_over_rows(options: OptionArguments) -> None:

@@ -28,6 +28,7 @@ from proxfast.estimators._logistic import (
 )
 from proxfast.estimators._logistic_c import LogisticRegression, LogisticRegressionCV
 from proxfast.estimators._path import enet_path, lasso_path
+from proxfast.estimators._quantile import QuantileRegressor
 from proxfast.estimators._regressors import GroupLasso, SparsePoissonRegression
 from proxfast.estimators._ridge import Ridge, RidgeCV
 
@@ -47,6 +48,7 @@ __all__ = [
     "MultiTaskLasso",
     "MultiTaskLassoCV",
     "PoissonRegressor",
+    "QuantileRegressor",
     "Ridge",
     "RidgeCV",
     "SparseCoder",

@@ -150,7 +150,7 @@ class SelectsFeatures:
 
 
 class LinearRegressor(RegressorMixin, LinearEstimator):
-    """A least-squares model."""
+    """A model that predicts its linear predictor."""
 
     def predict(self, X: Any, *, unseen: str = "error") -> Array:
         """Return ``X @ coef_.T + intercept_``."""

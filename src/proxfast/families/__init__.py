@@ -7,6 +7,7 @@ from proxfast.families._family import Family
 from proxfast.families._gamma import Gamma
 from proxfast.families._gaussian import Gaussian
 from proxfast.families._huber import Huber
+from proxfast.families._quantile import Quantile
 
 # Each family by its name.
 FAMILIES: dict[str, type[Family]] = {
@@ -21,6 +22,7 @@ FAMILIES: dict[str, type[Family]] = {
         Gamma,
         Huber,
         Cox,
+        Quantile,
     )
 }
 
@@ -34,5 +36,6 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Quantile",
     "Tweedie",
 ]

@@ -11,7 +11,7 @@ from proxfast._inputs._arrays import Array
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import OptionArguments
-from proxfast._problem._source import Solver
+from proxfast._problem._source import EngineSolver, Solver
 from proxfast.inference._nodewise import DEPENDENT
 
 GRID = Grid(100, 1e-4)
@@ -57,7 +57,10 @@ def choose_support(
 
     def search(solver: Solver) -> tuple[Array, list[Solved]]:
         # An engine that has refitted cannot go on with its path.
-        refitter = Solver(solver.start, solver.design, solver.options, solver.problem)
+        assert isinstance(solver, EngineSolver)
+        refitter = EngineSolver(
+            solver.start, solver.design, solver.options, solver.problem
+        )
         least, best = np.inf, np.empty(0, np.intc)
         fits: list[Solved] = []
         for solved in solver.stretches(GRID.values(solver)):

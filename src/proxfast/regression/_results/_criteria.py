@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from proxfast.regression._results._sequences import Path
 
 # Families whose likelihood has a dispersion, which each model estimates for itself.
-DISPERSED = ("gaussian", "gamma", "tweedie")
+DISPERSED = ("gaussian", "gamma", "tweedie", "quantile")
 # With this many features for each row, some model comes near to fitting every row.
 CROWDED = 0.75
 
@@ -42,6 +42,8 @@ def values(path: "Path", name: str, n: float | None, ebic_gamma: float) -> Array
         cost += 2 * ebic_gamma * np.log(path.coef.shape[1])
     with np.errstate(divide="ignore"):
         misfit = np.log(path.deviance) if path.family in DISPERSED else path.deviance
+    if path.family == "quantile":
+        misfit = 2 * misfit  # Its deviance estimates a scale, where others a variance.
     return np.asarray(n * misfit + cost * path.degrees_of_freedom)
 
 

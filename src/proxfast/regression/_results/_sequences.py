@@ -103,6 +103,7 @@ class Path(_Models):
 
         With D the `deviance`, it is n·D + c·`degrees_of_freedom`. For least squares,
         gamma and Tweedie, whose dispersion each model estimates, n·log D replaces n·D.
+        For a quantile, 2n·log D does.
 
         Parameters
         ----------

@@ -1,0 +1,1 @@
+"""Quantile regression, whose loss has no Hessian for the engine to use."""
