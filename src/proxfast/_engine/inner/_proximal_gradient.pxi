@@ -47,6 +47,8 @@ cdef class ProximalGradient(EntrywiseSolver):
         cdef bint by_gram = self.ws.design.works_by_gram or (
             size <= SMALL_WORKING_SET and size <= self.ws.design.n
         )
+        # A Gram matrix that has been paid for is worth keeping up.
+        by_gram |= 2 * self.model.n_gram > size and self.affords_newton()
         self.room = self.doubles(self.room, 9 * size)
         # Each point is followed by the smooth part's correlations there, which are
         # linear in it: one extrapolation serves both.

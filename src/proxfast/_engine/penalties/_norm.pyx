@@ -1,6 +1,8 @@
-"""Any absolute norm Ω of x = lam∘b, given its value, its dual norm and its prox.
+"""Any norm Ω of x = lam∘b, given its value, its dual norm and its prox.
 
-*Absolute* means that Ω depends only on the entries' magnitudes, and so rises with each.
+One that depends on more than the entries' magnitudes also defines `take_share` and
+`entry_level`, in place of the dual norm.
+
 The norm holds the slots that have a lam and can move, its *members*. The other slots,
 such as an intercept, are treated entrywise.
 """
@@ -46,7 +48,8 @@ cdef class NormPenalty(ElasticNet):
     cdef int reserve(self, Py_ssize_t capacity) except -1 nogil:
         self.members = self.indices(self.members, capacity)
         self.is_member = <char*>self.grow(self.is_member, capacity)
-        self.x = self.doubles(self.x, 2 * capacity)
+        self.x = self.doubles(self.x, 4 * capacity)
+        self.share, self.doubt = self.x + 2 * capacity, self.x + 3 * capacity
         return ElasticNet.reserve(self, capacity)
 
     cdef int set_alpha(self, double alpha) except -1 nogil:
@@ -62,15 +65,17 @@ cdef class NormPenalty(ElasticNet):
         return 0
 
     cdef double value(self, Py_ssize_t size, const double* coef) except? -1 nogil:
-        cdef Py_ssize_t slot, n = 0
+        cdef Py_ssize_t i, slot
         cdef double total = 0
         for slot in range(size):
             if self.is_member[slot]:
-                self.x[n], n = self.terms[slot].lam * coef[slot], n + 1
                 total += 0.5 * self.terms[slot].ridge * coef[slot] ** 2
             else:
                 total += term_value(self.terms + slot, coef[slot])
-        return total + self.norm(n, self.x)
+        for i in range(self.n_members):
+            slot = self.members[i]
+            self.x[i] = self.terms[slot].lam * coef[slot] if slot < size else 0
+        return total + self.norm(self.n_members, self.x)
 
     cdef int prox(self, double* b, double step, const double* metric) except -1 nogil:
         """Replace b by the prox of the norm and the bounds, but not of the ridge.
@@ -136,35 +141,53 @@ cdef class NormPenalty(ElasticNet):
                     out, self.terms + slot, point.coef[slot],
                     correlation_range(point, slot),
                 )
-        cdef double feasible = 1 / max(dual_norm_at(self, point), 1)
+        cdef double feasible = 1 / max(self.take_share(point), 1)
         out.inside = min(out.inside, feasible)
         if not self.has_ridge():
             out.finite = min(out.finite, feasible)
         return 0
 
     cdef double fenchel_gap(self, const DualPoint* point, double s) except? -1 nogil:
-        """Split s·c into u = share·`norm_slope`, in the norm's dual ball, and a rest.
+        """Split s·c into a multiple of `share`, in the norm's dual ball, and a rest.
 
         The conjugate of a sum is at most the sum of the conjugates at any such split.
         """
-        cdef double share = min(s, 1 / dual_norm_at(self, point))
-        cdef double b, doubt, slope, rest, total = 0, aligned = 0
-        cdef Py_ssize_t slot, n = 0
+        cdef double scale = min(s, 1 / self.take_share(point))
+        cdef double b, doubt, rest, total = 0, aligned = 0
+        cdef Py_ssize_t i, slot
         cdef Term* h
         for slot in range(self.ws.size):
-            h, b = self.terms + slot, point.coef[slot]
             if not self.is_member[slot]:
+                h, b = self.terms + slot, point.coef[slot]
                 total += term_gap(h, b, correlation_range(point, slot), s)
-                continue
+        for i in range(self.n_members):
+            slot = self.members[i]
+            h, b = self.terms + slot, point.coef[slot]
+            self.x[i] = h.lam * b
+            aligned += self.x[i] * self.share[i] - fabs(self.x[i]) * self.doubt[i]
+            rest = s * point.centre[slot] - scale * h.lam * self.share[i] - h.ridge * b
+            # The share follows the correlation's own error, and may have more.
             doubt = point.error * point.radius[slot]
-            slope = norm_slope(h, b, point.centre[slot])
-            aligned += share * (b * slope - fabs(b) * doubt)
-            rest = fabs(s * point.centre[slot] - share * slope - h.ridge * b)
-            rest += (s - share) * doubt
-            if rest > 0 and (h.ridge > 0 or s > share):
+            rest = fabs(rest) + (s - scale) * doubt
+            rest += scale * max(h.lam * self.doubt[i] - doubt, 0)
+            if rest > 0 and (h.ridge > 0 or s > scale):
                 total += 0.5 * rest * rest / h.ridge
-            self.x[n], n = h.lam * b, n + 1
-        return total + max(0, self.norm(n, self.x) - aligned)
+        return total + max(0, self.norm(self.n_members, self.x) - scale * aligned)
+
+    cdef double take_share(self, const DualPoint* point) except? -1 nogil:
+        """Write `share` and `doubt`, and return the largest dual norm within them."""
+        cdef Py_ssize_t i, slot
+        cdef double c
+        cdef Term* h
+        for i in range(self.n_members):
+            slot = self.members[i]
+            h, c = self.terms + slot, point.centre[slot]
+            # Screening assumes that the share is no more than the correlation.
+            c = clip(c - h.ridge * point.coef[slot], -fabs(c), fabs(c))
+            self.share[i] = c / h.lam
+            self.doubt[i] = point.error * point.radius[slot] / h.lam
+            self.x[i] = fabs(self.share[i]) + self.doubt[i]
+        return self.dual_norm(self.n_members, self.x)
 
     cdef int screening_test(self, ScreeningTest* test) except -1 nogil:
         test.level = 0  # so that every feature fails
@@ -178,21 +201,6 @@ cdef class NormPenalty(ElasticNet):
             if 0 < up < INFINITY:
                 self.x[n], n = correlation[slot] / up, n + 1
         return self.dual_norm(n, self.x)
-
-
-cdef inline double norm_slope(const Term* h, double b, double c) noexcept nogil:
-    """Return the norm's part of a correlation c: at most |c|, as screening assumes."""
-    return clip(c - h.ridge * b, -fabs(c), fabs(c))
-
-
-cdef double dual_norm_at(NormPenalty h, const DualPoint* point) except? -1 nogil:
-    """Return the largest dual norm of the members' `norm_slope` / lam."""
-    cdef Py_ssize_t i, slot
-    for i in range(h.n_members):
-        slot = h.members[i]
-        h.x[i] = fabs(norm_slope(h.terms + slot, point.coef[slot], point.centre[slot]))
-        h.x[i] = (h.x[i] + point.error * point.radius[slot]) / h.terms[slot].lam
-    return h.dual_norm(h.n_members, h.x)
 
 
 include "../inner/_proximal_gradient.pxi"

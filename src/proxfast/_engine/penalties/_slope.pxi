@@ -1,9 +1,5 @@
-"""SLOPE's sorted L1 norm, Σ wᵢ·|x|₍ᵢ₎ (Bogdan and others, 2015)."""
+# SLOPE's sorted L1 norm, Σ wᵢ·|x|₍ᵢ₎ (Bogdan and others, 2015).
 
-cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
-
-from proxfast._engine.penalties._norm cimport NormPenalty
 from proxfast._engine.penalties._penalty cimport ScreeningTest
 from proxfast._native._ordering cimport (
     Entry,
@@ -11,8 +7,6 @@ from proxfast._native._ordering cimport (
     sort_magnitudes,
     sorted_l1_prox,
 )
-
-cnp.import_array()
 
 
 cdef class SortedL1(NormPenalty):
@@ -30,7 +24,7 @@ cdef class SortedL1(NormPenalty):
         self.levels = self.doubles(NULL, len(w))
 
     def make_solver(self, model, double tol):
-        return ClusterSolver(model, self, tol)
+        return ClusterSolver(Ranks(model, self), tol)
 
     cdef double norm(self, Py_ssize_t n, const double* x) except? -1 nogil:
         cdef double total = 0
@@ -73,6 +67,3 @@ cdef class SortedL1(NormPenalty):
             rank -= 1
         test.level *= self.w[min(rank, p - 1)]
         return 0
-
-
-include "../inner/_clusters.pxi"

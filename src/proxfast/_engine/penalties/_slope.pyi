@@ -1,4 +1,0 @@
-from typing import Any
-
-class SortedL1:
-    def __init__(self, *arguments: Any) -> None: ...
