@@ -143,10 +143,18 @@ def target(options, y):
     return y.reshape(len(y), -1)
 
 
-def sorted_l1(slope, x):
+def sorted_l1(slope, B, factor):
     import cvxpy as cp
 
-    return slope.lam * cp.dotsort(cp.abs(x), slope.weights)
+    sizes = cp.vec(cp.abs(cp.multiply(factor[:, None], B)), order="C")
+    return slope.lam * cp.dotsort(sizes, np.repeat(slope.weights, B.shape[1]))
+
+
+def fused_norm(fused, B, factor):
+    import cvxpy as cp
+
+    variation = cp.norm1(cp.diff(B[np.flatnonzero(factor), 0]))
+    return fused.lam * factor @ cp.abs(B[:, 0]) + fused.lam_tv * variation
 
 
 def sparse_groups(f, x, axis=0):
@@ -163,7 +171,7 @@ def sparse_groups(f, x, axis=0):
 
 
 # The norm that each `penalty` stands for, as a CVXPY expression.
-NORMS = {pf.SLOPE: sorted_l1}
+NORMS = {pf.SLOPE: sorted_l1, pf.FusedLasso: fused_norm}
 
 
 class Objective:
@@ -211,7 +219,7 @@ class Objective:
             x = self.factor[:, None] * self.scale * B
             norm = sparse_groups(penalty, x, axis).value
         elif penalty:
-            norm = NORMS[type(penalty)](penalty, self.factor * norms[:, 0]).value
+            norm = NORMS[type(penalty)](penalty, self.scale * B, self.factor).value
         else:
             norm = np.sum(self.factor * np.sqrt(self.sizes) @ norms)
         ridge = np.sum((1 - self.l1_ratio) * self.factor @ norms**2) / 2
@@ -293,7 +301,7 @@ class Objective:
         if isinstance(penalty := self.options.get("penalty"), pf.SparseGroupNorm):
             norm = sparse_groups(penalty, cp.multiply(factor[:, None], B), axis)
         elif penalty:
-            norm = NORMS[type(penalty)](penalty, cp.multiply(factor, B[:, 0]))
+            norm = NORMS[type(penalty)](penalty, B, factor)
         elif axis == 0 and self.sizes.max() == 1:
             norm = cp.sum(factor[used] @ cp.abs(B[used]))
         else:

@@ -43,6 +43,7 @@ MODELS = [
     "non-negative group",
     "multitask",
     "slope",
+    "fused",
     "mcp",
 ]
 
@@ -69,6 +70,8 @@ def model(name, shape):
         # Benjamini and Hochberg's thresholds, at a false discovery rate of 0.1.
         weights = -ndtri(0.1 * np.arange(1, p + 1) / (2 * p))
         return X, eta + noise[:, 0], {"penalty": pf.SLOPE(weights)}
+    if name == "fused":
+        return X, eta + noise[:, 0], {"penalty": pf.FusedLasso(0.5, 1)}
     if name == "tweedie":
         amounts = rng.gamma(2 * rng.poisson(np.exp(eta)), 0.5)
         return X, amounts, {"family": pf.families.Tweedie(1.5)}

@@ -10,6 +10,7 @@ from proxfast._problem._penalties import PENALTIES
 CONVEX = [kind for kind in PENALTIES if kind not in (pf.MCP, pf.SCAD)]
 # A new penalty fails here until it has an example, and its norm in the reference.
 EXAMPLES = {
+    pf.FusedLasso: pf.FusedLasso(0.4, 0.7),
     pf.SLOPE: pf.SLOPE([2, 1.5, 1.5, 1, 0.8, 0.5, 0.1, 0], lam=0.7),
     pf.SparseGroupNorm: pf.SparseGroupNorm(GROUPS, 0.7, 0.4, [1, 2, 0.5, 1.5]),
 }

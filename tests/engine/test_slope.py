@@ -115,7 +115,6 @@ def test_columns_of_very_unlike_scales(family, standardize, rng):
         ({"bounds": (0, None)}, "bounds cannot be combined with penalty=SLOPE"),
         ({"feature_groups": GROUPS}, "feature_groups cannot be combined"),
         ({"multitask": True}, "multitask cannot be combined"),
-        ({"family": "multinomial"}, '"multinomial" cannot be combined'),
         ({"penalty": pf.SLOPE([2, 1])}, "each of the 8 features, but has 2"),
         ({"penalty": pf.SLOPE(np.zeros(8))}, "must be positive"),
         ({"penalty": pf.SLOPE(WEIGHTS, lam=0)}, "must be positive"),
@@ -130,3 +129,39 @@ def test_refusals(given, message):
 def test_a_name_is_no_penalty():
     with pytest.raises(TypeError, match="penalty"):
         pf.fit(*problem({}), 0.1, penalty="slope")
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (30, 40)])
+def test_classes_are_ranked_together(shape):
+    slope = pf.SLOPE(np.linspace(2, 0.5, shape[1]))
+    options = {"family": "multinomial", "penalty": slope}
+    X, y = problem(options, *shape)
+    path = pf.fit_path(X, y, 4, alpha_min_ratio=0.05, **options)
+    assert not path[0].coef.any()
+    assert pf.fit(X, y, 0.99 * path.alphas[0], **options).coef.any()
+    assert_optimal(X, y, path[-1], **options)
+
+
+def test_a_large_support_is_not_read_at_every_step():
+    X, y = problem({}, 120, 2000)
+    path = pf.fit_path(X, y, 30, penalty=pf.SLOPE(np.linspace(2, 1, 2000)))
+    assert path.gaps.max() <= 1e-6
+    assert np.count_nonzero(path[-1].coef) > 120
+    assert path.work["passes"] < 150
+
+
+@pytest.mark.parametrize(
+    ("penalty", "advice"),
+    [
+        (pf.NormL1(), "leave penalty out"),
+        (pf.SquaredNormL2(), "use l1_ratio=0"),
+        (pf.GroupNormL2(GROUPS), "use feature_groups"),
+        (pf.TotalVariation1D(), "use FusedLasso"),
+        (pf.NormLinf(), "call fista"),
+        (pf.NormL0(), "call ista"),
+        (pf.NormLinf() + pf.TotalVariation1D(), "call primal_dual"),
+    ],
+)
+def test_other_functions_are_sent_elsewhere(penalty, advice):
+    with pytest.raises(ValueError, match=f"not {type(penalty).__name__}; .*{advice}"):
+        pf.fit(*problem({}), 0.1, penalty=penalty)

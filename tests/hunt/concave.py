@@ -73,7 +73,7 @@ def draw(seed):
     """Return the route with this seed."""
     dice = Dice(np.random.PCG64(seed))
     problem = draw_problem(dice)
-    while problem.options.keys() & {"feature_groups", "multitask", "slope"}:
+    while problem.options.keys() & {"feature_groups", "multitask", "slope", "fused"}:
         problem = draw_problem(dice)
     kind, gamma = dice.pick(pf.MCP, pf.SCAD), dice.pick(1.01, 2, 3, 3.7, 30)
     problem.options["penalty"] = kind(dice.pick(1, 1, 0.2, 7), gamma)

@@ -80,7 +80,9 @@ def draw(seed):
         stretches.append(part := slice(start, start + count))
         X[:, part] = np.eye(count)[draw_codes(dice, X[:, start], count)]
         start = part.stop + dice.pick(0, 0, 1, 4)
-    if options.keys().isdisjoint({"feature_groups", "slope"}) and dice.chance(0.3):
+    if options.keys().isdisjoint({"feature_groups", "slope", "fused"}) and dice.chance(
+        0.3
+    ):
         factor = options.setdefault("penalty_factor", np.ones(p))
         for _ in range(dice.pick(1, 2)):
             factor[dice.pick(*stretches)] = 0

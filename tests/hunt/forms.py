@@ -53,6 +53,8 @@ class Arrays:
             options[name] = self.column(options[name])
         if "slope" in options:
             options["penalty"] = pf.SLOPE(options.pop("slope"))
+        if "fused" in options:
+            options["penalty"] = pf.FusedLasso(*options.pop("fused"))
         if "sparse_groups" in options:
             labels = options.pop("feature_groups")
             norm = pf.SparseGroupNorm(labels, 1, *options.pop("sparse_groups"))

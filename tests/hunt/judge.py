@@ -20,7 +20,12 @@ class Judge:
     def __init__(self, problem, support=None):
         self.objective = Objective(problem, support)
         self.floor = self.objective.floor()
-        conic = problem.options.keys() & {"feature_groups", "multitask", "slope"}
+        conic = problem.options.keys() & {
+            "feature_groups",
+            "multitask",
+            "slope",
+            "fused",
+        }
         self.is_quadratic = problem.family == "gaussian" and not conic
 
     @np.errstate(all="ignore")

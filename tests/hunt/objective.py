@@ -7,7 +7,7 @@ the intercepts of the centred columns, which keeps large means out of the sums.
 import numpy as np
 
 from hunt.losses import LONG, Cox, loss_on, weighted_mean
-from hunt.penalties import penalty_of
+from hunt.penalties import Fused, penalty_of
 
 EPS = np.finfo(float).eps
 
@@ -29,6 +29,8 @@ class Objective:
         self.scale = np.ones((p + 1, 1), LONG)
         if options.get("standardize"):
             self.scale[:p, 0] = np.sqrt(self.w @ (X - mean) ** 2)
+        if "fused" in options:
+            self.penalty = Fused(options, self.scale)
 
         self.lower, self.upper = np.full((2, p + 1, k), [[[-np.inf]], [[np.inf]]])
         if "bounds" in options:

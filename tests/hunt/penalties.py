@@ -44,11 +44,13 @@ class Sorted:
     def __init__(self, options, p):
         l1_ratio = options.get("l1_ratio", 1)
         self.weights, self.ridge = l1_ratio * options["slope"], 1 - l1_ratio
-        self.excluded = np.zeros(p + 1, bool)
+        factor = np.r_[options.get("penalty_factor", np.ones(p)), 0]
+        self.excluded = np.isinf(factor)
+        self.factor = np.where(self.excluded, 0, factor)[:, None]
 
     def value(self, scaled):
-        sizes = np.sort(abs(scaled[:-1, 0]))[::-1]
-        return self.weights @ sizes + self.ridge * sizes @ sizes / 2
+        sizes = np.sort(abs(self.factor * scaled)[:-1, 0])[::-1]
+        return self.weights @ sizes + self.ridge * (self.factor * scaled**2).sum() / 2
 
     def prox(self, v, step):
         """Pool adjacent violators. Entries that v lacks count as the smallest."""
@@ -61,7 +63,24 @@ class Sorted:
             pools.append((total, count))
         sizes = np.empty_like(v)
         sizes[order] = [max(total / n, 0) for total, n in pools for _ in range(n)]
-        return np.sign(v) * sizes / (1 + step * self.ridge)
+        return np.sign(v) * sizes
+
+
+class Fused:
+    """The fused lasso. Features with a factor and a scale form a chain."""
+
+    def __init__(self, options, scale):
+        factor = np.r_[options.get("penalty_factor", np.ones(len(scale) - 1)), 0]
+        self.excluded = np.isinf(factor)
+        self.chain = np.flatnonzero((factor > 0) & ~self.excluded & (scale[:, 0] > 0))
+        l1_ratio, (lam, lam_tv) = options.get("l1_ratio", 1), options["fused"]
+        self.weights, self.edge = l1_ratio * lam * factor[self.chain], l1_ratio * lam_tv
+        self.ridge = (1 - l1_ratio) * factor[self.chain]
+
+    def value(self, scaled):
+        x = scaled[self.chain, 0]
+        variation = self.edge * abs(np.diff(x)).sum()
+        return self.weights @ abs(x) + variation + self.ridge @ x**2 / 2
 
 
 def penalty_of(options, p, k):

@@ -21,7 +21,8 @@ class Problem:
     kind: str
     X: np.ndarray
     y: np.ndarray
-    # Those of `fit`, except that "slope" holds the weights of a SLOPE penalty.
+    # Those of `fit`, except that "slope" holds the weights of a SLOPE penalty,
+    # and "fused" the two lams of a FusedLasso.
     # With "sparse_groups", "feature_groups" holds the labels of a SparseGroupNorm.
     options: dict
     # Alpha, as a share of the largest that lets a feature in.
@@ -170,7 +171,6 @@ def maybe_slope(dice, options, p):
         "bounds",
         "feature_groups",
         "multitask",
-        "penalty_factor",
     }
     if barred or options.get("family") == "multinomial":
         return
@@ -183,6 +183,8 @@ def maybe_slope(dice, options, p):
             1.0 * (ranks <= p // 3),
             np.sort(dice.choice([0.1, 1, 5], p))[::-1],
         )
+    elif dice.chance(0.25):
+        options["fused"] = dice.pick((1, 1), (0.1, 2), (1e-3, 1), (3, 0.1), (2, 0))
 
 
 def maybe_kinks(dice, options, p):

@@ -5,7 +5,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hunt.losses import LONG
-from hunt.penalties import Norms, Sorted
+from hunt.penalties import Fused, Norms, Sorted
 
 
 def slopes(f, Z, point):
@@ -93,9 +93,10 @@ def newton_trials(f, Z, alpha, point, negligible):
 def sorted_gradient_trials(f, Z, alpha, point, negligible):
     """Yield ever shorter proximal gradient steps for SLOPE."""
     gradient, curvature = slopes(f, Z, point)
-    penalised = f.scale > 0
-    penalised[-1] = False
-    scale = np.where(penalised, f.scale, 1)
+    ridge = alpha * f.penalty.ridge * f.penalty.factor * f.scale**2
+    gradient, curvature = gradient + ridge * point, curvature + ridge
+    penalised = f.scale * f.penalty.factor > 0
+    scale = np.where(penalised, f.scale * f.penalty.factor, 1)
     bound = curvature / scale**2
     bound[penalised] = shared = bound[penalised].max(initial=0) or 1
     for length in 0.2 ** np.arange(8):
@@ -110,7 +111,7 @@ def sorted_gradient_trials(f, Z, alpha, point, negligible):
 
 def cluster_trials(f, Z, alpha, point, negligible):
     """Yield ever shorter Newton steps for SLOPE that keep equal magnitudes equal."""
-    h, scale = f.penalty, f.scale[:-1, 0]
+    h, scale = f.penalty, (f.scale * f.penalty.factor)[:-1, 0]
     sizes = abs(scale * point[:-1, 0])
     order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
     sizes = sizes[order]
@@ -124,9 +125,10 @@ def cluster_trials(f, Z, alpha, point, negligible):
     basis[order, cluster] = np.sign(point[order, 0]) / scale[order]
     eta, count = f.eta(point), basis.shape[1]
     gradient = basis.T @ (f.Z.T @ f.loss.gradient(eta))[:, 0]
-    np.add.at(gradient, cluster, alpha * (h.weights[: len(order)] + h.ridge * sizes))
+    ridge = alpha * h.ridge / h.factor[order, 0]
+    np.add.at(gradient, cluster, alpha * h.weights[: len(order)] + ridge * sizes)
     hessian = f.loss.hessian(eta, Z @ basis.astype(float), np.zeros(count, int))
-    hessian += np.diag(alpha * h.ridge * np.bincount(cluster, minlength=count))
+    hessian += np.diag(np.bincount(cluster, ridge.astype(float), count))
     step = newton_step(hessian, gradient)
     reach = -np.diff(sizes[leads], append=0) / np.diff(step[:m], append=0)
     for length in lengths(reach, -gradient @ step, negligible):
@@ -134,10 +136,65 @@ def cluster_trials(f, Z, alpha, point, negligible):
         yield np.where((trial * point < 0) & ~free[:, None], 0, trial)
 
 
+def along_chain(f, alpha, point):
+    """Return the chain's scaled values, their steps' signs, and the smooth slopes."""
+    h, scale = f.penalty, f.scale[f.penalty.chain, 0]
+    x = scale * point[h.chain, 0]
+    rises = np.sign(np.diff(x)) * (abs(np.diff(x)) > 1e-12 * abs(x[1:]))
+    gradient = (f.Z.T @ f.loss.gradient(f.eta(point)))[:, 0]
+    smooth = h.ridge * x + h.weights * np.sign(x)
+    smooth -= h.edge * np.diff(np.r_[0, rises, 0])[: len(x)]
+    gradient[h.chain] += alpha * scale * smooth
+    return x, rises, gradient
+
+
+def stretch_trials(f, Z, alpha, point, negligible):
+    """Yield ever shorter moves of the stretch of the chain that gains fastest."""
+    h, (x, rises, gradient) = f.penalty, along_chain(f, alpha, point)
+    if not len(x):
+        return
+    scale, (i, j) = f.scale[h.chain, 0], np.triu_indices(len(x) + 1, 1)
+    sums = np.r_[0, np.cumsum(gradient[h.chain] / scale)]
+    held = np.r_[0, np.cumsum(h.weights * (x == 0))]
+    ties = h.edge * np.r_[0, rises == 0, 0]
+    gains = abs(sums[j] - sums[i]) - alpha * (held[j] - held[i] + ties[i] + ties[j])
+    gain, i, j = gains.max(), i[gains.argmax()], j[gains.argmax()]
+    direction = np.zeros_like(point)
+    direction[h.chain[i:j], 0] = np.sign(sums[i] - sums[j]) / scale[i:j]
+    column = Z @ direction.astype(float)
+    curvature = f.loss.hessian(f.eta(point), column, np.zeros(1, int))[0, 0]
+    curvature += alpha * h.ridge[i:j].sum()
+    longest = gain / curvature if curvature > 0 else abs(x).max()
+    for length in longest * 0.2 ** np.arange(8):
+        if gain > 0 and length * gain > negligible:
+            yield point + length * direction
+
+
+def segment_trials(f, Z, alpha, point, negligible):
+    """Yield ever shorter Newton steps that keep equal neighbours equal."""
+    h, (x, rises, gradient) = f.penalty, along_chain(f, alpha, point)
+    segment = np.r_[0, np.cumsum(rises != 0)][: len(x)]
+    members = segment[:, None] == np.unique(segment[x != 0])
+    free = (f.lower < f.upper)[:, 0]
+    free[h.chain] = False
+    m, eye = members.shape[1], np.eye(len(point))
+    basis = np.c_[np.zeros((len(point), m)), eye[:, free]].astype(LONG)
+    basis[h.chain, :m] = members / f.scale[h.chain]
+    outputs = np.zeros(basis.shape[1], int)
+    hessian = f.loss.hessian(f.eta(point), Z @ basis.astype(float), outputs)
+    hessian[:m, :m] += np.diag(alpha * h.ridge @ members)
+    step = newton_step(hessian, gradient @ basis)
+    move = members @ step[:m]
+    reach = -np.r_[x / move, np.diff(x) / np.diff(move)]
+    for length in lengths(reach, -gradient @ basis @ step, negligible):
+        yield point + length * (basis @ step)[:, None]
+
+
 # The first of each pair lets features in and out, and the second settles those in.
 DESCENTS = {
     Norms: (gradient_trials, newton_trials),
     Sorted: (sorted_gradient_trials, cluster_trials),
+    Fused: (stretch_trials, segment_trials),
 }
 
 

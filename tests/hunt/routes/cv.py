@@ -79,8 +79,7 @@ class CrossValidation(Route):
     def draw_options(self, plain):
         """Return some of the options that widen a search, or shorten it."""
         dice, own = self.dice, self.problem.options.get("l1_ratio", 1)
-        # The judge's SLOPE takes no penalty factors.
-        adaptive = dice.chance(0.4) and "slope" not in self.problem.options
+        adaptive = dice.chance(0.4)
         # Its sparse groups take one for each group, and not for each feature.
         adaptive &= "sparse_groups" not in self.problem.options
         extra = {"l1_ratio": own, "adaptive": adaptive}
@@ -220,7 +219,7 @@ def refit(problem, model):
     if not is_well_posed(problem, used):
         return None
     options = problem.options | {"penalty_factor": np.where(used[0], 1, np.inf)}
-    for name in ("feature_groups", "sparse_groups", "slope"):
+    for name in ("feature_groups", "sparse_groups", "slope", "fused"):
         options.pop(name, None)
     fit = Arrays().call(pf.fit, replace(problem, options=options), 0)
     return fit if is_settled(problem, fit) else None

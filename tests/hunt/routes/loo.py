@@ -18,7 +18,13 @@ class LeaveOneOut(Route):
     @staticmethod
     def suits(problem):
         is_rowwise = problem.family not in ("cox", "huber", "multinomial")
-        barred = problem.options.keys() & {"multitask", "slope", "max_iter", "tol"}
+        barred = problem.options.keys() & {
+            "multitask",
+            "slope",
+            "fused",
+            "max_iter",
+            "tol",
+        }
         barred |= problem.options.keys() & {"sparse_groups"}
         return is_rowwise and not barred and len(problem.y) <= 150
 

@@ -29,15 +29,8 @@ from proxfast._runtime._workspace cimport Workspace
 cdef double REGULARISATION = 1e-13
 # Levels this close are one, blurred by dividing by lam and multiplying again.
 cdef double TIE = 16 * DBL_EPSILON
-# Proximal gradient may first cost this much, times the number of clusters cubed.
-cdef double OPENING_COST = 4
 # Beyond this many slots for each row, the clusters' columns serve for a Gram matrix.
 cdef double GRAM_SLOTS_PER_ROW = 4
-cdef double T3 = 0.125
-cdef double T4 = 10
-def tune(a, b, c, d):
-    global OPENING_COST, GRAM_SLOTS_PER_ROW, T3, T4
-    OPENING_COST, GRAM_SLOTS_PER_ROW, T3, T4 = a, b, c, d
 
 cdef enum:
     ZEROS = -1  # in place of a cluster, for the slots that do not move
@@ -75,7 +68,7 @@ cdef class ClusterSolver(ProximalGradient):
             and size <= max(GRAM_SLOTS_PER_ROW * self.ws.design.n, SMALL_WORKING_SET)
         )
         count = self.clusters.read()
-        opening = min(OPENING_COST * count ** 3 / self.descent_cost(), max_steps)
+        opening = min(count ** 3 * self.clusters.opening / self.descent_cost(), max_steps)
         if size > SMALL_WORKING_SET and opening >= 1:
             self.descend_within(noise, looseness, <Py_ssize_t>opening, out)
             if (out.finished and not self.insist_on_exact) or out.steps == max_steps:
@@ -107,6 +100,8 @@ cdef class Clusters(Workspace):
     cdef NormPenalty norm
     cdef Factor factor
     cdef bint by_gram, finished
+    # Proximal gradient may first cost this much, times the number of clusters cubed.
+    cdef double opening
     # By key.
     cdef Cluster* all
     cdef Py_ssize_t n_keys, n_clusters, stride

@@ -12,6 +12,9 @@ from proxfast._engine._tuning cimport SMALL_WORKING_SET
 from proxfast._engine.inner._solver cimport EntrywiseSolver, Outcome
 from proxfast._native._simd cimport by_precision
 
+# The curvature within clusters is far below the largest, so steps try to grow.
+cdef double RELAXATION = 0.93
+
 
 cdef class ProximalGradient(EntrywiseSolver):
     def __init__(self, model, NormPenalty penalty not None, tol):
@@ -83,6 +86,7 @@ cdef class ProximalGradient(EntrywiseSolver):
                 uphill -= mapping[slot] * (trial[slot] - current[slot])
             memcpy(self.ws.coef, trial, size * sizeof(double))
             self.finished = self.penalty.excess(mapping, slack / 2, noise) <= 1
+            self.lipschitz = max(RELAXATION * self.lipschitz, 1e-12)
             t = 1 if uphill > 0 else t
             next_t = (1 + sqrt(1 + 4 * t * t)) / 2
             by_precision.momentum(2 * size, trial, (t - 1) / next_t, current, ahead)

@@ -20,7 +20,7 @@ cdef class Ranks(Clusters):
 
     def __init__(self, model, SortedL1 penalty not None):
         super().__init__(model, penalty)
-        self.penalty = penalty
+        self.penalty, self.opening = penalty, 20
 
     cdef int find(self) except -1 nogil:
         cdef Py_ssize_t i, slot, key = ZEROS, n = self.norm.n_members
@@ -70,7 +70,7 @@ cdef class Ranks(Clusters):
                 return length
             now, upper = max(now, when), self.ranked[k]
             lower = self.ranked[k + 1] if k + 1 < self.n_ranked else ZEROS
-            if lower == ZEROS or self.passing_steps > T4:
+            if lower == ZEROS or self.passing_steps > MAX_PASSING_STEPS:
                 break
             jump = 0  # in the price of the lower one, which the other is spared
             for i in range(rank, rank + self.all[lower].count):
@@ -123,7 +123,7 @@ cdef class Ranks(Clusters):
             start = stop
         stop = self.norm.n_members
         self.sort_by_pull(start, stop)
-        for _ in range(1 + <Py_ssize_t>(T3 * count)):
+        for _ in range(1 + count // 8):
             cut = self.best_cut(start, stop, slack, noise)
             if cut == start:
                 break

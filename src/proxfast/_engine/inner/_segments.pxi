@@ -13,7 +13,7 @@ cdef class Segments(Clusters):
 
     def __init__(self, model, Fusion penalty not None):
         super().__init__(model, penalty)
-        self.penalty = penalty
+        self.penalty, self.opening = penalty, 1
 
     cdef inline Py_ssize_t key_at(self, Py_ssize_t i) noexcept nogil:
         return self.owner[self.norm.members[i]]
