@@ -132,7 +132,7 @@ CASES = {
     ),
     "slope": (
         lambda: pf.fit_path(*problem(100, 1000), 30, penalty=slope(1000)),
-        *(WIDE | {"clusters"}, 15, 1, 1020),
+        *(WIDE | {"clusters"}, 15, 1, 360),
     ),
     "logistic slope": (
         lambda: path_of(1000, 40, 30, family="logistic", penalty=slope(40)),

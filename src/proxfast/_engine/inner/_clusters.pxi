@@ -68,7 +68,8 @@ cdef class ClusterSolver(ProximalGradient):
             and size <= max(GRAM_SLOTS_PER_ROW * self.ws.design.n, SMALL_WORKING_SET)
         )
         count = self.clusters.read()
-        opening = min(count ** 3 * self.clusters.opening / self.descent_cost(), max_steps)
+        opening = count ** 3 * self.clusters.opening / self.descent_cost()
+        opening = min(opening, max_steps)
         if size > SMALL_WORKING_SET and opening >= 1:
             self.descend_within(noise, looseness, <Py_ssize_t>opening, out)
             if (out.finished and not self.insist_on_exact) or out.steps == max_steps:
