@@ -110,6 +110,28 @@ def test_a_fit_with_no_inlier_is_certified():
     assert 1 < model.intercept < 5
 
 
+def test_a_fit_at_the_end_of_a_flat_stretch_is_certified():
+    for seed in range(10):
+        X, y = problem(30, 3, seed)
+        X = np.c_[X, np.arange(30) < 2]  # Only two outliers, one each way, have this.
+        y[:2] += 10, 40
+        assert pf.fit(X, y, 0, family=Huber(0.5)).converged
+
+
+@pytest.mark.parametrize(
+    ("delta", "form"), [(1, np.array), (1e-3, np.array), (1, da.array)]
+)
+def test_it_does_not_matter_how_far_an_outlier_lies(delta, form):
+    X, y = problem(301, 8)
+    near, far = (
+        pf.fit(
+            form(X), y + size * (np.arange(301) < 5), 0.05 * delta, family=Huber(delta)
+        )
+        for size in (1e3, 1e36)
+    )
+    assert_allclose(far.predict(X), near.predict(X), atol=1e-5)
+
+
 def test_the_default_delta_reproduces_itself():
     X, y = problem(300, 5)
     model = pf.fit(X, y, 0, family="huber")

@@ -1,8 +1,13 @@
-# Huber's loss of the miss u = y − η. It is r·(u − r/2), for r = u clipped to ±delta.
+# Huber's loss of the miss u = y − η. Its residual r is u clipped to ±delta.
 
+from libc.math cimport copysign
 
-cdef inline double clipped(double u, double delta) noexcept nogil:
-    return min(max(u, -delta), delta)
+from proxfast._losses._huber cimport huber_slope, huber_value
+
+# Past this share of delta, r is put on the edge. Newton's method nears a flat stretch
+# of the loss from outside, and only a θ exactly on the edge can certify that. The value
+# moves by less than its rounding.
+cdef double EDGE = 1 - 1e-8
 
 
 cdef double huber_location(
@@ -18,7 +23,7 @@ cdef double huber_location(
     while True:
         pull = size = inliers = 0
         for i in range(n):
-            r = clipped(y[i] - level, delta)
+            r = huber_slope(y[i] - level, delta)
             pull += weights[i] * r
             size += weights[i] * fabs(r)
             inliers += weights[i] * (fabs(r) < delta)
@@ -58,7 +63,7 @@ cdef class HuberLoss(RowLoss):
             y[i] = y[i] - self.level if weights[i] > 0 else 0
             largest = max(largest, min(fabs(y[i]), delta))
         for i in range(n if largest else 0):
-            squares += weights[i] * (clipped(y[i], delta) / largest) ** 2
+            squares += weights[i] * (huber_slope(y[i], delta) / largest) ** 2
         self.unit = largest * sqrt(squares) or min(delta, 1)
         for i in range(n):
             y[i] /= self.unit
@@ -81,12 +86,12 @@ cdef class HuberLoss(RowLoss):
         cdef double* loss = self.scratch + start
         cdef double* misses = state + self.n
         cdef const double* y = self.y + start
-        cdef double u, r, delta = self.delta
+        cdef double u, r, delta = self.delta, edge = EDGE * delta
         cdef Py_ssize_t i, n = stop - start
         for i in range(n):
             u = y[i] - eta[i]
-            r = clipped(u, delta)
-            misses[i], residual[i], loss[i] = u, r, r * (u - r / 2)
+            r = u if fabs(u) < edge else copysign(delta, u)
+            misses[i], residual[i], loss[i] = u, r, huber_value(u, r)
         for i in range(n):
             state[i] = 1 - fabs(residual[i]) / delta
         return blocks.dot(n, self.weights + start, loss)
@@ -101,10 +106,23 @@ cdef class HuberLoss(RowLoss):
         cdef Py_ssize_t i, n = self.n
         for i in range(n):
             u, before = state[n + i], earlier[n + i]
-            theta = clipped(clipped(before, delta) + earlier[i] * (u - before), delta)
+            theta = huber_slope(before, delta) + earlier[i] * (u - before)
+            theta = huber_slope(theta, delta)
             share = max(1 - (theta if u > 0 else -theta) / delta, damping)
             out[i] = 1 if fabs(u) <= delta else min(share * delta / fabs(u), 1)
             out[n + i] = u
+
+    cdef double rise(self, const double* before, const double* after) noexcept nogil:
+        cdef double r, old, total = 0
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            old = huber_slope(self.y[i] - before[i], self.delta)
+            r = huber_slope(self.y[i] - after[i], self.delta)
+            total += self.weights[i] * (
+                r * (before[i] - after[i])
+                + (r - old) * (self.y[i] - before[i] - (r + old) / 2)
+            )
+        return total
 
     cdef double pearson(
         self, const double* residual, const double* state

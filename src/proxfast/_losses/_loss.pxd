@@ -30,6 +30,7 @@ cdef class Loss(Workspace):
     cdef void model_curvature(
         self, const double* state, const double* earlier, double damping, double* out
     ) noexcept nogil
+    cdef double rise(self, const double* before, const double* after) noexcept nogil
 
     # What each must define.
     cdef int initialise(self) except -1 nogil

@@ -122,6 +122,10 @@ cdef class Loss(Workspace):
         `damping` of 1 the model lies above the loss, and towards 0 it is Newton's.
         """
 
+    cdef double rise(self, const double* before, const double* after) noexcept nogil:
+        """If it `has_flats`, return its change between two η, with no cancellation."""
+        return NAN
+
     cdef int initialise(self) except -1 nogil:
         """Set `null_curvature` and `magnitude` from y.
 

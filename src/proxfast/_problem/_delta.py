@@ -81,7 +81,7 @@ def pilot_delta(problem: Problem, team: Team) -> float:
     n, p = X.shape
     rows = np.arange(n) if weights is None else np.flatnonzero(weights)
     y, weights = response[0, rows], np.ones(n) if weights is None else weights[rows]
-    misses = np.abs(y - _median(y, weights) * given.fit_intercept)
+    misses = np.abs(y - weighted_median(y, weights) * given.fit_intercept)
     if not misses.any():  # Every delta gives the same fit.
         return 1.0
     # More than half of y may be tied.
@@ -120,10 +120,11 @@ def _chance_level(weights: Array, p: int) -> float:
 
 def _scale(misses: Array, weights: Array) -> float:
     """Return the deviation of normal errors whose sizes have this median."""
-    return _median(misses, weights) / NormalDist().inv_cdf(0.75)
+    return weighted_median(misses, weights) / NormalDist().inv_cdf(0.75)
 
 
-def _median(values: Array, weights: Array) -> float:
+def weighted_median(values: Array, weights: Array) -> float:
+    """Return the median, which for equal weights is NumPy's."""
     order = values.argsort()
     shares = weights[order].cumsum() / weights.sum()
     # Where the weight splits evenly, up to rounding, it lies between two values.

@@ -40,7 +40,7 @@ from proxfast.distributed._sums import Query, Sums
 from proxfast.distributed._survey import Statistics
 from proxfast.distributed._view import FEW_FEATURES, View
 from proxfast.families import FAMILIES, Gaussian
-from proxfast.families._family import IdentityLink, RowLikelihood
+from proxfast.families._family import RowLikelihood
 
 T = TypeVar("T")
 
@@ -172,7 +172,8 @@ class Chunked(Source):
         centres = np.median([each.centres for each in by_fold.values()], axis=0)
         least = np.min([each.columns[2] for each in by_fold.values()], axis=0)
         self.centres = np.where(np.abs(centres) > HEAVY_MEAN * least, centres, 0)
-        self.centres[-1] *= isinstance(target.family, IdentityLink)
+        if not target.has_moments:
+            self.centres[-1] = self.total.level
 
     def _require_range(self) -> None:
         sizes = np.abs([self.total.centres, self.total.columns[2]])
@@ -262,7 +263,7 @@ class Chunked(Source):
             largest_offset = np.inf if options.has_offset else 0.0
             response = [mean, statistics.offset, largest_offset, 0.0]
             if family.has_units:
-                response = [0.0, 0.0, 0.0, mean * centred]
+                response = [0.0, 0.0, 0.0, statistics.level * centred]
         engine = Engines(design, options, datafit).new(lockstep.team)
         engine.set_response(np.array(response), products)
         return EngineSolver(lambda: engine, design, options)

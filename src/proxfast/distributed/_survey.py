@@ -13,6 +13,7 @@ from proxfast._matrix._design import NonFiniteColumn
 from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._table import as_matrix
+from proxfast._problem._delta import weighted_median
 from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._team import Team
 from proxfast.distributed import _rows
@@ -35,6 +36,7 @@ class Statistics:
     moments: Moments | None
     classes: Counter[Any]  # the weight of each label
     offset: float  # the family's `typical_offset`
+    level: float  # if the family `has_units`, a median of the chunks' medians of y
 
     @property
     def centres(self) -> Array:
@@ -72,6 +74,7 @@ class Statistics:
             moments,
             classes,
             _typical_offset(family, responses, weights, offsets),
+            _level(family, np.array([part.level for part in parts]), weights),
         )
 
     def __sizeof__(self) -> int:
@@ -83,6 +86,10 @@ def _typical_offset(family: Family, y: Array, weights: Array, offset: Array) -> 
     if isinstance(family, RowLikelihood) and offset.any():
         return family.typical_offset(y, weights, offset)
     return 0.0
+
+
+def _level(family: Family, y: Array, weights: Array) -> float:
+    return weighted_median(y, weights) if family.has_units else 0.0
 
 
 class Survey(NamedTuple):
@@ -144,8 +151,9 @@ def survey(
         typical = 0.0
         if offsets is not None:
             typical = _typical_offset(target.family, y[rows], own, offsets[0, rows])
+        level = _level(target.family, y[rows], own)
         found.by_fold[label] = Statistics(
-            len(rows), own.sum(), columns, moments, by_class, typical
+            len(rows), own.sum(), columns, moments, by_class, typical, level
         )
     return found
 

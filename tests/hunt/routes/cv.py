@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+from numpy.linalg import matrix_rank
 
 import proxfast as pf
 from hunt.choice import check_choice, check_ending, check_out_of_fold, check_summary
@@ -207,6 +208,15 @@ def is_settled(problem, model):
     """Return whether the fit converged where its loss still has curvature."""
     if problem.family == "gaussian":
         return model.converged
+    if problem.family == "huber":  # Only the inliers have any.
+        misses = abs(problem.y - predictor(problem, model)[:, 0])
+        X = problem.X[:, model.coef != 0].astype(float)
+        X = (
+            np.c_[X, np.full(len(X), problem.has_intercept)]
+            * (problem.weights > 0)[:, None]
+        )
+        inliers = X * (misses < 0.99 * problem.options["family"].delta)[:, None]
+        return model.converged and matrix_rank(inliers) == matrix_rank(X)
     return model.converged and np.ptp(predictor(problem, model)) < 20
 
 

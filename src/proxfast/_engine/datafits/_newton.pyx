@@ -4,6 +4,7 @@ The model's Hessian is that of some earlier point. It is kept, with its factor, 
 the iterations that it wastes have cost as much as a new one.
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
@@ -342,10 +343,7 @@ cdef class Newton(NewtonDatafit):
         while verdict == SHORTENED:
             trials += 1
             self.visit(self.trial, self.ws.coef)
-            verdict = self.judge(
-                search, self.model.anchor, self.ws.coef, self.value_at(self.current),
-                self.value_at(self.trial),
-            )
+            verdict = self.judge_trial(search)
         self.stale |= search.shortened or self.damping > 0
         if not self.loss.has_flats:
             self.adapt_damping(trials)
@@ -365,6 +363,16 @@ cdef class Newton(NewtonDatafit):
                 memcpy(self.step, self.ws.coef, self.ws.size * sizeof(double))
                 self.separated = True
         return 0
+
+    cdef int judge_trial(self, Search* search) except -1 nogil:
+        cdef double before = self.value_at(self.current)
+        cdef double after = self.value_at(self.trial), most
+        if self.loss.has_flats:
+            # A gross outlier adds a constant, whose rounding would hide any change.
+            most = 10 * self.noise_at(self.model.anchor) / DBL_EPSILON
+            if before > most:
+                before, after = most, most + self.loss.rise(self.last_eta, self.eta)
+        return self.judge(search, self.model.anchor, self.ws.coef, before, after)
 
     cdef void adapt_damping(self, int trials) noexcept nogil:
         """Follow Levenberg and Marquardt, where a loss is so flat that steps fail."""

@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
 
+from proxfast._losses._huber cimport huber_slope, huber_value
 from proxfast._losses._loss cimport Loss
 from proxfast._native._ordering cimport Bits
 from proxfast._native._simd cimport elementary
@@ -16,18 +17,17 @@ cdef class HuberKernel(OperatorKernel):
         self.delta = delta
 
     cdef double evaluate(self, const double* x) except? -1 nogil:
-        cdef double slope, value = 0
+        cdef double value = 0
         cdef Py_ssize_t i
         for i in range(self.size):
-            slope = clamp(x[i], -self.delta, self.delta)
-            value += slope * (x[i] - slope / 2)
+            value += huber_value(x[i], huber_slope(x[i], self.delta))
         return value
 
     cdef int differentiate(self, const double* x, double* out) except -1 nogil:
         cdef double delta = self.delta
         cdef Py_ssize_t i
         for i in range(self.size):
-            out[i] = clamp(x[i], -delta, delta)
+            out[i] = huber_slope(x[i], delta)
         return 0
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
