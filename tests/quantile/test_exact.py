@@ -158,3 +158,16 @@ def test_work():
     work = pf.fit_path(*data(60, 1000), 10, family=family).work
     assert work["steps"] <= 400
     assert work["passes"] <= 27
+
+
+@pytest.mark.parametrize("bound", [1e3, 1e8, 1e30])
+def test_a_far_bound_changes_nothing(bound):
+    X, y = data(101, 5)
+    bounded = pf.fit(X, y, 0.02, family=Quantile(0.5), bounds=(-bound, bound))
+    assert_allclose(bounded.coef, pf.fit(X, y, 0.02, family=Quantile(0.5)).coef)
+
+
+def test_a_far_bound_still_holds():
+    X, y = data(101, 5)
+    y[:3], X[:, 4] = 1e9, np.arange(101) < 3
+    assert pf.fit(X, y, 0, family=Quantile(0.5), bounds=(None, 1e6)).coef[4] == 1e6

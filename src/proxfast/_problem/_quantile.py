@@ -99,9 +99,9 @@ class QuantileSolver(Solver):
     def _at(self, terms: Terms) -> Solved:
         """Return the solution, with the work that has not yet been reported."""
         point = self._empty
-        is_inside = (terms.lower <= point.b) & (point.b <= terms.upper)
+        enters = point.excess(terms)[:-1][self.limits > 0] > 0
         # At the largest alpha other solutions tie with the empty one, which is kept.
-        if not is_inside.all() or (point.excess(terms)[:-1][self.limits > 0] > 0).any():
+        if enters.any() or not terms.allows(point.b):
             point = self.last or point
             b = point.b if self.start is None else self._in_own_units(self.start)
             point = self._solve(terms, b, point.correlations)
@@ -145,11 +145,11 @@ class QuantileSolver(Solver):
         loss = self.working_set.loss(point) * unit
         objective = loss + terms.values(b).sum() * unit
         gap = self.working_set.gap(terms, point) * unit
-        if b.any():
-            # The loss has a slope, so it feels the rounding of these to first order.
-            sizes = abs(intercept) + np.abs(coef) @ np.abs(centres)
-            gap += EPS * (sizes + np.abs(b).sum() * unit)
-        size = max(objective, GAP_FLOOR * self.null)
+        # The loss has a slope, so it feels the rounding of these to first order.
+        sizes = abs(intercept) + np.abs(coef) @ np.abs(centres) + np.abs(b).sum() * unit
+        sizes *= b.any()
+        gap += EPS * sizes
+        size = max(objective, GAP_FLOOR * (self.null or sizes))
         features = np.flatnonzero(coef).astype(np.intc)
         return Solved(
             coef[features],

@@ -66,7 +66,7 @@ class Program(NamedTuple):
         diagonal = self.ridge + np.bincount(self.picks, weights[m:], size)
         if self.is_careful and m <= CAREFUL_ROWS * size:
             return _by_both(self, weights, diagonal)
-        if size > m and (held := self.ridge > 0).sum() > size - m:
+        if size > m and (held := diagonal > 0).sum() > size - m:
             return _by_rows(self, weights, diagonal, held)
         solve_normal = _solver(_gram(self.data, weights[:m]) + np.diag(diagonal))
 
@@ -196,7 +196,7 @@ def _solver(matrix: Array) -> Callable[[Array], Array]:
 
 
 def _by_rows(program: Program, weights: Array, diagonal: Array, held: Array) -> Newton:
-    """Solve for the move of θ first, eliminating the columns that a ridge holds."""
+    """Solve for the move of θ first, eliminating the columns that a term holds."""
     A, picks, (m, size) = program.data, program.picks, program.data.shape
     wide, narrow, inverse = A[:, held], _arrays.dense(A[:, ~held]), 1 / diagonal[held]
     by_rows = _solver(_gram(wide.T, inverse) + np.diag(1 / weights[:m]))

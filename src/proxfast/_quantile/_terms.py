@@ -6,6 +6,9 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 
+# A bound this many times further than a coefficient's size is as good as none.
+FAR = 1e4
+
 
 class Terms(NamedTuple):
     """h(b) = lam·|b| + ridge·b²/2, for lower ≤ b ≤ upper."""
@@ -24,6 +27,18 @@ class Terms(NamedTuple):
     def at(self, features: Any) -> "Terms":
         """Return the terms of some features."""
         return Terms(*(each[features] for each in self))
+
+    def near(self, b: Array) -> "Terms":
+        """Return the terms without the bounds that lie far from b."""
+        reach = FAR * (1 + np.abs(b))
+        return self._replace(
+            lower=np.where(b - self.lower > reach, -np.inf, self.lower),
+            upper=np.where(self.upper - b > reach, np.inf, self.upper),
+        )
+
+    def allows(self, b: Array) -> bool:
+        """Return whether b is within the bounds."""
+        return bool(((self.lower <= b) & (b <= self.upper)).all())
 
     def values(self, b: Array) -> Array:
         """Return h(b) for each."""

@@ -87,6 +87,7 @@ class WorkingSet:
     def gap(self, terms: Terms, point: Point) -> float:
         """Return a bound on how far the objective is above the least."""
         b, theta, residuals, correlations, noise = point
+        terms = terms.near(b)  # Dropping a bound can only lower the optimum.
         scale = terms.feasible_scale(correlations, noise)
         losses = self.weights * self.family.losses(residuals)
         gap = np.maximum(losses - scale * theta * residuals, 0).sum()
@@ -125,10 +126,14 @@ class WorkingSet:
             # Centres that are still in the columns are made up for by the intercept.
             own, own_terms = b[features], terms.at(features)
             own[-1] -= lazy @ own
-            if is_careful:
-                own, theta = _rows.solve_carefully(rows, own_terms, own, allowance)
-            else:
-                own, theta = _rows.solve(rows, own_terms, own, is_near, allowance)
+            for tried in own_terms.near(own), own_terms:
+                if is_careful:
+                    found, theta = _rows.solve_carefully(rows, tried, own, allowance)
+                else:
+                    found, theta = _rows.solve(rows, tried, own, is_near, allowance)
+                if own_terms.allows(found):
+                    break
+            own = found
             residuals = y - Z @ own
             own[-1] += lazy @ own
             b[features] = own

@@ -41,7 +41,7 @@ def fit(
     family : str or proxfast.families.Family, default "gaussian"
         The loss: "gaussian", "huber", "logistic", "multinomial", "poisson", "gamma" or
         "cox", or an object from `proxfast.families`, such as
-        ``Tweedie(1.5)`` or
+        ``Quantile(0.5)``, ``Tweedie(1.5)`` or
         ``NegativeBinomial(2)``. "binomial" is "logistic".
     penalty : SLOPE, SparseGroupNorm, MCP or SCAD, optional
         The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
