@@ -11,6 +11,7 @@ from family_reference import GROUPS, KINDS, loss, problem, response, row_options
 from numpy.testing import assert_allclose
 
 import proxfast as pf
+from proxfast._matrix import _matrix
 
 MCP, SCAD = pf.MCP(gamma=3), pf.SCAD(0.8, gamma=3.7)
 both = pytest.mark.parametrize("penalty", [MCP, SCAD], ids=["MCP", "SCAD"])
@@ -152,6 +153,16 @@ def test_other_kinds_of_x(family, store):
     model = pf.fit(store(X), y, 0.06, **options)
     assert_stationary(X, y, model, **options)
     assert_allclose(model.coef, pf.fit(X, y, 0.06, **options).coef, atol=1e-4)
+
+
+def test_a_working_set_too_large_to_factor(monkeypatch, rng):
+    monkeypatch.setattr(_matrix, "LEAST_BUDGET", 400_000)
+    X = sp.csc_array(rng.random((1500, 500)) * (rng.random((1500, 500)) < 0.02))
+    y = X[:, :10] @ np.ones(10) + rng.standard_normal(1500)
+    options = {"penalty": MCP, "standardize": True}
+    model = pf.fit(X, y, 0.009, **options)
+    assert "conjugate gradients" in model.work["route"]
+    assert_stationary(X.toarray(), y, model, **options)
 
 
 def test_a_factor(rng):

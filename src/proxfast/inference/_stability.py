@@ -112,9 +112,13 @@ def fit_stability(
 
         chosen, gaps, works = zip(*folds.team.map(task, 2 * pairs), strict=True)
     if separated := sum(bool(np.isinf(each).any()) for each in gaps):
+        free, advice = "unpenalised features", "penalise those features, or bound them"
+        if checked.concave_penalty:
+            free = f"features that {checked.concave_penalty} does not hold back"
+            advice = "add a ridge, with l1_ratio below 1"
         warn(
-            f"unpenalised features separate y in {separated} of the {2 * pairs} "
-            "halves, which chose no more; penalise those features, or bound them"
+            f"{free} separate y in {separated} of the {2 * pairs} halves, which chose "
+            f"no more; {advice}"
         )
     solved_gaps = np.concatenate([each[~np.isinf(each)] for each in gaps])
     warn_unconverged(solved_gaps, checked, "fits, over all halves and alphas,")
