@@ -42,7 +42,7 @@ cdef class Reweighting(EntrywiseSolver):
 
     cdef void reset(self) noexcept nogil:
         EntrywiseSolver.reset(self)
-        self.returned_mass = -1
+        self.returned_mass, self.concave.is_held = -1, False
 
     cdef int solve(
         self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
@@ -106,7 +106,9 @@ cdef int solve_tangent(
     cdef double b
     for slot in range(s.ws.size):
         s.latest.step[slot], s.pull[slot] = s.ws.coef[slot], s.penalty.terms[slot].lam
+    s.concave.is_held = True
     EntrywiseSolver.solve(s, noise, looseness, max_steps - out.steps, &own)
+    s.concave.is_held = False
     out[0] = Outcome(
         out.steps + own.steps, own.finished, own.slack, out.cost + own.cost
     )

@@ -2,7 +2,8 @@
 #
 # The penalty is concave in |b|, so its tangent at a point lies above it, and has the
 # same value and slopes there. Each slot's `lam` is that tangent's. Whatever is asked
-# about a point moves the tangent there first, and then is the lasso's answer.
+# about a point moves the tangent there first, and then is the lasso's answer. Only
+# while that lasso is being solved is the tangent held.
 
 from proxfast._engine.penalties._terms cimport Term, clip
 from proxfast._native._folded cimport Fold, fold_slope, fold_value, new_fold
@@ -17,6 +18,7 @@ cdef struct Folding:
 cdef class FoldedConcave(ElasticNet):
     cdef Fold fold
     cdef Folding* foldings
+    cdef bint is_held
 
     def __init__(self, double knee, double gamma, *arguments):
         super().__init__(*arguments)
@@ -66,6 +68,8 @@ cdef class FoldedConcave(ElasticNet):
         cdef double b, total = 0
         cdef Py_ssize_t slot
         cdef Folding own
+        if self.is_held:
+            return ElasticNet.value(self, size, coef)
         for slot in range(size):
             b, own = fabs(coef[slot]), self.foldings[slot]
             total += fold_value(self.fold, own.level, own.stretch * b) / own.stretch
@@ -75,7 +79,8 @@ cdef class FoldedConcave(ElasticNet):
     cdef int violations(
         self, const double* coef, const double* correlation, double* out
     ) except -1 nogil:
-        self.touch(coef)
+        if not self.is_held:
+            self.touch(coef)
         return ElasticNet.violations(self, coef, correlation, out)
 
     cdef int dual_scalings(self, const DualPoint* point, Scalings* out) except -1 nogil:
