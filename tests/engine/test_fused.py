@@ -128,3 +128,12 @@ def test_more_segments_than_memory_can_factor(monkeypatch, rng):
 def test_refusals(given, message):
     with pytest.raises(ValueError, match=message):
         pf.fit_path(*problem(given), 5, **{"penalty": FUSED} | given)
+
+
+@families
+def test_a_free_constant_is_certified_on_dependent_columns(family):
+    options = {"family": family, "penalty": VARIATION}
+    X, y = problem(options, 40, 200)
+    path = pf.fit_path(X, y, [1e4, 0.1, 1e-4], **options)
+    assert all(model.converged for model in path)
+    assert len(set(path[0].coef)) == 1

@@ -16,7 +16,7 @@ from libc.string cimport memcpy, memset
 from proxfast._engine._counts cimport CLUSTERS
 from proxfast._engine._factor cimport MAX_STAGED, Factor
 from proxfast._engine._model cimport QuadraticModel
-from proxfast._engine._tuning cimport SMALL_WORKING_SET
+from proxfast._engine._tuning cimport ROUGH_SLACK, SMALL_WORKING_SET
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.inner._solver cimport Outcome
 from proxfast._engine.penalties._norm cimport NormPenalty, ProximalGradient
@@ -48,10 +48,15 @@ cdef struct Cluster:
 
 cdef class ClusterSolver(ProximalGradient):
     cdef Clusters clusters
+    cdef bint was_rough
 
     def __init__(self, Clusters clusters not None, tol):
         super().__init__(clusters.model, clusters.norm, tol)
         self.clusters = clusters
+
+    cdef Py_ssize_t solve_roughly(self, Py_ssize_t max_steps) except -1 nogil:
+        self.was_rough = True
+        return ProximalGradient.solve_roughly(self, max_steps)
 
     cdef int solve(
         self, double noise, double looseness, Py_ssize_t max_steps, Outcome* out
@@ -59,6 +64,8 @@ cdef class ClusterSolver(ProximalGradient):
         cdef double size = self.ws.size, count, opening
         cdef Py_ssize_t steps
         cdef Outcome rest
+        if self.was_rough:  # The working set is sure to change again.
+            self.was_rough, looseness = False, max(looseness, ROUGH_SLACK / 10)
         if self.norm.n_members == 0:
             return ProximalGradient.solve(self, noise, looseness, max_steps, out)
         noise *= self.noise_share

@@ -115,6 +115,7 @@ cdef class Fusion(NormPenalty):
     cdef Chain whole, held  # the second is that of the members
     cdef OperatorKernel variation
     cdef double* scores
+    cdef double* image
     cdef double* room  # for three vectors along the whole chain
 
     def __init__(self, double lam, double lam_tv, WorkingSet ws, weights):
@@ -219,6 +220,51 @@ cdef class Fusion(NormPenalty):
             out[slot] += missing / self.n_members * self.terms[slot].lam
         return 0
 
+    cdef int slopes(
+        self, const double* coef, const double* correlation, Interval* out
+    ) except -1 nogil:
+        """For a free constant, only undo its pull if that leaves a subgradient.
+
+        Dependent columns can follow such a shift, but not the prox's rounding.
+        """
+        cdef Py_ssize_t i, slot
+        cdef double target
+        NormPenalty.slopes(self, coef, correlation, out)
+        if self.has_ridge() or not self.held.floats:
+            return 0
+        for i in range(self.n_members):
+            slot = self.members[i]
+            self.share[i], self.doubt[i] = correlation[slot] / self.terms[slot].lam, 0
+        if not self.ws.design.works_by_gram:
+            self.project_share()
+        cdef bint is_wide = self.ws.size >= self.ws.design.n_weighted
+        if self.balance_share() <= 1 + 1e-7 or is_wide:
+            for i in range(self.n_members):
+                target = self.share[i] * self.terms[self.members[i]].lam
+                out[self.members[i]] = Interval(target, target)
+        return 0
+
+    cdef int project_share(self) except -1 nogil:
+        """Bring the share's sum to zero along the correlations of the chain's sum."""
+        cdef Py_ssize_t i, slot, n = self.ws.design.n, size = self.ws.size
+        cdef double pull = 0, length = 0
+        self.image = self.doubles(self.image, n + 2 * size)
+        cdef double* constant = self.image + n
+        cdef double* shift = constant + size
+        memset(self.image, 0, (n + size) * sizeof(double))
+        for i in range(self.n_members):
+            constant[self.members[i]] = 1 / self.terms[self.members[i]].lam
+        self.ws.accumulate(1, constant, &self.image)
+        self.ws.correlate(0, 1, &self.image, shift, 0)
+        for i in range(self.n_members):
+            pull, length = pull + self.share[i], length + constant[self.members[i]]
+        cdef double square = blocks.dot(size, constant, shift)
+        if square > DBL_EPSILON * length * length:  # or else the columns cancel
+            for i in range(self.n_members):
+                slot = self.members[i]
+                self.share[i] -= pull / square * shift[slot] * constant[slot]
+        return 0
+
     cdef double take_share(self, const DualPoint* point) except? -1 nogil:
         cdef Py_ssize_t i, slot
         cdef Term* h
@@ -235,7 +281,7 @@ cdef class Fusion(NormPenalty):
         """Make the share sum to zero, as a free constant needs; return its dual norm.
 
         A ridge takes up the difference. Without one, the certificate must have put
-        every correlation on a subgradient, and those sum to zero.
+        every correlation on one of the `slopes`, and those sum to zero.
         """
         cdef Py_ssize_t i, n = self.n_members
         cdef double mean = 0, spread = 0, total = 0, doubt = 0, largest = 0
