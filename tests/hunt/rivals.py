@@ -167,7 +167,7 @@ def stretch_trials(f, Z, alpha, point, negligible):
     longest = gain / curvature if curvature > 0 else abs(x).max()
     for length in longest * 0.2 ** np.arange(8):
         if gain > 0 and length * gain > negligible:
-            yield point + length * direction
+            yield f.clip(point + length * direction)
 
 
 def segment_trials(f, Z, alpha, point, negligible):
@@ -187,7 +187,7 @@ def segment_trials(f, Z, alpha, point, negligible):
     move = members @ step[:m]
     reach = -np.r_[x / move, np.diff(x) / np.diff(move)]
     for length in lengths(reach, -gradient @ basis @ step, negligible):
-        yield point + length * (basis @ step)[:, None]
+        yield f.clip(point + length * (basis @ step)[:, None])
 
 
 # The first of each pair lets features in and out, and the second settles those in.

@@ -128,3 +128,14 @@ def test_a_false_certificate_of_sparse_groups_is_caught(bounds):
         coef.value = spoilt
         (error,) = judge.errors([claim(model, spoilt)])
         assert error == pytest.approx(1 - least / objective.value, rel=0.01)
+
+
+@pytest.mark.parametrize("alpha", [0.09, 100])
+def test_a_false_certificate_of_the_fused_lasso_is_caught(alpha, rng):
+    X = rng.standard_normal((40, 8))
+    y = X[:, 2:5].sum(axis=1) + rng.standard_normal(40)
+    judge = Judge(Problem("test", X, y, {"fused": (0.5, 1)}))
+    right, wrong = (pf.fit(X, y, a, penalty=pf.FusedLasso(0.5)) for a in (0.1, alpha))
+    wrong.alpha = 0.1
+    assert judge.errors([right])[0] < 1e-9
+    assert judge.errors([wrong])[0] > 1e-5
