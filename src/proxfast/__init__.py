@@ -2,6 +2,7 @@
 
 from proxfast import families
 from proxfast._errors import ConvergenceWarning, DivergenceError, GridEdgeWarning
+from proxfast._linear_maps._differences import Differences
 from proxfast._native._simd import instruction_set
 from proxfast.functions._affine_sets import IndAffine, IndHalfspace, IndHyperplane
 from proxfast.functions._balls import (
@@ -90,6 +91,7 @@ __all__ = [
     "ConvergenceWarning",
     "CrossValidation",
     "Debiased",
+    "Differences",
     "Distance",
     "DivergenceError",
     "EigenvalueLift",

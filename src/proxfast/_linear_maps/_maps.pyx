@@ -243,5 +243,6 @@ cdef class OperatorMap(LinearMap):
         memcpy(out, cnp.PyArray_DATA(block), block.nbytes)
 
 
+include "_differences.pxi"
 include "_gram_columns.pxi"
 include "_lanczos.pxi"

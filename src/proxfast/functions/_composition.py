@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array, DType, Shape
+from proxfast._linear_maps._differences import Differences
 from proxfast._linear_maps._maps import LinearMap
 from proxfast._native._simd import euclidean_norm
 from proxfast.functions._compiled import (
@@ -139,6 +140,12 @@ class Precompose(Rule, MatrixFunction):
         self._eps = float(np.finfo(_arrays.precision(A.dtype)).eps)
         rows, columns = A.shape
         self._usual = (columns,)
+        if isinstance(A, Differences):
+            self._usual, self._eps = A.input_shape, _arrays.EPS
+            self._image_shape = self._image_shape or A.output_shape
+            if math.prod(self._image_shape) == rows:
+                self.shape = None
+                return
         if self._image_shape is None:
             return
         if self._image_shape[:1] == (rows,) and len(self._image_shape) > 1:
@@ -191,6 +198,8 @@ class Precompose(Rule, MatrixFunction):
         if self._scale is not None:
             return self.function._kernel(shape, dtype), None
         rows, columns = self._X.shape
+        if isinstance(self._X, Differences) and shape not in (self._usual, (columns,)):
+            raise ValueError(f"{self._name} takes shape {self._usual}, not {shape}")
         if shape[:1] == (columns,):
             image = (rows, *shape[1:])
         elif math.prod(shape) == columns:

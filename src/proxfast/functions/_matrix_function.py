@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits, _sparse
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
+from proxfast._linear_maps._differences import Adjoint, Differences
 from proxfast._linear_maps._maps import (
     DenseMap,
     LinearMap,
@@ -178,6 +179,8 @@ class MatrixFunction(CompiledFunction):
 
     def _map(self, dtype: DType) -> LinearMap:
         X, real = self._X, _arrays.real_dtype(dtype)
+        if isinstance(X, Differences | Adjoint):
+            return X._map(real)
         if is_operator(X):
             return OperatorMap(X, dtype if self._is_complex() else real)
         if self._is_complex():
