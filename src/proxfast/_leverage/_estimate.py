@@ -11,6 +11,8 @@ from proxfast._runtime._team import Team
 
 # A ridge this far below a column's variance stands for none.
 FAINT = 1e-11
+# A row with this share of the weight moves every deviation, and counts much itself.
+HEAVY_SHARE = 0.05
 
 
 def estimate(fitted: Fitted, team: Team) -> Estimate:
@@ -29,6 +31,8 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
     may_jump = options.standardize or not is_smooth
     if may_jump and (marks := dominated(fitted, found.eta)) is not None:
         found.doubtful[marks] = True
+    if options.standardize:
+        found.doubtful[:, fitted.shares > HEAVY_SHARE] = True
     # A step from a point that is no solution says nothing.
     found.doubtful[~(solved.gaps <= options.tol)] = True
     return found
