@@ -203,7 +203,7 @@ def test_refusals():
         ((X, y, 95), {}, "level must be between"),
         ((X, y, 1), {}, "strictly between"),
         ((X, y), {"sample_weight": y**2}, "does not take sample_weight"),
-        ((X, y > 0), {"family": "poisson"}, 'not "poisson"'),
+        ((X, y > 0), {"family": "poisson"}, 'combined with family="poisson"'),
         ((X, np.ones((80, 2))), {"family": "logistic"}, "not counts"),
         ((X[:9], y[:9]), {}, "at least 10 rows"),
         ((X, np.full(80, 0.1)), {}, "y is constant"),

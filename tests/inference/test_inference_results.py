@@ -92,5 +92,5 @@ def test_plot_of_intervals():
 @pytest.mark.parametrize("fit", FITS)
 def test_dask_is_refused(fit):
     array = pytest.importorskip("dask.array")
-    with pytest.raises(TypeError, match="cannot take a Dask X"):
+    with pytest.raises(ValueError, match="cannot be combined with a Dask X"):
         fit(array.ones((20, 4)), np.arange(20))

@@ -158,7 +158,7 @@ def test_separated_halves_choose_nothing():
         ({"threshold": 0.5}, "above 0.5"),
         ({"pairs": 0}, "pairs must be at least 1"),
         ({"assumption": "r-concave"}, "assumption must be one of"),
-        ({"l1_ratio": 0}, "selects no features"),
+        ({"l1_ratio": 0}, "a ridge keeps every feature"),
         ({"groups": np.arange(N) % 3}, "at least 4 groups"),
         ({"penalty_factor": [1] + [np.inf] * (P - 1)}, "at least 2 penalised"),
     ],

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfast._engine._solved import Solved, Work
 from proxfast._errors import listed, warn
-from proxfast._inputs._arrays import Array, is_lazy
+from proxfast._inputs._arrays import Array
 from proxfast._leverage._errors import row_errors
 from proxfast._leverage._estimate import estimate
 from proxfast._leverage._fitted import Fitted
@@ -17,7 +17,6 @@ from proxfast._matrix._schema import Schema
 from proxfast._problem import _ridge
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._in_memory import InMemory, require_squares, solver_for
-from proxfast._problem._norms import GroupNorm, L1Norm
 from proxfast._problem._options import Options
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
@@ -30,48 +29,13 @@ from proxfast._problem._validation import (
     warn_left_out,
 )
 from proxfast.families._classes import Classes
-from proxfast.families._family import RowLikelihood
-
-
-def is_asked_for(cv: Any, X: Any, groups: Any, plan: Plan) -> bool:
-    """Return whether `cv` is "loo", unless something cannot go with that."""
-    if not (isinstance(cv, str) and cv == "loo"):
-        return False
-    _refuse(
-        {
-            "a Dask X": is_lazy(X),
-            "groups": groups is not None,
-            "relax": plan.relax,
-            "adaptive": plan.adaptive,
-            "repeats": plan.repeats > 1,
-        }
-    )
-    return True
-
-
-def _refuse(traits: dict[str, bool]) -> None:
-    for name, holds in traits.items():
-        if holds:
-            raise ValueError(
-                f'cv="loo" cannot be combined with {name}; give cv a number of folds'
-            )
 
 
 def by_leverage(source: Source, plan: Plan) -> list[Validated]:
     """Return a curve for each l1_ratio, in which every row is a fold."""
     assert isinstance(source, InMemory)
     options = source.options
-    family, problem = options.target.family, source.problem
-    is_rowwise = family.is_quadratic or isinstance(family, RowLikelihood)
-    # A step from the Hessian cannot follow rows across the kinks of Huber's.
-    is_rowwise &= not family.has_units
-    _refuse(
-        {
-            f'family="{family.name}"': not is_rowwise,
-            "multitask": options.multitask,
-            "penalty": not isinstance(options.norm, L1Norm | GroupNorm),
-        }
-    )
+    problem = source.problem
     n = problem.X.shape[0]
     weights = np.ones(n) if problem.weights is None else problem.weights
     require_squares(options.target, problem.response, weights)

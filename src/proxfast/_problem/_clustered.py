@@ -18,8 +18,6 @@ class SortedL1Norm(Norm):
     The coefficients of k classes are ranked together, and each weight serves k ranks.
     """
 
-    refuses = ("bounds", "feature_groups", "multitask")
-
     def __init__(self, slope: SLOPE, p: int) -> None:
         if len(slope.weights) != p:
             raise ValueError(
@@ -43,8 +41,6 @@ class SortedL1Norm(Norm):
 
 class FusedNorm(Norm):
     """lam·‖β‖₁ + lam_tv·Σ |βⱼ₊₁ − βⱼ|, from a `FusedLasso`."""
-
-    refuses = ("bounds", "feature_groups", "multitask", 'family="multinomial"')
 
     def __init__(self, fused: FusedLasso, p: int) -> None:
         self.largest = max(fused.lam, fused.lam_tv)

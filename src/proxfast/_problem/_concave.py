@@ -13,8 +13,6 @@ from proxfast.functions._nonconvex import MCP, SCAD
 class Concave(Norm):
     """A penalty that leaves zero like lam·|β|, and is flat from gamma·lam on."""
 
-    refuses = ("feature_groups", "multitask")
-
     def __init__(self, function: MCP | SCAD, p: int) -> None:
         name = type(function).__name__
         self.lam, self.knee, self.gamma = function.lam, function._knee, function.gamma

@@ -6,6 +6,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._problem._abilities import COUNT, holding
 from proxfast._problem._source import Solver
 
 # Below this, the grid is built as for this, or it would start too high to be of use.
@@ -48,13 +49,11 @@ class Grid:
         """Whether every alpha is zero."""
         return self.given is not None and not self.given.any()
 
-    def require_selection(self, l1_ratio: float) -> None:
-        """Refuse a limit on the features of a ridge."""
-        if self.max_features is not None and l1_ratio == 0:
-            raise ValueError(
-                "max_features cannot be combined with l1_ratio=0, as a ridge keeps "
-                "every feature"
-            )
+    @property
+    def traits(self) -> list[str]:
+        """What it asks of a fit."""
+        is_limited = self.max_features is not None
+        return holding({COUNT: self.given is None, "max_features": is_limited})
 
     def limit_met(self, alphas: Array) -> int | None:
         """Return `max_features`, if that ended a path after these alphas."""

@@ -28,11 +28,6 @@ class CompiledNorm(NamedTuple):
 class Norm(ABC):
     """What `l1_ratio` mixes with the ridge."""
 
-    @property
-    @abstractmethod
-    def refuses(self) -> tuple[str, ...]:
-        """What it cannot be combined with, as `check_options` names them."""
-
     @abstractmethod
     def compiled(self, design: Design) -> CompiledNorm:
         """Return the engine's side of this norm, on a design's columns."""
@@ -45,8 +40,6 @@ class Norm(ABC):
 class L1Norm(Norm):
     """The lasso's norm."""
 
-    refuses = ()
-
     def compiled(self, design: Design) -> CompiledNorm:
         return CompiledNorm(ElasticNet)
 
@@ -57,8 +50,6 @@ class GroupNorm(Norm):
 
     codes: Array
     across_outputs: bool
-
-    refuses = ("bounds that exclude zero",)
 
     def compiled(self, design: Design) -> CompiledNorm:
         cycles, spread = _cycles(design, self.codes, self.across_outputs)
@@ -74,8 +65,6 @@ class SparseGroups(Norm):
     totals: Array
     shares: Array
     across_outputs: bool = False
-
-    refuses = ("bounds that exclude zero", "feature_groups")
 
     @classmethod
     def of(cls, function: SparseGroupNorm, p: int) -> "SparseGroups":

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._schema import Schema
+from proxfast._problem._abilities import SHUNS_ZERO, holding, require_built
 from proxfast._problem._by_name import checked_bounds, numbers_by_feature
 from proxfast._problem._concave import Concave
 from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
 from proxfast._problem._penalties import norm_of
 from proxfast._problem._target import (
     Target,
-    family_of,
+    given_family,
     outputs_of,
     require_takes_exposure,
     require_takes_strata,
@@ -132,9 +133,6 @@ def check_options(
     family, multitask = given_family(checked), checked.get("multitask", False)
     for name in "family", "ties":
         checked.pop(name, None)
-    for name in family.refuses:
-        if checked.get(name) is not None:
-            raise ValueError(f'{name} cannot be combined with family="{family.name}"')
     groups, penalty = checked.pop("feature_groups", None), checked.pop("penalty", None)
     if multitask and not family.takes_multitask:
         raise ValueError(f'multitask has no meaning for family="{family.name}"')
@@ -146,15 +144,10 @@ def check_options(
     outputs = outputs_of(family, y, multitask, weighted, axes)
     lower, upper = checked.get("bounds", Options().bounds)
     shuns_zero = np.zeros(p, bool) if lower is None else (lower > 0) | (upper < 0)
-    traits = {
-        "bounds": lower is not None,
-        "bounds that exclude zero": bool(shuns_zero.any()),
-        "feature_groups": groups is not None,
-        "multitask": multitask,
-        'family="multinomial"': bool(outputs.shape) and outputs.classes is not None,
-    }
+    traits = {"bounds": lower is not None, SHUNS_ZERO: bool(shuns_zero.any())}
+    require_built(given, holding(traits))
     checked["target"] = Target(family, outputs)
-    checked["norm"] = _norm(penalty, groups, p, traits).for_fit(schema, multitask)
+    checked["norm"] = _norm(penalty, groups, p, multitask).for_fit(schema, multitask)
     if checked.get("penalty_factor") is not None:
         checked["penalty_factor"] = _factor(checked["penalty_factor"], schema, groups)
     if checked.get("start") is not None:
@@ -170,29 +163,12 @@ def check_options(
     return options
 
 
-def given_family(options: Mapping[str, Any]) -> Family:
-    """Return the family that the options name. `ties` is short for its parameter."""
-    ties = options.get("ties", "efron")
-    parameters = {} if isinstance(ties, str) and ties == "efron" else {"ties": ties}
-    return family_of(options.get("family", "gaussian"), **parameters)
-
-
-def _norm(penalty: Any, groups: Groups | None, p: int, traits: dict[str, bool]) -> Norm:
-    """Return the norm, unless it refuses one of the traits that the fit has."""
-    norm: Norm
+def _norm(penalty: Any, groups: Groups | None, p: int, multitask: bool) -> Norm:
     if penalty is not None:
-        norm, name = norm_of(penalty, p), f"penalty={type(penalty).__name__}"
-    elif groups is not None or traits["multitask"]:
-        norm = GroupNorm(
-            np.arange(p) if groups is None else groups.codes, traits["multitask"]
-        )
-        name = "multitask" if traits["multitask"] else "feature_groups"
-    else:
-        return L1Norm()
-    for trait in norm.refuses:
-        if traits[trait]:
-            raise ValueError(f"{trait} cannot be combined with {name}")
-    return norm
+        return norm_of(penalty, p)
+    if groups is not None or multitask:
+        return GroupNorm(np.arange(p) if groups is None else groups.codes, multitask)
+    return L1Norm()
 
 
 def _check(name: str, value: Any, schema: Schema) -> Any:

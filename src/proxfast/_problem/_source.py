@@ -222,7 +222,7 @@ class Folds(ABC):
     def predictions(self, scored: list[Scored], gamma: float, index: int) -> Array:
         """Return each row's prediction by one model of the fold that scored it.
 
-        A source that cannot refuses `Demands.keep_predictions`.
+        Only rows in memory have them.
         """
         raise NotImplementedError
 

@@ -8,7 +8,7 @@ Rows may also imply weights, which multiply the user's: a row of counts weighs a
 as its trials, and one without exposure nothing. An exposure is an offset, its log.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields
 from functools import partial
 from typing import Any, NamedTuple
@@ -45,6 +45,13 @@ def family_of(given: Any, **parameters: Any) -> Family:
                 f"family=proxfast.families.{kind.__name__}({field.name}=...)"
             )
     return kind(**parameters)
+
+
+def given_family(options: Mapping[str, Any]) -> Family:
+    """Return the family that the options name. `ties` is short for its parameter."""
+    ties = options.get("ties", "efron")
+    parameters = {} if isinstance(ties, str) and ties == "efron" else {"ties": ties}
+    return family_of(options.get("family", "gaussian"), **parameters)
 
 
 def outputs_of(

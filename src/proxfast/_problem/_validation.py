@@ -11,6 +11,7 @@ from proxfast._errors import warn
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._problem import _adaptive
+from proxfast._problem._abilities import holding
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import Options
@@ -31,6 +32,19 @@ class Plan(NamedTuple):
     repeats: int = 1
     adaptive: bool = False
     keep_predictions: bool = False
+
+    @property
+    def traits(self) -> list[str]:
+        """What it asks of a fit."""
+        return self.grid.traits + holding(
+            {
+                f'scoring="{self.scoring}"': True,
+                "relax": self.relax,
+                "repeats": self.repeats > 1,
+                "adaptive": self.adaptive,
+                "keep_predictions": self.keep_predictions,
+            }
+        )
 
 
 class Validated(NamedTuple):

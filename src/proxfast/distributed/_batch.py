@@ -28,8 +28,8 @@ from proxfast._problem._options import (
     OptionArguments,
     Options,
     check_options,
-    given_family,
 )
+from proxfast._problem._target import given_family
 from proxfast._runtime._threads import team_of, threads_allowed
 from proxfast.distributed import _pairing
 from proxfast.distributed._alignment import Alignment, stand_in

@@ -16,7 +16,6 @@ from proxfast._problem._options import (
     OptionArguments,
     Options,
     check_options,
-    given_family,
 )
 from proxfast._problem._problem import Engines
 from proxfast._problem._source import (
@@ -27,7 +26,7 @@ from proxfast._problem._source import (
     Solver,
     Source,
 )
-from proxfast._problem._target import Target, outputs_of
+from proxfast._problem._target import Target, given_family, outputs_of
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _sums, _survey
@@ -39,7 +38,6 @@ from proxfast.distributed._summed import SummedDesign, SummedLeastSquares, Summe
 from proxfast.distributed._sums import Query, Sums
 from proxfast.distributed._survey import Statistics
 from proxfast.distributed._view import FEW_FEATURES, View
-from proxfast.families import FAMILIES, Gaussian
 from proxfast.families._family import RowLikelihood
 
 T = TypeVar("T")
@@ -51,8 +49,6 @@ MOMENTS_BUDGET = 64_000_000
 CHEAP_MOMENTS = 512
 # Where the mean is this many deviations, centring after a product would cancel digits.
 HEAVY_MEAN = 4
-# The losses that are sums over rows, with one output.
-SUMS_OVER_ROWS = (Gaussian, RowLikelihood)
 
 
 class Chunked(Source):
@@ -61,7 +57,7 @@ class Chunked(Source):
     def __init__(
         self, X: Any, y: Any, options: OptionArguments, cv: Any, groups: Any
     ) -> None:
-        _require_sums_over_rows(options)
+        require_one_delta(given_family(options))
         if y is None:
             raise TypeError("y must have an entry for each row of X, not be None")
         self.cv, self.n_folds = cv, None if cv is None else _fold_count(cv)
@@ -104,14 +100,6 @@ class Chunked(Source):
         n_paths: int,
         demands: Demands = PLAIN,
     ) -> Iterator[Folds]:
-        if scoring == "auc":
-            raise ValueError('scoring="auc" ranks all rows, so it cannot take a Dask X')
-        if demands.repeats > 1:
-            raise ValueError("repeats cannot take a Dask X, which is split only once")
-        if demands.keep_predictions:
-            raise ValueError(
-                "keep_predictions holds every row in memory, so it cannot take a Dask X"
-            )
         if count := self.n_folds:
             _survey.require_few_folds(count)
             seed = int(np.random.default_rng(random_state).integers(2**63))
@@ -267,20 +255,6 @@ class Chunked(Source):
         engine = Engines(design, options, datafit).new(lockstep.team)
         engine.set_response(np.array(response), products)
         return EngineSolver(lambda: engine, design, options)
-
-
-def _require_sums_over_rows(options: OptionArguments) -> None:
-    family, multitask = given_family(options), options.get("multitask") is True
-    if multitask or not isinstance(family, SUMS_OVER_ROWS):
-        what = "multitask" if multitask else f'family="{family.name}"'
-        known = [
-            name for name, kind in FAMILIES.items() if issubclass(kind, SUMS_OVER_ROWS)
-        ]
-        raise ValueError(
-            f"{what} cannot take a Dask X, which is for the families {listed(known)}; "
-            "compute X first if it fits in memory"
-        )
-    require_one_delta(family)
 
 
 def _form_of(y: Any) -> Any:

@@ -43,8 +43,6 @@ class Family(ABC):
 
     # Whether y counts events over some exposure, so that rows without any can drop out.
     takes_exposure: ClassVar[bool] = False
-    # The options that it cannot be combined with.
-    refuses: ClassVar[tuple[str, ...]] = ()
     # Whether rows are compared within strata, whose codes are the last encoded row.
     takes_strata: ClassVar[bool] = False
     # Whether it is a `Likelihood` of y − η, whose compiled loss chooses its own units.

@@ -26,7 +26,6 @@ class Quantile(IdentityLink):
 
     name = "quantile"
     is_quadratic = False
-    refuses = ("feature_groups", "penalty")
 
     def __post_init__(self) -> None:
         q = _scalars.number(self.q, "q")

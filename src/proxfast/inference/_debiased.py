@@ -138,15 +138,9 @@ def _checked(X: Any, y: Any, options: OptionArguments) -> InMemory:
             f"fit_debiased does not take {listed(refused)}; its options are "
             f"{listed(list(OPTIONS))}"
         )
-    if _arrays.is_lazy(X):
-        raise TypeError("fit_debiased cannot take a Dask X; compute it first")
-    source = source_for(X, y, options)
+    source = source_for(X, y, options, asked=["fit_debiased"])
     assert isinstance(source, InMemory)
-    (family, outputs), (n, p) = source.options.target, source.problem.X.shape
-    if family.name not in ("gaussian", "logistic"):
-        raise ValueError(
-            f'fit_debiased takes family="gaussian" or "logistic", not "{family.name}"'
-        )
+    outputs, (n, p) = source.options.target.outputs, source.problem.X.shape
     if outputs.grouped:
         raise ValueError("fit_debiased takes a class label for each row, not counts")
     if n < LEAST_ROWS:

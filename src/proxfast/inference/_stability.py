@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
-from proxfast._inputs import _arrays, _scalars
+from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
@@ -81,17 +81,13 @@ def fit_stability(
         raise ValueError(f"threshold must be above 0.5, not {threshold}")
     pairs = _scalars.count(pairs, "pairs", minimum=1)
     rule = threshold, pairs, _scalars.one_of(assumption, "assumption", ASSUMPTIONS)
-    if _arrays.is_lazy(X):
-        raise TypeError("fit_stability cannot take a Dask X; compute it first")
 
     given: OptionArguments = {"standardize": True, **options}
-    source = source_for(X, y, given, 2, groups)
+    source = source_for(X, y, given, 2, groups, asked=["fit_stability"])
     assert isinstance(source, InMemory)
     _require_halves(source)
     source.take_references(unpenalised=False)
     checked = source.options._replace(start=None)
-    if checked.l1_ratio == 0:
-        raise ValueError("l1_ratio=0 is a ridge, which selects no features")
     norm, features = checked.norm, np.arange(source.schema.p)
     codes = norm.codes if isinstance(norm, GroupNorm) else features
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from proxfast._batch._choice import Search
 from proxfast._errors import GridEdgeWarning, warn
 from proxfast._inputs import _arrays, _scalars
+from proxfast._problem._abilities import require_built
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import OptionArguments
 from proxfast.regression._batch import as_batch
@@ -74,6 +75,7 @@ def fit_batch_cv(
         _scalars.one_of(rule, "rule", ("min", "1se")),
         np.random.default_rng(random_state),
     )
+    require_built(options, search.grid.traits)
     found = solve_batch(X, Y, search, options)
     batch, choices = as_batch(found), found.choices
     assert choices is not None

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._leverage import _curve
+from proxfast._problem._abilities import LOO, holding
 from proxfast._problem._grid import Grid
 from proxfast._problem._options import CommonArguments, OptionArguments
 from proxfast._problem._source import Source
@@ -144,9 +145,9 @@ def cross_validate(
         raise TypeError("cv must be a count, fold labels or a splitter, not None")
     # The source prepares for a ridge, if there is one among them.
     given: OptionArguments = {**options, "l1_ratio": min(plan.l1_ratios)}
-    plan.grid.require_selection(given["l1_ratio"])
-    is_loo = _curve.is_asked_for(cv, X, groups, plan)
-    source = source_for(X, y, given, cv, groups)
+    is_loo = isinstance(cv, str) and cv == "loo"
+    asked = plan.traits + holding({LOO: is_loo, "groups": groups is not None})
+    source = source_for(X, y, given, cv, groups, asked=asked)
     curves = validate(source, plan, _curve.by_leverage if is_loo else None)
     gaps = np.concatenate([curve.gaps.ravel() for curve in curves])
     warn_unconverged(gaps, source.options, "fits, over all folds and alphas,")

@@ -166,8 +166,7 @@ def fit_path(
         Under MCP or SCAD it ends before any alpha at which y is `Path.separated`.
     """
     grid = Grid(alphas, alpha_min_ratio, max_features)
-    source = source_for(X, y, options)
-    grid.require_selection(source.options.l1_ratio)
+    source = source_for(X, y, options, asked=grid.traits)
     source.take_references(grid.is_unpenalised)
 
     def solve(solver: Solver) -> Path:

@@ -1,6 +1,6 @@
 """The one entry to the data, in memory or on Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -9,6 +9,7 @@ from proxfast._batch._search import check_and_search
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
 from proxfast._matrix._schema import Schema
+from proxfast._problem._abilities import DASK, require_built
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._options import PER_ROW, OptionArguments
 from proxfast._problem._source import Source
@@ -22,12 +23,24 @@ def _distributed() -> ModuleType:
 
 
 def source_for(
-    X: Any, y: Any, options: OptionArguments, cv: Any = None, groups: Any = None
+    X: Any,
+    y: Any,
+    options: OptionArguments,
+    cv: Any = None,
+    groups: Any = None,
+    *,
+    asked: Sequence[str] = (),
 ) -> Source:
-    """Return the checked problem. Only a Dask X is fitted where it lies."""
+    """Return the checked problem. Only a Dask X is fitted where it lies.
+
+    `asked` names the traits of the call, beyond those of its options.
+    """
     if is_lazy(X):
+        require_built(options, [*asked, DASK])
         source: Source = _distributed().Chunked(X, y, options, cv, groups)
         return source
+    if asked:
+        require_built(options, asked)
     rows = y, cv, groups, *map(options.get, PER_ROW)
     if any(map(is_lazy, rows)):
         names = "y", "cv", "groups", *PER_ROW

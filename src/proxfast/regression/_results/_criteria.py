@@ -25,6 +25,11 @@ def values(path: "Path", name: str, n: float | None, ebic_gamma: float) -> Array
         what = "multitask" if path.family == "gaussian" else f'family="{path.family}"'
         raise ValueError(f"there is no {name} for {what}; choose alpha with fit_cv")
     if path.degrees_of_freedom is None or path.deviance is None:
+        if path.family == "quantile":  # It has no leave-one-out to count them.
+            raise ValueError(
+                f"{name} needs degrees of freedom, which a quantile's path knows only "
+                "for the lasso; choose alpha with fit_cv"
+            )
         raise ValueError(
             f"{name} needs degrees of freedom, which this path does not know. fit_path "
             "counts a lasso's. With l1_ratio below 1 or feature_groups they depend on "
