@@ -315,12 +315,13 @@ ROWS = {
     "IndAffine sparse": affine(sp.csr_array),
     "NuclearNorm": Row(
         pf.NuclearNorm(0.7), lambda x: 0.7 * svdvals(x).sum(),
-        lambda x: 0.7 * cp.normNuc(x), shape=(3, 4)),
+        lambda x: 0.7 * cp.normNuc(x), shape=(3, 4), complex=True),
     "IndBallNuclear": region(
         pf.IndBallNuclear(1.7), lambda x: svdvals(x).sum() - 1.7,
-        lambda x: cp.normNuc(x) <= 1.7, **MATRIX),
+        lambda x: cp.normNuc(x) <= 1.7, complex=True, **MATRIX),
     "IndBallRank": region(
-        pf.IndBallRank(2), lambda x: svdvals(x)[2], search=best_rank_two, **MATRIX),
+        pf.IndBallRank(2), lambda x: svdvals(x)[2],
+        search=best_rank_two, complex=True, **MATRIX),
     "IndPSD": region(
         pf.IndPSD(), lambda x: max(asymmetry(x), -eigvalsh(x)[0]),
         lambda x: [x == x.T, x >> 0], **SQUARE),
@@ -331,13 +332,13 @@ ROWS = {
         lambda x: [x == x.T, -0.7 * cp.log_det(x)], SMOOTH, **SQUARE),
     "SingularValueLift": Row(
         pf.SingularValueLift(pf.NormLinf(0.7)), lambda x: 0.7 * norm(x, 2),
-        lambda x: 0.7 * cp.sigma_max(x), **MATRIX),
+        lambda x: 0.7 * cp.sigma_max(x), complex=True, **MATRIX),
     "SingularValueLift smooth": Row(
         pf.SingularValueLift(pf.SquaredNormL2(3)), lambda x: 1.5 * norm(x) ** 2,
-        lambda x: 1.5 * cp.sum_squares(x), SMOOTH, **MATRIX),
+        lambda x: 1.5 * cp.sum_squares(x), SMOOTH, complex=True, **MATRIX),
     "SingularValueLift set": region(
         pf.SingularValueLift(pf.IndBallLinf(0.7)), lambda x: norm(x, 2) - 0.7,
-        lambda x: cp.sigma_max(x) <= 0.7, **MATRIX),
+        lambda x: cp.sigma_max(x) <= 0.7, complex=True, **MATRIX),
     "EigenvalueLift": region(
         pf.EigenvalueLift(pf.IndSimplex()),
         lambda x: max(asymmetry(x), -eigvalsh(x)[0], abs(np.trace(x) - 1)),

@@ -59,3 +59,16 @@ class Prox:
 
     def time_prox(self, operator, size):
         self.f.prox(self.v)
+
+
+class NuclearProx:
+    params = ([100, 600], [10, 60])
+    param_names = ("side", "rank")
+
+    def setup(self, side, rank):
+        draw = np.random.default_rng(0).standard_normal
+        self.v = draw((side, rank)) @ draw((rank, side)) + draw((side, side))
+        self.f = pf.NuclearNorm(3 * side**0.5)
+
+    def time_prox(self, side, rank):
+        self.f.prox(self.v)

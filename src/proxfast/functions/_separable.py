@@ -1,6 +1,5 @@
 """Rules that sum functions of disjoint parts of x."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -123,5 +122,4 @@ class AlongAxis(Rule):
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         axis = normalize_axis_index(self.axis, len(shape))
         kernel = kernel_of(self.function, (shape[axis],), dtype, repeated)
-        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-        return SlicesKernel(shape, dtype, kernel, outer, inner)
+        return SlicesKernel(shape, dtype, kernel, axis)

@@ -13,8 +13,13 @@ from proxfast.functions._compiled import (
 from proxfast.functions._entrywise import NegLog
 from proxfast.functions._function import Function, Symmetry
 from proxfast.functions._kernels._kernel import Kernel
-from proxfast.functions._kernels._rules import EigenvalueKernel, SingularValueKernel
+from proxfast.functions._kernels._rules import (
+    ComplexSingularValueKernel,
+    EigenvalueKernel,
+    SingularValueKernel,
+)
 from proxfast.functions._norms import NormL1
+from proxfast.functions._partial_svd import LEAST_SIDE, PartialSvd
 from proxfast.functions._sets import IndNonnegative
 
 
@@ -26,7 +31,6 @@ def forwarded(name: str) -> property:
 class Lift(Rule):
     """A function of a vector, applied to the spectrum of a matrix."""
 
-    _takes_complex = False
     _why_no_prox = "its function must have one, and treat all entries alike"
     _needs: Symmetry
 
@@ -56,7 +60,7 @@ class SingularValueLift(Lift):
 
     Notes
     -----
-    Cost: one SVD, and f.
+    Cost: a partial SVD if f's prox keeps few values, or else a full one, and f.
 
     Examples
     --------
@@ -73,7 +77,11 @@ class SingularValueLift(Lift):
         return self.function.lipschitz() if self.is_convex else None
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
-        return SingularValueKernel(shape, dtype, self._on_spectrum(shape))
+        inner, partial = self._on_spectrum(shape), None
+        if min(shape) >= LEAST_SIDE and "prox" in self._offers:
+            partial = PartialSvd(inner, dtype)
+        kind = ComplexSingularValueKernel if dtype.kind == "c" else SingularValueKernel
+        return kind(shape, dtype, inner, partial)
 
 
 class EigenvalueLift(Lift):
@@ -101,6 +109,7 @@ class EigenvalueLift(Lift):
     """
 
     _needs = Symmetry.PERMUTATIONS
+    _takes_complex = False
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         spectrum = self._on_spectrum(shape)
@@ -123,7 +132,7 @@ class NuclearNorm(SingularValueLift):
 
     Notes
     -----
-    Cost: one SVD.
+    Cost: a partial SVD if the result has low rank, or else a full one.
 
     Examples
     --------
@@ -150,7 +159,7 @@ class IndBallRank(SingularValueLift):
 
     Notes
     -----
-    Cost: one SVD.
+    Cost: a partial SVD if the result has low rank, or else a full one.
 
     Examples
     --------
@@ -175,7 +184,7 @@ class IndBallNuclear(SingularValueLift):
 
     Notes
     -----
-    Cost: one SVD.
+    Cost: a partial SVD if the result has low rank, or else a full one.
 
     Examples
     --------

@@ -12,6 +12,10 @@ cdef int MAX_REFINEMENTS = 60
 
 
 cdef class ZeroKernel(Kernel):
+    def __init__(self, shape, dtype):
+        Kernel.__init__(self, shape, dtype)
+        self.screens_input = True
+
     cdef int value(self, const void* x, double* value) except -1 nogil:
         value[0] = 0
         return 0
@@ -23,7 +27,7 @@ cdef class ZeroKernel(Kernel):
     cdef int prox(
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil:
-        self.copy(v, out)
+        self.met_non_finite = self.ops.scale_and_screen(self.size, 1, v, out) != 0
         return 0 if value == NULL else self.value(out, value)
 
 
@@ -353,6 +357,7 @@ cdef class EnvelopeKernel(RuleKernel):
     def __init__(self, Kernel inner, double smoothing, ConjugateKernel conjugate):
         RuleKernel.__init__(self, inner)
         self.smoothing, self.conjugate = smoothing, conjugate
+        self.screens_input = inner.screens_input
 
     cdef int approach(self, const void* x, double* value) except -1 nogil:
         """Leave the best p in `room`."""
@@ -380,11 +385,13 @@ cdef class EnvelopeKernel(RuleKernel):
         self, const void* v, double step, void* out, double* value
     ) except -1 nogil:
         cdef double distance, share = self.smoothing / (self.smoothing + step)
-        self.inner.prox(v, self.smoothing + step, self.scratch(), value)
+        cdef void* point = self.scratch() if out == v else out
+        self.inner.prox(v, self.smoothing + step, point, value)
+        self.met_non_finite = self.inner.met_non_finite
         if value != NULL:
-            distance = share * self.ops.distance(self.size, v, self.room)
+            distance = share * self.ops.distance(self.size, v, point)
             value[0] += 0.5 * distance / self.smoothing * distance
-        self.ops.momentum(self.size, self.room, -share, v, out)
+        self.ops.momentum(self.size, point, -share, v, out)
         return 0
 
 

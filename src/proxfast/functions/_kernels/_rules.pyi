@@ -1,6 +1,7 @@
 from proxfast._inputs._arrays import Array, DType, Shape
 from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._kernels._kernel import Kernel, OperatorKernel
+from proxfast.functions._partial_svd import PartialSvd
 
 class ZeroKernel(Kernel): ...
 
@@ -53,11 +54,18 @@ class BlocksKernel(SeparableKernel):
 
 class SlicesKernel(SeparableKernel):
     def __init__(
-        self, shape: Shape, dtype: DType, kernel: Kernel, outer: int, inner: int
+        self, shape: Shape, dtype: DType, kernel: Kernel, axis: int
     ) -> None: ...
 
 class SpectralKernel(OperatorKernel):
     def __init__(self, shape: Shape, dtype: DType, inner: Kernel) -> None: ...
 
-class SingularValueKernel(SpectralKernel): ...
+class SingularValueKernel(SpectralKernel):
+    partial: PartialSvd | None
+    factorisations: int
+    def __init__(
+        self, shape: Shape, dtype: DType, inner: Kernel, partial: PartialSvd | None
+    ) -> None: ...
+
+class ComplexSingularValueKernel(SingularValueKernel): ...
 class EigenvalueKernel(SpectralKernel): ...

@@ -112,13 +112,16 @@ cdef class SlicesKernel(SeparableKernel):
     cdef Py_ssize_t outer, inner
     cdef char* tile
 
-    def __init__(
-        self, shape, dtype, Kernel kernel not None, Py_ssize_t outer, Py_ssize_t inner
-    ):
-        SeparableKernel.__init__(self, shape, dtype)
-        self.kernel, self.outer, self.inner = kernel, outer, inner
-        if inner > 1:
-            self.tile = <char*>self.allocate(min(inner, TILE) * kernel.size)
+    def __init__(self, tuple shape, dtype, Kernel kernel not None, Py_ssize_t axis):
+        Kernel.__init__(self, shape, dtype)
+        self.kernel, self.outer, self.inner = kernel, 1, 1
+        for i in range(axis):
+            self.outer *= <Py_ssize_t>shape[i]
+        for i in range(axis + 1, len(shape)):
+            self.inner *= <Py_ssize_t>shape[i]
+        if self.inner > 1:
+            self.tile = <char*>self.allocate(min(self.inner, TILE) * kernel.size)
+        self.screens_input = kernel.screens_input
 
     cdef double each(
         self, Ability ability, const char* x, double amount, char* out, bint with_value
@@ -128,6 +131,7 @@ cdef class SlicesKernel(SeparableKernel):
         cdef Py_ssize_t block, first, count, j, at, unpolled = 0
         cdef char* tile = self.tile
         cdef double total = 0, next_poll = 0
+        self.met_non_finite = False
         for block in range(self.outer):
             for first from 0 <= first < self.inner by TILE:
                 unpolled += length
@@ -138,6 +142,7 @@ cdef class SlicesKernel(SeparableKernel):
                     total += ask(
                         self.kernel, ability, x + at, amount, out + at, with_value
                     )
+                    self.met_non_finite |= self.kernel.met_non_finite
                     continue
                 count = min(TILE, self.inner - first)
                 copy_grid(item, length, count, x + at, step, item, tile, item, span)
@@ -146,6 +151,7 @@ cdef class SlicesKernel(SeparableKernel):
                         self.kernel, ability, tile + j * span, amount, tile + j * span,
                         with_value,
                     )
+                    self.met_non_finite |= self.kernel.met_non_finite
                 if ability != VALUE:
                     copy_grid(
                         item, length, count, tile, item, span, out + at, step, item
