@@ -66,6 +66,16 @@ def test_simplex_ball_l1_and_norm_linf(case):
         assert_allclose(x, v - inside, 0, 1e-12 * abs(v).max())
 
 
+@pytest.mark.parametrize("n", [2, 16, 17, 100, 128, 129])
+def test_short_vectors(n, pattern, rng):
+    v = pattern(rng.standard_normal(n))
+    for total in 1e-6, 1, n / 10, n / 2:
+        inside, atol = ball_l1(v, total), 1e-13 * total
+        assert_allclose(pf.IndSimplex(total).prox(v), simplex(v, total), 0, atol)
+        assert_allclose(pf.IndBallL1(total).prox(v), inside, 0, atol)
+        assert_allclose(pf.NormLinf(total).prox(v), v - inside, 0, 1e-12 * abs(v).max())
+
+
 def test_capped_simplex(case):
     v, scale = case
     v, n = v * scale, len(v)

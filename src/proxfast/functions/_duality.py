@@ -9,7 +9,9 @@ from proxfast.functions._kernels._rules import (
     ConjugateKernel,
     DistanceKernel,
     EnvelopeKernel,
+    RadialEnvelopeKernel,
 )
+from proxfast.functions._norms import NormL2
 
 
 class ProxRule(Rule):
@@ -101,6 +103,9 @@ class MoreauEnvelope(ProxRule):
         inner = self.function._kernel(shape, dtype)
         # A set's gradient is the distance from it, which is no surer than x itself.
         conjugate = None if self.function.is_indicator else ConjugateKernel(inner)
+        if type(self.function) is NormL2 and not self.function._is_customised():
+            lam = self.function.lam
+            return RadialEnvelopeKernel(inner, self.smoothing, conjugate, lam)
         return EnvelopeKernel(inner, self.smoothing, conjugate)
 
 

@@ -190,7 +190,7 @@ class PartialSvd:
         name = "herk" if rest.dtype.kind == "c" else "syrk"
         tall = rest.shape[0] > rest.shape[1]
         negated = get_blas_funcs(name, (rest,))(-1, rest, trans=2 * tall, lower=True)
-        cholesky = get_lapack_funcs("potrf", (rest,))
+        (cholesky,) = get_lapack_funcs(("potrf",), (rest,))
         # A bound with room to spare serves the next calls too.
         for bound in (min((3 * guess + level) / 4, level), level):
             # b²·I − RᴴR has a Cholesky factor only if ‖R‖₂ < b, but for this rounding.

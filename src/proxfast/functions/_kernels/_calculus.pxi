@@ -1,6 +1,6 @@
 # Kernels that make one function out of others, in the precision of the solve.
 
-from libc.math cimport fabs, pow, sqrt
+from libc.math cimport fabs, isfinite, pow, sqrt
 from libc.string cimport memset
 
 from proxfast._linear_maps._maps cimport LinearMap
@@ -393,6 +393,28 @@ cdef class EnvelopeKernel(RuleKernel):
             value[0] += 0.5 * distance / self.smoothing * distance
         self.ops.momentum(self.size, point, -share, v, out)
         return 0
+
+
+cdef class RadialEnvelopeKernel(EnvelopeKernel):
+    """The envelope of lam·‖x‖₂, whose prox only scales v and so saves a pass."""
+
+    cdef double lam
+
+    def __init__(self, Kernel inner, double smoothing, conjugate, double lam):
+        EnvelopeKernel.__init__(self, inner, smoothing, conjugate)
+        self.lam = lam
+
+    cdef int prox(
+        self, const void* v, double step, void* out, double* value
+    ) except -1 nogil:
+        cdef double norm = self.ops.distance(self.size, v, NULL)
+        cdef double share = self.smoothing / (self.smoothing + step)
+        cdef double reach = self.lam * (self.smoothing + step)
+        self.met_non_finite = not isfinite(norm)
+        if norm > reach:
+            share += (1 - share) * ((norm - reach) / norm)
+        self.ops.scale(self.size, 1 if self.met_non_finite else share, v, out)
+        return 0 if value == NULL else self.value(out, value)
 
 
 cdef class DistanceKernel(RuleKernel):

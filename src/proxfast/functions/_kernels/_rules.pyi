@@ -44,6 +44,15 @@ class EnvelopeKernel(RuleKernel):
         self, inner: Kernel, smoothing: float, conjugate: ConjugateKernel | None
     ) -> None: ...
 
+class RadialEnvelopeKernel(EnvelopeKernel):
+    def __init__(
+        self,
+        inner: Kernel,
+        smoothing: float,
+        conjugate: ConjugateKernel | None,
+        lam: float,
+    ) -> None: ...
+
 class DistanceKernel(RuleKernel):
     def __init__(self, inner: Kernel, lam: float) -> None: ...
 

@@ -3,7 +3,6 @@
 # Levels are measured from an entry near them, so that a result is accurate relative to
 # itself, however large v is.
 
-from libc.float cimport DBL_MAX
 from libc.math cimport ceil, copysign, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -15,7 +14,6 @@ from proxfast.functions._kernels._kernel cimport OperatorKernel, SetKernel, clam
 
 cdef enum:
     BLOCK = 128
-    LANES = 16
 
 
 cdef double water_level(
@@ -27,29 +25,33 @@ cdef double water_level(
     `top` is the largest such entry. This is Condat's method (2016), with the bound
     raised once a block so that the filter has no branch. Each Newton step after that
     halves the candidates or their excess, so there are at most about 30 + log₂(n).
-    `kept` has room for n + LANES entries.
     """
     cdef double d, above, before, running = 0, level = -radius
     cdef Py_ssize_t start, i, first, count = 0
-    if n <= BLOCK and absolute and top < radius:
-        # The filter would keep every entry, and without it the loop vectorises.
-        for i in range(n):
-            kept[i] = fabs(v[i]) - top
-        count, level = n, (total(n, kept) - radius) / n
-    else:
-        for start from 0 <= start < n by BLOCK:
-            first = count
+    for start from 0 <= start < n by BLOCK:
+        first = count
+        if absolute and -top > level:  # All would pass, and this loop vectorises.
+            count += min(BLOCK, n - start)
+            for i in range(count - first):
+                kept[first + i] = fabs(v[start + i]) - top
+        else:
             for i in range(start, min(start + BLOCK, n)):
                 d = (fabs(v[i]) if absolute else v[i]) - top
                 kept[count] = d
                 count += d > level
-            if count > first:
-                running += total(count - first, kept + first)
-                level = max(level, (running - radius) / count)
-    # Entries that are below every level fill the last vector, to spare a scalar tail.
-    while count % LANES:
-        kept[count] = max(2 * level, -DBL_MAX)
-        count += 1
+        if count > first:
+            running += total(count - first, kept + first)
+            level = max(level, (running - radius) / count)
+    while count <= BLOCK:
+        # For so few, dropping entries at each step beats a vectorised pass over all.
+        first, count = count, 0
+        for i in range(first):
+            d = kept[i]
+            kept[count] = d
+            count += d >= level
+        level = (total(count, kept) - radius) / count
+        if count == first:
+            return level
     above = count + 1
     while True:
         before, above = above, 0
@@ -74,7 +76,7 @@ cdef class SimplexKernel(SetKernel):
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
         cdef Py_ssize_t i, rank, n = self.size
-        cdef double* work = self.scratch(n + LANES)
+        cdef double* work = self.scratch(n)
         cdef double origin, level, cap = self.cap
         if self.radius == 0:
             memset(out, 0, n * sizeof(double))
@@ -154,8 +156,7 @@ cdef class BallL1Kernel(SetKernel):
         if self.norm > self.radius or by_precision.norm_l1(n, v, NULL) > self.radius:
             top = largest_magnitude(n, v)
             if self.radius > 0:
-                self.scratch(n + LANES)
-                level = water_level(n, v, True, top, self.radius, self.room)
+                level = water_level(n, v, True, top, self.radius, self.scratch(n))
             level = max(level, -top)
         for i in range(n):
             out[i] = copysign(max((fabs(v[i]) - top) - level, 0), v[i]) + 0.0
@@ -171,8 +172,7 @@ cdef class NormLinfKernel(OperatorKernel):
         cdef double top, limit = 0
         if self.norm > t or by_precision.norm_l1(n, v, NULL) > t:
             top = largest_magnitude(n, v)
-            self.scratch(n + LANES)
-            limit = max(top + water_level(n, v, True, top, t, self.room), 0)
+            limit = max(top + water_level(n, v, True, top, t, self.scratch(n)), 0)
         for i in range(n):
             out[i] = clamp(v[i], -limit, limit) + 0.0
         return 0

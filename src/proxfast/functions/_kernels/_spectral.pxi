@@ -153,14 +153,14 @@ cdef class SingularValueKernel(SpectralKernel):
                 found = self.store(values, self.changed)
         if not found:
             self.factorisations += 1
-            if not self.solve_by_gram(v, t, out):
+            if not self.by_gram(v, t, out):
                 SpectralKernel.solve(self, v, t, out)
         if self.has_partial:
             with gil:
                 self.partial.rank = self.kept()
         return 0
 
-    cdef int solve_by_gram(self, const double* v, double t, double* out) except -1 nogil:
+    cdef int by_gram(self, const double* v, double t, double* out) except -1 nogil:
         """Write the prox from the smaller Gram matrix, and return whether it could."""
         cdef int i, kept, n = self.rank, length = max(self.rows, self.columns)
         cdef double floor = GRAM_FLOOR * self.norm
