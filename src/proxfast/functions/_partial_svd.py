@@ -7,10 +7,11 @@ that the rest of the matrix has a norm below b. Without that proof, nothing is r
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import get_blas_funcs
 
 from proxfast._inputs._arrays import Array, DType
 from proxfast._native._simd import euclidean_norm
@@ -190,14 +191,16 @@ class PartialSvd:
         name = "herk" if rest.dtype.kind == "c" else "syrk"
         tall = rest.shape[0] > rest.shape[1]
         negated = get_blas_funcs(name, (rest,))(-1, rest, trans=2 * tall, lower=True)
-        (cholesky,) = get_lapack_funcs(("potrf",), (rest,))
         # A bound with room to spare serves the next calls too.
         for bound in (min((3 * guess + level) / 4, level), level):
             # b²·I − RᴴR has a Cholesky factor only if ‖R‖₂ < b, but for this rounding.
             rounding = 2 * EPS * max(rest.shape) * (size**2 + self.side * bound**2)
             shifted = negated.copy("F")
             shifted[np.diag_indices(self.side)] += bound**2 - rounding
-            if not cholesky(shifted, lower=True, clean=False, overwrite_a=True)[1]:
+            with suppress(np.linalg.LinAlgError):
+                scipy.linalg.cholesky(
+                    shifted, lower=True, overwrite_a=True, check_finite=False
+                )
                 self.anchor = rest, bound
                 return True
         return False
