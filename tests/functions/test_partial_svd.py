@@ -116,6 +116,14 @@ def test_nearby_calls_share_their_work(rng):
     assert (kernel.partial.grams, kernel.factorisations) == (1, 0)
 
 
+def test_a_long_run_of_warm_starts_stays_partial(rng):
+    f, v, drift = FUNCTIONS[0], *(matrix(vectors(rng), HEAD) for _ in range(2))
+    kernel, x = kernel_for(f, v), np.empty_like(v)
+    for i in range(60):
+        kernel.prox_into(v + 1e-5 * i * drift, 1.0, x)
+    assert kernel.factorisations == 0
+
+
 def test_completion_agrees_with_full_factorisations(rng, monkeypatch):
     truth = matrix(vectors(rng), HEAD, 0)
     seen = np.flatnonzero(rng.random(N * N) < 0.8)

@@ -161,7 +161,7 @@ class PartialSvd:
                     rest = deflated(A, U[:, :kept], pulled[:, :kept])
                     if not self._is_below(rest, level, guess, allowed):
                         return None
-                    self.start = V
+                    self.start = orthonormal(V)  # or rounding would pile up
                     return U[:, :kept], self._changed(s[:kept], 0, step), V[:, :kept]
             errors.append(error)
             cost = width * (1 + 16 * width / self.side)
