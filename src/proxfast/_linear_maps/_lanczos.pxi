@@ -14,6 +14,11 @@ import numpy as np
 cdef enum:
     MAX_STEPS = 500
     STEPS_PER_TEST = 8
+    ROUGH_STEPS = 20
+
+# What ROUGH_STEPS can fall short by. An eigenvalue that stands this far above the rest
+# has its share of the start multiplied by a million in that many steps.
+cdef double ROUGH_MARGIN = 1.04
 
 
 cdef void fill_noise(bint single, Py_ssize_t n, void* out) noexcept nogil:
@@ -30,12 +35,15 @@ cdef void fill_noise(bint single, Py_ssize_t n, void* out) noexcept nogil:
             (<double*>out)[i] = value
 
 
-def largest_eigenvalue(LinearMap A not None, bint is_gram):
+def largest_eigenvalue(LinearMap A not None, bint is_gram, bint rough=False):
     """Return the top eigenvalue of A if it is a Gram matrix, and else of AᵀA.
 
     The estimate approaches from below. Its error is about the square of the Ritz
     residual, so iteration stops when that is √eps. The basis is not reorthogonalised:
     lost orthogonality repeats eigenvalues but does not move the largest.
+
+    Where the top of the spectrum is crowded, as for a blur or a gradient, that takes
+    hundreds of steps. A `rough` estimate stops early, and errs upwards instead.
     """
     cdef const VectorOps* ops = A.ops
     cdef Py_ssize_t n = A.columns
@@ -49,6 +57,7 @@ def largest_eigenvalue(LinearMap A not None, bint is_gram):
     cdef int[6 * MAX_STEPS] integer_work
     cdef double alpha, beta = 0, top = 0, next_poll = 0, accuracy = sqrt(ops.eps)
     cdef int steps
+    cdef bint is_last
 
     with nogil:
         fill_noise(ops.single, n, basis)
@@ -69,11 +78,18 @@ def largest_eigenvalue(LinearMap A not None, bint is_gram):
                 break
             diagonal[steps - 1], off_diagonal[steps - 1] = alpha, beta
             top = max(top, alpha)
-            if steps % STEPS_PER_TEST == 0 or steps == n or beta <= accuracy * top:
+            is_last = rough and steps == ROUGH_STEPS
+            if (
+                is_last or steps % STEPS_PER_TEST == 0 or steps == n
+                or beta <= accuracy * top
+            ):
                 top = top_tridiagonal_eigenpair(
                     steps, diagonal, off_diagonal, ritz_vector, work, integer_work
                 )
                 if beta * fabs(ritz_vector[steps - 1]) <= accuracy * top:
+                    break
+                if is_last:
+                    top *= ROUGH_MARGIN
                     break
             ops.scale(n, 1 / beta, image, previous)
             basis, previous = previous, basis

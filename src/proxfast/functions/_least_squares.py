@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from proxfast._inputs import _arrays, _limits, _sparse
+from proxfast._inputs import _arrays, _limits, _scalars, _sparse
 from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, DType, Shape
 from proxfast._linear_maps._maps import DenseMap, GramColumns, LinearMap
 from proxfast.functions._kernels._kernel import Kernel
@@ -43,6 +43,10 @@ class LeastSquaresLoss(MatrixFunction):
         The shape of an x of p entries, such as an image, which X multiplies flattened.
     real : bool, default False
         Keep x real, although X or y is complex.
+    lipschitz : float, optional
+        A known bound on ‖X‖₂², which saves estimating it. By default it is the square
+        of an operator's ``norm_bound``, if it has one. A bound that two products show
+        to be too low, or far too high, is set aside.
 
     Notes
     -----
@@ -66,7 +70,13 @@ class LeastSquaresLoss(MatrixFunction):
     _offers = ("value", "gradient", "prox")
 
     def __init__(
-        self, X: Any, y: ArrayLike, *, shape: Shape | None = None, real: bool = False
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        shape: Shape | None = None,
+        real: bool = False,
+        lipschitz: float | None = None,
     ) -> None:
         X = checked_matrix(X, "X")
         y = response_for(X, _arrays.number_array(y, "y"), "X", "y")
@@ -82,9 +92,14 @@ class LeastSquaresLoss(MatrixFunction):
         self.dtype = _arrays.precision(X.dtype, y.dtype)
         self._y = _arrays.finite_array(y, "y", self.dtype).copy()
         self._keep_matrix(X, "X")
+        if lipschitz is not None:
+            self._squared_bound = _scalars.number(lipschitz, "lipschitz", positive=True)
 
     def lipschitz(self) -> float:
-        """Return ‖X‖₂², the Lipschitz constant of the gradient, by Lanczos, cached."""
+        """Return ‖X‖₂², the Lipschitz constant of the gradient, by Lanczos, cached.
+
+        If both sides of X exceed 3,000, it may be up to 4% more.
+        """
         return self._squared_norm()
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
@@ -149,6 +164,7 @@ class _RealRows:
     def __init__(self, X: Any) -> None:
         self.X, self.shape = X, (2 * X.shape[0], X.shape[1])
         self.dtype = _arrays.real_dtype(_arrays.precision(X.dtype))
+        self.norm_bound = getattr(X, "norm_bound", None)
 
     def matvec(self, x: Array) -> Array:
         image = self.X.matvec(x)

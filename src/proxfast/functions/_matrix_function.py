@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from proxfast._inputs import _arrays, _limits, _sparse
+from proxfast._inputs import _arrays, _limits, _scalars, _sparse
 from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast._linear_maps._differences import Adjoint, Differences
 from proxfast._linear_maps._maps import (
@@ -19,6 +19,7 @@ from proxfast._linear_maps._maps import (
     SparseMap,
     largest_eigenvalue,
 )
+from proxfast._native._simd import euclidean_norm
 from proxfast.functions._compiled import CompiledFunction
 from proxfast.functions._function import Symmetry
 
@@ -28,6 +29,8 @@ T = TypeVar("T")
 GRAM_SIDE_LIMIT = 3000
 # Random products that size up an operator's columns.
 PROBES = 12
+# A bound on a norm is of no use if it is this many times what one probe finds.
+LOOSE = 4
 
 
 def is_operator(X: Any) -> bool:
@@ -71,6 +74,20 @@ def as_real(values: Array, dtype: DType, rows: int) -> Array:
 def has_cheap_gram(X: LinearMap) -> bool:
     """Return whether the smaller Gram matrix of X is worth forming."""
     return isinstance(X, DenseMap) and min(X.rows, X.columns) <= GRAM_SIDE_LIMIT
+
+
+def is_plausible_norm(X: LinearMap, bound: float) -> bool:
+    """Return whether two products find ‖X‖₂ to be neither above nor far below this.
+
+    The methods mend a bound that is a little low as they go. One that is far too high
+    would slow them, and loosen the tests that are relative to it.
+    """
+    probe = np.random.default_rng(0).standard_normal(X.columns).astype(X.dtype)
+    image = X.product(probe)
+    if not 0 < (length := euclidean_norm(image)) < math.inf:
+        return False
+    gain = euclidean_norm(X.product(image / length, transpose=True))
+    return 0.999 * gain <= bound <= LOOSE * gain
 
 
 def column_squares(X: Any) -> Array:
@@ -127,6 +144,8 @@ class MatrixFunction(CompiledFunction):
     dtype: DType
     _symmetry = Symmetry.NONE
     _takes_complex = True
+    # What the user, or else the operator, says that ‖X‖₂² is at most.
+    _squared_bound: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("_cache", "_lock")}
@@ -137,7 +156,10 @@ class MatrixFunction(CompiledFunction):
 
     def _keep_matrix(self, X: Any, name: str) -> None:
         """Hold a `checked_matrix` in the function's precision, uncopied if it is so."""
-        self._X = X
+        self._X, self._squared_bound = X, None
+        if is_operator(X) and (bound := getattr(X, "norm_bound", None)) is not None:
+            bound = _scalars.number(bound, f"{name}.norm_bound")
+            self._squared_bound = bound * bound
         dtype = self.dtype if self._is_complex() else _arrays.real_dtype(self.dtype)
         if sp.issparse(X):
             X = _sparse.sparse_columns(X, name, dtype)
@@ -206,11 +228,15 @@ class MatrixFunction(CompiledFunction):
 
     def _lanczos(self, dtype: DType) -> float:
         X = self._once(self._map, dtype)
+        bound = self._squared_bound
+        if bound is not None and is_plausible_norm(X, math.sqrt(bound)):
+            return bound
         if has_cheap_gram(X):
             X = self._once(self._gram, dtype)
             estimate = largest_eigenvalue(X, is_gram=True)
         else:
-            estimate = largest_eigenvalue(X, is_gram=False)
+            rough = min(X.rows, X.columns) > GRAM_SIDE_LIMIT
+            estimate = largest_eigenvalue(X, is_gram=False, rough=rough)
         if not math.isfinite(estimate):
             raise ValueError(f"products with X are not finite in {dtype}")
         return estimate

@@ -58,7 +58,7 @@ cdef class Admm(Balanced):
         cdef double x_norm = ops.distance(n, self.x, NULL)
         cdef double u_norm = ops.distance(n, self.u, NULL)
         cdef double factor
-        self.judge(split, x_norm, moved, u_norm)
+        self.judge(self.step, split, x_norm, moved, u_norm)
         if self.is_time_to_adapt():
             if self.primal_scale:  # Make the residuals meet (Wohlberg, 2017).
                 factor = (moved and moved / u_norm) / (split and split / x_norm)

@@ -30,7 +30,7 @@ cdef class Balanced(State):
         self.marked_x = self.copy_of(x0)
 
     cdef void judge(
-        self, double split, double x_norm, double moved, double pull
+        self, double step, double split, double x_norm, double moved, double pull
     ) noexcept nogil:
         """Set `residual` from four lengths.
 
@@ -39,7 +39,7 @@ cdef class Balanced(State):
         """
         cdef double length, dual_length, share = self.share, stretch = 1
         if self.natural:
-            stretch = self.step / self.natural
+            stretch = step / self.natural
         elif self.n_iter < SEARCH:
             share = 0
         if self.origin_is_optimal and self.n_iter == 0:
@@ -55,7 +55,7 @@ cdef class Balanced(State):
         x_norm *= self.trust
         dual_length = max(pull, self.least, share * x_norm * min(1, stretch))
         # The gradient at the origin may be far steeper than any near x.
-        dual_length = max(dual_length, min(self.dual_scale * self.step, x_norm))
+        dual_length = max(dual_length, min(self.dual_scale * step, x_norm))
         cdef double primal = ratio(split, length), dual = ratio(moved, dual_length)
         if is_still and self.is_too_short(dual_length):
             dual = 1

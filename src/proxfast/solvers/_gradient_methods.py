@@ -31,6 +31,8 @@ def ista(
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) by proximal gradient descent.
 
@@ -49,13 +51,20 @@ def ista(
     tol : float, optional
         Stop when the gradient mapping is at most tol·‖∇f(0)‖, and a test of each entry
         against its own curvature confirms it. The default is 1e-10, or 1e-6 in
-        float32. Zero runs exactly `max_iter` iterations.
+        float32. For 4,096 entries or more under total variation, or in `primal_dual`,
+        it is 1e-5, and the objective must have settled too. Zero runs exactly
+        `max_iter` iterations.
     max_iter : int, default 500000
         Reaching it short of `tol` gives a `ConvergenceWarning`.
     history : bool, default False
         Whether to record the objective after each iteration.
     callback : callable, optional
         Called with a copy of x after each iteration. Returning True stops the solve.
+    progress : bool, optional
+        Whether to show a bar with the residual. By default it appears after two
+        seconds, in a terminal or a notebook.
+    max_time : float, optional
+        The seconds after which to stop, with a `ConvergenceWarning`.
 
     Returns
     -------
@@ -68,9 +77,12 @@ def ista(
     """
     require_abilities("ista", f=(f, "gradient"), g=(g, "prox"))
     x = common_point(x0, "x0", f=f, g=g)
-    driver = Driver("ista", x.dtype, tol, max_iter, history, callback)
+    problem = Problem(f, g)
+    driver = Driver(
+        "ista", problem, x, tol, max_iter, history, callback, progress, max_time
+    )
     start = partial(_state, step=step, accelerate=False, restart=False)
-    return driver.run(start, Problem(f, g), x, textbook=step is not None)
+    return driver.run(start, textbook=step is not None)
 
 
 def fista(
@@ -84,6 +96,8 @@ def fista(
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) by accelerated proximal gradient descent.
 
@@ -99,7 +113,7 @@ def fista(
         As in `ista`.
     restart : bool, default True
         Drop the momentum whenever ⟨z − x⁺, x⁺ − x⟩ > 0 (O'Donoghue and Candès, 2015).
-    step, tol, max_iter, history, callback
+    step, tol, max_iter, history, callback, progress, max_time
         As in `ista`.
 
     Returns
@@ -115,9 +129,12 @@ def fista(
     """
     require_abilities("fista", f=(f, "gradient"), g=(g, "prox"))
     x = common_point(x0, "x0", f=f, g=g)
-    driver = Driver("fista", x.dtype, tol, max_iter, history, callback)
+    problem = Problem(f, g)
+    driver = Driver(
+        "fista", problem, x, tol, max_iter, history, callback, progress, max_time
+    )
     start = partial(_state, step=step, accelerate=True, restart=restart)
-    return driver.run(start, Problem(f, g), x, textbook=step is not None or not restart)
+    return driver.run(start, textbook=step is not None or not restart)
 
 
 def _state(

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function, require_function
 from proxfast.functions._kernels._kernel import Kernel
@@ -24,6 +25,11 @@ class Problem(NamedTuple):
     def composed(self) -> Precompose | None:
         """The third term, if its K is a matrix and not the identity."""
         return self.h if self.h is not None and self.h._scale is None else None
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether every term is."""
+        return all(term is None or term.is_convex for term in (self.f, self.g, self.h))
 
     @property
     def terms_of_x(self) -> list[Function]:
@@ -134,3 +140,13 @@ def prox(kernel: Kernel, v: Array, step: float) -> Array:
     out = np.empty_like(v)
     kernel.prox_into(v, step, out)
     return out
+
+
+def product(K: LinearMap, v: Array, taker: Kernel, transpose: bool = False) -> Array:
+    """Return K·v or Kᵀ·v in the shape that a kernel takes."""
+    if not v.any():  # Most probes of a problem's scale are of the origin.
+        return np.zeros(taker.shape, v.dtype)
+    columns = (
+        v.reshape(-1).view(K.dtype).reshape(K.rows if transpose else K.columns, -1)
+    )
+    return K.product(columns, transpose).reshape(-1).view(v.dtype).reshape(taker.shape)

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from proxfast._runtime._interrupt cimport poll_signals
+from proxfast._runtime._interrupt cimport is_due
 
 import numpy as np
 
@@ -83,15 +83,16 @@ cdef class State:
     def advance(self, Py_ssize_t count, double tol, bint record):
         """Iterate `count` times, or until a positive `tol` is met or x diverges.
 
+        It also pauses after 50 ms, for the caller to hear Ctrl-C and see the time.
         If `record`, return the objective after each iteration.
         """
         cdef cnp.ndarray objectives = np.empty(count if record else 0)
         cdef double* objective = <double*>cnp.PyArray_DATA(objectives)
-        cdef double g_value, next_poll = 0
+        cdef double g_value, pause = 0
         cdef Py_ssize_t done = 0
         with nogil:
+            is_due(&pause)
             while done < count:
-                poll_signals(&next_poll)
                 self.iterate(&g_value if record else NULL)
                 if self.n_iter == 0:
                     self.first_residual = max(1, self.residual)
@@ -102,6 +103,6 @@ cdef class State:
                 if record:
                     objective[done] = self.other_terms() + g_value
                 done += 1
-                if tol > 0 and self.residual <= tol:
+                if tol > 0 and self.residual <= tol or is_due(&pause):
                     break
         return objectives[:done]

@@ -29,7 +29,7 @@ cdef class Balanced(State):
     cdef void* marked_multiplier
 
     cdef void judge(
-        self, double split, double x_norm, double moved, double pull
+        self, double step, double split, double x_norm, double moved, double pull
     ) noexcept nogil
     cdef bint is_time_to_adapt(self) noexcept nogil
     cdef double travel_ratio(

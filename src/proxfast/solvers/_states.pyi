@@ -81,6 +81,7 @@ class PrimalDual(Balanced):
         step: float,
         lipschitz: float | None,
         smooth: bool,
+        accelerate: bool,
         scales: Scales,
         tol: float,
         adapt: bool,

@@ -7,10 +7,8 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._linear_maps._maps import LinearMap
 from proxfast.functions._composition import Precompose
 from proxfast.functions._function import Function
-from proxfast.functions._kernels._kernel import Kernel
 from proxfast.functions._matrix_function import checked_matrix
 from proxfast.functions._quadratic import Zero
 from proxfast.solvers._driver import DEFAULT_MAX_ITER, Callback, Driver, Result
@@ -20,6 +18,7 @@ from proxfast.solvers._problem import (
     descend,
     gradient,
     lipschitz_of,
+    product,
     prox,
     require_abilities,
 )
@@ -41,6 +40,8 @@ def davis_yin(
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) + h(x) by three-operator splitting.
 
@@ -58,9 +59,9 @@ def davis_yin(
     x0 : array_like, optional
         As in `ista`.
     step : float, optional
-        A fixed step, which must be below 2/L. By default it is chosen and adapted, up
-        to 1/L or by backtracking.
-    tol, max_iter, history, callback
+        A fixed step, which must be below 2/L. By default it is chosen and adapted,
+        and beyond 1/L the gradient is taken near a running average of x.
+    tol, max_iter, history, callback, progress, max_time
         As in `primal_dual`.
 
     Returns
@@ -77,10 +78,12 @@ def davis_yin(
     """
     require_abilities("davis_yin", f=(f, "gradient"), g=(g, "prox"), h=(h, "prox"))
     x = common_point(x0, "x0", f=f, g=g, h=h)
-    driver = Driver("davis_yin", x.dtype, tol, max_iter, history, callback)
     problem = Problem(f, g, Precompose(h, 1.0))
+    driver = Driver(
+        "davis_yin", problem, x, tol, max_iter, history, callback, progress, max_time
+    )
     start = partial(_state, step=step, tol=driver.tol)
-    return driver.run(start, problem, x, textbook=step is not None)
+    return driver.run(start, textbook=step is not None)
 
 
 def primal_dual(
@@ -90,11 +93,14 @@ def primal_dual(
     K: object,
     x0: ArrayLike | None = None,
     *,
+    norm_K: float | None = None,
     step: float | None = None,
     tol: float | None = None,
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) + h(Kx) by primal–dual splitting.
 
@@ -119,13 +125,16 @@ def primal_dual(
         It multiplies the first axis of x, or all of x flattened if that has n entries.
     x0 : array_like, optional
         The start, zeros by default.
+    norm_K : float, optional
+        A known bound on ‖K‖₂, which saves estimating it. By default it is the
+        operator's ``norm_bound``, if it has one. A wrong bound is corrected.
     step : float, optional
-        A fixed step, which must be below 2/L. By default it is chosen and adapted, up
-        to 1/L or by backtracking.
+        A fixed step, which must be below 2/L. By default it is chosen and adapted,
+        and beyond 1/L the gradient is taken near a running average of x.
     tol : float, optional
         Stop when Kx is within tol·‖K‖·‖x‖ of the proximal point of h, and the three
         subgradients cancel to `tol` of their size. The default is `ista`'s.
-    max_iter, history, callback
+    max_iter, history, callback, progress, max_time
         As in `ista`.
 
     Returns
@@ -143,10 +152,16 @@ def primal_dual(
     f, g = Zero() if f is None else f, Zero() if g is None else g
     require_abilities("primal_dual", f=(f, "gradient"), g=(g, "prox"), h=(h, "prox"))
     composed = Precompose._named(h, checked_matrix(K, "K"), "K")
+    if norm_K is not None:
+        norm_K = _scalars.number(norm_K, "norm_K", positive=True)
+        composed._squared_bound = norm_K * norm_K
     x = common_point(x0, "x0", f=f, g=g, h=composed)
-    driver = Driver("primal_dual", x.dtype, tol, max_iter, history, callback)
+    problem = Problem(f, g, composed)
+    driver = Driver(
+        "primal_dual", problem, x, tol, max_iter, history, callback, progress, max_time
+    )
     start = partial(_state, step=step, tol=driver.tol)
-    return driver.run(start, Problem(f, g, composed), x, textbook=step is not None)
+    return driver.run(start, textbook=step is not None)
 
 
 def _state(problem: Problem, x: Array, step: float | None, tol: float) -> PrimalDual:
@@ -164,9 +179,9 @@ def _state(problem: Problem, x: Array, step: float | None, tol: float) -> Primal
         """Return the prox of h(Kx), as it would be if K·Kᵀ were norm²·I."""
         if K is None:
             return prox(h_kernel, v, step)
-        image = _product(K, v, h_kernel)
+        image = product(K, v, h_kernel)
         move = np.asarray(prox(h_kernel, image, step * norm**2) - image)
-        return np.asarray(v + _product(K, move, g_kernel, True) / norm**2)
+        return np.asarray(v + product(K, move, g_kernel, True) / norm**2)
 
     moves = partial(descend, f_kernel), partial(prox, g_kernel), descend_h
     lipschitz = lipschitz_of(f)
@@ -190,15 +205,8 @@ def _state(problem: Problem, x: Array, step: float | None, tol: float) -> Primal
         step,
         lipschitz,
         smooth,
+        problem.is_convex,
         scales,
         tol,
         adapt,
     )
-
-
-def _product(K: LinearMap, v: Array, taker: Kernel, transpose: bool = False) -> Array:
-    """Return K·v or Kᵀ·v in the shape that a kernel takes."""
-    columns = (
-        v.reshape(-1).view(K.dtype).reshape(K.rows if transpose else K.columns, -1)
-    )
-    return K.product(columns, transpose).reshape(-1).view(v.dtype).reshape(taker.shape)

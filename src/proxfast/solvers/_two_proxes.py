@@ -32,6 +32,8 @@ def admm(
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) by the alternating direction method of multipliers.
 
@@ -53,7 +55,7 @@ def admm(
     tol : float, optional
         Stop when the primal residual ‖x − z‖ and the dual residual rho·‖Δz‖, each
         relative to the problem's scale, are at most `tol`. The default is `ista`'s.
-    max_iter, history, callback
+    max_iter, history, callback, progress, max_time
         As in `ista`.
 
     Returns
@@ -63,12 +65,13 @@ def admm(
     """
     require_abilities("admm", f=(f, "prox"), g=(g, "prox"))
     z = common_point(x0, "x0", f=f, g=g)
-    driver = Driver("admm", z.dtype, tol, max_iter, history, callback)
+    problem = Problem(f, g, uses_prox_of_f=True)
+    driver = Driver(
+        "admm", problem, z, tol, max_iter, history, callback, progress, max_time
+    )
     step = None if rho is None else 1 / _scalars.number(rho, "rho", positive=True)
     start = partial(_state, given_step=step, tol=driver.tol, starts_with_g=False)
-    return driver.run(
-        start, Problem(f, g, uses_prox_of_f=True), z, textbook=step is not None
-    )
+    return driver.run(start, textbook=step is not None)
 
 
 def douglas_rachford(
@@ -81,6 +84,8 @@ def douglas_rachford(
     max_iter: int = DEFAULT_MAX_ITER,
     history: bool = False,
     callback: Callback | None = None,
+    progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Result:
     """Minimise f(x) + g(x) by Douglas–Rachford splitting.
 
@@ -99,7 +104,7 @@ def douglas_rachford(
         As in `ista`.
     step : float, optional
         A fixed step. By default it is chosen, and adapted.
-    tol, max_iter, history, callback
+    tol, max_iter, history, callback, progress, max_time
         As in `admm`.
 
     Returns
@@ -115,12 +120,23 @@ def douglas_rachford(
     """
     require_abilities("douglas_rachford", f=(f, "prox"), g=(g, "prox"))
     z = common_point(x0, "x0", f=f, g=g)
-    driver = Driver("douglas_rachford", z.dtype, tol, max_iter, history, callback)
+    problem = Problem(f, g, uses_prox_of_f=True)
+    driver = Driver(
+        "douglas_rachford",
+        problem,
+        z,
+        tol,
+        max_iter,
+        history,
+        callback,
+        progress,
+        max_time,
+    )
     if step is not None:
         step = _scalars.number(step, "step", positive=True)
     given = step is not None
     start = partial(_state, given_step=step, tol=driver.tol, starts_with_g=given)
-    return driver.run(start, Problem(f, g, uses_prox_of_f=True), z, textbook=given)
+    return driver.run(start, textbook=given)
 
 
 def _state(

@@ -1,0 +1,70 @@
+"""The default tolerance, and what more is asked of a solve where it is a loose one.
+
+Under total variation the residual of an image falls only as a power of the number of
+iterations. Ten digits would take hours, and change no pixel that the noise has not.
+"""
+
+import math
+
+from proxfast._inputs import _arrays
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
+from proxfast.functions._compiled import Rule
+from proxfast.functions._variation import TotalVariation2D
+from proxfast.solvers._problem import Problem
+from proxfast.solvers._stage import Stage
+
+DEFAULT_TOL = {FLOAT64: 1e-10, FLOAT32: 1e-6}
+IMAGE_SIZE, IMAGE_TOL = 64 * 64, 1e-5
+# The share of itself by which a settled objective has moved, over the last quarter of
+# the iterations. If its error falls as 1/k², about that much is left.
+SETTLED = 1e-4
+FIRST_MARK = 10
+
+
+class Settling:
+    """Watches the objective, since a loose residual alone proves too little.
+
+    The residual is relative to x and to ∇f(0), which a bright background can make up.
+    """
+
+    def __init__(self, tight_tol: float) -> None:
+        self.tight_tol, self.next_mark = tight_tol, FIRST_MARK
+        self.marks: list[tuple[int, float]] = []
+
+    def mark(self, n_iter: int, objective: float) -> None:
+        """Note the objective, and when to do so next."""
+        self.marks.append((n_iter, objective))
+        self.next_mark = n_iter + max(FIRST_MARK, n_iter // 5)
+
+    def excess(self, n_iter: int, stage: Stage) -> float:
+        """Return the objective's move over what is allowed, so at most 1 if settled.
+
+        The usual tolerance does instead, as it must where the objective vanishes or
+        has no value.
+        """
+        excess = stage.state.residual / self.tight_tol
+        old = sum(4 * then <= 3 * n_iter for then, _ in self.marks)
+        if old and 0 < abs(now := stage.state.objective()) < math.inf:
+            moves = [abs(value - now) for _, value in self.marks[old - 1 :]]
+            if math.isfinite(sum(moves)):
+                excess = min(excess, max(moves) / (SETTLED * abs(now)))
+        return excess
+
+
+def default_tol(problem: Problem, x: Array) -> tuple[float, Settling | None]:
+    """Return the tolerance, with a watch on the objective if it is the loose one."""
+    tol = DEFAULT_TOL[_arrays.real_dtype(x.dtype)]
+    if x.size >= IMAGE_SIZE and (
+        problem.composed is not None or any(map(_has_variation, problem.terms_of_x))
+    ):
+        return IMAGE_TOL, Settling(tol)
+    return tol, None
+
+
+def _has_variation(function: object) -> bool:
+    """Return whether this is the total variation of an image, or is built on one."""
+    if isinstance(function, TotalVariation2D):
+        return True
+    if isinstance(function, tuple | list):
+        return any(map(_has_variation, function))
+    return isinstance(function, Rule) and _has_variation(list(vars(function).values()))
