@@ -1,4 +1,4 @@
-"""Reconstruct an image from a third of its Fourier coefficients, as MRI does.
+"""Reconstruct an image from 29% of its Fourier coefficients, as MRI does.
 
     minimise  ½‖RFx − y‖² + lam·‖Wx‖₁
 

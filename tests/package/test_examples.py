@@ -21,6 +21,17 @@ def check_total_variation(run):
     assert rms(run.denoised_image - run.image) < 0.06
 
 
+def check_deblurring(run):
+    assert run.result.converged
+    before = rms(run.blurred - run.photograph.ravel())
+    assert rms(run.result.x - run.photograph) < 0.9 * before
+
+
+def check_wavelet_mri(run):
+    assert run.result.converged
+    assert rms(run.result.x - run.image) < 0.6 * rms(run.zero_filled - run.image)
+
+
 def check_compressed_sensing(run):
     assert run.result.converged
     assert rms(run.result.x - run.signal) < 1e-6 * rms(run.signal)
