@@ -187,15 +187,14 @@ class PartialSvd:
             earlier, bound = self.anchor
             if bound < level and bound + frobenius(rest - earlier) <= level:
                 return True
-        self.grams += 1
-        name = "herk" if rest.dtype.kind == "c" else "syrk"
+        gram = get_blas_funcs("herk" if rest.dtype.kind == "c" else "syrk", (rest,))
         tall = rest.shape[0] > rest.shape[1]
-        negated = get_blas_funcs(name, (rest,))(-1, rest, trans=2 * tall, lower=True)
         # A bound with room to spare serves the next calls too.
         for bound in (min((3 * guess + level) / 4, level), level):
+            self.grams += 1
             # b²·I − RᴴR has a Cholesky factor only if ‖R‖₂ < b, but for this rounding.
             rounding = 2 * EPS * max(rest.shape) * (size**2 + self.side * bound**2)
-            shifted = negated.copy("F")
+            shifted = gram(-1, rest, trans=2 * tall, lower=True)
             shifted[np.diag_indices(self.side)] += bound**2 - rounding
             with suppress(np.linalg.LinAlgError):
                 scipy.linalg.cholesky(
