@@ -3,7 +3,7 @@
 All take the same SciPy blur of a photograph. proxfast runs at its defaults, start-up
 and stopping test included. pyproximal is told the norms, and is stopped for free on
 reaching each objective of ours, or at the cap. Its primal-dual method runs with equal
-steps, and with the primal step that did best here among 1, 3, 10 and 30.
+steps, and with the primal step that did best here among 3, 10 and 30.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import proxfast as pf
 
-BLUR, NOISE, LAM, TUNED_STEP, FOREVER = 2.0, 0.01, 1e-3, 10.0, 10**6
+BLUR, NOISE, LAM, TUNED_STEP, FOREVER = 2.0, 0.01, 1e-3, 3.0, 10**6
 
 
 def problem(side):
