@@ -63,6 +63,7 @@ from proxfast.functions._structured import (
     GroupNormL2,
     SparseGroupNorm,
 )
+from proxfast.functions._trend import TrendFilter
 from proxfast.functions._variation import FusedLasso, TotalVariation1D, TotalVariation2D
 from proxfast.inference._debiased import fit_debiased
 from proxfast.inference._results import Debiased, Stability
@@ -153,6 +154,7 @@ __all__ = [
     "TotalVariation1D",
     "TotalVariation2D",
     "Translate",
+    "TrendFilter",
     "Zero",
     "admm",
     "davis_yin",

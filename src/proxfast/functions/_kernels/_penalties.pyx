@@ -3,4 +3,5 @@
 include "_norms.pxi"
 include "_entrywise.pxi"
 include "_nonconvex.pxi"
+include "_trend.pxi"
 include "_variation.pxi"
