@@ -249,6 +249,9 @@ ROWS = {
     "TotalVariation1D weighted": Row(
         pf.TotalVariation1D(0.7, W[:5]), lambda x: 0.7 * l1(W[:5] * np.diff(x)),
         lambda x: 0.7 * W[:5] @ cp.abs(cp.diff(x))),
+    **{f"TrendFilter of order {k}": Row(
+        pf.TrendFilter(0.2, k), lambda x, k=k: 0.2 * l1(np.diff(x, k + 1)),
+        lambda x, k=k: 0.2 * cp.norm1(cp.diff(x, k + 1))) for k in range(4)},
     "FusedLasso": Row(
         pf.FusedLasso(0.3, 0.7), lambda x: 0.3 * l1(x) + 0.7 * l1(np.diff(x)),
         lambda x: 0.3 * cp.norm1(x) + 0.7 * cp.tv(x)),

@@ -72,3 +72,28 @@ class NuclearProx:
 
     def time_prox(self, side, rank):
         self.f.prox(self.v)
+
+
+class Trend:
+    params = ([1, 2, 3], [1000, 100_000])
+    param_names = ("order", "size")
+
+    def setup(self, order, size):
+        noise = np.random.default_rng(0).standard_normal(size)
+        self.v = np.sin(np.linspace(0, 12, size)) + 0.3 * noise
+        self.f = pf.TrendFilter(0.1 * (size / 100) ** (order + 0.5), order)
+
+    def time_prox(self, order, size):
+        self.f.prox(self.v)
+
+
+class Differences:
+    params = (["float64", "float32"],)
+    param_names = ("dtype",)
+
+    def setup(self, dtype):
+        self.image = np.random.default_rng(0).standard_normal((512, 512), dtype)
+        self.D = pf.Differences(self.image.shape)
+
+    def time_there_and_back(self, dtype):
+        self.D.T @ (self.D @ self.image)

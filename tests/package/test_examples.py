@@ -32,6 +32,11 @@ def check_wavelet_mri(run):
     assert rms(run.result.x - run.image) < 0.6 * rms(run.zero_filled - run.image)
 
 
+def check_trend_filtering(run):
+    assert rms(run.linear - run.ramps) < 0.03
+    assert rms(run.cubic - run.chirp) < 0.06
+
+
 def check_compressed_sensing(run):
     assert run.result.converged
     assert rms(run.result.x - run.signal) < 1e-6 * rms(run.signal)

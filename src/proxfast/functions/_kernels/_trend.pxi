@@ -2,16 +2,16 @@
 #
 # Its conditions are x + Dᵀu = v and |u| ≤ t, with u = t·sign(z) wherever z = Dx is not
 # zero. Between knots L points apart D has condition Lᵐ, so no factorisation that holds
-# its stencil is accurate. Here D is never applied: z is a variable, and x its m-fold
-# running sum.
+# its stencil is accurate. Here z is a variable, x is its m-fold running sum, and
+# each solve is for a correction to x and u.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._native._simd cimport by_precision
 from proxfast._runtime._interrupt cimport poll_signals
-from proxfast.functions._kernels._kernel cimport OperatorKernel
+from proxfast.functions._kernels._kernel cimport OperatorKernel, clamp
 
 
 cdef enum:
@@ -41,8 +41,8 @@ ctypedef fused Piece:
 
 
 # The equations x + Dᵀ(u + du) = v and Dx = z = offset + compliance·du. Entry i of z
-# is the difference that ends at xᵢ. The first m reach into zeros before x, and are
-# free.
+# is the difference that ends at xᵢ. The first m are zero: they continue the
+# first piece back to a state before x, which is free.
 cdef struct Smoothing:
     Py_ssize_t n
     double* v
@@ -65,16 +65,20 @@ cdef void smooth_pieces(Piece* _kind, const Smoothing* system) noexcept nogil:
     """
     cdef Py_ssize_t i, j, k, m = sizeof(Piece) // sizeof(double), last = m - 1
     cdef double[MOST_DIFFERENCES][MOST_DIFFERENCES] rows
-    cdef double[MOST_DIFFERENCES] weight, pull, state
-    cdef double pivot, merged, upper, lower, above, give, du
+    cdef double[MOST_DIFFERENCES] weight, pull, state, later
+    cdef double pivot, merged, upper, lower, above, give, du, push
     cdef double* gains
     for j in range(m):
-        weight[j] = pull[j] = state[j] = 0
+        weight[j] = pull[j] = later[j] = 0
         for k in range(m):
             rows[j][k] = j == k
     for i in range(system.n - 1, -1, -1):
+        # Dᵀu, one difference at a time: those of close numbers are exact.
+        push = system.u[i]
+        for j in range(m):
+            push, later[j] = push - later[j], push
         weight[0] += 1
-        pull[0] += system.v[i]
+        pull[0] += system.v[i] - push
         for j in range(last):
             pivot = 1 + rows[j + 1][j]
             merged = weight[j] + weight[j + 1] * pivot * pivot
@@ -91,12 +95,16 @@ cdef void smooth_pieces(Piece* _kind, const Smoothing* system) noexcept nogil:
             for k in range(j + 2, m):
                 rows[k][j + 1] += rows[k][j]
         give = 1 / (1 + system.compliance[i] * weight[last])
-        du = give * (pull[last] - system.u[i] - weight[last] * system.offset[i])
+        du = give * (pull[last] - weight[last] * system.offset[i])
         weight[last] *= give
-        pull[last] = system.u[i] + du
+        pull[last] = du
         system.du[i], gains = du, system.gains + i * m
         for k in range(m):
             gains[k] = weight[last] * rows[last][k]
+    for j in range(m):
+        state[j] = pull[j] / weight[j]
+        for k in range(j):
+            state[j] -= rows[j][k] * state[k]
     for i in range(system.n):
         du, gains = system.du[i], system.gains + i * m
         for k in range(last, -1, -1):
@@ -126,7 +134,7 @@ cdef class TrendKernel(OperatorKernel):
     cdef Py_ssize_t m
     cdef Smoothing system
     cdef Side[2] sides
-    cdef double* base  # z at the iterate. The system holds its residual, and finds a move
+    cdef double* base  # z at the iterate, whose residual is the system's v
     cdef double* signs  # of z at the knots, and zero between them
     cdef double t, objective, next_poll
     cdef bint is_warm
@@ -155,8 +163,6 @@ cdef class TrendKernel(OperatorKernel):
             self.size, self.zeros(), self.zeros(), self.zeros(), self.zeros(),
             self.zeros(), self.zeros(), self.zeros(self.m),
         )
-        for i in range(self.m):
-            self.system.compliance[i] = FREE
         for i in range(2):
             self.sides[i] = Side(self.zeros(), self.zeros(), self.zeros(), self.zeros())
         self.base, self.signs = self.zeros(), self.zeros()
@@ -173,15 +179,28 @@ cdef class TrendKernel(OperatorKernel):
             smooth_pieces(<Cubic*>NULL, &self.system)
         return 0
 
-    cdef int fit_knots(self, const double* signs) except -1 nogil:
-        """Solve with knots of these signs, or with none."""
+    cdef int fit_knots(self) except -1 nogil:
+        """Solve with the knots in `signs`, from the last solve's u."""
+        cdef Smoothing system = self.system
         cdef Py_ssize_t i
-        cdef double sign
-        for i in range(self.m, self.size):
-            sign = 0 if signs == NULL else signs[i]
-            self.system.u[i], self.system.offset[i] = self.t * sign, -self.base[i]
-            self.system.compliance[i] = FREE * fabs(sign)
+        cdef double sign, t = self.t
+        for i in range(self.m, system.n):
+            sign = self.signs[i]
+            system.u[i] = t * sign if sign else clamp(system.u[i] + system.du[i], -t, t)
+            system.offset[i], system.compliance[i] = -self.base[i], FREE * fabs(sign)
         return self.smooth()
+
+    cdef double fit_polynomial(self) except -1 nogil:
+        """Solve with no knots, and return the least t at which that is the prox."""
+        cdef Smoothing system = self.system
+        cdef Py_ssize_t i
+        cdef double largest = 0
+        for i in range(system.n):
+            self.base[i] = system.u[i] = system.offset[i] = system.compliance[i] = 0
+        self.smooth()
+        for i in range(self.m, system.n):
+            largest = max(largest, fabs(system.du[i]))
+        return largest
 
     cdef void move(self, double length) noexcept nogil:
         """Take the iterate part of the way to the last solve, which stays as it is.
@@ -216,27 +235,41 @@ cdef class TrendKernel(OperatorKernel):
             unpaired + excess * (variation - unpaired) + (excess * moved) ** 2 / 2
         ) / self.objective
 
+    cdef bint is_solved(self) noexcept nogil:
+        """Return whether the gap is closed, by a move too short to bring rounding."""
+        cdef double gap = self.relative_gap()
+        cdef double move = by_precision.distance(self.size, self.system.x, NULL)
+        return gap + move * move / self.objective <= TREND_GAP
+
+    cdef void correct_knots(self) noexcept nogil:
+        """Drop knots of the wrong sign, and add one where u has left its box."""
+        cdef double* u = self.system.u
+        cdef double* du = self.system.du
+        cdef Py_ssize_t peak, i = self.m
+        cdef double sign
+        while i < self.size:
+            peak, i = i, i + 1
+            if self.signs[peak] * du[peak] < 0:
+                self.signs[peak] = 0
+            elif fabs(u[peak] + du[peak]) > self.t:
+                sign = copysign(1, u[peak] + du[peak])
+                while i < self.size and sign * (u[i] + du[i]) > self.t:
+                    if sign * (u[i] + du[i]) > sign * (u[peak] + du[peak]):
+                        peak = i
+                    i += 1
+                self.signs[peak] = sign
+
     cdef bint settle_knots(self) except -1 nogil:
-        """Correct the guess at the knots, and return whether that gave the solution."""
-        cdef Smoothing system = self.system
-        cdef Py_ssize_t i, _round, peak
-        cdef double* signs = self.signs
-        cdef double* du = system.du
+        """Improve the guess at the knots, and return whether that gave the solution."""
+        cdef Py_ssize_t _round
         for _round in range(KNOT_ROUNDS):
-            self.fit_knots(signs)
-            if self.relative_gap() <= TREND_GAP:
-                return True
-            i = self.m
-            while i < system.n:
-                # A stretch of u outside the box gets one knot, where it is furthest.
-                peak, i = i, i + 1
-                if signs[peak] * du[peak] < 0:
-                    signs[peak] = 0
-                elif fabs(du[peak]) > self.t:
-                    while i < system.n and copysign(1, du[peak]) * du[i] > self.t:
-                        peak = i if fabs(du[i]) > fabs(du[peak]) else peak
-                        i += 1
-                    signs[peak] = copysign(1, du[peak])
+            self.fit_knots()
+            if self.relative_gap() <= sqrt(TREND_GAP):  # worth refining
+                self.move(1)
+                self.fit_knots()
+                if self.is_solved():
+                    return True
+            self.correct_knots()
         return False
 
     cdef double newton_step(self) except -1 nogil:
@@ -248,7 +281,8 @@ cdef class TrendKernel(OperatorKernel):
         for i in range(self.m, system.n):
             rise, fall = 1 / up.slack[i], 1 / down.slack[i]
             system.u[i] = (down.slack[i] - up.slack[i]) / 2
-            system.offset[i] = up.target[i] * rise - down.target[i] * fall - self.base[i]
+            system.offset[i] = up.target[i] * rise - down.target[i] * fall
+            system.offset[i] -= self.base[i]
             system.compliance[i] = up.part[i] * rise + down.part[i] * fall
         self.smooth()
         for i in range(self.m, system.n):
@@ -304,7 +338,7 @@ cdef class TrendKernel(OperatorKernel):
 
     cdef int follow_central_path(self) except -1 nogil:
         cdef Py_ssize_t i, side, _step, n = self.size
-        cdef double gap = INFINITY, next_try = 1e-8
+        cdef double next_try = 1e-8
         # The objective at the better of x = 0 and x = v sets the scale.
         cdef double products = min(
             by_precision.dot(n, self.system.v, self.system.v) / 2,
@@ -316,8 +350,8 @@ cdef class TrendKernel(OperatorKernel):
                 self.sides[side].part[i] = products / (2 * (n - self.m)) / self.t
         for _step in range(MOST_NEWTON_STEPS):
             products = self.advance(products)
-            gap = self.relative_gap()
-            if gap <= TREND_GAP and next_try < TREND_GAP:
+            # Where the knots are degenerate, the iterate itself has to do.
+            if self.is_solved() and next_try < TREND_GAP:
                 return 0
             if products <= next_try * self.objective:
                 next_try = products / self.objective / 100
@@ -325,14 +359,14 @@ cdef class TrendKernel(OperatorKernel):
                     return 0
         with gil:
             raise ValueError(
-                f"the prox of TrendFilter stalled at a relative gap of {gap:.2g}"
+                f"the prox of TrendFilter stalled above a relative gap of {TREND_GAP:g}"
             )
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
         cdef Py_ssize_t i, n = self.size
-        cdef double unit = self.norm / sqrt(n), largest = 0
-        # No entry moves by more than 2ᵐ·t.
-        if n <= self.m or unit == 0 or t < DBL_EPSILON * DBL_EPSILON * unit:
+        cdef double unit = self.norm / sqrt(n)
+        # No entry moves by more than 2ᵐ·t, which may be less than v's rounding.
+        if n <= self.m or unit == 0 or t * (1 << self.m) < DBL_EPSILON * unit:
             by_precision.scale(n, 1, v, out)
             return 0
         if self.signs == NULL:
@@ -341,11 +375,7 @@ cdef class TrendKernel(OperatorKernel):
         self.t = min(t / unit, 1e100)
         for i in range(n):
             system.v[i] = v[i] / unit
-        memset(self.base, 0, n * sizeof(double))
-        self.fit_knots(NULL)  # the polynomial of least squares
-        for i in range(self.m, n):
-            largest = max(largest, fabs(system.du[i]))
-        if largest > self.t:
+        if self.fit_polynomial() > self.t:
             self.move(1)
             if not (self.is_warm and self.settle_knots()):
                 self.follow_central_path()

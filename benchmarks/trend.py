@@ -1,0 +1,41 @@
+"""Race the prox of TrendFilter against Clarabel, on 100,000 points.
+
+Run it as ``python -m benchmarks.trend``. Clarabel runs once, at its defaults on one
+thread, and its time leaves out CVXPY's. One formula judges both answers.
+"""
+
+import timeit
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+
+import proxfast as pf
+
+N = 100_000
+CASES = [(1, 1e3), (2, 1e4)]
+
+
+def race(v, order, lam):
+    def objective(x):
+        return np.sum((x - v) ** 2) / 2 + lam * np.abs(np.diff(x, order + 1)).sum()
+
+    ours = partial(pf.TrendFilter(lam, order).prox, v)
+    own = min(timeit.repeat(ours, repeat=3, number=1))
+    x = cp.Variable(N)
+    cost = cp.sum_squares(x - v) / 2 + lam * cp.norm1(cp.diff(x, order + 1))
+    problem = cp.Problem(cp.Minimize(cost))
+    problem.solve(cp.CLARABEL, max_threads=1)
+    peer = problem.solver_stats.solve_time
+    print(
+        f"order {order}, lam {lam:g}: proxfast {own:.2f} s, Clarabel {peer:.2f} s "
+        f"({problem.status}), {peer / own:.0f}×; its objective is "
+        f"{objective(x.value) / objective(ours()) - 1:+.1e} of ours above it"
+    )
+
+
+if __name__ == "__main__":
+    time = np.linspace(0, 1, N)
+    noise = 0.3 * np.random.default_rng(0).standard_normal(N)
+    for order, lam in CASES:
+        race(np.sin(12 * time) + 3 * abs(time - 0.4) + noise, order, lam)
