@@ -5,7 +5,7 @@ import pytest
 from family_reference import GROUPS, Objective, problem, row_options
 
 import proxfast as pf
-from proxfast._problem._penalties import PENALTIES
+from proxfast._options._penalties import PENALTIES
 
 CONVEX = [kind for kind in PENALTIES if kind not in (pf.MCP, pf.SCAD)]
 # A new penalty fails here until it has an example, and its norm in the reference.

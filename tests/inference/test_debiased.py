@@ -9,7 +9,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import proxfast as pf
-from proxfast._problem._options import Options
+from proxfast._options._options import Options
 from proxfast.inference._nodewise import nodewise
 from proxfast.inference._pilot import firth
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._matrix import Matrix
+from proxfast._options._norms import L1Norm
+from proxfast._options._options import Options
 from proxfast._problem import _tuning
-from proxfast._problem._norms import L1Norm
-from proxfast._problem._options import Options
 from proxfast._runtime._team import Team
 from proxfast.families._family import RowLikelihood
 

@@ -9,8 +9,8 @@ from proxfast._inputs import _arrays, _frames, _labels, _limits, _rows
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._mixed_matrix import MixedMatrix
 from proxfast._matrix._table import as_matrix
-from proxfast._problem._options import Options
-from proxfast._problem._target import added, checked_offset, joint_weights, log_exposure
+from proxfast._options._options import Options
+from proxfast._options._target import added, checked_offset, joint_weights, log_exposure
 from proxfast.families._survival import strata_of
 
 

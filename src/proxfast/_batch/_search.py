@@ -17,10 +17,10 @@ from proxfast._batch._solve import (
 from proxfast._engine._solved import Work
 from proxfast._inputs import _arrays, _rows
 from proxfast._inputs._labels import Labels
+from proxfast._options._options import OptionArguments, Options, check_options
 from proxfast._problem import _groups, _tuning
 from proxfast._problem._delta import of_problem, require_delta_for_each, with_delta
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._running import Running
 from proxfast._problem._validation import Plan, validate

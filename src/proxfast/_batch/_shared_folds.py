@@ -20,9 +20,9 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._inputs._arrays import Array
 from proxfast._inputs._labels import Labels
 from proxfast._matrix._matrix import Matrix
+from proxfast._options._options import Options, with_references
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._folds import Fold, HeldOut, make_folds
-from proxfast._problem._options import Options, with_references
 from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running

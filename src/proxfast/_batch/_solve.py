@@ -19,6 +19,13 @@ from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
+from proxfast._options._options import (
+    PER_ROW,
+    OptionArguments,
+    Options,
+    check_options,
+    with_references,
+)
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._delta import (
@@ -29,13 +36,6 @@ from proxfast._problem._delta import (
     with_family,
 )
 from proxfast._problem._in_memory import needs_own_solver, solver_for
-from proxfast._problem._options import (
-    PER_ROW,
-    OptionArguments,
-    Options,
-    check_options,
-    with_references,
-)
 from proxfast._problem._orthonormal import missed, second_try
 from proxfast._problem._problem import (
     Engines,

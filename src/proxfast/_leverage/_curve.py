@@ -14,10 +14,10 @@ from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
+from proxfast._options._options import Options
 from proxfast._problem import _ridge
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._in_memory import InMemory, require_squares, solver_for
-from proxfast._problem._options import Options
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
 from proxfast._problem._source import Solver, Source

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from proxfast._inputs._arrays import Array
 from proxfast._leverage import _rows
-from proxfast._problem._target import Target
+from proxfast._options._target import Target
 from proxfast.families._family import RowLikelihood
 
 

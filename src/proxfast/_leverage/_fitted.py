@@ -11,7 +11,7 @@ from proxfast._leverage._algebra import trimmed_product
 from proxfast._losses._loss import RowLoss
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._moments import Moments
-from proxfast._problem._norms import GroupNorm
+from proxfast._options._norms import GroupNorm
 from proxfast._problem._problem import Problem
 from proxfast.families._family import RowLikelihood
 

@@ -5,9 +5,9 @@ import numpy as np
 from proxfast._engine._solved import Solved
 from proxfast._inputs import _rows
 from proxfast._inputs._arrays import Array
+from proxfast._options._norms import L1Norm
+from proxfast._options._options import Options
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._norms import L1Norm
-from proxfast._problem._options import Options
 from proxfast._problem._source import Source
 
 

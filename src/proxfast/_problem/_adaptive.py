@@ -10,8 +10,8 @@ import numpy as np
 
 from proxfast._engine._solved import Solved, Work
 from proxfast._inputs._arrays import Array
-from proxfast._problem._norms import GroupNorm, L1Norm
-from proxfast._problem._options import Options
+from proxfast._options._norms import GroupNorm, L1Norm
+from proxfast._options._options import Options
 from proxfast._problem._source import Solver
 
 

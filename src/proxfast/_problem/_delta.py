@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from proxfast._inputs._arrays import Array
-from proxfast._problem._options import Options
+from proxfast._options._options import Options
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
 from proxfast._runtime._team import Team

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._problem._abilities import COUNT, holding
+from proxfast._options._abilities import COUNT, holding
 from proxfast._problem._source import Solver
 
 # Below this, the grid is built as for this, or it would start too high to be of use.

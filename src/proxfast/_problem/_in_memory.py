@@ -17,6 +17,8 @@ from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
+from proxfast._options._options import OptionArguments, Options, check_options
+from proxfast._options._target import Target
 from proxfast._problem import _groups, _ridge, _tuning
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._delta import with_delta
@@ -28,14 +30,12 @@ from proxfast._problem._folds import (
     make_folds,
     with_every_kind,
 )
-from proxfast._problem._options import OptionArguments, Options, check_options
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._quantile import QuantileSolver
 from proxfast._problem._running import Running
 from proxfast._problem._scoring import Scored, Scoring, blended_predictor
 from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
 from proxfast._problem._starts import solver_with_starts
-from proxfast._problem._target import Target
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._system import System
 from proxfast._runtime._team import Team

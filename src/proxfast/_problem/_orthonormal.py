@@ -15,7 +15,7 @@ import scipy.linalg
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._dense_matrix import DenseMatrix
-from proxfast._problem._options import Options
+from proxfast._options._options import Options
 from proxfast._problem._problem import Problem
 from proxfast._runtime._team import Team
 

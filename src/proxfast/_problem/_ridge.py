@@ -11,8 +11,8 @@ from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
+from proxfast._options._options import Options
 from proxfast._problem import _tuning
-from proxfast._problem._options import Options
 from proxfast._problem._problem import Problem
 from proxfast._problem._source import EngineSolver
 from proxfast._ridge._dual import Dual, Kernel

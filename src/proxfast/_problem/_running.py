@@ -5,8 +5,8 @@ from typing import Any
 
 from proxfast._matrix._design import NonFiniteColumn
 from proxfast._matrix._matrix import Matrix
+from proxfast._options._options import Options
 from proxfast._problem import _tuning
-from proxfast._problem._options import Options
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._team import Team
 from proxfast._runtime._threads import team_of

@@ -9,7 +9,7 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
-from proxfast._problem._target import Target
+from proxfast._options._target import Target
 
 # Entries of the held-out predictors that are scored at once.
 SCORED_ENTRIES = 1 << 21

@@ -12,9 +12,9 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
+from proxfast._options._options import Options, with_references
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._folds import HeldOut
-from proxfast._problem._options import Options, with_references
 from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._scoring import Scored, Scoring

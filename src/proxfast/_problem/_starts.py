@@ -15,8 +15,8 @@ from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse_matrix import SparseMatrix
+from proxfast._options._norms import L1Norm
 from proxfast._problem import _ridge, _tuning
-from proxfast._problem._norms import L1Norm
 from proxfast._problem._problem import Problem
 from proxfast._problem._source import EngineSolver, Solver
 from proxfast._ridge._dual_descent import dual_descent

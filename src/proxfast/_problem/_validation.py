@@ -10,11 +10,11 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
+from proxfast._options._abilities import holding
+from proxfast._options._options import Options
 from proxfast._problem import _adaptive
-from proxfast._problem._abilities import holding
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import Options
 from proxfast._problem._scoring import Scoring
 from proxfast._problem._source import Demands, Folds, Solver, Source
 

@@ -21,15 +21,15 @@ from proxfast._inputs import _arrays, _frames, _labels, _rows, _sparse
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
-from proxfast._problem._baseline import Baseline
-from proxfast._problem._delta import require_one_delta
-from proxfast._problem._options import (
+from proxfast._options._options import (
     PER_ROW,
     OptionArguments,
     Options,
     check_options,
 )
-from proxfast._problem._target import given_family
+from proxfast._options._target import given_family
+from proxfast._problem._baseline import Baseline
+from proxfast._problem._delta import require_one_delta
 from proxfast._runtime._threads import team_of, threads_allowed
 from proxfast.distributed import _pairing
 from proxfast.distributed._alignment import Alignment, stand_in

@@ -8,8 +8,8 @@ import numpy as np
 
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
+from proxfast._options._options import Options
 from proxfast._problem._folds import HeldOut
-from proxfast._problem._options import Options
 from proxfast._problem._scoring import Scored, Scoring
 from proxfast._problem._source import Folds, Solver
 from proxfast.distributed import _rows

@@ -10,8 +10,8 @@ import numpy as np
 from proxfast._inputs import _arrays, _labels
 from proxfast._inputs._arrays import Array
 from proxfast._inputs._rows import per_row
+from proxfast._options._target import Target
 from proxfast._problem._folds import rows_by_code
-from proxfast._problem._target import Target
 from proxfast.distributed._chunks import Chunk
 
 

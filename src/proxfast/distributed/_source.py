@@ -11,12 +11,13 @@ from proxfast._errors import listed, warn
 from proxfast._inputs import _arrays, _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix import _matrix
-from proxfast._problem._delta import require_one_delta
-from proxfast._problem._options import (
+from proxfast._options._options import (
     OptionArguments,
     Options,
     check_options,
 )
+from proxfast._options._target import Target, given_family, outputs_of
+from proxfast._problem._delta import require_one_delta
 from proxfast._problem._problem import Engines
 from proxfast._problem._source import (
     PLAIN,
@@ -26,7 +27,6 @@ from proxfast._problem._source import (
     Solver,
     Source,
 )
-from proxfast._problem._target import Target, given_family, outputs_of
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._threads import team_of
 from proxfast.distributed import _sums, _survey

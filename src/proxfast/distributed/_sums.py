@@ -11,7 +11,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import Array
-from proxfast._problem._target import Target
+from proxfast._options._target import Target
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk
 from proxfast.distributed._rows import FoldAssignment

@@ -13,8 +13,8 @@ from proxfast._matrix._design import NonFiniteColumn
 from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._table import as_matrix
+from proxfast._options._target import Target, outputs_of
 from proxfast._problem._delta import weighted_median
-from proxfast._problem._target import Target, outputs_of
 from proxfast._runtime._team import Team
 from proxfast.distributed import _rows
 from proxfast.distributed._chunks import Chunk

@@ -15,7 +15,7 @@ from proxfast._inputs import _arrays, _frames, _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_fitted, as_matrix
-from proxfast._problem._options import Start
+from proxfast._options._options import Start
 from proxfast.estimators import _gate, _translate
 from proxfast.regression._results import Model
 

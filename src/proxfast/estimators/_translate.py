@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 
 from proxfast._inputs import _arrays, _rows, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._problem._options import Options, Start
+from proxfast._options._options import Options, Start
 from proxfast.regression._results import Model
 
 DEFAULTS = Options()

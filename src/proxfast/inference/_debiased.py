@@ -9,8 +9,8 @@ from proxfast._engine._solved import Work
 from proxfast._errors import listed, warn
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._options._options import OptionArguments, Options
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._options import OptionArguments, Options
 from proxfast.inference import _pilot
 from proxfast.inference._nodewise import DEPENDENT, nodewise
 from proxfast.inference._results import Debiased, shared_fields

@@ -10,8 +10,8 @@ from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
+from proxfast._options._options import Options
 from proxfast._problem import _tuning
-from proxfast._problem._options import Options
 from proxfast._problem._problem import Engines, affords_gram, new_design
 from proxfast._problem._running import Running
 

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
+from proxfast._options._options import OptionArguments
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import EngineSolver, Solver
 from proxfast.inference._nodewise import DEPENDENT
 

@@ -10,7 +10,7 @@ from proxfast._engine._solved import Work
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._schema import Schema
-from proxfast._problem._options import Options
+from proxfast._options._options import Options
 from proxfast.regression._io._archive import File
 from proxfast.regression._results import _display, _tables
 

@@ -9,10 +9,10 @@ from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._options._norms import GroupNorm
+from proxfast._options._options import OptionArguments, Options
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._norms import GroupNorm
-from proxfast._problem._options import OptionArguments, Options
 from proxfast._problem._source import Demands, Solver
 from proxfast.inference._bounds import ASSUMPTIONS, false_selections, most_features
 from proxfast.inference._results import Stability, shared_fields

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from proxfast._batch._solve import SolvedBatch
-from proxfast._problem._options import OptionArguments
+from proxfast._options._options import OptionArguments
 from proxfast.regression._results import Batch
 from proxfast.regression._sources import solve_batch
 from proxfast.regression._warnings import warn_unconverged

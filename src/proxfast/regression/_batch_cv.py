@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from proxfast._batch._choice import Search
 from proxfast._errors import GridEdgeWarning, warn
 from proxfast._inputs import _arrays, _scalars
-from proxfast._problem._abilities import require_built
+from proxfast._options._abilities import require_built
+from proxfast._options._options import OptionArguments
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import OptionArguments
 from proxfast.regression._batch import as_batch
 from proxfast.regression._results import Batch
 from proxfast.regression._sources import solve_batch

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._leverage import _curve
-from proxfast._problem._abilities import LOO, holding
+from proxfast._options._abilities import LOO, holding
+from proxfast._options._options import CommonArguments, OptionArguments
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import CommonArguments, OptionArguments
 from proxfast._problem._source import Source
 from proxfast._problem._validation import Plan, Validated, validate
 from proxfast.regression._results import CrossValidation, Path

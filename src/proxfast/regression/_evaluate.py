@@ -7,7 +7,7 @@ import numpy as np
 
 from proxfast._inputs import _frames, _labels, _rows
 from proxfast._inputs._arrays import Array
-from proxfast._problem._target import Target, require_takes_strata
+from proxfast._options._target import Target, require_takes_strata
 from proxfast.families._classes import has_fractions
 from proxfast.families._family import Family, Outputs
 from proxfast.families._survival import strata_of

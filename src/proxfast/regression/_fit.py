@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _scalars
+from proxfast._options._options import OptionArguments
 from proxfast._problem._grid import Grid
-from proxfast._problem._options import OptionArguments
 from proxfast._problem._source import Solver
 from proxfast.regression._results import Model, Path
 from proxfast.regression._sources import source_for

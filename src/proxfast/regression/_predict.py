@@ -11,7 +11,7 @@ from proxfast._inputs import _arrays, _frames, _limits, _rows, _scalars
 from proxfast._inputs._arrays import Array, Shape
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._table import as_fitted, as_matrix
-from proxfast._problem._target import (
+from proxfast._options._target import (
     checked_offset,
     log_exposure,
     require_takes_exposure,

@@ -9,9 +9,9 @@ from proxfast._batch._search import check_and_search
 from proxfast._batch._solve import SolvedBatch, check_and_solve
 from proxfast._inputs._arrays import Array, is_lazy
 from proxfast._matrix._schema import Schema
-from proxfast._problem._abilities import DASK, require_built
+from proxfast._options._abilities import DASK, require_built
+from proxfast._options._options import PER_ROW, OptionArguments
 from proxfast._problem._in_memory import InMemory
-from proxfast._problem._options import PER_ROW, OptionArguments
 from proxfast._problem._source import Source
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from proxfast._errors import ConvergenceWarning, GridEdgeWarning, warn
 from proxfast._inputs._arrays import Array
-from proxfast._problem._options import Options
+from proxfast._options._options import Options
 from proxfast.regression._results import CrossValidation, Path
 
 

@@ -14,8 +14,8 @@ from proxfast._inputs._arrays import Array, Shape
 from proxfast._inputs._limits import BLAS_LIMIT
 from proxfast._inputs._sparse import intact
 from proxfast._matrix._schema import Schema
+from proxfast._options._target import family_of
 from proxfast._problem._baseline import Baseline
-from proxfast._problem._target import family_of
 from proxfast.families import FAMILIES
 from proxfast.families._family import Outputs
 from proxfast.regression._io._archive import Archive, File, NewerFile, read

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._schema import Schema
+from proxfast._options._options import Options
 from proxfast._problem._baseline import Baseline
-from proxfast._problem._options import Options
 from proxfast.families import FAMILIES, Family
 from proxfast.families._classes import Classes
 from proxfast.regression._io import _saving

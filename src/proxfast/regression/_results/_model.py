@@ -11,8 +11,8 @@ from proxfast._engine._solved import Solved
 from proxfast._inputs import _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
+from proxfast._options._options import Options, Start
 from proxfast._problem._baseline import Baseline
-from proxfast._problem._options import Options, Start
 from proxfast.regression._evaluate import evaluate
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File

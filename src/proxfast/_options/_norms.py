@@ -14,7 +14,7 @@ from proxfast._inputs import _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
-from proxfast._problem._by_name import by_feature, numbers_for
+from proxfast._options._by_name import by_feature, numbers_for
 from proxfast.functions._structured import SparseGroupNorm
 
 

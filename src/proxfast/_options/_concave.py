@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfast._engine.penalties._elastic_net import FoldedConcave
 from proxfast._matrix._design import Design
-from proxfast._problem._norms import CompiledNorm, Norm
+from proxfast._options._norms import CompiledNorm, Norm
 from proxfast.functions._nonconvex import MCP, SCAD
 
 

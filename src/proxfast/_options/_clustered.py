@@ -7,7 +7,7 @@ import numpy as np
 from proxfast._engine.penalties._clustered import Fusion, SortedL1
 from proxfast._engine.penalties._elastic_net import ElasticNet
 from proxfast._matrix._design import Design
-from proxfast._problem._norms import CompiledNorm, Norm
+from proxfast._options._norms import CompiledNorm, Norm
 from proxfast.functions._structured import SLOPE
 from proxfast.functions._variation import FusedLasso
 

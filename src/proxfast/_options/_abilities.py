@@ -10,7 +10,7 @@ import numpy as np
 
 from proxfast._errors import listed
 from proxfast._inputs import _scalars
-from proxfast._problem._target import given_family
+from proxfast._options._target import given_family
 from proxfast.families import FAMILIES, Gaussian
 from proxfast.families._family import RowLikelihood
 from proxfast.functions._variation import FusedLasso

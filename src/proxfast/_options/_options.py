@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._schema import Schema
-from proxfast._problem._abilities import SHUNS_ZERO, holding, require_built
-from proxfast._problem._by_name import checked_bounds, numbers_by_feature
-from proxfast._problem._concave import Concave
-from proxfast._problem._norms import GroupNorm, Groups, L1Norm, Norm
-from proxfast._problem._penalties import norm_of
-from proxfast._problem._target import (
+from proxfast._options._abilities import SHUNS_ZERO, holding, require_built
+from proxfast._options._by_name import checked_bounds, numbers_by_feature
+from proxfast._options._concave import Concave
+from proxfast._options._norms import GroupNorm, Groups, L1Norm, Norm
+from proxfast._options._penalties import norm_of
+from proxfast._options._target import (
     Target,
     given_family,
     outputs_of,

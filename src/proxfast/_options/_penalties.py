@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from proxfast._problem._clustered import FusedNorm, SortedL1Norm
-from proxfast._problem._concave import Concave
-from proxfast._problem._norms import Norm, SparseGroups
+from proxfast._options._clustered import FusedNorm, SortedL1Norm
+from proxfast._options._concave import Concave
+from proxfast._options._norms import Norm, SparseGroups
 from proxfast.functions._function import Function, require_function
 from proxfast.functions._nonconvex import MCP, SCAD
 from proxfast.functions._norms import NormL1, NormL2, SquaredNormL2
