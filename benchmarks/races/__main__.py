@@ -28,6 +28,7 @@ def parse():
     add("--calibrate", **flag, help="find the tolerances that are not yet stored")
     add("--defaults", **flag, help="also run each peer at its own defaults")
     add("--fastest-only", **flag, help="race only the stored fastest peer or two")
+    add("--own-reference", **flag, help="skip the peers' slow, tight reference runs")
     options = parser.parse_args()
     options.races = [race for name in options.races for race in SETS.get(name, [name])]
     if unknown := set(options.races) - set(RACES):

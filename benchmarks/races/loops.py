@@ -17,6 +17,7 @@ from benchmarks.races.problems import as_held
 def prepare(entry, problem, tol, threads, steps, solver=""):
     """Return the call to time. That returns another, which gives the `Answer`."""
     if hasattr(entry, "prepare"):
+        threadpool_limits(threads)  # which proxfast's own threads follow
         return entry.prepare(as_held(problem))
     if problem.kind == "everyday":
         return prepare_everyday(entry, problem, tol, threads, steps, solver)

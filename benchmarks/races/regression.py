@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from benchmarks.races import calibration
-from benchmarks.races.contestants import OTHER, PROXFAST, peers_for
+from benchmarks.races.contestants import CORES, OTHER, PROXFAST, peers_for
 from benchmarks.races.judge import Judge, Score, score
 from benchmarks.races.launch import Failed, NotRun, TooSlow, Track
 from benchmarks.races.problems import PROBLEMS, Unavailable
@@ -27,11 +27,12 @@ class Race:
     note: str = ""  # why it was not run
     judge: Judge | None = None
     ours: Result | None = None
+    alone: Result | None = None  # ours, on one thread
     peers: dict = field(default_factory=dict)
     defaults: dict = field(default_factory=dict)
 
 
-def measure(track, contestant, judge, cap, decade=None, thread_counts=(1,)):
+def measure(track, contestant, judge, cap, decade=None, thread_counts=(CORES,)):
     """Return the fastest result over the thread counts, preferring one that counts."""
     results = []
     for threads in thread_counts:
@@ -69,7 +70,8 @@ def compete(race, track, peers, options):
         )
         # The runner-up matters only when it is close.
         peers = [p for p in peers[:2] if times[p.name] <= 2 * times[peers[0].name]]
-    race.ours = measure(track, PROXFAST, judge, cap)
+    race.ours = race.ours or measure(track, PROXFAST, judge, cap)
+    race.alone = measure(track, PROXFAST, judge, cap, thread_counts=(1,))
     for peer in peers:
         record = records.get(peer.name, {"hopeless": "not calibrated"})
         if "hopeless" in record:
@@ -79,7 +81,7 @@ def compete(race, track, peers, options):
             result = measure(track, peer, judge, cap, record["decade"], threads)
         race.peers[peer.name] = result
         if options.defaults and peer.steps == 1:
-            race.defaults[peer.name] = measure(track, peer, judge, cap)
+            race.defaults[peer.name] = measure(track, peer, judge, cap, None, (1,))
 
 
 def compare(name, track, cap):
@@ -106,7 +108,11 @@ def run(name, options):
         with Track(problem, programs) as track:
             if options.versus:
                 return compare(name, track, options.cap)
-            race = Race(name, judge=Judge(reference(track)))
+            if options.own_reference:
+                ours = measure(track, PROXFAST, None, options.cap)
+                race = Race(name, judge=Judge(ours.score), ours=ours)
+            else:
+                race = Race(name, judge=Judge(reference(track)))
             if options.calibrate:
                 calibration.calibrate(name, track, peers, race.judge, options.cap)
             else:

@@ -46,17 +46,21 @@ def summary_row(race):
     if race.note:
         return [race.name, race.note]
     times = {n: r.seconds for n, r in race.peers.items() if counts(r, race.judge)}
-    rival, ratio = ["none", ""], ""
+    rival, ratio = ["none", "", ""], ""
     if times:
         fastest = min(times, key=times.get)
-        rival = [fastest, format_time(times[fastest])]
+        result = race.peers[fastest]
+        tolerance = f"1e-{result.decade}" if result.decade else "exact"
+        rival = [fastest, f"{tolerance}, {result.threads}", format_time(result.seconds)]
         if counts(race.ours, race.judge):
             speedup = times[fastest] / race.ours.seconds
             ratio = f"{speedup:.2f}×"
-    return [race.name, *time_and_error(race.ours, race.judge), *rival, ratio]
+    alone = time_and_error(race.alone, race.judge)[0] if race.alone else ""
+    return [race.name, alone, *time_and_error(race.ours, race.judge), *rival, ratio]
 
 
 def print_summary(races):
     print("### Summary\n")
-    header = ["race", "proxfast", "error", "fastest peer", "its time", "ratio"]
+    header = ["race", "one thread", "two threads", "error", "fastest peer"]
+    header += ["its tolerance, threads", "its time", "ratio"]
     print_table(header, map(summary_row, races))
