@@ -184,7 +184,7 @@ class Contest:
         outcome = self.outcome
         try:
             outcome.ours = ours = self.attempt(
-                PROXFAST, None, 1, 4 * self.cap, final=True
+                PROXFAST, None, CORES, 4 * self.cap, final=True
             )
         except Failed as error:
             outcome.fault = f"FAILED: {error}"
