@@ -120,20 +120,29 @@ def slope_model(x):
     return sum(0.7 * d * cp.sum_largest(cp.abs(x), k + 1) for k, d in enumerate(drops))
 
 
-def variation_2d(x, isotropic):
-    down, right = np.diff(x, axis=0, append=x[-1:]), np.diff(x, append=x[:, -1:])
-    return np.hypot(down, right).sum() if isotropic else l1(down) + l1(right)
+def differences(shape, axes):
+    """Return a matrix for each axis, which acts on the flattened array."""
+    index = np.arange(np.prod(shape)).reshape(shape)
+    eye = sp.eye_array(index.size, format="csr")
+    ahead = (index.take(np.arange(shape[a]) + 1, a, mode="clip") for a in axes)
+    return [eye[each.ravel()] - eye for each in ahead]
 
 
-def variation_2d_model(x, isotropic):
-    down = cp.vstack([x[1:], x[-1:]]) - x
-    right = cp.hstack([x[:, 1:], x[:, -1:]]) - x
-    pairs = cp.vstack([cp.vec(down, order="C"), cp.vec(right, order="C")])
-    return cp.sum(cp.norm(pairs, 2, axis=0) if isotropic else cp.abs(pairs))
+def variation(x, isotropic, axes=(0, 1)):
+    sizes = np.abs([D @ x.ravel() for D in differences(x.shape, axes)])
+    return norm(sizes, axis=0).sum() if isotropic else sizes.sum()
+
+
+def variation_model(x, isotropic, axes=(0, 1), shape=None):
+    flat = cp.vec(x, order="C")
+    sizes = cp.abs(cp.vstack([D @ flat for D in differences(shape or x.shape, axes)]))
+    return cp.sum(cp.norm(sizes, 2, axis=0) if isotropic else sizes)
 
 
 def solve_prox(model, v, step):
     """Return the prox by Clarabel."""
+    shape = v.shape
+    v = v.ravel() if v.ndim > 2 else v  # CVXPY warns of more than two axes.
     x = cp.Variable(v.shape)
     parts = model(x)
     parts = parts if isinstance(parts, list) else [parts]
@@ -141,7 +150,7 @@ def solve_prox(model, v, step):
     cost = sum(part for part in parts if not isinstance(part, cp.Constraint))
     objective = cp.Minimize(step * cost + cp.sum_squares(x - v) / 2)
     cp.Problem(objective, constraints).solve(solver=cp.CLARABEL)
-    return x.value
+    return x.value.reshape(shape)
 
 
 def least_squares(X, store=np.asarray):
@@ -180,9 +189,19 @@ def predictor(function, loss):
 def image(isotropic):
     return Row(
         pf.TotalVariation2D(0.7, isotropic=isotropic, tol=1e-13),
-        lambda x: 0.7 * variation_2d(x, isotropic),
-        lambda x: 0.7 * variation_2d_model(x, isotropic),
+        lambda x: 0.7 * variation(x, isotropic),
+        lambda x: 0.7 * variation_model(x, isotropic),
         shape=(4, 3),
+    )
+
+
+def grid(shape, axes, isotropic=True):
+    return Row(
+        pf.TotalVariation(0.7, axes=axes, isotropic=isotropic, tol=1e-13),
+        lambda x: 0.7 * variation(x, isotropic, axes),
+        lambda x: 0.7 * variation_model(x, isotropic, axes, shape),
+        shape=shape,
+        complex=True,
     )
 
 
@@ -255,6 +274,8 @@ ROWS = {
     "FusedLasso": Row(
         pf.FusedLasso(0.3, 0.7), lambda x: 0.3 * l1(x) + 0.7 * l1(np.diff(x)),
         lambda x: 0.3 * cp.norm1(x) + 0.7 * cp.tv(x)),
+    "TotalVariation": grid((2, 3, 2), (0, 1, 2)),
+    "TotalVariation of channels": grid((3, 2, 2), (0, 2), isotropic=False),
     "TotalVariation2D": image(True),
     "TotalVariation2D anisotropic": image(False),
     "Huber": Row(

@@ -64,7 +64,12 @@ from proxfast.functions._structured import (
     SparseGroupNorm,
 )
 from proxfast.functions._trend import TrendFilter
-from proxfast.functions._variation import FusedLasso, TotalVariation1D, TotalVariation2D
+from proxfast.functions._variation import (
+    FusedLasso,
+    TotalVariation,
+    TotalVariation1D,
+    TotalVariation2D,
+)
 from proxfast.inference._debiased import fit_debiased
 from proxfast.inference._results import Debiased, Stability
 from proxfast.inference._stability import fit_stability
@@ -151,6 +156,7 @@ __all__ = [
     "Stability",
     "Sum",
     "Tilt",
+    "TotalVariation",
     "TotalVariation1D",
     "TotalVariation2D",
     "Translate",

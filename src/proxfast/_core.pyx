@@ -10,14 +10,17 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport copysign, fabs, sqrt
 
 from proxfast._native._tables cimport (
+    Ascend,
     Combine,
     DualUpdate,
     Excess,
+    Follow,
     Reduce,
     Scale,
     Screen,
     Shrink,
     Turn,
+    Variation,
     VectorOps,
     real,
 )
@@ -206,6 +209,9 @@ cdef double excess(
     return 0.5 * (fold(lanes) + rest if whole else rest)
 
 
+include "_native/_flows.pxi"
+
+
 cdef VectorOps table_for(real eps) noexcept:
     return VectorOps(
         single=real is float,
@@ -222,6 +228,9 @@ cdef VectorOps table_for(real eps) noexcept:
         excess=<Excess>excess[real],
         momentum_opposition=<Turn>momentum_opposition[real],
         admm_dual_update=<DualUpdate>admm_dual_update[real],
+        ascend_flows=<Ascend>ascend_flows[real],
+        follow_flows=<Follow>follow_flows[real],
+        variation=<Variation>variation[real],
     )
 
 

@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import wrightomega
 
 import proxfast as pf
-from catalogue import solve_prox, variation_2d, variation_2d_model
+from catalogue import solve_prox, variation, variation_model
 
 EPS = np.finfo(float).eps
 PATTERNS = {
@@ -149,9 +149,9 @@ def test_total_variation_2d_keeps_its_gap(isotropic, step, rng):
     v = rng.standard_normal((9, 12)) + 3 * (np.arange(12) > 4)
 
     def objective(x):
-        return step * variation_2d(x, isotropic) + norm(x - v) ** 2 / 2
+        return step * variation(x, isotropic) + norm(x - v) ** 2 / 2
 
-    best = objective(solve_prox(lambda x: variation_2d_model(x, isotropic), v, step))
+    best = objective(solve_prox(lambda x: variation_model(x, isotropic), v, step))
     for tol in 1e-2, 1e-4, 1e-7:
         f = pf.TotalVariation2D(isotropic=isotropic, tol=tol)
         for scale, offset in (1, 0), (1e150, 0), (1e-150, 0), (1, 1e4):

@@ -61,8 +61,8 @@ def objective(row, x, v, step):
 
 
 def slack(row):
-    """Return how far a prox may be from exact: only one of them is iterative."""
-    return 1e-5 if isinstance(row.function, pf.TotalVariation2D) else 1e-11
+    """Return how far a prox may be from exact: only total variation is iterative."""
+    return 1e-5 if isinstance(row.function, pf.TotalVariation) else 1e-11
 
 
 def test_every_exported_function_has_a_row():

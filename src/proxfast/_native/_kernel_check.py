@@ -40,6 +40,10 @@ def _vector_calls(dtype: type, rng: np.random.Generator, n: int, m: int) -> Call
         # Unaligned, and too long, so that a step past the end changes the outcome.
         return rng.uniform(-1, 1, n + 9).astype(dtype)[1:]
 
+    def xs() -> list[Array]:
+        return [x() for _ in range(m)]
+
+    masks = [(mask > -0.8).astype(np.float32) for mask in xs()]
     weights = abs(x()) if m % 2 else None
     screened = x()
     screened[n // 2] = np.inf if m == 1 else 1
@@ -55,6 +59,9 @@ def _vector_calls(dtype: type, rng: np.random.Generator, n: int, m: int) -> Call
         "excess": (c_double, n, x(), 0.3, np.ones(1)),
         "momentum_opposition": (c_double, n, x(), x(), x()),
         "admm_dual_update": (None, n, x(), x(), x()),
+        "ascend_flows": (None, n, m, xs(), xs(), masks, 0.3, xs()),
+        "follow_flows": (None, n, m, x(), xs(), xs(), 0.3, 0.7, x(), x()),
+        "variation": (c_double, n, m, xs(), xs(), masks, xs(), np.ones(1)),
     }
 
 

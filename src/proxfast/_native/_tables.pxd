@@ -32,8 +32,20 @@ ctypedef double (*Turn)(
 ctypedef void (*DualUpdate)(
     Py_ssize_t n, const void* x, const void* z, void* u
 ) noexcept nogil
+ctypedef void (*Ascend)(
+    Py_ssize_t n, Py_ssize_t count, void** here, void** ahead, float** masks,
+    double step, void** flows,
+) noexcept nogil
+ctypedef void (*Follow)(
+    Py_ssize_t n, Py_ssize_t count, const void* u, void** flows, void** behind,
+    double share, double weight, void* x, void* beyond,
+) noexcept nogil
+ctypedef double (*Variation)(
+    Py_ssize_t n, Py_ssize_t count, void** here, void** ahead, float** masks,
+    void** flows, double* paired,
+) noexcept nogil
 
-# The formulas stand beside the kernels, in _core.pyx.
+# The formulas stand beside the kernels, in _core.pyx and _flows.pxi.
 cdef struct VectorOps:
     bint single
     Py_ssize_t itemsize
@@ -49,6 +61,9 @@ cdef struct VectorOps:
     Excess excess
     Turn momentum_opposition
     DualUpdate admm_dual_update
+    Ascend ascend_flows
+    Follow follow_flows
+    Variation variation
 
 cdef enum:
     PANEL = 16  # columns that lie interleaved in a sketch

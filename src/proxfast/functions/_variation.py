@@ -1,5 +1,10 @@
-"""Total variation, of signals and of images."""
+"""Total variation, of signals, images and volumes."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
@@ -7,9 +12,88 @@ from proxfast._inputs._arrays import FLOAT64, DType, Shape
 from proxfast.functions._compiled import CompiledFunction, require_ndim
 from proxfast.functions._function import Symmetry
 from proxfast.functions._kernels._kernel import Kernel
-from proxfast.functions._kernels._penalties import Variation1DKernel, Variation2DKernel
-from proxfast.functions._kernels._rules import SumKernel
+from proxfast.functions._kernels._penalties import Variation1DKernel, VariationKernel
+from proxfast.functions._kernels._rules import SlicesKernel, SumKernel, ZeroKernel
 from proxfast.functions._norms import l1_kernel
+
+
+class TotalVariation(CompiledFunction):
+    """The total variation of an array, lam·Σᵢ ‖(x[i + eₐ] − x[i] for each axis a)‖.
+
+    x may be real or complex, and differences past the border are zero. Along one real
+    axis the prox is exact. Otherwise it is iterative (Chambolle and Pock, 2011): it
+    stops when its objective P = step·f(x) + ‖x − v‖²/2 has a duality gap of at most
+    tol·P, beyond what rounding x costs. So x is within √(2·tol·P) of the exact point.
+
+    Parameters
+    ----------
+    lam : float, default 1.0
+        A non-negative multiplier.
+    axes : int or sequence of int, optional
+        The axes to take differences along, by default all. Each index of the others is
+        a problem of its own, as the channels of a colour image are for ``axes=(0, 1)``.
+    isotropic : bool, default True
+        Whether an entry's differences are joined by the L2 norm, or else the L1.
+    tol : float, default 1e-6
+        The positive bound on the relative gap. Below the default, float32 is no faster
+        than float64.
+    max_iter : int, default 1000000
+        Reaching it short of `tol` is a ValueError.
+
+    Notes
+    -----
+    Inside a solver, each prox starts from the one before, and grows more exact as the
+    solver's residual falls. A gap above `tol` counts towards that residual.
+
+    A large array uses as many threads as BLAS may, with the same result for any number.
+
+    Cost: O(n) an iteration; tens to thousands of them, more as step·lam grows.
+
+    Examples
+    --------
+    >>> TotalVariation(0.5).prox([[0.0, 4.0], [0.0, 4.0]]).round(2)
+    array([[0.5, 3.5],
+           [0.5, 3.5]])
+    >>> TotalVariation(0.5, axes=0).prox([[0.0, 4.0], [2.0, 4.0]])
+    array([[0.5, 4. ],
+           [1.5, 4. ]])
+    """
+
+    _symmetry = Symmetry.NONE
+    _takes_complex = True
+    axes: tuple[int, ...] | None = None
+
+    def __init__(
+        self,
+        lam: float = 1.0,
+        *,
+        axes: int | Sequence[int] | None = None,
+        isotropic: bool = True,
+        tol: float = 1e-6,
+        max_iter: int = 1_000_000,
+    ) -> None:
+        self.lam = _scalars.number(lam, "lam")
+        if axes is not None:
+            listed = np.atleast_1d(np.array(axes, object))
+            self.axes = tuple(_scalars.count(axis, "axes", -64) for axis in listed)
+        self.isotropic = _scalars.switch(isotropic, "isotropic")
+        self.tol = _scalars.number(tol, "tol", positive=True)
+        self.max_iter = _scalars.count(max_iter, "max_iter", 1)
+
+    def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
+        chosen = range(len(shape)) if self.axes is None else self.axes
+        named = normalize_axis_tuple(tuple(chosen), len(shape), "axes")
+        axes = sorted(axis for axis in named if shape[axis] > 1)
+        if not axes or 0 in shape:
+            return ZeroKernel(shape, dtype)
+        if len(axes) > 1 or dtype.kind == "c":
+            return VariationKernel(
+                shape, dtype, self.lam, axes, self.isotropic, self.tol, self.max_iter
+            )
+        (axis,) = axes
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        line = Variation1DKernel((shape[axis],), dtype, self.lam, None)
+        return SlicesKernel(shape, dtype, line, outer, inner)
 
 
 class TotalVariation1D(CompiledFunction):
@@ -86,12 +170,10 @@ class FusedLasso(CompiledFunction):
         )
 
 
-class TotalVariation2D(CompiledFunction):
+class TotalVariation2D(TotalVariation):
     """The total variation of an image, lam·Σ ‖(xᵢ₊₁,ⱼ − xᵢⱼ, xᵢ,ⱼ₊₁ − xᵢⱼ)‖.
 
-    Differences past the border are zero. The prox is iterative: it stops when its
-    objective P = step·f(x) + ‖x − v‖²/2 has a duality gap of at most tol·P, which puts
-    x within √(2·tol·P) of the exact point.
+    This is `TotalVariation` for a real matrix, and refuses anything else.
 
     Parameters
     ----------
@@ -106,8 +188,6 @@ class TotalVariation2D(CompiledFunction):
 
     Notes
     -----
-    Inside a solver, each prox starts from the one before, and goes beyond `tol`.
-
     Cost: O(n) an iteration; tens to thousands of them, more as step·lam grows.
 
     Examples
@@ -117,7 +197,7 @@ class TotalVariation2D(CompiledFunction):
            [0.5, 3.5]])
     """
 
-    _symmetry = Symmetry.NONE
+    _takes_complex = False
 
     def __init__(
         self,
@@ -127,15 +207,8 @@ class TotalVariation2D(CompiledFunction):
         tol: float = 1e-6,
         max_iter: int = 1_000_000,
     ) -> None:
-        self.lam = _scalars.number(lam, "lam")
-        self.isotropic = _scalars.switch(isotropic, "isotropic")
-        self.tol = _scalars.number(tol, "tol", positive=True)
-        self.max_iter = _scalars.count(max_iter, "max_iter", 1)
+        super().__init__(lam, isotropic=isotropic, tol=tol, max_iter=max_iter)
 
     def _compiled(self, shape: Shape, dtype: DType, repeated: bool = False) -> Kernel:
         require_ndim(self, shape, 2)
-        if min(shape) <= 1:
-            return Variation1DKernel(shape, dtype, self.lam, None)
-        return Variation2DKernel(
-            shape, dtype, self.lam, self.isotropic, self.tol, self.max_iter
-        )
+        return super()._compiled(shape, dtype, repeated)

@@ -113,6 +113,9 @@ cdef class PrimalDual(Balanced):
         y = self.array_of(self.h, self.now.y)
         return Evidence([slope, rest, pull], Split(self.h, image, w), y)
 
+    cdef double inform_terms(self, double residual) noexcept nogil:
+        return max(Balanced.inform_terms(self, residual), self.h.follow(residual))
+
     cdef double other_terms(self) except? -1 nogil:
         self.multiply(False, self.x, self.image)
         cdef double value = self.h.value_within(self.image, 0)

@@ -57,6 +57,10 @@ cdef class State:
         with gil:
             raise NotImplementedError
 
+    cdef double inform_terms(self, double residual) noexcept nogil:
+        """Have each kernel `follow` a residual, and return the roughest one's gap."""
+        return max(self.f.follow(residual), self.g.follow(residual))
+
     cdef double other_terms(self) except? -1 nogil:
         """Return the objective less g(x).
 
@@ -93,7 +97,11 @@ cdef class State:
         with nogil:
             is_due(&pause)
             while done < count:
+                if self.n_iter == 0:
+                    self.inform_terms(INFINITY)
                 self.iterate(&g_value if record else NULL)
+                # A rough prox may stand still far from the optimum, so its gap counts.
+                self.residual = max(self.residual, self.inform_terms(self.residual))
                 if self.n_iter == 0:
                     self.first_residual = max(1, self.residual)
                 self.n_iter += 1

@@ -16,6 +16,7 @@ cdef class State:
     cdef array_of(self, Kernel space, const void* data)
     cdef bint is_too_short(self, double length) noexcept nogil
     cdef void weigh_step(self, double moved, double turned) noexcept nogil
+    cdef double inform_terms(self, double residual) noexcept nogil
     cdef double other_terms(self) except? -1 nogil
     cdef int iterate(self, double* g_value) except -1 nogil
 

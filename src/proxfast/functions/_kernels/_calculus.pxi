@@ -39,6 +39,9 @@ cdef class RuleKernel(Kernel):
         Kernel.__init__(self, inner.shape, inner.dtype)
         self.inner = inner
 
+    cdef double follow(self, double residual) noexcept nogil:
+        return self.inner.follow(residual)
+
     cdef void* scratch(self) except NULL nogil:
         self.room = self.grow(self.room, self.size * self.ops.itemsize)
         return self.room
@@ -115,6 +118,9 @@ cdef class SumKernel(RuleKernel):
         RuleKernel.__init__(self, first)
         self.second = second
 
+    cdef double follow(self, double residual) noexcept nogil:
+        return max(self.inner.follow(residual), self.second.follow(residual))
+
     cdef int value(self, const void* x, double* value) except -1 nogil:
         value[0] = self.inner.value_within(x, self.slack)
         value[0] += self.second.value_within(x, self.slack)
@@ -162,6 +168,9 @@ cdef class ComposedKernel(Kernel):
         self.inner, self.A, self.scale, self.shift = inner, A, scale, self.hold(shift)
         self.eps = max(eps, self.ops.eps)
         self.k = 0 if A is None else self.size // A.columns
+
+    cdef double follow(self, double residual) noexcept nogil:
+        return self.inner.follow(residual)
 
     cdef void* forward(self, const void* x, void* image) except NULL nogil:
         """Return A·x + shift, in `image`, or for NULL in the kernel's own."""
@@ -367,6 +376,10 @@ cdef class EnvelopeKernel(RuleKernel):
             distance = self.ops.distance(self.size, x, self.room)
             value[0] += 0.5 * distance / self.smoothing * distance
         return 0
+
+    cdef double follow(self, double residual) noexcept nogil:
+        # A rough prox would make a rough gradient, which misleads the choice of step.
+        return self.inner.follow(0)
 
     cdef int value(self, const void* x, double* value) except -1 nogil:
         return self.approach(x, value)

@@ -23,6 +23,7 @@ cdef class Kernel(Workspace):
     cdef int next_prox(
         self, const void* v, const void* shift, double step, void* out
     ) except -1 nogil
+    cdef double follow(self, double residual) noexcept nogil
 
 
 cdef class OperatorKernel(Kernel):

@@ -91,6 +91,16 @@ cdef class Kernel(Workspace):
         """
         return self.prox(v, step, out, NULL)
 
+    cdef double follow(self, double residual) noexcept nogil:
+        """Hear a solver's residual, and return the least that it may claim.
+
+        An iterative prox need be no more exact than the iterate that it serves, so it
+        sets its next tolerance by the residual; zero asks for its own. It returns the
+        relative gap of its last call, or zero if that met its own tolerance. A kernel
+        that holds others passes this on.
+        """
+        return 0
+
     def value_at(self, cnp.ndarray x not None):
         """Return the value."""
         cdef double value

@@ -81,13 +81,16 @@ class Variation1DKernel(OperatorKernel):
         self, shape: Shape, dtype: DType, lam: float, weights: Array | None
     ) -> None: ...
 
-class Variation2DKernel(OperatorKernel):
+class VariationKernel(OperatorKernel):
     def __init__(
         self,
         shape: Shape,
         dtype: DType,
         lam: float,
+        axes: list[int],
         isotropic: bool,
         tol: float,
         max_iter: int,
     ) -> None: ...
+    @property
+    def steps(self) -> int: ...

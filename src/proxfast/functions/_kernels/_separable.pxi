@@ -67,6 +67,13 @@ cdef class BlocksKernel(SeparableKernel):
         for i, kernel in enumerate(kernels):
             self.kernels[i] = <void*><Kernel?>kernel
 
+    cdef double follow(self, double residual) noexcept nogil:
+        cdef double gap = 0
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            gap = max(gap, (<Kernel>self.kernels[i]).follow(residual))
+        return gap
+
     cdef double each(
         self, Ability ability, const char* x, double amount, char* out, bint with_value
     ) except? -1 nogil:
@@ -122,6 +129,10 @@ cdef class SlicesKernel(SeparableKernel):
         if self.inner > 1:
             self.tile = <char*>self.allocate(min(self.inner, TILE) * kernel.size)
         self.screens_input = kernel.screens_input
+
+    cdef double follow(self, double residual) noexcept nogil:
+        # The kernel remembers only the last slice's gap, so none may be rough.
+        return self.kernel.follow(0)
 
     cdef double each(
         self, Ability ability, const char* x, double amount, char* out, bint with_value
