@@ -97,3 +97,16 @@ class Differences:
 
     def time_there_and_back(self, dtype):
         self.D.T @ (self.D @ self.image)
+
+class Denoise:
+    params = (["image", "volume"], ["float64", "float32"])
+    param_names = ("problem", "dtype")
+
+    def setup(self, problem, dtype):
+        shape, lam = ((256, 256), 0.1) if problem == "image" else ((64, 64, 64), 0.05)
+        ball = ((np.indices(shape) / shape[0] - 0.5) ** 2).sum(axis=0) < 0.1
+        noise = np.random.default_rng(0).standard_normal(shape)
+        self.f, self.v = pf.TotalVariation(lam), (ball + 0.1 * noise).astype(dtype)
+
+    def time_prox(self, problem, dtype):
+        self.f.prox(self.v)

@@ -1,6 +1,5 @@
 """Total variation, of signals, images and volumes."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -91,9 +90,8 @@ class TotalVariation(CompiledFunction):
                 shape, dtype, self.lam, axes, self.isotropic, self.tol, self.max_iter
             )
         (axis,) = axes
-        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         line = Variation1DKernel((shape[axis],), dtype, self.lam, None)
-        return SlicesKernel(shape, dtype, line, outer, inner)
+        return SlicesKernel(shape, dtype, line, axis)
 
 
 class TotalVariation1D(CompiledFunction):
