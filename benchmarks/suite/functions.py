@@ -98,6 +98,7 @@ class Differences:
     def time_there_and_back(self, dtype):
         self.D.T @ (self.D @ self.image)
 
+
 class Denoise:
     params = (["image", "volume"], ["float64", "float32"])
     param_names = ("problem", "dtype")

@@ -36,6 +36,7 @@ def check_trend_filtering(run):
     assert rms(run.linear - run.ramps) < 0.03
     assert rms(run.cubic - run.chirp) < 0.06
 
+
 def check_colour_denoising(run):
     assert run.denoised.dtype == np.float32
     assert rms(run.denoised - run.image) < 0.4 * rms(run.noisy - run.image)
