@@ -24,7 +24,8 @@ ACCURACY = 1e-6
 
 
 def photograph():
-    grey = imread(get_sample_data("grace_hopper.jpg"))[:512].mean(axis=2) / 255
+    path = get_sample_data("grace_hopper.jpg", asfileobj=False)
+    grey = imread(path)[:512].mean(axis=2) / 255
     return noisy(grey.reshape(256, 2, 256, 2).mean(axis=(1, 3)))
 
 

@@ -12,7 +12,7 @@ from matplotlib.cbook import get_sample_data
 
 import proxfast as pf
 
-photograph = plt.imread(get_sample_data("grace_hopper.jpg"))
+photograph = plt.imread(get_sample_data("grace_hopper.jpg", asfileobj=False))
 image = photograph[40:424:2, 70:454:2].astype(np.float32) / 255
 noise = np.random.default_rng(0).standard_normal(image.shape, np.float32)
 noisy = image + 0.15 * noise
