@@ -42,7 +42,7 @@ def ours(A, y, shape):
 
     h, D = pf.AlongAxis(pf.NormL2(LAM)), pf.Differences(shape)
     return {
-        "fista": lambda: pf.fista(loss(), pf.TotalVariation2D(LAM)),
+        "fista": lambda: pf.fista(loss(), pf.TotalVariation(LAM)),
         "primal_dual": lambda: pf.primal_dual(loss(), None, h, D),
     }
 

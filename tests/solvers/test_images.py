@@ -57,7 +57,7 @@ def optimum(lam, side=SIDE):
 
 
 def by_fista(f, lam, **options):
-    return pf.fista(f, pf.TotalVariation2D(lam), **options)
+    return pf.fista(f, pf.TotalVariation(lam), **options)
 
 
 def by_primal_dual(f, lam, **options):

@@ -9,7 +9,7 @@ import math
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
 from proxfast.functions._compiled import Rule
-from proxfast.functions._variation import TotalVariation2D
+from proxfast.functions._variation import TotalVariation
 from proxfast.solvers._problem import Problem
 from proxfast.solvers._stage import Stage
 
@@ -54,16 +54,16 @@ class Settling:
 def default_tol(problem: Problem, x: Array) -> tuple[float, Settling | None]:
     """Return the tolerance, with a watch on the objective if it is the loose one."""
     tol = DEFAULT_TOL[_arrays.real_dtype(x.dtype)]
-    if x.size >= IMAGE_SIZE and (
-        problem.composed is not None or any(map(_has_variation, problem.terms_of_x))
-    ):
+    # The prox of a signal's variation is exact, and its solves converge quickly.
+    varies = x.ndim > 1 and any(map(_has_variation, problem.terms_of_x))
+    if x.size >= IMAGE_SIZE and (varies or problem.composed is not None):
         return IMAGE_TOL, Settling(tol)
     return tol, None
 
 
 def _has_variation(function: object) -> bool:
     """Return whether this is the total variation of an image, or is built on one."""
-    if isinstance(function, TotalVariation2D):
+    if isinstance(function, TotalVariation):
         return True
     if isinstance(function, tuple | list):
         return any(map(_has_variation, function))
