@@ -14,7 +14,7 @@ ALPHAS = np.array([1.0, 1e-4, 300.0])
 
 
 def residuals(X, Y, weights, alphas, fit_intercept):
-    parts = _ridge.spectrum_of(X, weights, alphas, fit_intercept).residuals(Y)
+    parts = _ridge.smoother_of(X, weights, alphas, fit_intercept).residuals(Y)
     return np.hstack(list(parts)).swapaxes(0, 1)
 
 

@@ -9,6 +9,7 @@ since an engine goes on from each start and certifies it.
 import numpy as np
 
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._gram import weighted_gram
 from proxfast._matrix._matrix import Matrix
 from proxfast._options._norms import L1Norm
 from proxfast._options._options import Options
@@ -18,7 +19,10 @@ from proxfast.families._family import RowLikelihood
 
 # ADMM's penalty, over the loss's mean curvature.
 RHO = 0.2
+# The states that Anderson's method mixes.
 MEMORY = 7
+# Rows that are scaled and multiplied at once.
+SLAB = 1024
 # Steps during which the curvature is followed, and so nothing is extrapolated.
 WARM_UP = 5
 
@@ -52,7 +56,7 @@ class Lockstep:
         norms, self.centres = deviations, means * options.fit_intercept
         if not options.fit_intercept:
             Z[:, :p], norms = X.data, np.hypot(deviations, means)
-        factor = 1.0 if options.penalty_factor is None else options.penalty_factor
+        factor = options.factors(p)
         used = (norms > 1e-10 * np.abs(means)) & np.isfinite(factor)
         self.scales = np.where(used, 1 / norms, 0)
         Z[:, :p] *= self.scales
@@ -66,10 +70,7 @@ class Lockstep:
         ]
         is_smooth = options.l1_ratio == 0 and options.bounds[0] is None
         self.rho = 1e-6 if is_smooth else RHO
-        self.gram = np.zeros((p + 1, p + 1))
-        for rows in np.array_split(np.arange(n), n // 1024 + 1):
-            weighted = Z[rows] * np.sqrt(shares[rows, None])
-            self.gram += weighted.T @ weighted
+        self.gram = weighted_gram(Z, shares, SLAB)
         self.inverses: dict[float, Array] = {}
 
     def _inverse(self, ridge: float) -> Array:

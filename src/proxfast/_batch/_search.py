@@ -23,6 +23,7 @@ from proxfast._problem._delta import of_problem, require_delta_for_each, with_de
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._running import Running
+from proxfast._problem._scoring import require_scoring
 from proxfast._problem._validation import Plan, validate
 
 
@@ -43,17 +44,9 @@ def search_batch(
     matrices: Matrices, Y: Any, search: Search, options: Options, shown: Any = None
 ) -> SolvedBatch:
     """Return the chosen fits, for checked X and options. Splitters see X as `shown`."""
-    (n, p), stack, (family, outputs) = (
-        matrices.first.shape,
-        matrices.stack,
-        options.target,
-    )
-    scorers = family.scorers(outputs)
-    if not isinstance(search.scoring, str) or search.scoring not in scorers:
-        raise ValueError(
-            f"scoring must be one of {', '.join(scorers)} for "
-            f'family="{family.name}", not {search.scoring!r}'
-        )
+    (n, p), stack = matrices.first.shape, matrices.stack
+    family, outputs = options.target
+    require_scoring(options.target, search.scoring)
     require_room(n, p, outputs.size)
     responses = Responses(Y, 0.0, options, n, None if stack is None else len(stack))
     require_delta_for_each(family, len(responses.alphas))

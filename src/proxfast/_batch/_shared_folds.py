@@ -17,7 +17,7 @@ from proxfast._batch._responses import Responses
 from proxfast._batch._solve import SharedDesign
 from proxfast._engine._path import solve_each
 from proxfast._engine._solved import Solved, Work
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, slices
 from proxfast._inputs._labels import Labels
 from proxfast._matrix._matrix import Matrix
 from proxfast._options._options import Options, with_references
@@ -26,7 +26,7 @@ from proxfast._problem._folds import Fold, HeldOut, make_folds
 from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
-from proxfast._problem._scoring import Scoring
+from proxfast._problem._scoring import Scoring, require_square
 from proxfast._problem._source import EngineSolver
 from proxfast._problem._validation import summarise
 from proxfast._ridge._dual import Dual, Kernel
@@ -64,7 +64,7 @@ def search_together(
     with Running(X, options, count * len(folds) * m, X.pass_cost) as team:
         problem = Problem(X, np.empty((0, n)), weights, options, X.budget // 2)
         waves = _Waves(problem, weights, responses, search, folds, team)
-        parts = [waves.choose(wave) for wave in _pieces(slice(0, count), size)]
+        parts = [waves.choose(wave) for wave in slices(count, size)]
     return Choices.joined(parts), waves.work
 
 
@@ -75,11 +75,6 @@ def _folds(search: Search, X: Any, groups: Labels | None, weights: Array) -> lis
         if hasattr(search.cv, "split"):
             error.add_note("All problems share the folds, so cv is asked without y.")
         raise
-
-
-def _pieces(whole: slice, size: int) -> list[slice]:
-    starts = range(whole.start, whole.stop, size)
-    return [slice(start, min(start + size, whole.stop)) for start in starts]
 
 
 class _Waves:
@@ -96,13 +91,7 @@ class _Waves:
     ) -> None:
         self.problem, self.weights, self.responses = problem, weights, responses
         self.search, self.folds, self.team, self.work = search, folds, team, Work()
-        held = [weights[fold.test] for fold in folds]
-        self.held_out = HeldOut(
-            np.array([each.sum() for each in held]),
-            np.array([np.count_nonzero(each) for each in held]),
-            weights.sum(),
-            int(np.count_nonzero(weights)),
-        )
+        self.held_out = HeldOut.of(folds, weights)
         X, _, _, options, budget = problem
         self.is_ridge = _ridge.is_plain_ridge(X, options, budget)
         self.kernel: Kernel | None = None
@@ -129,7 +118,7 @@ class _Waves:
         size = min(size, self.problem.budget // (100 * team.size * (n + p)))
         if team.size > 1:  # Several chunks for each thread even out their work.
             size = min(size, -((wave.start - wave.stop) // (2 * team.size)))
-        parts = _pieces(wave, max(size, 1))
+        parts = slices(wave.stop, max(size, 1), wave.start)
         return team.map(
             lambda i, worker: task(parts[i], self.responses.of(parts[i]), worker),
             len(parts),
@@ -137,11 +126,9 @@ class _Waves:
 
     def _grids(self, wave: slice) -> Array:
         """Return a row of alphas for each problem."""
-        grid, options, count = (
-            self.search.grid,
-            self.problem.options,
-            wave.stop - wave.start,
-        )
+        grid = self.search.grid
+        options = self.problem.options
+        count = wave.stop - wave.start
         self._map(self._require_in_range, wave, _tuning.LARGEST_RIDGE_CHUNK)
         if grid.given is not None:
             return np.tile(grid.given, (count, 1))
@@ -162,11 +149,8 @@ class _Waves:
 
     def _require_in_range(self, part: slice, Y: Array, _: int) -> None:
         sizes = np.abs(Y[:, self.weights > 0]).max(axis=1)
-        if (beyond := (sizes > 1e150) | ((sizes > 0) & (sizes < 1e-140))).any():
-            raise ValueError(
-                f"in problem {part.start + beyond.argmax()}, squared errors of a y of "
-                f"size {sizes[beyond][0]:g} leave float64; rescale y"
-            )
+        for index, size in enumerate(sizes.tolist(), part.start):
+            require_square(size, f"in problem {index}, ")
 
     def _score(self, fold: Fold, wave: slice, alphas: Array) -> list[_Scores]:
         """Return the scores of each chunk of a wave, on one fold."""
@@ -238,13 +222,13 @@ class _Paths:
         engines = [shared.engines[worker]] * len(Y)
         solved = solve_each(engines, Y, shared.products(Y), alphas, options.start)
         if not solved.largest_gap() <= options.tol:
-            again = map(self._improved, Y, alphas, _split(solved, m))
+            again = map(self._improved, Y, alphas, solved.split(m))
             solved = Solved.joined(list(again), solved.work)
         if rows is None:
             errors = np.concatenate(
                 [
                     self.scoring.on_rows([path], X, y[None], self.held, self.team.check)
-                    for y, path in zip(Y, _split(solved, m), strict=True)
+                    for y, path in zip(Y, solved.split(m), strict=True)
                 ]
             )
         else:
@@ -258,19 +242,13 @@ class _Paths:
         return second_try(self.training._replace(response=y[None]), alphas, path)
 
 
-def _split(solved: Solved, m: int) -> list[Solved]:
-    return [solved.part(start, start + m) for start in range(0, len(solved.ends), m)]
-
-
 class _Ridges:
     """Scores ridges in the eigenbasis, or by the engine if that misses `tol`."""
 
     def __init__(self, spectrum: Spectrum, paths: _Paths) -> None:
-        self.spectrum, self.paths, self.rows = (
-            spectrum,
-            paths,
-            np.flatnonzero(paths.held),
-        )
+        self.spectrum = spectrum
+        self.paths = paths
+        self.rows = np.flatnonzero(paths.held)
         columns = spectrum.system.predicting(self.rows) @ spectrum.vectors
         self.held = HeldRows(columns, paths.held[self.rows], paths.scoring.name)
 

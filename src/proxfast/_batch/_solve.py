@@ -13,7 +13,7 @@ from proxfast._batch._responses import Responses
 from proxfast._engine._path import Engine, solve_each
 from proxfast._engine._solved import Solved, Work
 from proxfast._inputs import _arrays, _frames, _limits, _rows
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, slices
 from proxfast._matrix._dense_matrix import DenseMatrix, readable
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
@@ -222,15 +222,12 @@ class _Batch:
     def directly(self) -> tuple[int, Solve] | None:
         """Return a chunk size and a solver, where all share one ridge's factors."""
         X, options, team = self.matrices.first, self.options, self.team
-        weights, alphas = self.responses.shared_weights, self.responses.alphas
+        alphas = self.responses.alphas
         (n, p), outputs = X.shape, options.target.outputs.size
         X = _ridge.for_ridge(X, options, len(alphas))
         if not _ridge.is_direct(X, options, self.budget, len(alphas)):
             return None
-        if weights is not None:
-            X.require_finite(np.flatnonzero(weights == 0))
-        problem = Problem(X, np.empty((0, n)), weights, options, self.budget)
-        system = _ridge.system_of(problem, team)
+        system = _ridge.system_of(self.shared_problem(X), team)
         if not system.is_in_range:
             return None
         shifted = Shifted(system.matrix, alphas)
@@ -245,7 +242,7 @@ class _Batch:
                 return solved
             with lock:
                 _, again = by_engine()
-            each = [solved.part(i, i + 1) for i in range(len(responses))]
+            each = solved.split()
             for i in np.flatnonzero(solved.gaps > options.tol).tolist():
                 own = slice(part.start + i, part.start + i + 1)
                 each[i] = again(own, responses[i : i + 1], worker)
@@ -258,11 +255,8 @@ class _Batch:
     def together(self) -> tuple[int, Solve]:
         """Return a chunk size and a solver, where all problems share one design."""
         X, options, team = self.matrices.first, self.options, self.team
-        weights, alphas = self.responses.shared_weights, self.responses.alphas
-        if weights is not None:
-            X.require_finite(np.flatnonzero(weights == 0))
-        problem = Problem(X, np.empty((0, X.shape[0])), weights, options, self.budget)
-        shared = SharedDesign(problem, team, len(alphas))
+        alphas = self.responses.alphas
+        shared = SharedDesign(self.shared_problem(X), team, len(alphas))
         design, engines = shared.design, shared.engines
         lockstep = self.lockstep(engines[0])
 
@@ -319,12 +313,18 @@ class _Batch:
 
         return 1, solve
 
+    def shared_problem(self, X: Matrix) -> Problem:
+        """Return what all the problems have in common, with no response."""
+        weights, no_response = self.responses.shared_weights, np.empty((0, X.shape[0]))
+        if weights is not None:
+            X.require_finite(np.flatnonzero(weights == 0))
+        return Problem(X, no_response, weights, self.options, self.budget)
+
     def problem(self, index: int, response: Array) -> Problem:
+        """Return one problem, with a thread's share of the budget."""
         X, weights = self.matrices.of(index), self.responses.weights_of(index)
-        response, budget = (
-            response.reshape(-1, X.shape[0]),
-            self.budget // self.team.size,
-        )
+        response = response.reshape(-1, X.shape[0])
+        budget = self.budget // self.team.size
         options = of_problem(self.options, index)
         return Problem(X, response, weights, options, budget)
 
@@ -346,7 +346,7 @@ class _Batch:
         """Return each problem's baseline hazard."""
 
         def task(index: int, worker: int) -> Any:
-            own = solved.part(index, index + 1)
+            own = solved.at(index)
             problem = self.problem(index, self.responses.of(slice(index, index + 1)))
             coef = own.dense_coef(problem.X.shape[1])
             return Baseline.of(problem, self.responses.strata, coef, -own.intercepts)
@@ -360,7 +360,7 @@ class _Batch:
         if solved.largest_gap() <= self.options.tol:
             return solved
         alphas = self.responses.alphas[part]
-        each = [solved.part(index, index + 1) for index in range(len(alphas))]
+        each = solved.split()
         for index in missed(solved, self.options).tolist():
             problem = self.problem(part.start + index, responses[index])
             each[index] = second_try(problem, alphas[index : index + 1], each[index])
@@ -379,11 +379,10 @@ class _Batch:
         def task(index: int, worker: int) -> Solved:
             return self.chunk(solve, parts[index], worker)
 
-        for first in range(0, count, wave):
-            starts = range(first, min(first + wave, count), size)
-            parts[:] = (slice(start, min(start + size, count)) for start in starts)
+        for own in slices(count, wave):
+            parts[:] = slices(own.stop, size, own.start)
             chunks = self.team.map(task, len(parts))
-            total.fill(first, chunks)
+            total.fill(own.start, chunks)
             work = Work.total(each.work for each in (total, *chunks))
             total = total._replace(work=work)
         return total

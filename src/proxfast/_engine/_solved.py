@@ -90,10 +90,8 @@ class Solved(NamedTuple):
         """Return room for solutions, which `fill` takes in order."""
         gaps, objectives, losses, root_scales = np.empty((4, count))
         ends, steps = np.empty((2, count), np.intp)
-        entries, intercepts = (
-            (np.empty(0), np.empty(0, np.intc)),
-            np.empty((count, outputs)),
-        )
+        entries = (np.empty(0), np.empty(0, np.intc))
+        intercepts = np.empty((count, outputs))
         return cls(
             *entries,
             ends,
@@ -157,6 +155,14 @@ class Solved(NamedTuple):
             work=Work(),
             **{name: getattr(self, name)[rows] for name in _PER_SOLUTION},
         )
+
+    def at(self, index: int) -> "Solved":
+        """Return one solution, without the work."""
+        return self.part(index, index + 1)
+
+    def split(self, size: int = 1) -> list["Solved"]:
+        """Return the solutions in parts of `size`, without the work."""
+        return [self.part(at, at + size) for at in range(0, len(self.ends), size)]
 
     @classmethod
     def joined(cls, parts: Sequence["Solved"], earlier: Work | None = None) -> "Solved":

@@ -84,7 +84,7 @@ def plain_array(values: Any, name: str) -> Array:
         ) from None
     if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
         return np.asarray(array.view(np.uint8) > 0)  # NumPy sorts by the raw bytes.
-    # searchsorted misreads long strings of this dtype (NumPy issue 31533).
+    # searchsorted misreads long strings of this dtype.
     return array.astype(object) if array.dtype.kind == "T" else array
 
 
@@ -140,6 +140,11 @@ def is_lazy(X: Any) -> bool:
 def dense(X: Any) -> Array:
     """Return a small dense or sparse matrix as an array."""
     return np.asarray(X.toarray() if is_sparse(X) else X)
+
+
+def slices(stop: int, size: int, start: int = 0) -> list[slice]:
+    """Cut a range into stretches of `size`, of which the last may be shorter."""
+    return [slice(at, min(at + size, stop)) for at in range(start, stop, size)]
 
 
 def contiguous(array: Array, dtype: DType, *, any_order: bool = False) -> Array:

@@ -104,10 +104,8 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
         matrix, epsilons = np.empty(table.shape, order="F"), np.empty(table.shape[1])
         for dtype, positions in by_dtype.items():
             part = _numbers(table[:, positions], dtype)
-            matrix[:, positions], epsilons[positions] = (
-                part,
-                _arrays.epsilon(part.dtype),
-            )
+            matrix[:, positions] = part
+            epsilons[positions] = _arrays.epsilon(part.dtype)
     except TypeError:
         raise _not_numeric(table, column_names(frame), name) from None
     return matrix, epsilons

@@ -1,6 +1,6 @@
 """Products of matrices that may be dense or sparse."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import linalg
 from scipy.linalg.blas import dgemm, dsyrk
 
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, slices
 
 # Entries of a temporary block.
 BLOCK = 1 << 20
@@ -45,10 +45,9 @@ def triangle(parts: Iterable[Array], width: int) -> Array:
     return factor
 
 
-def blocks(length: int, width: int) -> Iterator[slice]:
+def blocks(length: int, width: int) -> list[slice]:
     """Cut a length into stretches, of which each makes a block with this width."""
-    step = max(BLOCK // width, width)
-    return (slice(start, start + step) for start in range(0, length, step))
+    return slices(length, max(BLOCK // width, width))
 
 
 def scaled(A: Any, factors: Array) -> Any:
@@ -71,8 +70,7 @@ def trimmed_product(A: Array, B: Any) -> Array:
     if _arrays.is_sparse(B):
         return np.ascontiguousarray(A @ B)
     out = np.empty((len(A), B.shape[1]))
-    for start in range(0, len(A), STAIR):
-        rows = slice(start, start + STAIR)
+    for rows in slices(len(A), STAIR):
         length = used_length(A[rows])
         np.matmul(A[rows, :length], B[:length], out=out[rows])
     return out

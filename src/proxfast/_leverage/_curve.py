@@ -34,10 +34,8 @@ from proxfast.families._classes import Classes
 def by_leverage(source: Source, plan: Plan) -> list[Validated]:
     """Return a curve for each l1_ratio, in which every row is a fold."""
     assert isinstance(source, InMemory)
-    options = source.options
-    problem = source.problem
-    n = problem.X.shape[0]
-    weights = np.ones(n) if problem.weights is None else problem.weights
+    problem, options = source.problem, source.options
+    weights = problem.row_weights()
     require_squares(options.target, problem.response, weights)
     rows = _LeftOut(source, plan, weights)
     curves = [rows.curve(options._replace(l1_ratio=ratio)) for ratio in plan.l1_ratios]
@@ -145,7 +143,7 @@ class _LeftOut:
                 )
                 return solver_for(problem, problem.design(), team, len(own))
 
-            near = fitted.solved.part(own[0], own[0] + 1)
+            near = fitted.solved.at(own[0])
             start = np.append(near.dense_coef(p), near.intercepts)
             solver = solver_with(options._replace(start=start))
             _, solved = fold_path(

@@ -6,7 +6,7 @@ from proxfast._leverage._algebra import scaled
 from proxfast._leverage._dominance import dominated
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._newton import Estimate, by_newton
-from proxfast._leverage._ridge import spectrum_of
+from proxfast._leverage._ridge import smoother_of
 from proxfast._runtime._team import Team
 
 # A ridge this far below a column's variance stands for none.
@@ -23,7 +23,7 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
     if not (is_smooth and options.target.is_quadratic and positive and fitted.l2.any()):
         found = by_newton(fitted, team)
     elif positive == len(alphas):
-        found = _by_spectrum(fitted)
+        found = _by_smoother(fitted)
     else:
         ends = (0, positive), (positive, len(alphas))
         parts = [estimate(fitted.part(*each), team) for each in ends]
@@ -38,7 +38,7 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
     return found
 
 
-def _by_spectrum(fitted: Fitted) -> Estimate:
+def _by_smoother(fitted: Fitted) -> Estimate:
     """Return the exact answer for a least-squares ridge."""
     features, shares = np.flatnonzero(fitted.is_usable), fitted.shares
     X, ridges = fitted.columns(features), fitted.l2[features]
@@ -51,9 +51,9 @@ def _by_spectrum(fitted: Fitted) -> Estimate:
         X = scaled(X.T, ridges**-0.5).T
     if (G := fitted.covariances(features)) is not None:
         G = scaled(scaled(G, ridges**-0.5).T, ridges**-0.5)
-    spectrum = spectrum_of(X, shares, fitted.alphas, fitted.options.fit_intercept, G)
+    smoother = smoother_of(X, shares, fitted.alphas, fitted.options.fit_intercept, G)
     # The loss is a mean, so without a row's share alpha weighs that much less.
     shrinks = (1 - shares).clip(1e-16)
-    errors = [part[..., 0].T for part in spectrum.residuals(fitted.y[:, None], shrinks)]
+    errors = [part[..., 0].T for part in smoother.residuals(fitted.y[:, None], shrinks)]
     eta = np.ascontiguousarray(fitted.y - np.vstack(errors))
-    return Estimate(eta, ~np.isfinite(eta), spectrum.degrees_of_freedom())
+    return Estimate(eta, ~np.isfinite(eta), smoother.degrees_of_freedom())

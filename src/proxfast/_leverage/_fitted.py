@@ -28,18 +28,17 @@ class Fitted:
         moments: Moments | None = None,
     ) -> None:
         self.problem, self.moments = problem, moments
-        self.X, response, weights, self.options, _ = problem
-        (n, p), options = self.X.shape, self.options
+        self.X, response, _, self.options, _ = problem
+        p, options = self.X.shape[1], self.options
         self.alphas, self.solved, self.deviations = alphas, solved, deviations
-        weights = np.ones(n) if weights is None else weights
+        weights = problem.row_weights()
         self.rows = np.flatnonzero(weights)
         self.shares = weights[self.rows] / weights.sum()
         self.response = response[:, self.rows]
         self.y = self.response[0]
         self.offset = 0.0 if options.target.is_quadratic else self.response[1]
         self.scales = deviations if options.standardize else np.ones(p)
-        given = options.penalty_factor
-        factors = np.ones(p) if given is None else given
+        factors = options.factors(p)
         self.is_usable = np.isfinite(factors)
         if options.fit_intercept:
             self.is_usable &= deviations > 0
@@ -109,10 +108,8 @@ class Fitted:
         slopes = np.sign(coef)
         if self.groups is not None:
             codes = self.groups[features]
-            sizes, slopes = (
-                np.bincount(self.groups)[codes],
-                coef * self.scales[features],
-            )
+            sizes = np.bincount(self.groups)[codes]
+            slopes = coef * self.scales[features]
             for row in slopes:
                 norms = np.sqrt(np.bincount(codes, row**2)[codes] / sizes)
                 row /= np.where(norms > 0, norms, 1)

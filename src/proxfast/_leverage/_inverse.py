@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import EPS, Array
+from proxfast._inputs._arrays import EPS, Array, slices
 
 # A column that keeps less than this share of its square, beside those before it, would
 # leave too much rounding in the updates that follow.
@@ -98,8 +98,7 @@ class Inverse:
         """Return zᵀH⁻¹z for each column z of Z, as supports × columns."""
         weights, out = self._weights(), np.empty((len(self.ends), Z.shape[1]))
         count, so_far, done = self.ends[-1], np.zeros(Z.shape[1]), 0
-        for start in range(0, count, TERMS):
-            some = slice(start, min(start + TERMS, count))
+        for some in slices(count, TERMS):
             length = self.lengths[some.stop - 1]
             squares = _arrays.dense(self.terms[some, :length] @ Z[:length])
             squares *= squares

@@ -25,6 +25,7 @@ from proxfast._leverage._algebra import (
 )
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._inverse import Inverse
+from proxfast._matrix._gram import weighted_gram
 from proxfast._runtime._team import Team
 
 # One Hessian serves while no row's curvature has changed by more than this, in log, or
@@ -178,14 +179,7 @@ class _Steps:
             weights = weights * self.curvatures[a]
         elif not np.ptp(weights):
             return np.asarray(weights[0] * _arrays.dense(Z @ Z.T))
-        if _arrays.is_sparse(Z):
-            return _arrays.dense(Z @ scaled(Z.T, weights))
-        G, height = np.zeros((len(Z), len(Z))), _height(len(Z))
-        for start in range(0, len(weights), height):
-            rows = slice(start, start + height)
-            rooted = Z[:, rows] * np.sqrt(weights[rows])
-            G += rooted @ rooted.T
-        return G
+        return weighted_gram(Z.T, weights, _height(Z.shape[0]))
 
     def _add_groups(self, H: Array, a: int, support: Array) -> None:
         own = np.flatnonzero(support[self.lead :])

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from proxfast._inputs import _arrays, _limits
-from proxfast._inputs._arrays import EPS, Array
+from proxfast._inputs._arrays import EPS, Array, slices
 from proxfast._leverage._algebra import blocks, centred, gram, product, scaled, triangle
 
 # Responses to multiply at once, for BLAS to run at full speed.
@@ -27,9 +27,9 @@ LEAST_REMAINDER = 1e-5
 BAND = 0.02
 
 
-def spectrum_of(
+def smoother_of(
     X: Any, weights: Array, alphas: Array, fit_intercept: bool, G: Array | None = None
-) -> "Spectrum":
+) -> "Smoother":
     """Prepare the fits that minimise ``Σ wᵢ·(yᵢ − b₀ − xᵢ·β)² + alpha·‖β‖²``.
 
     The centred columns' weighted Gram matrix G may be known. It is overwritten.
@@ -44,7 +44,7 @@ def spectrum_of(
     return form(X, weights, alphas, fit_intercept, G)
 
 
-class Spectrum(ABC):
+class Smoother(ABC):
     """Directions that alpha damps by the *filters* 1/(values + alpha·slopes)."""
 
     values: Array
@@ -88,9 +88,8 @@ class Spectrum(ABC):
         out = product(rows, coef)
         return out - product(self.means[None], coef) if self.means.any() else out
 
-    def _stretches(self, Y: Array) -> Iterator[slice]:
-        step = max(WIDTH // Y.shape[1], 1)
-        return (slice(at, at + step) for at in range(0, len(self.alphas), step))
+    def _stretches(self, Y: Array) -> list[slice]:
+        return slices(len(self.alphas), max(WIDTH // Y.shape[1], 1))
 
     def _filtered(
         self,
@@ -123,7 +122,7 @@ class Spectrum(ABC):
         return out
 
 
-class _ByColumns(Spectrum):
+class _ByColumns(Smoother):
     """Works from the p × p Gram matrix G."""
 
     def _gram(self) -> Array:
@@ -212,7 +211,7 @@ class _ByColumns(Spectrum):
         return errors
 
 
-class _ByRows(Spectrum):
+class _ByRows(Smoother):
     """Works from the Gram matrix K of the rows with weight.
 
     Here I − H is alpha·(K + alpha)⁻¹, so nothing cancels even if the fit interpolates.

@@ -117,6 +117,15 @@ class Options(NamedTuple):
             return self.norm.description
         return None
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether a shift of the predictors is free, so that X may be centred."""
+        return self.fit_intercept or not self.target.family.has_intercept
+
+    def factors(self, p: int) -> Array:
+        """Return the penalty factors, which are ones if none were given."""
+        return np.ones(p) if self.penalty_factor is None else self.penalty_factor
+
     def per_row(self) -> dict[str, Any]:
         """Return the options that have an entry for each row, as they were given."""
         return {name: getattr(self, name) for name in PER_ROW}
@@ -230,18 +239,16 @@ def with_references(
     Without an intercept, the first such factor keeps every level, and stands for one.
     `absent` marks the levels that no row has.
     """
-    given = options.penalty_factor
-    if schema.levels is None or (given is None and not unpenalised):
+    if schema.levels is None or (options.penalty_factor is None and not unpenalised):
         return options
-    factor = np.ones(schema.p) if given is None else given.copy()
-    has_constant = options.fit_intercept or not options.target.family.has_intercept
+    factor = options.factors(schema.p).copy()
     is_free = np.isfinite(factor) if unpenalised else factor == 0
     if options.bounds[0] is not None:
         # A level that cannot be zero cannot be a reference, nor leave one to others.
         is_free &= (options.bounds[0] <= 0) & (options.bounds[1] >= 0)
     free = [part for part in schema.factors().values() if is_free[part].all()]
     is_absent = np.broadcast_to(absent() if free else False, schema.p)
-    for part in free if has_constant else free[1:]:
+    for part in free if options.is_centred else free[1:]:
         factor[part.start + is_absent[part].argmin()] = np.inf
     return options._replace(penalty_factor=factor)
 

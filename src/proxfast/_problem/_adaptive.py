@@ -44,7 +44,7 @@ def pilot_alphas(solver: Solver) -> Array:
 def adapted(options: Options, pilot: Solved, deviations: Array) -> Adapted:
     """Divide the given factors by the pilot's sizes, relative to its largest effect."""
     p, norm = len(deviations), options.norm
-    given = np.ones(p) if options.penalty_factor is None else options.penalty_factor
+    given = options.factors(p)
     groups = norm.codes if isinstance(norm, GroupNorm) else np.arange(p)
     coef, facts = pilot.dense_coef(p).reshape(-1, p), (pilot.gaps.item(), pilot.work)
     effects = _sizes(coef * deviations, groups)

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfast._errors import listed
 from proxfast._inputs import _arrays, _frames, _limits
-from proxfast._inputs._arrays import FLOAT64, Array
+from proxfast._inputs._arrays import FLOAT64, Array, slices
 from proxfast._problem._problem import Problem
 from proxfast.families import Cox
 from proxfast.families._survival import Strata, in_days, is_duration, strata_of
@@ -37,21 +37,21 @@ class Baseline(NamedTuple):
         cls, problem: Problem, strata: Strata | None, coef: Any, references: Any
     ) -> "Baseline | None":
         """Return the baselines of one model or of several, if their family has any."""
-        X, response, weights, options, _ = problem
+        X, response, _, options, _ = problem
         family, outputs = options.target
         if not isinstance(family, Cox):
             return None
         coef, levels = coef.reshape(-1, X.shape[1]), -np.reshape(references, (-1, 1))
         count, loss = len(levels), family.loss(outputs)
-        weights = np.ones(X.shape[0]) if weights is None else weights
+        weights = problem.row_weights()
         rows = np.flatnonzero(weights)
         y, offsets, weights = response[:-1, rows], response[-1, rows], weights[rows]
         size, parts = max(HELD_ENTRIES // len(rows), 1), []
-        for start in range(0, count, size):
-            own = coef if count <= size else coef[start : start + size]
+        for models in slices(count, size):
+            own = coef if count <= size else coef[models]
             # A fit without a solution may hold anything.
             with np.errstate(all="ignore"):
-                eta = X.predictors(own, levels[start : start + size], rows)[..., 0].T
+                eta = X.predictors(own, levels[models], rows)[..., 0].T
                 if options.has_offset:
                     eta += offsets
                 codes, times, steps = loss.log_hazards(y, weights, eta)

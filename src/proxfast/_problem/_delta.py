@@ -77,10 +77,10 @@ def pilot_delta(problem: Problem, team: Team) -> float:
 
     Its alpha is in proportion to the scale, as in Sun and Zhang's scaled lasso (2012).
     """
-    X, response, weights, given, _ = problem
-    n, p = X.shape
-    rows = np.arange(n) if weights is None else np.flatnonzero(weights)
-    y, weights = response[0, rows], np.ones(n) if weights is None else weights[rows]
+    X, response, _, given, _ = problem
+    p, weights = X.shape[1], problem.row_weights()
+    rows = np.flatnonzero(weights)
+    y, weights = response[0, rows], weights[rows]
     misses = np.abs(y - weighted_median(y, weights) * given.fit_intercept)
     if not misses.any():  # Every delta gives the same fit.
         return 1.0

@@ -43,6 +43,17 @@ class HeldOut(NamedTuple):
     total_count: int
     folds: Array | None = None  # of each row (in each repeat), if they are in memory
 
+    @classmethod
+    def of(cls, folds: list[Fold], weights: Array) -> "HeldOut":
+        """Return the weights and counts of some folds in memory."""
+        held = [weights[fold.test] for fold in folds]
+        return cls(
+            np.array([each.sum() for each in held]),
+            np.array([np.count_nonzero(each) for each in held]),
+            weights.sum(),
+            int(np.count_nonzero(weights)),
+        )
+
     def independent_folds(self) -> float:
         """Return the number of folds, but no more than fit in the data side by side.
 

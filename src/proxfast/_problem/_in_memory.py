@@ -33,7 +33,12 @@ from proxfast._problem._folds import (
 from proxfast._problem._problem import Problem, require_room
 from proxfast._problem._quantile import QuantileSolver
 from proxfast._problem._running import Running
-from proxfast._problem._scoring import Scored, Scoring, blended_predictor
+from proxfast._problem._scoring import (
+    Scored,
+    Scoring,
+    blended_predictor,
+    require_square,
+)
 from proxfast._problem._source import PLAIN, Demands, Folds, Solver, Source
 from proxfast._problem._starts import solver_with_starts
 from proxfast._ridge._dual import Dual, Kernel
@@ -102,9 +107,9 @@ class InMemory(Source):
         n_paths: int,
         demands: Demands = PLAIN,
     ) -> Iterator["_Folds"]:
-        (X, response, weights, _, budget), options = self.problem, self.options
+        X, response, _, _, budget = self.problem
+        weights, options = self.problem.row_weights(), self.options
         X = _ridge.for_ridge(X, options, n_alphas)
-        weights = np.ones(X.shape[0]) if weights is None else weights
         target = options.target
         require_squares(target, response, weights)
         labels = target.family.fold_labels(response)
@@ -123,11 +128,8 @@ class InMemory(Source):
 
 def require_squares(target: Target, response: Array, weights: Array) -> None:
     """Refuse a y whose squared errors cannot be held."""
-    size = np.abs(response[:, weights > 0]).max() if target.is_quadratic else 1
-    if size > 1e150 or 0 < size < 1e-140:
-        raise ValueError(
-            f"squared errors of a y of size {size:g} leave float64; rescale y"
-        )
+    if target.is_quadratic:
+        require_square(np.abs(response[:, weights > 0]).max())
 
 
 def needs_own_solver(options: Options) -> bool:
@@ -170,13 +172,8 @@ class _Folds(Folds):
     ) -> None:
         self.problem, self.weights, self.folds = problem, weights, folds
         self.n_alphas, self.demands, self.team = n_alphas, demands, team
-        held = [weights[fold.test] for fold in folds]
-        self.held_out = HeldOut(
-            np.array([each.sum() for each in held]),
-            np.array([np.count_nonzero(each) for each in held]),
-            weights.sum(),
-            int(np.count_nonzero(weights)),
-            fold_of_each_row(folds, weights, demands.repeats),
+        self.held_out = HeldOut.of(folds, weights)._replace(
+            folds=fold_of_each_row(folds, weights, demands.repeats)
         )
         if demands.keep_predictions and self.held_out.folds is None:
             raise ValueError(

@@ -56,7 +56,7 @@ def second_try(
     for index in failures.tolist():
         free = _free_columns(options, p, alphas[index])
         if supports is not None:
-            used = np.isin(np.arange(p), supports.part(index, index + 1).features)
+            used = np.isin(np.arange(p), supports.at(index).features)
             factor, free = np.where(used, 0, np.inf), free & used
             dense = dense._replace(options=options._replace(penalty_factor=factor))
         key = free.tobytes() if supports is None else index
@@ -66,14 +66,13 @@ def second_try(
             found = change.solve(alphas[index])
             if found.gaps[0] < solved.gaps[index]:
                 better[index] = found._replace(steps=solved.steps[index : index + 1])
-    parts = [better.get(i) or solved.part(i, i + 1) for i in range(len(alphas))]
+    parts = [better.get(i) or solved.at(i) for i in range(len(alphas))]
     return Solved.joined(parts, solved.work) if better else solved
 
 
 def _densified(problem: Problem) -> Problem:
     """Return the problem on a float64 copy of its rows with weight, which sums to 1."""
-    X, weights = problem.X, problem.weights
-    weights = np.ones(X.shape[0]) if weights is None else weights
+    X, weights = problem.X, problem.row_weights()
     rows = np.flatnonzero(weights)
     return problem._replace(
         X=DenseMatrix(X.toarray(rows), X.schema, X.label),

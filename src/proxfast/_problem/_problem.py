@@ -31,6 +31,10 @@ class Problem(NamedTuple):
     options: Options
     budget: int
 
+    def row_weights(self) -> Array:
+        """Return the weights, which are ones if none were given."""
+        return np.ones(self.X.shape[0]) if self.weights is None else self.weights
+
     def design(self) -> Design:
         """Return the design, which has yet to read X."""
         return new_design(self.X, self.weights, self.options, self.budget)
@@ -69,9 +73,7 @@ def new_design(
 ) -> Design:
     """Return the design of X for a fit with these options."""
     target = options.target
-    # Where a shift changes nothing, centring is free.
-    centred = options.fit_intercept or not target.family.has_intercept
-    design = X.design(weights, centred, budget)
+    design = X.design(weights, options.is_centred, budget)
     design.set_resolution(X.schema.resolution(options.standardize))
     if target.has_moments:
         return design

@@ -40,7 +40,7 @@ class QuantileSolver(Solver):
         self.null = float(columns.weights @ family.losses(y))
         self.working_set = WorkingSet(columns, y / self.unit, family)
 
-        factor = 1.0 if options.penalty_factor is None else options.penalty_factor
+        factor = options.factors(X.shape[1])
         self.moves = columns.varies & np.isfinite(factor)
         # What a coefficient is penalised by, for each unit of its own.
         self.scales = columns.scales * (
@@ -70,8 +70,8 @@ class QuantileSolver(Solver):
         return Solved.joined([self._at(self._terms(alpha)) for alpha in alphas])
 
     def refit(self, solved: Solved) -> Solved:
-        rows = (solved.part(i, i + 1) for i in range(len(solved.ends)))
-        supports = (np.isin(np.arange(len(self.moves)), row.features) for row in rows)
+        features = np.arange(len(self.moves))
+        supports = (np.isin(features, each.features) for each in solved.split())
         return Solved.joined([self._at(self._terms(0, each)) for each in supports])
 
     @np.errstate(over="ignore")

@@ -67,9 +67,10 @@ def shares_of(weights: Array | None, n: int) -> Array:
 def scaling_of(problem: Problem) -> Scaling:
     """Return how the problem centres and scales its columns."""
     options = problem.options
-    centred = options.fit_intercept or not options.target.family.has_intercept
     resolution = problem.X.schema.resolution(options.standardize)
-    return Scaling(centred, options.standardize, options.penalty_factor, resolution)
+    return Scaling(
+        options.is_centred, options.standardize, options.penalty_factor, resolution
+    )
 
 
 def kernel_of(problem: Problem, team: Team) -> Kernel:
@@ -137,7 +138,7 @@ class RidgeSolver(EngineSolver):
         self.team.add_progress(proved)
         if proved == len(alphas):
             return solved
-        start, close = self.options.start, solved.part(proved, proved + 1)
+        start, close = self.options.start, solved.at(proved)
         if close.gaps[0] < 1e-3:
             coef = close.dense_coef(self.design.features)
             start = np.append(coef, close.intercepts)

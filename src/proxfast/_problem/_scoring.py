@@ -87,7 +87,7 @@ def blended_predictor(
     paths: list[Solved], gamma: float, index: int, X: Matrix, rows: Array
 ) -> Array:
     """Return η, less offsets, of one blend of the paths, as rows × outputs."""
-    ends = [path.part(index, index + 1) for path in (paths if gamma < 1 else paths[:1])]
+    ends = [path.at(index) for path in (paths if gamma < 1 else paths[:1])]
     etas = [
         X.predictors(end.dense_coef(X.shape[1]), end.intercepts, rows) for end in ends
     ]
@@ -96,3 +96,21 @@ def blended_predictor(
 
 def _blend(gamma: float, ends: list[Array]) -> Array:
     return ends[0] if gamma == 1 else gamma * ends[0] + (1 - gamma) * ends[-1]
+
+
+def require_square(size: float, where: str = "") -> None:
+    """Refuse a y of this size if its squared errors cannot be held."""
+    if size > 1e150 or 0 < size < 1e-140:
+        raise ValueError(
+            f"{where}squared errors of a y of size {size:g} leave float64; rescale y"
+        )
+
+
+def require_scoring(target: Target, scoring: object) -> None:
+    """Refuse a score that the family does not have."""
+    scorers = target.family.scorers(target.outputs)
+    if not isinstance(scoring, str) or scoring not in scorers:
+        raise ValueError(
+            f"scoring must be one of {', '.join(scorers)} for "
+            f'family="{target.family.name}", not {scoring!r}'
+        )

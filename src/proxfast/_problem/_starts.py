@@ -172,7 +172,7 @@ def _by_dual_descent(
     assert isinstance(X, SparseMatrix)
     (n, p), (family, outputs) = X.shape, options.target
     loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
-    factor = np.ones(p) if options.penalty_factor is None else options.penalty_factor
+    factor = options.factors(p)
     start = dual_descent(
         X.by_rows(),
         loss,

@@ -15,7 +15,7 @@ from proxfast._options._options import Options
 from proxfast._problem import _adaptive
 from proxfast._problem._folds import HeldOut
 from proxfast._problem._grid import Grid
-from proxfast._problem._scoring import Scoring
+from proxfast._problem._scoring import Scoring, require_scoring
 from proxfast._problem._source import Demands, Folds, Solver, Source
 
 GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -73,13 +73,7 @@ def validate(
     method: Callable[[Source, Plan], list[Validated]] | None = None,
 ) -> list[Validated]:
     """Return the fits and their errors, for each l1_ratio, by default by folds."""
-    scoring = plan.scoring
-    family, outputs = source.options.target
-    if not isinstance(scoring, str) or scoring not in family.scorers(outputs):
-        raise ValueError(
-            f"scoring must be one of {', '.join(family.scorers(outputs))} for "
-            f'family="{family.name}", not {scoring!r}'
-        )
+    require_scoring(source.options.target, plan.scoring)
     source.take_references(plan.grid.is_unpenalised)
     curves = (method or _by_folds)(source, plan)
     work = Work.total(curve.paths[0].work for curve in curves)
@@ -213,8 +207,8 @@ def fold_path(
     they have outgrown a concave penalty, the rest of the path stays unsolved.
     """
     options = solver.options
-    solved, given = solver.path(alphas), options.penalty_factor
-    factor = np.full(solver.design.features, 1.0 if given is None else given)
+    solved = solver.path(alphas)
+    factor = options.factors(solver.design.features).copy()
     while (found := solver.separating) and np.isfinite(factor[found]).any():
         first = int(np.isinf(solved.gaps).argmax())
         if solver.has_outgrown(alphas[first]):

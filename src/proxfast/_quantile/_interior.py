@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._gram import weighted_gram
 
 MAX_STEPS, MAX_STALLS = 200, 6
 # The share of the way to the boundary that a step takes.
@@ -173,13 +173,7 @@ def _lengths(
 def _gram(A: Any, weights: Array) -> Array:
     """Return Aᵀ·diag(weights)·A."""
     _limits.require_memory(32 * A.shape[1] ** 2, "a system of {} unknowns", A.shape[1])
-    if _arrays.is_sparse(A):
-        return _arrays.dense(A.T @ (sp.diags_array(weights) @ A))
-    total, roots = np.zeros((A.shape[1],) * 2), np.sqrt(weights)[:, None]
-    for start in range(0, len(A), SLAB):
-        slab = A[start : start + SLAB] * roots[start : start + SLAB]
-        total += slab.T @ slab
-    return total
+    return weighted_gram(A, weights, SLAB)
 
 
 def _solver(matrix: Array) -> Callable[[Array], Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proxfast._inputs._arrays import EPS, Array
+from proxfast._inputs._arrays import EPS, Array, slices
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
@@ -25,7 +25,7 @@ class Kernel:
     def __init__(self, X: Array, weights: Array, scaling: Scaling, team: Team) -> None:
         self.X, self.weights, self.scaling, self.team = X, weights, scaling, team
         p = X.shape[1]
-        self.strips = [slice(start, start + STRIP) for start in range(0, p, STRIP)]
+        self.strips = slices(p, STRIP)
         self.shifts = X[weights.argmax()].astype(float)
         self.means, self.deviations = np.empty((2, p))
         self.inverse_scales, self.curvatures = np.empty((2, p))

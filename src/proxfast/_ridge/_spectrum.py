@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxfast._inputs._arrays import EPS, Array
+from proxfast._inputs._arrays import EPS, Array, slices
 from proxfast._ridge._system import (
     GAP_FLOOR,
     LARGEST,
@@ -74,8 +74,7 @@ class Spectrum:
         for out, gains in zip(parts, basis, strict=True):
             np.matmul(turned, (columns * gains).T, out=out)
         step = max(MIXED_ENTRIES // (len(mixtures) * len(columns)), 1)
-        for start in range(0, len(turned), step):
-            some = slice(start, start + step)
+        for some in slices(len(turned), step):
             mixed = mixtures @ parts[:, some].reshape(len(basis), -1)
             yield every, some, mixed.reshape(len(mixtures), -1, len(columns))
 

@@ -163,10 +163,8 @@ class _Solver:
     ) -> tuple[Solved, Baseline | None, Choices | None]:
         try:
             with team_of(1):
-                matrices, options = (
-                    _solve.check_matrices(X),
-                    self.options._replace(**own),
-                )
+                matrices = _solve.check_matrices(X)
+                options = self.options._replace(**own)
                 if self.search is None:
                     found = _solve.solve_batch(matrices, Y, alphas, options)
                 else:

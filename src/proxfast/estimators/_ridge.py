@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 
 from proxfast._inputs import _arrays, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._leverage._ridge import spectrum_of
+from proxfast._leverage._ridge import smoother_of
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import LinearRegressor
 from proxfast.estimators._search import ScoredSearch
@@ -216,7 +216,7 @@ class RidgeCV(_Ridge, ScoredSearch):
         intercept = _scalars.switch(self.fit_intercept, "fit_intercept")
         apart = self.alpha_per_target and Y.shape[1] > 1
         X, scores, stored = _gate.sliceable(X), [], []
-        parts = spectrum_of(X, weights, alphas, intercept).residuals(Y)
+        parts = smoother_of(X, weights, alphas, intercept).residuals(Y)
         for errors in (each for part in parts for each in part.swapaxes(0, 1)):
             if self.scoring is None:
                 result = weights[:, None] * errors**2

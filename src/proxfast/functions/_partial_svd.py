@@ -205,8 +205,8 @@ class PartialSvd:
         return False
 
 
-def steps_left(errors: list[float], goal: float) -> float:
+def steps_left(errors: list[float], target: float) -> float:
     """Return a hopeful forecast, from the last three steps, once there are enough."""
-    if len(errors) < 6 or not errors[-4] > errors[-1] > goal > 0:
+    if len(errors) < 6 or not errors[-4] > errors[-1] > target > 0:
         return 1
-    return 2 * math.log(errors[-1] / goal) / math.log(errors[-4] / errors[-1])
+    return 2 * math.log(errors[-1] / target) / math.log(errors[-4] / errors[-1])

@@ -119,10 +119,8 @@ class Quadratic(MatrixFunction):
             _limits.require_memory(12 * Q.size, "checking a Q of shape {}", Q.shape)
         q = np.zeros(Q.shape[0], np.float32) if q is None else q
         self._q = response_for(Q, _arrays.float_array(q, "q"), "Q", "q").copy()
-        self.shape, self.dtype = (
-            self._q.shape,
-            _arrays.precision(Q.dtype, self._q.dtype),
-        )
+        self.shape = self._q.shape
+        self.dtype = _arrays.precision(Q.dtype, self._q.dtype)
         self._keep_matrix(Q, "Q")
         if not is_operator(Q):
             self._keep_matrix(self._X / 2 + self._X.T / 2, "Q")

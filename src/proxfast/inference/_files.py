@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from proxfast.inference._results import Debiased, Stability, _PerFeature
-from proxfast.regression._io._archive import Archive, File, write
-from proxfast.regression._io._loading import _require, read_frame
+from proxfast.regression._io._archive import Archive, File, require, write
+from proxfast.regression._io._loading import read_frame
 
 
 def save(file: File, result: _PerFeature) -> None:
@@ -24,7 +24,7 @@ def save(file: File, result: _PerFeature) -> None:
 def build(kind: str, archive: Archive) -> Stability | Debiased:
     """Return the result in an archive, if its parts make sense together."""
     p = archive.field("n_features", int)
-    _require(p > 0, f"it has {p} features")
+    require(p > 0, f"it has {p} features")
     names, columns, levels = read_frame(archive, p)
     shared = {
         "family": archive.field("family", str),
@@ -50,9 +50,9 @@ def _stability(archive: Archive, p: int, shared: dict[str, Any]) -> Stability:
         pairs=archive.field("pairs", int),
         **shared,
     )
-    _require((result.frequency >= 0) & (result.frequency <= 1), "odd frequencies")
-    _require(0.5 < result.threshold <= 1, "its threshold is out of range")
-    _require(result.expected_false > 0, "its bound is not positive")
+    require((result.frequency >= 0) & (result.frequency <= 1), "odd frequencies")
+    require(0.5 < result.threshold <= 1, "its threshold is out of range")
+    require(result.expected_false > 0, "its bound is not positive")
     return result
 
 
@@ -67,8 +67,8 @@ def _debiased(archive: Archive, p: int, shared: dict[str, Any]) -> Debiased:
         **shared,
     )
     freedom = result.degrees_of_freedom
-    _require(~(result.standard_error <= 0), "a standard error is not positive")
-    _require(0 < result.level < 1, "its level is out of range")
-    _require(freedom is None or freedom > 0, "it has no degrees of freedom")
-    _require((result.support >= 0) & (result.support < p), "odd support")
+    require(~(result.standard_error <= 0), "a standard error is not positive")
+    require(0 < result.level < 1, "its level is out of range")
+    require(freedom is None or freedom > 0, "it has no degrees of freedom")
+    require((result.support >= 0) & (result.support < p), "odd support")
     return result

@@ -64,14 +64,14 @@ def choose_support(
         least, best = np.inf, np.empty(0, np.intc)
         fits: list[Solved] = []
         for solved in solver.stretches(GRID.values(solver)):
-            last = solved.part(len(solved.ends) - 1, len(solved.ends))
+            last = solved.at(len(solved.ends) - 1)
             candidates = _thresholded(last, min(len(last.values), largest))
             refits = refitter.refit(candidates)
             fits += solved, refits
             sizes = np.diff(candidates.ends, prepend=0)
             scores = _deviances(refits, n, solver) + 2 * np.log(p) * sizes
             if scores[index := int(scores.argmin())] < least:
-                least, best = scores[index], candidates.part(index, index + 1).features
+                least, best = scores[index], candidates.at(index).features
             if len(last.values) >= min(largest, 2 * len(best) + PATIENCE):
                 break
         return _independent(columns, best), fits

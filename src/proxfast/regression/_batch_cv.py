@@ -87,10 +87,8 @@ def fit_batch_cv(
             "extend it with alpha_min_ratio or alphas",
             GridEdgeWarning,
         )
-    batch.mean_error, batch.standard_error = (
-        choices.mean_errors,
-        choices.standard_errors,
-    )
+    batch.mean_error = choices.mean_errors
+    batch.standard_error = choices.standard_errors
     batch.scoring = search.scoring
     return batch
 

@@ -188,3 +188,9 @@ def _check_member(member: zipfile.ZipInfo, length: int) -> None:
         raise ValueError("its directory hides entries")
     if member.file_size > MAX_RATIO * min(member.compress_size, length):
         raise ValueError(f"{member.filename} declares more than the file can hold")
+
+
+def require(holds: Any, fault: str) -> None:
+    """Refuse a file of which something does not hold throughout."""
+    if not np.all(holds):
+        raise ValueError(fault)

@@ -18,7 +18,7 @@ from proxfast._options._target import family_of
 from proxfast._problem._baseline import Baseline
 from proxfast.families import FAMILIES
 from proxfast.families._family import Outputs
-from proxfast.regression._io._archive import Archive, File, NewerFile, read
+from proxfast.regression._io._archive import Archive, File, NewerFile, read, require
 from proxfast.regression._io._saving import BASELINE, BATCH_ERRORS, PER_MODEL
 from proxfast.regression._results import (
     OPTIONAL,
@@ -75,11 +75,6 @@ def _build(archive: Archive) -> Saved:
     raise ValueError(f"unknown kind of result {kind!r:.40}")
 
 
-def _require(holds: Any, fault: str) -> None:
-    if not np.all(holds):
-        raise ValueError(fault)
-
-
 def read_frame(archive: Archive, p: int) -> tuple[Any, Any, Any]:
     """Return the names of the features and the columns, and the levels."""
     names = archive.field("feature_names", list, None)
@@ -87,14 +82,14 @@ def read_frame(archive: Archive, p: int) -> tuple[Any, Any, Any]:
     levels = archive.field("levels", dict, None)
     if columns is not None or levels is not None:
         texts = [columns, *(levels or {}).values()]
-        _require(
+        require(
             all(type(each) is list and set(map(type, each)) == {str} for each in texts)
             and levels
             and list(levels) == [name for name in columns if name in levels],
             "its levels do not match its columns",
         )
         names = Schema.of_frame(columns, levels, np.zeros(len(columns)), None).names
-    _require(
+    require(
         names is None or (len(names) == p and set(map(type, names)) == {str}),
         f"it does not name {p} features",
     )
@@ -108,22 +103,22 @@ class _Reader:
         self.archive = archive
         self.p = p = archive.field("n_features", int)
         self.outputs = archive.declared("intercept")[0][1:]
-        _require(len(self.outputs) < 2, "its intercepts have too many axes")
-        _require(0 < p * math.prod(self.outputs) <= BLAS_LIMIT, f"it has {p} features")
+        require(len(self.outputs) < 2, "its intercepts have too many axes")
+        require(0 < p * math.prod(self.outputs) <= BLAS_LIMIT, f"it has {p} features")
         names, columns, levels = read_frame(archive, p)
         name = archive.field("family", str)
         parameters = archive.field("family_parameters", dict, None)
         if archive.version > 1 and name not in FAMILIES:
             raise NewerFile(f"the family {name!r:.40}")
         classes = self.classes()
-        _require(
+        require(
             family_of(name, **parameters or {}).can_have(
                 Outputs(classes, (), self.outputs)
             ),
             "its family does not match its classes and coefficients",
         )
         l1_ratio = archive.field("l1_ratio", float, None)
-        _require(l1_ratio is None or 0 <= l1_ratio <= 1, "odd l1_ratio")
+        require(l1_ratio is None or 0 <= l1_ratio <= 1, "odd l1_ratio")
         self.has_baseline = name == "cox" and "baseline_ends" in archive
         if self.has_baseline:
             self.labels, self.strata_columns = self.strata()
@@ -143,16 +138,16 @@ class _Reader:
         } | self.of_path("")
         for size in "n_rows", "n_observations":
             self.shared[size] = count = archive.field(size, int, None)
-            _require(count is None or count > 0, f"odd {size}")
+            require(count is None or count > 0, f"odd {size}")
 
     def of_path(self, prefix: str) -> dict[str, Any]:
         """Return the fields that a path shares only with its refits."""
         deviations = None
         if prefix + "deviations" in self.archive:
             deviations = self.archive.array(prefix + "deviations", "f", (self.p,))
-            _require(~(deviations < 0), "a standard deviation is negative")
+            require(~(deviations < 0), "a standard deviation is negative")
         limit = self.archive.field(prefix + "max_features", int, None)
-        _require(limit is None or limit > 0, "odd max_features")
+        require(limit is None or limit > 0, "odd max_features")
         return {
             "deviations": deviations,
             "max_features": limit,
@@ -168,11 +163,11 @@ class _Reader:
         columns = self.archive.field("strata_columns", list, None)
         if labels is None:
             return None, None
-        _require(set(map(type, labels)) == {list}, "odd strata")
+        require(set(map(type, labels)) == {list}, "odd strata")
         kinds = {type(part) for label in labels for part in label}
-        _require(kinds and kinds <= {str, int, float, bool}, "odd strata")
+        require(kinds and kinds <= {str, int, float, bool}, "odd strata")
         labels, width = list(map(tuple, labels)), len(labels[0])
-        _require(
+        require(
             set(map(len, labels)) == {width}
             and len(set(labels)) == len(labels)
             and (columns is None or list(map(type, columns)) == [str] * width),
@@ -188,7 +183,7 @@ class _Reader:
         forms = dict.fromkeys(("ends", "firsts"), ("i", solved.shape))
         ends, firsts = self.arrays(prefix, forms).values()
         sizes = np.diff(ends, prepend=0)
-        _require(
+        require(
             (ends >= 0) & (sizes >= 0) & (firsts >= 0) & (firsts <= ends - sizes),
             "its baseline hazards overlap",
         )
@@ -197,12 +192,12 @@ class _Reader:
         steps, strata, times = self.arrays(
             prefix, {name: (BASELINE[name], (size,)) for name, size in lengths.items()}
         ).values()
-        _require(np.isfinite(steps) | ~solved.repeat(sizes), "a hazard is not finite")
-        _require((times >= 0) & (times < np.inf), "a time is negative or not finite")
-        _require((strata >= 0) & (strata < len(self.labels or [()])), "odd strata")
+        require(np.isfinite(steps) | ~solved.repeat(sizes), "a hazard is not finite")
+        require((times >= 0) & (times < np.inf), "a time is negative or not finite")
+        require((strata >= 0) & (strata < len(self.labels or [()])), "odd strata")
         change = np.diff(strata)
         falls = np.flatnonzero((change < 0) | (change == 0) & (np.diff(times) <= 0)) + 1
-        _require(
+        require(
             falls.searchsorted(firsts, "right") >= falls.searchsorted(firsts + sizes),
             "its event times are out of order",
         )
@@ -212,13 +207,13 @@ class _Reader:
     def classes(self) -> Array | None:
         shape = self.outputs or (2,)
         if (listed := self.archive.field("classes", list, None)) is not None:
-            _require(set(map(type, listed)) <= {str, int, float, bool}, "odd classes")
+            require(set(map(type, listed)) <= {str, int, float, bool}, "odd classes")
             classes = np.array(listed, object)
         elif "classes" in self.archive:
             classes = self.archive.array("classes", "biufcmMSU", shape)
         else:
             return None
-        _require(
+        require(
             classes.shape == shape == (len(set(classes.flat)),),
             "its classes do not match its coefficients",
         )
@@ -238,18 +233,18 @@ class _Reader:
         fields = self.arrays(prefix, forms)
         fields.setdefault("n_iter", np.zeros(count, int))
         fields["coef"] = self.coef(prefix, fields.pop("indptr"))
-        _require(count > 0, "it holds no model")
+        require(count > 0, "it holds no model")
         _require_sensible(fields)
         fields["baseline"] = self.baseline(prefix, fields["converged"])
         return fields | self.shared
 
     def coef(self, prefix: str, indptr: Array) -> Any:
         shape = len(indptr) - 1, self.p * math.prod(self.outputs)
-        _require(indptr[-1] <= math.prod(shape), "it has too many coefficients")
+        require(indptr[-1] <= math.prod(shape), "it has too many coefficients")
         entries = (int(indptr[-1]),)
         parts = self.arrays(prefix, {"data": ("f", entries), "indices": ("i", entries)})
         coef = intact(sp.csr_array((*parts.values(), indptr), shape=shape), "coef")
-        _require(coef.has_canonical_format, "its coefficients are out of order")
+        require(coef.has_canonical_format, "its coefficients are out of order")
         return coef
 
     def arrays(self, prefix: str, forms: dict[str, Any]) -> dict[str, Any]:
@@ -258,7 +253,7 @@ class _Reader:
 
     def path(self, prefix: str = "", count: int | None = None) -> Path:
         path = Path(**self.models(prefix, count))
-        _require(np.diff(path.alphas) <= 0, "its alphas do not descend")
+        require(np.diff(path.alphas) <= 0, "its alphas do not descend")
         return path
 
     def batch(self) -> Batch:
@@ -266,7 +261,7 @@ class _Reader:
         if scoring is not None:
             form = "f", fields["alphas"].shape
             fields |= self.archive.arrays(dict.fromkeys(BATCH_ERRORS, form))
-            _require(~(fields["standard_error"] < 0), "a standard error is negative")
+            require(~(fields["standard_error"] < 0), "a standard error is negative")
         return Batch(**fields, scoring=scoring)
 
     def cross_validation(self) -> CrossValidation:
@@ -278,7 +273,7 @@ class _Reader:
         best = CrossValidation(**self.curve(""), **common)
         if (ratios := archive.field("l1_ratios", list, None)) is None:
             return best
-        _require(
+        require(
             all(type(ratio) is float and 0 <= ratio <= 1 for ratio in ratios)
             and len(set(ratios)) == len(ratios)
             and best.l1_ratio_min in ratios,
@@ -306,10 +301,10 @@ class _Reader:
         fields = self.arrays(prefix, forms)
         fields.update(path=path, refits=None)
         gammas = fields["gammas"]
-        _require((gammas >= 0) & (gammas <= 1) & (gammas[-1] == 1), "odd gammas")
-        _require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
-        _require(~(fields["standard_errors"] < 0), "a standard error is negative")
-        _require(fields.get("penalty_factor", 0) >= 0, "odd penalty factors")
+        require((gammas >= 0) & (gammas <= 1) & (gammas[-1] == 1), "odd gammas")
+        require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
+        require(~(fields["standard_errors"] < 0), "a standard error is negative")
+        require(fields.get("penalty_factor", 0) >= 0, "odd penalty factors")
         if len(gammas) > 1:
             fields["baseline"] = self.baseline(prefix + "chosen_", np.zeros(2, bool))
             fields["refits"] = self.path(prefix + "refits_", len(path))
@@ -320,13 +315,13 @@ def _require_sensible(fields: dict[str, Any]) -> None:
     """Refuse numbers that no fit gives. One with no solution may hold anything."""
     alphas, gap, coef = fields["alphas"], fields["gap"], fields["coef"]
     solved = gap < np.inf
-    _require((alphas >= 0) & (alphas < np.inf), "an alpha is negative or not finite")
-    _require(~(gap < 0) & (solved | ~fields["converged"]), "its gaps make no sense")
-    _require(fields.get("degrees_of_freedom", 0) >= 0, "odd degrees of freedom")
-    _require(fields["n_iter"] >= 0, "a count of steps is negative")
+    require((alphas >= 0) & (alphas < np.inf), "an alpha is negative or not finite")
+    require(~(gap < 0) & (solved | ~fields["converged"]), "its gaps make no sense")
+    require(fields.get("degrees_of_freedom", 0) >= 0, "odd degrees of freedom")
+    require(fields["n_iter"] >= 0, "a count of steps is negative")
     numbers = [coef.data[np.repeat(solved, np.diff(coef.indptr))]]
     numbers += [
         fields[name][solved] for name in ("intercept", "reference") if name in fields
     ]
     for array in numbers:
-        _require(np.isfinite(array), "a coefficient is not finite")
+        require(np.isfinite(array), "a coefficient is not finite")
