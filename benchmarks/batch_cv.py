@@ -9,6 +9,7 @@ import argparse
 import os
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.linear_model import LassoCV, RidgeCV
@@ -16,6 +17,7 @@ from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from benchmarks.duel import correlated_columns, report, timed
 
 PEER_RESPONSES = 10
 
@@ -23,9 +25,7 @@ PEER_RESPONSES = 10
 def problem(count, n=500, p=200, correlation=0.5):
     """Return X with AR(1) columns, and responses of 10 features each, plus noise."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((n, p))
-    for j in range(1, p):
-        X[:, j] = correlation * X[:, j - 1] + (1 - correlation**2) ** 0.5 * X[:, j]
+    X = correlated_columns(rng, n, p, correlation)
     used = rng.permuted(np.tile(np.arange(p) < 10, (count, 1)), axis=1).T
     Y = X @ (used * rng.standard_normal((p, count))) + rng.standard_normal((n, count))
     return X, Y
@@ -42,29 +42,25 @@ def main():
     options = {"cv": cv, "n_threads": args.threads, "progress": False}
     warnings.simplefilter("ignore", pf.GridEdgeWarning)
 
-    def timed(threads, function, *arguments, **keywords):
+    def on(threads, function, *arguments, **keywords):
         with threadpool_limits(threads):
-            began = clock()
-            return function(*arguments, **keywords), clock() - began
+            return timed(function, *arguments, clock=clock, **keywords)
 
-    def report(name, ours, peer):
-        print(f"{name}: {ours:.2f} s against {peer:.2f} s, {peer / ours:.1f} times")
-
-    batch, ours = timed(
-        args.threads, pf.fit_batch_cv, X, Y, alpha_min_ratio=1e-3, **options
-    )
+    search = partial(on, args.threads, pf.fit_batch_cv, X, Y, **options)
+    ours, batch = search(alpha_min_ratio=1e-3)
     some = Y.T[:PEER_RESPONSES]
-    alphas, peer = timed(1, lambda: [LassoCV(cv=cv).fit(X, y).alpha_ for y in some])
-    report("lasso", ours, peer * args.responses / len(some) / args.threads)
+    theirs, alphas = on(1, lambda: [LassoCV(cv=cv).fit(X, y).alpha_ for y in some])
+    theirs *= args.responses / len(some) / args.threads
     same = np.isclose(alphas, batch.alphas[: len(some)]).sum()
-    print(f"  the same alpha for {same} of {len(some)} responses")
+    note = f"the same alpha for {same} of {len(some)} responses"
+    report("lasso", ours, "LassoCV", theirs, note)
 
     grid = np.geomspace(1e2, 1e-4, 100)
-    _, ours = timed(args.threads, pf.fit_batch_cv, X, Y, grid, l1_ratio=0, **options)
-    _, peer = timed(
+    ours, _ = search(grid, l1_ratio=0)
+    theirs, _ = on(
         args.threads, RidgeCV(len(X) * grid, alpha_per_target=True).fit, X, Y
     )
-    report("ridge", ours, peer)
+    report("ridge", ours, "RidgeCV", theirs)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Run it as `python -m benchmarks.concave`. Both follow the same alphas from warm 
 and stop at a stationary point, so their objectives may differ either way.
 """
 
-import time
 
 import numpy as np
 from skglm.datafits import Quadratic
@@ -13,6 +12,7 @@ from skglm.solvers import AndersonCD
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from benchmarks.duel import compared, correlated_columns, report, timed
 
 GAMMA = 3.0
 # Rows, columns, and the last alpha over the first.
@@ -22,9 +22,7 @@ SHAPES = {"wide": (500, 5000, 0.02), "tall": (10_000, 300, 0.002)}
 def problem(n, p):
     """Return centred data, with unit columns whose neighbours correlate by 0.6."""
     rng = np.random.default_rng(0)
-    X = np.asfortranarray(rng.standard_normal((n, p)))
-    for j in range(1, p):
-        X[:, j] = 0.6 * X[:, j - 1] + 0.8 * X[:, j]
+    X = correlated_columns(rng, n, p, 0.6, "F")
     # On unit columns skglm's steps are 1, below gamma, as its prox needs.
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     signal = X[:, rng.choice(p, 30, replace=False)] @ rng.standard_normal(30)
@@ -57,25 +55,24 @@ def main():
     for name, (n, p, depth) in SHAPES.items():
         X, y = problem(n, p)
         alphas = abs(y @ X).max() / n * np.geomspace(1, depth, 100)
-        results = []
-        for solve in by_proxfast, by_skglm:
+        times, objectives, notes = [], [], []
+        for side, solve in ("proxfast", by_proxfast), ("skglm", by_skglm):
             solve(X, y, alphas[:10])  # Numba compiles here.
-            began = time.process_time()
-            coef = solve(X, y, alphas)
-            seconds = time.process_time() - began
-            objectives, violation = judged(X, y, alphas, coef)
-            results.append((seconds, objectives))
-            print(
-                f"{name} {solve.__name__[3:]:8} {seconds:6.3f} s, violation "
-                f"{violation:.0e}, {np.count_nonzero(coef[-1])} features at the end"
+            seconds, coef = timed(solve, X, y, alphas)
+            values, violation = judged(X, y, alphas, coef)
+            times.append(seconds)
+            objectives.append(values)
+            size = np.count_nonzero(coef[-1])
+            notes.append(
+                f"{side}: violation {violation:.0e}, {size} features at the end"
             )
-        (ours, own), (theirs, other) = results
+        own, other = objectives
         excess = own / other - 1
-        print(
-            f"{name}: {theirs / ours:.1f} times as fast. Objective lower at "
-            f"{(excess < -1e-6).sum()} alphas and higher at {(excess > 1e-6).sum()}, "
-            f"by {excess.min():+.1e} to {excess.max():+.1e}, mean {excess.mean():+.1e}"
+        notes.append(
+            f"ours is lower at {(excess < -1e-6).sum()} alphas and higher at "
+            f"{(excess > 1e-6).sum()}, by a mean of {excess.mean():+.1e}"
         )
+        report(name, times[0], "skglm", times[1], compared(other, own), *notes)
 
 
 if __name__ == "__main__":

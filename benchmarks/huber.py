@@ -2,10 +2,9 @@
 
 Both take the same delta and alphas. skglm goes from each solution to the next, after a
 run that compiles it, at the loosest tolerance that brings every objective within 1e-6
-of the best known. The last column is the time that the default delta adds.
+of the best known. The last line is the time that the default delta adds.
 """
 
-import time
 
 import numpy as np
 from scipy.special import huber
@@ -15,6 +14,7 @@ from skglm.solvers import AndersonCD
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from benchmarks.duel import compared, correlated_columns, report, timed
 
 SHAPES = {"wide": (200, 5000), "tall": (10_000, 100)}
 ALPHAS, ACCURACY = 50, 1e-6
@@ -23,9 +23,7 @@ ALPHAS, ACCURACY = 50, 1e-6
 def problem(n, p, correlation=0.5):
     """Return X with AR(1) columns, and a y of 10 features with heavy-tailed errors."""
     rng = np.random.default_rng(0)
-    X = np.asfortranarray(rng.standard_normal((n, p)))
-    for j in range(1, p):
-        X[:, j] = correlation * X[:, j - 1] + (1 - correlation**2) ** 0.5 * X[:, j]
+    X = correlated_columns(rng, n, p, correlation, "F")
     return X, X[:, :: p // 10] @ rng.standard_normal(10) + rng.standard_t(2, n)
 
 
@@ -45,33 +43,25 @@ def objectives(X, y, alphas, delta, points):
     return losses + alphas * np.abs(points[:, :-1]).sum(axis=1)
 
 
-def timed(function, *arguments, **keywords):
-    began = time.process_time()
-    return function(*arguments, **keywords), time.process_time() - began
-
-
-def race(X, y):
+def race(name, X, y):
     first = pf.fit_path(X, y, ALPHAS, family="huber", n_threads=1)
     alphas, delta = first.alphas, first.family_parameters["delta"]
-    (path, ours), (_, with_pilot) = (
+    (ours, path), (with_pilot, _) = (
         timed(pf.fit_path, X, y, alphas, family=pf.families.Huber(each), n_threads=1)
         for each in (delta, None)
     )
     best = objectives(X, y, alphas, delta, np.c_[path.coef.toarray(), path.intercept])
     by_skglm(X, y, alphas[:3], delta, 1e-3)
     for tol in 10.0 ** -np.arange(3, 9):
-        points, theirs = timed(by_skglm, X, y, alphas, delta, tol)
-        excess = objectives(X, y, alphas, delta, points) / best - 1
-        if excess.max() <= ACCURACY:
+        theirs, points = timed(by_skglm, X, y, alphas, delta, tol)
+        values = objectives(X, y, alphas, delta, points)
+        if (values / best - 1).max() <= ACCURACY:
             break
-    return (
-        f"proxfast {ours:.3f} s, skglm {theirs:.3f} s at tol={tol:g}: "
-        f"{theirs / ours:.1f}×. Its objectives are {excess.min():+.0e} to "
-        f"{excess.max():+.0e} from ours. Default delta: {with_pilot - ours:+.3f} s"
-    )
+    pilot = f"the default delta adds {with_pilot - ours:+.3f} s"
+    report(name, ours, f"skglm at tol={tol:g}", theirs, compared(values, best), pilot)
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
         for name, shape in SHAPES.items():
-            print(f"{name} {shape}: {race(*problem(*shape))}", flush=True)
+            race(f"{name} {shape}", *problem(*shape))

@@ -3,7 +3,6 @@
 Run ``python -m benchmarks.leave_one_out``.
 """
 
-import time
 import warnings
 from functools import partial
 
@@ -11,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from benchmarks.duel import timed
 
 CASES = {
     "ridge, tall": (5000, 300, {"l1_ratio": 0}),
@@ -38,16 +38,6 @@ def problem(n, p, family="gaussian"):
     return X, eta + rng.standard_normal(n)
 
 
-def seconds(call, repeats):
-    """Return the least CPU time of some calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def main(repeats=3):
     """Print a line for each case."""
     warnings.simplefilter("ignore", pf.GridEdgeWarning)
@@ -55,7 +45,7 @@ def main(repeats=3):
     for name, (n, p, options) in CASES.items():
         data = problem(n, p, options.get("family", "gaussian"))
         loo, path, folds = (
-            seconds(partial(call, *data, n_threads=1, **options), repeats)
+            timed(call, *data, repeats=repeats, n_threads=1, **options)[0]
             for call in (partial(pf.fit_cv, cv="loo"), pf.fit_path, pf.fit_cv)
         )
         label = f"{name}, {n} × {p}"

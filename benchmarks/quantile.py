@@ -7,13 +7,12 @@ Set OPENBLAS_NUM_THREADS=1, since idle threads would count against R.
 import argparse
 import subprocess
 import tempfile
-import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 
 import proxfast as pf
+from benchmarks.duel import compared, correlated_columns, report, timed
 
 N, P, Q, ALPHA = 20_000, 100, 0.8, 0.003
 # The pinball losses of a row and of its negative add up to an absolute value.
@@ -32,9 +31,7 @@ cat(format(c(seconds, fit$coefficients), digits = 17))
 def problem():
     """Return columns that correlate with their neighbours, and a heavy-tailed y."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((N, P))
-    for j in range(1, P):
-        X[:, j] = 0.6 * X[:, j - 1] + 0.8 * X[:, j]
+    X = correlated_columns(rng, N, P, 0.6)
     return X, X[:, :20] @ rng.standard_normal(20) + rng.standard_t(3, N)
 
 
@@ -48,24 +45,24 @@ def by_quantreg(X, y, rscript):
 
 
 def by_proxfast(X, y):
-    def fit():
-        return pf.fit(X, y, ALPHA, family=pf.families.Quantile(Q), n_threads=1)
+    family = pf.families.Quantile(Q)
+    seconds, model = timed(pf.fit, X, y, ALPHA, family=family, n_threads=1, repeats=3)
+    return seconds, model.intercept, model.coef
 
-    model = fit()
-    times = timeit.repeat(fit, timer=time.process_time, repeat=3, number=1)
-    return min(times), model.intercept, model.coef
+
+def objective(X, y, intercept, coef):
+    r = y - intercept - X @ coef
+    return np.maximum(Q * r, (Q - 1) * r).mean() + ALPHA * np.abs(coef).sum()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rscript", default="Rscript", help="an R that has quantreg")
     rscript, (X, y) = parser.parse_args().rscript, problem()
-    results = {"quantreg": by_quantreg(X, y, rscript), "proxfast": by_proxfast(X, y)}
-    for name, (seconds, intercept, coef) in results.items():
-        r = y - intercept - X @ coef
-        objective = np.maximum(Q * r, (Q - 1) * r).mean() + ALPHA * np.abs(coef).sum()
-        print(f"{name}: {seconds:.3f} s, objective {objective:.12f}")
-    print(f"speed-up: {results['quantreg'][0] / results['proxfast'][0]:.1f}×")
+    theirs, *other = by_quantreg(X, y, rscript)
+    ours, *own = by_proxfast(X, y)
+    note = compared(objective(X, y, *other), objective(X, y, *own))
+    report(f"{N} × {P}", ours, "quantreg", theirs, note)
 
 
 if __name__ == "__main__":

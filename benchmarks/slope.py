@@ -11,7 +11,8 @@ from scipy.special import ndtri
 from sortedl1 import Slope
 
 import proxfast as pf
-from benchmarks.races.clock import best_time, format_time
+from benchmarks.duel import report
+from benchmarks.races.clock import best_time
 from benchmarks.races.problems import autoregressive, response
 
 N, P = 500, 10_000
@@ -44,11 +45,8 @@ def race(effects):
     tol = next(t for t in 0.1 ** np.arange(2, 10) if objective(theirs(t)) <= bar)
     (own, coef), (peer, _) = best_time(ours, 0.5), best_time(partial(theirs, tol), 0.5)
     assert objective(coef) <= bar
-    print(
-        f"{effects} effects, {np.count_nonzero(coef)} selected: proxfast "
-        f"{format_time(own)}, sortedl1 {format_time(peer)} at tol {tol:.0e}, "
-        f"{peer / own:.1f}×"
-    )
+    case = f"{effects} effects, {np.count_nonzero(coef)} selected"
+    report(case, own, f"sortedl1 at tol={tol:.0e}", peer)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ before it is timed, and starts each fit from the last. It is timed at two tolera
 each printed with the most that its objective is above and below proxfast's.
 """
 
-import time
 
 import numpy as np
 from skglm import datafits, penalties, solvers
@@ -15,6 +14,7 @@ from skglm.utils.data import grp_converter
 from threadpoolctl import threadpool_limits
 
 import proxfast as pf
+from benchmarks.duel import compared, report, timed
 
 SHAPES = {"wide": (200, 4000), "tall": (5000, 300)}
 SIZE, SHARE, ALPHAS = 10, 0.5, 50
@@ -44,28 +44,19 @@ def by_skglm(X, y, alphas, tol):
     return np.array(rows)
 
 
-def timed(function, *args, **options):
-    began = time.process_time()
-    return function(*args, **options), time.process_time() - began
-
-
 def race(name, n, p):
     X, y = data(n, p)
     norm = pf.SparseGroupNorm(np.arange(p) // SIZE, l1_ratio=SHARE)
     options = {"penalty": norm, "fit_intercept": False, "n_threads": 1}
-    runs = [timed(pf.fit_path, X, y, ALPHAS, **options) for _ in range(3)]
-    path, ours = min(runs, key=lambda run: run[1])
-    print(f"{name} {n} × {p}: proxfast {ours:.3f} s, gap {path.gap.max():.0e}")
+    ours, path = timed(pf.fit_path, X, y, ALPHAS, repeats=3, **options)
+    case = f"{name} {n} × {p}, gap {path.gap.max():.0e}"
     by_skglm(X, y, path.alphas[:3], 1e-2)
     for tol in 1e-4, 1e-6:
-        coef, theirs = timed(by_skglm, X, y, path.alphas, tol)
+        theirs, coef = timed(by_skglm, X, y, path.alphas, tol)
         values = ((y - coef @ X.T) ** 2).mean(axis=1) / 2
         values += path.alphas * [norm(row) for row in coef]
-        excess = values / path.objective - 1
-        print(
-            f"  skglm at tol={tol:.0e}: {theirs:.3f} s, {theirs / ours:.1f} times as "
-            f"long, objective {excess.max():+.0e} to {excess.min():+.0e}"
-        )
+        note = compared(values, path.objective)
+        report(case, ours, f"skglm at tol={tol:.0e}", theirs, note)
 
 
 if __name__ == "__main__":

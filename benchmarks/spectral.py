@@ -4,7 +4,6 @@ Times are CPU seconds. Set OPENBLAS_NUM_THREADS=1, since idle threads would coun
 """
 
 import argparse
-import time
 
 import numpy as np
 import scipy.linalg
@@ -12,14 +11,9 @@ import scipy.sparse as sp
 from numpy.linalg import norm
 
 import proxfast as pf
+from benchmarks.duel import report, timed
 
 RANK, SEEN = 10, 0.3
-
-
-def timed(call):
-    start = time.process_time()
-    result = call()
-    return time.process_time() - start, result
 
 
 def main():
@@ -31,10 +25,9 @@ def main():
     lam = 3 * n**0.5  # The singular values of the noise reach 2·√n.
 
     unit, (U, s, Vt) = timed(lambda: scipy.linalg.svd(noisy, full_matrices=False))
-    print(f"full SVD of {n} × {n}: {unit:.3f} s")
     seconds, x = timed(lambda: pf.NuclearNorm(lam).prox(noisy))
     error = norm(x - (U * np.maximum(s - lam, 0)) @ Vt) / norm(x)
-    print(f"prox: {seconds:.3f} s, {unit / seconds:.1f}× faster, error {error:.0e}")
+    report(f"prox of {n} × {n}", seconds, "a full SVD", unit, f"error {error:.0e}")
 
     seen = np.flatnonzero(rng.random(n * n) < SEEN)
     pick = sp.eye_array(n * n, format="csr")[seen]

@@ -4,13 +4,13 @@ Run it as ``python -m benchmarks.trend``. Clarabel runs once, at its defaults on
 thread, and its time leaves out CVXPY's. One formula judges both answers.
 """
 
-import timeit
-from functools import partial
+from time import perf_counter
 
 import cvxpy as cp
 import numpy as np
 
 import proxfast as pf
+from benchmarks.duel import compared, report, timed
 
 N = 100_000
 CASES = [(1, 1e3), (2, 1e4)]
@@ -20,18 +20,15 @@ def race(v, order, lam):
     def objective(x):
         return np.sum((x - v) ** 2) / 2 + lam * np.abs(np.diff(x, order + 1)).sum()
 
-    ours = partial(pf.TrendFilter(lam, order).prox, v)
-    own = min(timeit.repeat(ours, repeat=3, number=1))
+    prox = pf.TrendFilter(lam, order).prox
+    ours, found = timed(prox, v, repeats=3, clock=perf_counter)
     x = cp.Variable(N)
     cost = cp.sum_squares(x - v) / 2 + lam * cp.norm1(cp.diff(x, order + 1))
     problem = cp.Problem(cp.Minimize(cost))
     problem.solve(cp.CLARABEL, max_threads=1)
-    peer = problem.solver_stats.solve_time
-    print(
-        f"order {order}, lam {lam:g}: proxfast {own:.2f} s, Clarabel {peer:.2f} s "
-        f"({problem.status}), {peer / own:.0f}×; its objective is "
-        f"{objective(x.value) / objective(ours()) - 1:+.1e} of ours above it"
-    )
+    theirs, peer = problem.solver_stats.solve_time, f"Clarabel ({problem.status})"
+    note = compared(objective(x.value), objective(found))
+    report(f"order {order}, lam {lam:g}", ours, peer, theirs, note)
 
 
 if __name__ == "__main__":
