@@ -61,3 +61,11 @@ def test_boolean_labels():
     X, y = problem(KINDS["logistic"])
     found, coded = (pf.fit(X, v, 0.02, family="logistic") for v in (y == 1, y))
     np.testing.assert_array_equal(found.predict(X), coded.predict(X) == 1, strict=True)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma", "cox"])
+def test_a_mean_beyond_float64_is_inf_without_a_warning(family):
+    X, y = problem({"family": family})
+    model = pf.fit(X, y, 0.001, family=family)
+    far = 1e6 * np.array([model.coef, -model.coef])
+    assert model.predict(far).tolist() == [np.inf, 0]

@@ -74,6 +74,7 @@ class Cox(Likelihood):
     def fold_labels(self, y: Array) -> Array:
         return np.asarray(y[1], np.intp)
 
+    @np.errstate(over="ignore")  # A risk beyond float64 is inf.
     def predict(self, eta: Array, classes: Array | None) -> Array:
         return np.asarray(np.exp(eta))
 

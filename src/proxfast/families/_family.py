@@ -247,6 +247,7 @@ class LogLinear(RowLikelihood):
     def fold_labels(self, y: Array) -> None:
         return None
 
+    @np.errstate(over="ignore")  # A mean beyond float64 is inf.
     def predict(self, eta: Array, classes: Array | None) -> Array:
         return np.asarray(np.exp(eta))
 
