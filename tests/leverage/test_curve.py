@@ -271,3 +271,11 @@ def test_a_missing_value_is_refused():
     X[3, 2] = np.nan
     with pytest.raises(ValueError, match=r"(?i)nan"):
         pf.fit_cv(X, y, cv="loo")
+
+
+def test_a_wide_faint_ridge_feels_the_scales_of_rare_columns(rng):
+    X = rng.normal(size=(30, 100)) * (rng.random((30, 100)) < 0.1)
+    X[:, :3] = np.eye(30, 3) + 0.01 * np.eye(30, 3, -3)
+    options = {"l1_ratio": 0, "standardize": True}
+    fast, slow = both(X, rng.normal(size=30), [1e-3, 1e-7], **options)
+    assert_allclose(fast.mean_error, slow.mean_error, rtol=0.05)

@@ -10,9 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from proxfast._inputs import _arrays
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import EPS, Array
 from proxfast._leverage._algebra import BLOCK, centred
 from proxfast._leverage._fitted import Fitted
+from proxfast._leverage._newton import Estimate
 
 # An entry dominates if it holds this share of its column's variance.
 SHARE = 0.2
@@ -30,7 +31,7 @@ class _Entries(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def dominated(fitted: Fitted, left_out: Array) -> Array | None:
+def dominated(fitted: Fitted, estimate: Estimate) -> Array | None:
     """Mark the η, of alphas × rows, that a column's change would move too far."""
     features = _suspects(fitted)
     if not len(features):
@@ -39,6 +40,10 @@ def dominated(fitted: Fitted, left_out: Array) -> Array | None:
     eta = fitted.predictors(used, fitted.columns(used))
     residuals, curvatures = fitted.derivatives(eta)
     typical = np.ones(len(eta)) if curvatures is None else curvatures @ shares
+    # The other features make up for most of a change in one, as they come to fit
+    # every row. Only this share of the curvature is left to oppose its penalty.
+    spare = (1 - estimate.degrees_of_freedom / len(shares)).clip(EPS)
+    stiffness = typical * spare if fitted.options.standardize else typical
     weighted, moves = (residuals * shares).T, np.zeros(eta.shape[::-1])
     step = max(BLOCK // (8 * len(eta)), 1)
     for start in range(0, len(features), step):
@@ -53,9 +58,9 @@ def dominated(fitted: Fitted, left_out: Array) -> Array | None:
         entries = _Entries(rows, some[places], values[kept, None], means[places, None])
         slopes = columns.T @ weighted - np.outer(rest, weighted.sum(axis=0))
         coef = fitted.coef(some).T[places]
-        unseen = _unseen(fitted, entries, coef, slopes[places], weighted, typical)
+        unseen = _unseen(fitted, entries, coef, slopes[places], weighted, stiffness)
         np.add.at(moves, rows, unseen)
-    misses = np.nanmedian(np.abs(fitted.derivatives(left_out)[0]), axis=1)
+    misses = np.nanmedian(np.abs(fitted.derivatives(estimate.eta)[0]), axis=1)
     scale = 1.5 * misses / typical
     if curvatures is not None:
         scale = scale.clip(0.1, 1)

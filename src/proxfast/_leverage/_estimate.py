@@ -29,7 +29,7 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
         parts = [estimate(fitted.part(*each), team) for each in ends]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
     may_jump = options.standardize or not is_smooth
-    if may_jump and (marks := dominated(fitted, found.eta)) is not None:
+    if may_jump and (marks := dominated(fitted, found)) is not None:
         found.doubtful[marks] = True
     if options.standardize:
         found.doubtful[:, fitted.shares > HEAVY_SHARE] = True
