@@ -53,3 +53,12 @@ def test_an_offset_that_stands_for_log_zero():
 def test_a_list_of_labels_with_a_missing_one_is_refused():
     with pytest.raises(ValueError, match="missing labels"):
         pf.fit(X[:3], ["a", "b", np.nan], 0.1, family="multinomial")
+
+
+@pytest.mark.parametrize("power", [1.5, 1.999])
+@pytest.mark.parametrize("seed", range(4))
+def test_zeros_recede_however_slowly_their_loss_falls(power, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((12, 12)), rng.gamma(2, size=12) * (np.arange(12) < 7)
+    with pytest.raises(ValueError, match="separate y"):
+        pf.fit(X, y, 0, family=pf.families.Tweedie(power), fit_intercept=False)

@@ -15,6 +15,7 @@ cdef class Loss(Workspace):
     cdef double level, unit  # the user's η is level + unit·η
     cdef readonly Py_ssize_t state_size
     cdef readonly double predictor_unit, largest_safe_move
+    cdef double tail_length  # the move in η that cuts a receding row's loss by e
     cdef double null_curvature, magnitude
     cdef object held  # the arrays that it is bound to, if they are Python's
 

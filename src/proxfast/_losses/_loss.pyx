@@ -24,6 +24,7 @@ cdef class Loss(Workspace):
         self.predictor_unit, self.largest_safe_move = predictor_unit, largest_safe_move
         self.outputs = self.response_rows = self.state_size = 1
         self.unit = 1
+        self.tail_length = 1
 
     cdef tuple take_rows(self, y, weights):
         """`bind` arrays, and return the weights' shares and their roots."""

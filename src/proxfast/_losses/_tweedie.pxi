@@ -26,6 +26,7 @@ cdef class TweedieDeviance(NonNegativeLoss):
     def __init__(self, double power):
         super().__init__()
         self.a, self.b = power - 1, 2 - power
+        self.tail_length = 1 / self.b
 
     cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i

@@ -19,7 +19,7 @@ from proxfast._engine._tuning cimport (
     TINY_PROBLEM,
 )
 from proxfast._engine.datafits._datafit cimport Evaluation
-from proxfast._engine.penalties._terms cimport Term, is_unpenalised
+from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
 
 # The next four are in units of the loss's `predictor_unit`.
 # Past this offset a row is saturated, and its rounding no longer matters.
@@ -171,8 +171,11 @@ cdef class NewtonDatafit(Datafit):
 
     cdef bint may_separate(self, const Search* search) noexcept nogil:
         """Return whether a long, full step on free features gained almost nothing."""
+        # Along a long tail, the curvature is lost to rounding while the gain is larger.
+        cdef double reach = clip(search.change, 1, self.loss.tail_length)
         return (
-            search.unpenalised and not search.shortened and search.gain < 1e-9
+            search.unpenalised and not search.shortened
+            and search.gain < 1e-9 * reach ** 2
             and search.change > LONG_STEP * self.loss.predictor_unit
         )
 
