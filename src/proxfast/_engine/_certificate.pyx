@@ -44,6 +44,8 @@ from proxfast._native._simd cimport norm_of
 
 # Where `tol` is out of reach, a gap that falls to this share is still worth having.
 cdef double WORTH_A_ROUND = 1e-6
+# So is this, if the shift is mere rounding, which no refinement would remove.
+cdef double WORTH_A_LAST_ROUND = 0.1
 
 
 cdef class Certificate(Workspace):
@@ -80,7 +82,7 @@ cdef class Certificate(Workspace):
         cdef Py_ssize_t size = self.ws.size
         cdef double primal = evaluation.loss + self.penalty.value(size, coef)
         cdef double scale = max(primal - evaluation.loss_error, self.floor)
-        cdef double best = primal + evaluation.loss_error, shift, projected
+        cdef double best = primal + evaluation.loss_error, shift, projected, worth
         cdef int attempt
         out[0] = Gap(INFINITY, primal, evaluation.loss, scale)
         if not primal < INFINITY:
@@ -101,10 +103,12 @@ cdef class Certificate(Workspace):
             shift = project(self, free_only=attempt == 0)
             if shift == INFINITY:
                 continue
-            projected = bound(self, shift)
+            projected, worth = bound(self, shift), WORTH_A_ROUND
+            if is_refined and shift <= 10 * evaluation.noise:
+                worth = WORTH_A_LAST_ROUND
             if shift <= self.allowance or self.penalty.weights.holds_all:
                 best = min(best, projected)
-            elif projected <= self.tol * scale or projected < WORTH_A_ROUND * best:
+            elif projected <= self.tol * scale or projected < worth * best:
                 self.allowance = 4 * shift
                 break
         # The objective is reported too, so it must be as good as the gap.
