@@ -122,12 +122,51 @@ def test_more_segments_than_memory_can_factor(monkeypatch, rng):
         ({"multitask": True}, "multitask cannot be combined"),
         ({"family": "multinomial"}, '"multinomial" cannot be combined'),
         ({"penalty": pf.FusedLasso(0, 0)}, "must be positive"),
-        ({"penalty": VARIATION}, "a count of alphas cannot be combined"),
     ],
 )
 def test_refusals(given, message):
     with pytest.raises(ValueError, match=message):
         pf.fit_path(*problem(given), 5, **{"penalty": FUSED} | given)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {},
+        {"standardize": True, "penalty_factor": np.resize([1, 0, 3, 1, np.inf], 10)},
+        {"l1_ratio": 0.5, "penalty_factor": np.resize([1, 5, 0.2], 10)},
+    ],
+    ids=["plain", "free", "ridge"],
+)
+@families
+def test_without_lam_a_path_starts_where_one_constant_breaks_up(family, extra):
+    options = {"family": family, "penalty": VARIATION} | extra
+    X, y = problem(options, 60, 10)
+    path = pf.fit_path(X, y, 5, **options)
+    assert all(model.converged for model in path)
+    factor = extra.get("penalty_factor", np.ones(10))
+    scales = X.std(axis=0) if "standardize" in extra else 1
+    above, below = (
+        (pf.fit(X, y, share * path.alphas[0], tol=1e-10, **options).coef * scales)[
+            (factor > 0) & (factor < np.inf)
+        ]
+        for share in (1.01, 0.99)
+    )
+    assert np.ptp(above) < 1e-12 < 1e-5 < np.ptp(below)
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+def test_without_lam_every_route_finds_the_same_first_alpha():
+    X, y = spectra(30, 100)
+    total = np.c_[np.ones(30), X.sum(axis=1)]
+    residual = y - total @ np.linalg.lstsq(total, y, rcond=None)[0]
+    expected = pytest.approx(abs(np.cumsum(X.T @ residual)).max() / 30, rel=1e-6)
+    options = {"penalty": VARIATION, "alphas": 3}
+    for each in X, sp.csc_array(X), da.from_array(X, (15, 100)):
+        assert pf.fit_path(each, y, **options).alphas[0] == expected
+    assert pf.fit_cv(X, y, cv=3, **options).path.alphas[0] == expected
+    batch = pf.fit_batch_cv(X, np.c_[y, 2 * y], cv=3, **options)
+    assert batch[1].alpha == pytest.approx(2 * batch[0].alpha)
 
 
 @families

@@ -21,8 +21,6 @@ FLOATING = pf.FusedLasso(0, 1)
         (pf.fit_debiased, {"family": "huber"}, "fit_debiased", "huber"),
         (pf.fit_stability, {"l1_ratio": 0}, "fit_stability", "l1_ratio=0"),
         (pf.fit_path, {"l1_ratio": 0, "max_features": 2}, "max_features", "l1_ratio"),
-        (pf.fit_path, {"penalty": FLOATING}, "a count of alphas", "lam=0"),
-        (pf.fit_batch_cv, {"penalty": FLOATING}, "a count of alphas", "lam=0"),
         (pf.fit_stability, {"penalty": FLOATING}, "fit_stability", "lam=0"),
         (
             pf.fit_cv,

@@ -113,8 +113,9 @@ cdef class Engine(Workspace):
     def largest_alpha(self, double l1_ratio):
         """Return the least alpha at which no penalised feature enters."""
         cdef double alpha
+        cdef bint floats = self.penalty.floats
         with nogil:
-            alpha = entry_alpha(self, l1_ratio)
+            alpha = (fusing_alpha if floats else entry_alpha)(self, l1_ratio)
         return alpha
 
     def curvatures(self):

@@ -1,5 +1,8 @@
 # Fits of some features alone, without a penalty, and the alpha at which others enter.
 
+cdef enum:
+    MAX_FUSING_ROUNDS = 30
+
 
 cdef int pin_all(Engine e) except -1 nogil:
     """Pin every coefficient nearest zero, and drop the slots already at zero."""
@@ -62,3 +65,26 @@ cdef double entry_alpha(Engine e, double l1_ratio) except? -1 nogil:
     """Return the least alpha at which no penalised feature enters, and anchor there."""
     fit_free_features(e)
     return entry_level(e) * e.datafit.unit * e.datafit.null_curvature / l1_ratio
+
+
+cdef double fusing_alpha(Engine e, double l1_ratio) except? -1 nogil:
+    """Return the least alpha that leaves only what a floating penalty does not charge.
+
+    The fit at any larger alpha has the correlations that tell it. A ridge makes those
+    depend on alpha, so they are taken again on the way down.
+    """
+    cdef double needed, alpha = entry_alpha(e, e.weights.l1_ratio)
+    cdef bint is_above = False
+    for _ in range(MAX_FUSING_ROUNDS):
+        if not 0 < alpha < INFINITY:
+            break
+        alpha *= 1 if is_above else 16
+        e.follow(&alpha, 1, None)
+        e.anchor_here()
+        needed = entry_level(e) * e.datafit.unit * e.datafit.null_curvature
+        needed /= e.weights.l1_ratio
+        if needed < (0.999 if is_above else 0.5) * alpha:
+            alpha, is_above = needed, True
+        elif is_above:
+            break
+    return alpha * e.weights.l1_ratio / l1_ratio

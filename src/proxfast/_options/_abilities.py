@@ -16,8 +16,7 @@ from proxfast.families._family import RowLikelihood
 from proxfast.functions._variation import FusedLasso
 
 DASK, LOO, RIDGE = "a Dask X", 'cv="loo"', "l1_ratio=0"
-COUNT, SHUNS_ZERO = "a count of alphas", "bounds that exclude zero"
-FLOATING = "FusedLasso(lam=0)"
+SHUNS_ZERO, FLOATING = "bounds that exclude zero", "FusedLasso(lam=0)"
 # The families whose loss is a sum over rows, with a gradient that can be summed too.
 SUMMED = [
     name
@@ -59,12 +58,6 @@ UNBUILT = (
         ("adaptive", "fit_stability"),
         (FLOATING,),
         "it needs the L1 part, so give a positive lam",
-    ),
-    Unbuilt(
-        (COUNT,),
-        (FLOATING,),
-        "no alpha makes all coefficients zero, so give the alphas as a list, or a "
-        "small positive lam",
     ),
     Unbuilt(
         (LOO,),

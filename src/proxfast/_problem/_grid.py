@@ -6,7 +6,7 @@ import numpy as np
 
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import FLOAT64, Array
-from proxfast._options._abilities import COUNT, holding
+from proxfast._options._abilities import holding
 from proxfast._problem._source import Solver
 
 # Below this, the grid is built as for this, or it would start too high to be of use.
@@ -52,8 +52,7 @@ class Grid:
     @property
     def traits(self) -> list[str]:
         """What it asks of a fit."""
-        is_limited = self.max_features is not None
-        return holding({COUNT: self.given is None, "max_features": is_limited})
+        return holding({"max_features": self.max_features is not None})
 
     def limit_met(self, alphas: Array) -> int | None:
         """Return `max_features`, if that ended a path after these alphas."""

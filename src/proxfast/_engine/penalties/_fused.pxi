@@ -131,6 +131,10 @@ cdef class Fusion(NormPenalty):
         memset(self.scores, 0, ws.design.padded_p * sizeof(double))
         self.block_size = 16 if self.screens() else p
 
+    @property
+    def floats(self):
+        return self.whole.floats
+
     def make_solver(self, model, double tol):
         return ClusterSolver(Segments(model, self), tol)
 
@@ -348,16 +352,24 @@ cdef class Fusion(NormPenalty):
 
     cdef double entry_level(self, const double* correlation) except? -1 nogil:
         cdef Py_ssize_t i, slot
-        if self.whole.floats:
-            with gil:
-                raise ValueError(
-                    "a count of alphas cannot be combined with FusedLasso(lam=0), "
-                    "which leaves no alpha at which all coefficients are zero; give "
-                    "the alphas as a list, or a small positive lam"
-                )
         self.set_alpha(1)
         for i in range(self.n_members):
             slot = self.members[i]
             self.share[i] = correlation[slot] / self.weights.up[self.ws.features[slot]]
             self.doubt[i] = 0
+        if self.held.floats and self.n_members:
+            self.remove_ridge_of_constant()
+            return self.balance_share()
         return largest_ratio(&self.held, self.share, self.doubt)
+
+    cdef void remove_ridge_of_constant(self) noexcept nogil:
+        """Take the share's sum from it, in proportion to the penalty factors."""
+        cdef const double* factor = self.weights.factor
+        cdef double pull = 0, total = 0
+        cdef Py_ssize_t i
+        if factor == NULL:
+            return
+        for i in range(self.n_members):
+            pull, total = pull + self.share[i], total + factor[self.features[i]]
+        for i in range(self.n_members):
+            self.share[i] -= pull / total * factor[self.features[i]]

@@ -18,6 +18,8 @@ cdef class Penalty(SlotData):
 
     # If not, a solution depends on where it is reached from. See _continuation.pxi.
     is_convex = True
+    # Whether some mix of its features costs nothing, so that no alpha zeroes them.
+    floats = False
 
     def __init__(self, WorkingSet ws, PenaltyWeights weights not None):
         self.weights, self.block_size = weights, 1
