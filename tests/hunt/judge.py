@@ -7,6 +7,7 @@ plain least squares from Clarabel too.
 
 import numpy as np
 
+from hunt import limits
 from hunt.objective import Objective
 from hunt.rivals import DESCENTS, by_clarabel
 
@@ -66,36 +67,27 @@ def require_convergence(problem, name, models):
     if "max_iter" in problem.options:
         return
     tol = max(problem.options.get("tol", TOL), TOL)
-    missed = [model for model in models if not model.gap <= tol]
-    if gaps := [m.gap for m in missed if not is_past_the_limit(problem, m)]:
+    missed = [
+        (m.gap, limits.limit_of(problem, m, tol)) for m in models if not m.gap <= tol
+    ]
+    if gaps := [gap for gap, limit in missed if not limit]:
         yield "not converged", f"{len(gaps)} of {name}, to {max(gaps):.0e}"
-
-
-def is_past_the_limit(problem, model):
-    """Return whether the columns in play pass the documented condition number.
-
-    Only float32 is excused, since rounding to it leaves dependent columns 1e-8 apart.
-    """
-    if problem.X.dtype != np.float32:
-        return False
-    factors = problem.options.get("penalty_factor", np.ones(problem.X.shape[1]))
-    groups = problem.options.get("feature_groups", np.arange(len(factors)))
-    free = model.alpha * (factors[np.unique(groups, return_inverse=True)[1]] > 0) == 0
-    X = problem.X[problem.weights > 0].astype(float)
-    X = X[:, (free | np.atleast_2d(model.coef).any(axis=0)) & X.any(axis=0)]
-    sizes = np.linalg.svd(X / np.linalg.norm(X, axis=0), compute_uv=False)
-    return ((sizes > 1e-12 * sizes[:1]) & (sizes < 1e-7 * sizes[:1])).any()
+    for limit in sorted({limit for _, limit in missed if limit}):
+        yield limits.OUTCOME, f"{limit}, in {name}"
 
 
 def polish(f, alpha, point, rounds=8):
     """Return the least value that a few rounds of descent from the point reach."""
-    value = f.value(point, alpha)
+    start, value = point, f.value(point, alpha)
     Z = f.Z.astype(float)
     for _ in range(rounds):
         before = value
         for method in DESCENTS[type(f.penalty)]:
             for trial in method(f, Z, alpha, point, 1e-12 * value):
-                if (reached := f.value(trial, alpha)) < value:
+                reached = f.value(trial, alpha)
+                if reached < value:
+                    reached += f.owed_to_rounding(start, trial)
+                if reached < value:
                     point, value = trial, reached
                     break
         if not before - value > SLACK / 10 * value:

@@ -76,3 +76,12 @@ class Objective:
         if isinstance(self.loss, Cox):
             return (self.w @ error**2).sum()
         return (self.w @ (self.loss.variance(self.eta(point)) * error**2)).sum()
+
+    def owed_to_rounding(self, start, point):
+        """Return how much of a move's gain might come from the last digit of X.
+
+        Columns that differ only there are certified as dependent, but in long double
+        vast coefficients of opposite signs make a feature of their difference.
+        """
+        error = EPS * abs(self.Z) @ abs(point - start)
+        return (abs(self.loss.gradient(self.eta(start))) * error).sum()

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from quantile_reference import Objective
 
 import proxfast as pf
+from hunt import limits
 from hunt.problems import KINDS, Dice, common_options, matrix
 
 SHAPES = [(1, 2), (8, 8), (30, 3), (25, 170), (100, 30), (700, 4)]
@@ -28,6 +29,15 @@ class Case:
     def __str__(self):
         shown = {k: v if np.size(v) < 3 else "…" for k, v in self.options.items()}
         return f"{list(vars(self).values())[:6]} {shown}"
+
+    def design(self):
+        """Return the columns as the fit sees them: weighted, and perhaps centred."""
+        w = self.options.get("sample_weight", np.ones(len(self.y)))
+        X = self.X
+        if self.options.get("fit_intercept", True):
+            X = X - X[w.argmax()]
+            X = X - np.average(X, 0, w)
+        return np.sqrt(w)[:, None] * X
 
     def fit(self):
         X, y, alpha = (
@@ -92,6 +102,12 @@ def examine(seed, verbose=False):
     # The loss feels the rounding of each term of a prediction.
     terms = np.abs(case.X).max(axis=0) @ np.abs(model.coef) + abs(model.intercept)
     is_rounding = model.gap * model.gap_scale < 1e-14 * terms
-    if not (model.converged or is_rounding or case.route == "truncated"):
+    if model.converged or case.route == "truncated":
+        return outcomes
+    if is_rounding:
+        outcomes.append((limits.OUTCOME, "rounding of the predictions"))
+    elif case.alpha == 0 and limits.is_ill_conditioned(case.design()):
+        outcomes.append((limits.OUTCOME, "condition number"))
+    else:
         outcomes.append(("not converged", f"gap {model.gap:.3g}"))
     return outcomes

@@ -1,6 +1,7 @@
 """Hunt for wrong answers among seeded random problems.
 
-Prints a line for each fault and a summary, and exits with 1 if there was a fault.
+Prints a line for each fault, one for each fit at a documented limit, and a summary.
+Exits with 1 if there was a fault.
 With a COUNT of 1 the seed is replayed with details.
 """
 
@@ -15,7 +16,7 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from hunt import concave, dense, factors, quantile, regression, splitting
+from hunt import concave, dense, factors, limits, quantile, regression, splitting
 from hunt.worker import Worker
 
 # Modules with `draw` and `examine`, which take the seeds in turn.
@@ -41,7 +42,7 @@ def search(seeds, time_cap, verbose):
             outcomes = worker.run(ground.examine, seed, verbose, time_cap=time_cap)
             tally.update({outcome for outcome, _ in outcomes})
             for outcome, detail in outcomes:
-                if outcome in FAULTS:
+                if outcome in FAULTS or outcome == limits.OUTCOME:
                     print(
                         f"{seed} {outcome}: {detail} | {ground.draw(seed)}", flush=True
                     )
@@ -63,7 +64,8 @@ def main():
         share = search, seeds, args.time_cap, args.count == 1
         shares = [pool.submit(*share) for _ in range(args.jobs)]
         tally = sum((share.result() for share in shares), Counter())
-    counts = ", ".join(f"{name} {tally[name]}" for name in (*FAULTS, "refused"))
+    names = *FAULTS, limits.OUTCOME, "refused"
+    counts = ", ".join(f"{name} {tally[name]}" for name in names)
     print(f"{args.count} problems in {time.monotonic() - began:.1f} s: {counts}")
     return int(any(tally[fault] for fault in FAULTS))
 

@@ -4,11 +4,15 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from hunt import planted, regression, run
+import proxfast as pf
+from hunt import limits, planted, regression, run
+from hunt.judge import require_convergence
+from hunt.problems import Problem
 from hunt.worker import Worker
 
 pytestmark = pytest.mark.skipif(
@@ -53,3 +57,23 @@ def test_a_crash_is_reported_and_the_hunt_goes_on():
     with Worker() as worker:
         assert worker.run(os._exit, 3) == [("crash", "exit code 3")]
         assert worker.run(abs, -1) == 1
+
+
+def test_a_rival_gains_nothing_from_the_rounding_of_twin_columns():
+    assert regression.examine(3018) == []
+
+
+def test_a_limit_excuses_only_the_gap_that_rounding_explains(rng):
+    X, y = rng.standard_normal((10, 30)), rng.standard_normal(10)
+
+    def outcome(options, alpha, gap):
+        model = replace(pf.fit(X, y, 0.1), alpha=alpha, gap=gap)
+        problem = Problem("normal", X, y, options)
+        ((found, _),) = require_convergence(problem, "fit", [model])
+        return found
+
+    fused = {"fused": (1, 1)}
+    assert outcome(fused, 1e-12, 1e-5) == limits.OUTCOME
+    assert outcome(fused, 1e-12, 1) == "not converged"
+    assert outcome(fused, 1e-6, 1e-5) == "not converged"
+    assert outcome({}, 1e-12, 1e-5) == "not converged"
