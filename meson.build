@@ -21,24 +21,28 @@ add_project_arguments(
   language: 'c',
 )
 
-avx2_flags = []
+instruction_set = ''
+is_msvc = cc.get_argument_syntax() == 'msvc'
 if host_machine.cpu_family() == 'x86_64'
-  avx2_flags = (
-    cc.get_argument_syntax() == 'msvc' ? ['/arch:AVX2']
-    : ['-mavx2', '-mfma', '-ffp-contract=fast']
-  )
+  instruction_set = 'avx2'
+  vector_flags = is_msvc ? ['/arch:AVX2'] : ['-mavx2', '-mfma', '-ffp-contract=fast']
   add_project_arguments('-DPROXFAST_HAS_AVX2_BUILD', language: 'c')
+elif host_machine.cpu_family() == 'aarch64' and not is_msvc
+  # Every such processor has NEON. The portable build is there to check it against.
+  instruction_set = 'neon'
+  vector_flags = ['-DPROXFAST_NEON', '-ffp-contract=fast']
+  add_project_arguments('-DPROXFAST_HAS_NEON_BUILD', language: 'c')
 endif
 
-# Leaf kernels, which are built a second time for AVX2. _simd.pyx picks at import.
+# Leaf kernels, which are built a second time for that set. _simd.pyx picks at import.
 leaves = ['_core', '_native/_blocks', '_native/_elementary']
 modules = run_command(py, 'tools/project.py', 'modules', check: true).stdout().split()
 
 builds = []
 foreach module : modules
   builds += [[module, module, []]]
-  if module in leaves and avx2_flags.length() > 0
-    builds += [[module, module + '_avx2', avx2_flags]]
+  if module in leaves and instruction_set != ''
+    builds += [[module, module + '_' + instruction_set, vector_flags]]
   endif
 endforeach
 
@@ -50,12 +54,19 @@ foreach build : builds
   pairs += [name + '=' + build[0]]
   c_files += [name + '.c']
 endforeach
+translator = meson.is_cross_build() ? find_program('python3', native: true) : py
+# The C depends on Cython, and on the declarations that NumPy and SciPy ship.
+versions = run_command(
+  translator, '-c',
+  'import Cython, numpy, scipy; print(Cython.__version__, numpy.__version__, scipy.__version__)',
+  check: true,
+).stdout().strip()
 translated = custom_target(
   'Cython',
   output: c_files,
   command: [
-    py, files('tools/translate.py'), '@OUTDIR@', get_option('boundscheck').to_string(),
-    pairs,
+    translator, files('tools/translate.py'), '@OUTDIR@',
+    get_option('boundscheck').to_string(), versions, pairs,
   ],
   depend_files: run_command(py, 'tools/project.py', 'cython', check: true).stdout().split(),
 )

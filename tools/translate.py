@@ -1,4 +1,6 @@
-"""Translate the Cython modules to C: ``translate.py FOLDER BOUNDSCHECK NAME=MODULE…``.
+"""Translate the Cython modules to C.
+
+``translate.py FOLDER BOUNDSCHECK VERSIONS NAME=MODULE…``
 
 One process serves them all, since starting Cython takes five times as long as a typical
 module. A C file that is newer than its sources is left alone.
@@ -13,7 +15,7 @@ from Cython.Compiler.Main import Context, compile_single
 from Cython.Compiler.Options import CompilationOptions, default_options
 
 source = Path(__file__).parents[1] / "src"
-folder, boundscheck, *pairs = sys.argv[1:]
+folder, boundscheck, versions, *pairs = sys.argv[1:]
 directives = {
     "language_level": 3,
     "cdivision": True,
@@ -22,6 +24,7 @@ directives = {
     "auto_pickle": False,
     "binding": False,
     "embedsignature": True,
+    "freethreading_compatible": True,
 }
 options = CompilationOptions(
     default_options, include_path=[str(source)], compiler_directives=directives
@@ -29,10 +32,10 @@ options = CompilationOptions(
 dependencies = create_dependency_tree(Context.from_options(options))
 # The collector would spend half the time walking syntax trees that are still in use.
 gc.disable()
-# Meson runs this again when an option changes, which no source's age would show.
-stamp = Path(folder, "directives.txt")
-if not stamp.exists() or stamp.read_text() != repr(directives):
-    stamp.write_text(repr(directives))
+# Meson runs this again for a new option or version, which no source's age would show.
+stamp, settings = Path(folder, "settings.txt"), repr([directives, versions])
+if not stamp.exists() or stamp.read_text() != settings:
+    stamp.write_text(settings)
 
 for name, module in (pair.split("=") for pair in pairs):
     pyx, c = str(source / "proxfast" / f"{module}.pyx"), Path(folder, f"{name}.c")

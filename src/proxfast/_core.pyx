@@ -1,6 +1,6 @@
 """The vector kernels of the splitting solvers, in float32 and float64.
 
-This file is compiled twice, portably and for AVX2. An output may be the same array as
+This file is compiled twice, portably and for SIMD. An output may be the same array as
 an input. Sums are taken in float64, over independent lanes so that they vectorise
 without the compiler reordering any arithmetic.
 """

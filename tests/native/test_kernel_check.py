@@ -13,7 +13,7 @@ from proxfast._native import _kernel_check
 needs_two_builds = pytest.mark.skipif(
     pf.instruction_set == "portable", reason="this run is portable"
 )
-# Every AVX2 kernel is replaced by one that drops an entry.
+# Every vector kernel is replaced by one that drops an entry.
 BROKEN = """
 from proxfast._native import _kernel_check as check
 
@@ -53,7 +53,7 @@ def kernels(table):
 def test_the_builds_agree():
     done = run("-m", "proxfast._native._kernel_check")
     assert done.returncode == 0, done.stderr
-    assert "Every avx2 kernel agrees" in done.stdout
+    assert f"Every {pf.instruction_set} kernel agrees" in done.stdout
 
 
 @needs_two_builds

@@ -24,15 +24,15 @@ KERNEL_TESTS = [
 
 
 def test_the_best_allowed_build_is_loaded():
-    avx2 = (
-        platform.machine().lower() in ("x86_64", "amd64")
-        and __cpu_features__["AVX2"]
-        and __cpu_features__["FMA3"]
-        and os.environ.get("PROXFAST_SIMD") != "portable"
-    )
-    assert pf.instruction_set == ("avx2" if avx2 else "portable")
-    assert ("proxfast._core_avx2" in sys.modules) == avx2
-    assert ("proxfast._core" in sys.modules) != avx2
+    machine, best = platform.machine().lower(), "portable"
+    if os.environ.get("PROXFAST_SIMD") != "portable":
+        if machine in ("aarch64", "arm64") and sys.platform != "win32":
+            best = "neon"
+        elif __cpu_features__["AVX2"] and __cpu_features__["FMA3"]:
+            best = "avx2"
+    assert pf.instruction_set == best
+    loaded = {name for name in sys.modules if name.startswith("proxfast._core")}
+    assert loaded == {f"proxfast._core_{best}".removesuffix("_portable")}
 
 
 @pytest.mark.skipif(pf.instruction_set == "portable", reason="this run is portable")

@@ -1,4 +1,4 @@
-"""The float64 kernels of the regression engine, built portably and for AVX2.
+"""The float64 kernels of the regression engine, built portably and for SIMD.
 
 They exist because its products are thin and their columns scattered: BLAS would want
 them contiguous, and would spend most of its time packing them.

@@ -1,4 +1,4 @@
-"""exp and log1p over arrays, to about an ulp, built portably and for AVX2.
+"""exp and log1p over arrays, to about an ulp, built portably and for SIMD.
 
 The C library's versions take one number at a time, and would cost more than the
 matrix products around them. These have no branches or tables, so they vectorise.

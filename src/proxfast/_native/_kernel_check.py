@@ -1,4 +1,4 @@
-"""Check every leaf kernel of the AVX2 build against the portable build.
+"""Check every leaf kernel of the AVX2 or NEON build against the portable build.
 
 The certificate rests on these kernels, so it cannot notice one that is miscompiled.
 Run ``python -m proxfast._native._kernel_check``; nothing else imports this module.

@@ -62,21 +62,23 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #define prefetch(address)
 #endif
 
-#if !defined(PROXFAST_HAS_AVX2_BUILD)
-static inline int can_run_avx2(void) { return 0; }
+/* The best build of the leaf kernels that this processor can run. */
+static inline const char *best_instruction_set(void) {
+#if defined(PROXFAST_HAS_NEON_BUILD)
+    return "neon";
+#elif !defined(PROXFAST_HAS_AVX2_BUILD)
+    return "portable";
 #elif defined(_MSC_VER)
-static inline int can_run_avx2(void) {
     const int fma_and_osxsave = 1 << 12 | 1 << 27;
     int basic[4], extended[4];
     __cpuid(basic, 1);
     __cpuidex(extended, 7, 0);
     return (basic[2] & fma_and_osxsave) == fma_and_osxsave
-        && (extended[1] & 1 << 5) && (_xgetbv(0) & 6) == 6;
-}
+        && (extended[1] & 1 << 5) && (_xgetbv(0) & 6) == 6 ? "avx2" : "portable";
 #else
-static inline int can_run_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
+        ? "avx2" : "portable";
 #endif
+}
 
 #endif

@@ -1,4 +1,4 @@
-"""Choose, at import, between the portable and the AVX2 build of the leaf kernels."""
+"""Choose, at import, between the portable and the vector build of the leaf kernels."""
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -9,14 +9,15 @@ from importlib import import_module
 cnp.import_array()
 
 cdef extern from "_native/_platform.h":
-    bint can_run_avx2()
+    const char* best_instruction_set()
 
-cdef bint avx2 = can_run_avx2() and os.environ.get("PROXFAST_SIMD") != "portable"
-instruction_set = "avx2" if avx2 else "portable"
+instruction_set = best_instruction_set().decode("ascii")
+if os.environ.get("PROXFAST_SIMD") == "portable":
+    instruction_set = "portable"
 
 
 cdef void* load_table(str module) except NULL:
-    suffix = "_avx2" if avx2 else ""
+    suffix = "" if instruction_set == "portable" else f"_{instruction_set}"
     return PyCapsule_GetPointer(import_module(module + suffix).table, NULL)
 
 

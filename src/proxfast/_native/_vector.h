@@ -1,4 +1,4 @@
-/* The few SIMD operations that _blocks.pyx needs, for AVX2 and in portable C. */
+/* The few SIMD operations that _blocks.pyx needs, for AVX2, NEON and portable C. */
 #ifndef PROXFAST_VECTOR_H
 #define PROXFAST_VECTOR_H
 
@@ -70,6 +70,58 @@ static inline void sums_store(double *out, sums total, double scale) {
     vec high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(as_bits(total), 1));
     vec_store(out, vec_mul(low, vec_fill(scale)));
     vec_store(out + 4, vec_mul(high, vec_fill(scale)));
+}
+
+#elif defined(PROXFAST_NEON)
+#include <arm_neon.h>
+
+#define VEC_WIDTH 2
+typedef float64x2_t vec;
+#define vec_fill vdupq_n_f64
+#define vec_load vld1q_f64
+#define vec_store vst1q_f64
+#define vec_add vaddq_f64
+#define vec_mul vmulq_f64
+#define vec_sum vaddvq_f64
+
+static inline vec vec_fma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
+static inline vec vec_load_first(const double *p, int64_t count) {
+    return count > 1 ? vec_load(p) : vcombine_f64(vld1_f64(p), vdup_n_f64(0));
+}
+static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
+    vec_store(out, vpaddq_f64(a, b));
+    vec_store(out + 2, vpaddq_f64(c, d));
+}
+static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
+    int64x2_t rounded = vcvtnq_s64_f64(a);
+    (void)stride;
+    out[0] = (int16_t)vgetq_lane_s64(rounded, 0);
+    out[1] = (int16_t)vgetq_lane_s64(rounded, 1);
+}
+static inline int vec_greater_bits(vec a, vec b) {
+    uint64x2_t greater = vcgtq_f64(a, b);
+    return (int)((vgetq_lane_u64(greater, 0) & 1) | (vgetq_lane_u64(greater, 1) & 2));
+}
+
+typedef struct { int32x4_t low, high; } sums;
+
+static inline sums sums_zero(void) { return (sums){vdupq_n_s32(0), vdupq_n_s32(0)}; }
+static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+    /* This load parts the pairs' first members from their second. */
+    int16x8x2_t members = vld2q_s16(eight_pairs);
+    for (int k = 0; k < 2; k++) {
+        total.low = vmlal_n_s16(total.low, vget_low_s16(members.val[k]), pair[k]);
+        total.high = vmlal_high_n_s16(total.high, members.val[k], pair[k]);
+    }
+    return total;
+}
+static inline void store_four_sums(double *out, int32x4_t four, double scale) {
+    vec_store(out, vmulq_n_f64(vcvtq_f64_s64(vmovl_s32(vget_low_s32(four))), scale));
+    vec_store(out + 2, vmulq_n_f64(vcvtq_f64_s64(vmovl_high_s32(four)), scale));
+}
+static inline void sums_store(double *out, sums total, double scale) {
+    store_four_sums(out, total.low, scale);
+    store_four_sums(out + 4, total.high, scale);
 }
 
 #else

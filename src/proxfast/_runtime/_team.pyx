@@ -170,9 +170,8 @@ cdef class Team:
                 try:
                     raise_pending()
                 except BaseException as error:
-                    if not self.cancelled:
+                    if shared_swap(&self.cancelled, False, True):
                         self.error = error
-                    shared_add(&self.cancelled, 1)
 
     cdef void wake(self) noexcept nogil:
         cdef int worker
