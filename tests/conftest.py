@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from family_reference import KINDS
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from reference import SOLVERS, STORAGES
 from regression_reference import OPTION_NAMES, option_sets, problem
@@ -16,6 +16,16 @@ def rng():
 def one_blas_thread():
     """On a busy machine, BLAS's threads make small factorisations very slow."""
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def two_blas_threads():
+    """Skip where BLAS has no limit to set, as with Apple's Accelerate."""
+    with threadpool_limits(2, "blas"):
+        blas = [each for each in threadpool_info() if each["user_api"] == "blas"]
+        if not any(each["num_threads"] == 2 for each in blas):
+            pytest.skip("needs a BLAS whose threads threadpoolctl can limit")
         yield
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import sparse
 import zarr
 from chunked_reference import Source, assert_same, assert_same_cv, chunked, problem
 from numpy.testing import assert_allclose, assert_array_equal
@@ -32,6 +31,10 @@ def with_long_indices(block):
     return X
 
 
+def pydata():
+    return pytest.importorskip("sparse", reason="Intel macOS lacks its llvmlite")
+
+
 LAYOUTS = {
     "one chunk": lambda X, y: (chunked(X, 1), chunked(y, 1)),
     "a deep tree": lambda X, y: (chunked(X, 18), chunked(y, 18)),
@@ -51,8 +54,8 @@ LAYOUTS = {
     "COO": lambda X, y: (cut(X, 100, 0, 140).map_blocks(sp.coo_array), y),
     "split CSC": lambda X, y: (da.from_array(X, (100, 3)).map_blocks(sp.csc_array), y),
     "long indices": lambda X, y: (chunked(X).map_blocks(with_long_indices), y),
-    "pydata COO": lambda X, y: (chunked(X).map_blocks(sparse.COO), y),
-    "pydata GCXS": lambda X, y: (chunked(X).map_blocks(sparse.GCXS), y),
+    "pydata COO": lambda X, y: (chunked(X).map_blocks(pydata().COO), y),
+    "pydata GCXS": lambda X, y: (chunked(X).map_blocks(pydata().GCXS), y),
 }
 
 

@@ -9,7 +9,6 @@ import dask
 import numpy as np
 import pytest
 from chunked_reference import WIDE, Source, blas_threads, chunked, problem
-from threadpoolctl import threadpool_limits
 
 import proxfast as pf
 from proxfast._batch import _solve
@@ -85,6 +84,7 @@ def test_the_count_is_kept(call):
         assert result.model().n_passes == result.n_passes
 
 
+@pytest.mark.usefixtures("two_blas_threads")
 @pytest.mark.parametrize("call", CALLS)
 def test_tasks_hold_blas_to_one_thread(call, monkeypatch):
     seen = set()
@@ -101,12 +101,10 @@ def test_tasks_hold_blas_to_one_thread(call, monkeypatch):
     spy(_chunks, "as_matrix")
     spy(_solve, "solve_batch")
     X, y = problem()
-    with threadpool_limits(2, "blas"):
-        before = blas_threads()  # A serial BLAS, which CVXPY brings, stays at one.
-        with dask.config.set(scheduler="threads"):
-            CALLS[call](chunked(X), y, n_threads=2)
-        assert 2 in before
-        assert (seen, blas_threads()) == ({1}, before)
+    before = blas_threads()  # A serial BLAS, which CVXPY brings, stays at one.
+    with dask.config.set(scheduler="threads"):
+        CALLS[call](chunked(X), y, n_threads=2)
+    assert (seen, blas_threads()) == ({1}, before)
 
 
 def outcome_of(function):

@@ -42,10 +42,18 @@ def case(request, pattern, rng):
     return pattern(rng.standard_normal(n)), scale
 
 
+def running_sum(x):
+    """Return `cumsum` with each addition's error, by Knuth's two-sum, added back."""
+    after = np.cumsum(x)
+    before = np.r_[0, after[:-1]]
+    added = after - before
+    return after + np.cumsum((before - (after - added)) + (x - added))
+
+
 def simplex(v, total):
-    d = (v - v.max()).astype(np.longdouble)
-    level = np.max((np.cumsum(np.sort(d)[::-1]) - total) / np.arange(1, len(v) + 1))
-    return np.maximum(d - level, 0).astype(float)
+    d = v - v.max()
+    level = np.max((running_sum(np.sort(d)[::-1]) - total) / np.arange(1, len(v) + 1))
+    return np.maximum(d - level, 0)
 
 
 def ball_l1(v, radius):
@@ -127,8 +135,8 @@ def test_total_variation_1d(case, largest, rng):
     for lam, w in (0.01, None), (largest, None), (1, mixed):
         x = pf.TotalVariation1D(lam, w).prox(v * scale, scale) / scale
         limit = lam * (np.ones(len(v) - 1) if w is None else w)
-        # In float64 this running sum would round more than the prox does.
-        dual, jumps = np.cumsum(x - v, dtype=np.longdouble), np.diff(x)
+        # A plain running sum would round more than the prox does.
+        dual, jumps = running_sum(x - v), np.diff(x)
         rounding = 100 * EPS * abs(v).sum()
         moves = abs(jumps) > 100 * EPS * abs(v).max()
         assert abs(dual[-1]) <= rounding

@@ -131,14 +131,14 @@ def test_overlapping_calls():
         assert_certified(X, y, [path[-1]])
 
 
+@pytest.mark.usefixtures("two_blas_threads")
 def test_the_first_holder_may_leave_first():
-    with threadpool_limits(2, "blas"):
-        before, first, second = blas_threads(), team_of(None), team_of(None)
-        first.__enter__()
-        with second:
-            first.__exit__(None, None, None)
-            assert blas_threads() != before or before == {1}
-        assert blas_threads() == before
+    before, first, second = blas_threads(), team_of(None), team_of(None)
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+    assert blas_threads() == before
 
 
 @pytest.mark.parametrize(
