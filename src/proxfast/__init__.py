@@ -1,6 +1,6 @@
 """Proximal optimisation and certified sparse regression on compiled kernels."""
 
-from proxfast import families
+from proxfast import _help, families
 from proxfast._errors import ConvergenceWarning, DivergenceError, GridEdgeWarning
 from proxfast._linear_maps._differences import Differences
 from proxfast._native._simd import instruction_set
@@ -182,3 +182,5 @@ __all__ = [
     "primal_dual",
     "soft_threshold",
 ]
+
+_help.hide_types(globals()[name] for name in __all__)

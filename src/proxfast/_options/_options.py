@@ -131,6 +131,13 @@ class Options(NamedTuple):
         return {name: getattr(self, name) for name in PER_ROW}
 
 
+# Each keyword argument with its default, as users would spell it.
+DEFAULTS: dict[str, Any] = {
+    name: Options._field_defaults.get(name)
+    for name in ("family", "penalty", "l1_ratio", *CommonArguments.__annotations__)
+} | {"family": "gaussian", "bounds": None, "ties": "efron"}
+
+
 def check_options(
     given: Mapping[str, Any], y: Any, schema: Schema, axes: int = 1
 ) -> Options:

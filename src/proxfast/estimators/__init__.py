@@ -7,6 +7,7 @@ except ModuleNotFoundError as error:
         "the estimators need scikit-learn: pip install scikit-learn", name=error.name
     ) from error
 
+from proxfast import _help
 from proxfast.estimators._coder import SparseCoder, sparse_encode
 from proxfast.estimators._cox import CoxRegression, CoxRegressionCV
 from proxfast.estimators._elastic_net import (
@@ -60,3 +61,5 @@ __all__ = [
     "lasso_path",
     "sparse_encode",
 ]
+
+_help.hide_types(globals()[name] for name in __all__)

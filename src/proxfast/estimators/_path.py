@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_X_y
 
+from proxfast._help import forwards, keywords
 from proxfast.estimators import _gate, _translate
 from proxfast.estimators._base import SPARSE
 from proxfast.regression._fit import fit_path
@@ -89,6 +90,7 @@ def enet_path(
     return (*result, path.n_iter.tolist()) if return_n_iter else result
 
 
+@forwards({k: v for k, v in keywords(enet_path).items() if k != "l1_ratio"})
 def lasso_path(X: Any, y: ArrayLike, **parameters: Any) -> tuple[Any, ...]:
     """Fit `Lasso` without an intercept at many alphas, as scikit-learn does.
 

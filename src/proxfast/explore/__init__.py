@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from proxfast import _help
 from proxfast.explore._exact import Rational, Solution, Vector, solve_exact
 
 if TYPE_CHECKING:
@@ -55,3 +56,6 @@ def save(
     from proxfast.explore import _display
 
     _display.save(file, v, lam, penalty)
+
+
+_help.hide_types(globals()[name] for name in __all__)

@@ -1,5 +1,6 @@
 """The families of losses, which `proxfast.fit` takes as objects or by name."""
 
+from proxfast import _help
 from proxfast.families._classes import Logistic, Multinomial
 from proxfast.families._counts import NegativeBinomial, Poisson, Tweedie
 from proxfast.families._cox import Cox
@@ -39,3 +40,5 @@ __all__ = [
     "Quantile",
     "Tweedie",
 ]
+
+_help.hide_types(globals()[name] for name in __all__)

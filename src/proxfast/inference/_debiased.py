@@ -7,13 +7,15 @@ from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Work
 from proxfast._errors import listed, warn
+from proxfast._help import forwards
 from proxfast._inputs import _arrays, _limits, _scalars
 from proxfast._inputs._arrays import Array
-from proxfast._options._options import OptionArguments, Options
+from proxfast._options._options import DEFAULTS, OptionArguments, Options
 from proxfast._problem._in_memory import InMemory
 from proxfast.inference import _pilot
 from proxfast.inference._nodewise import DEPENDENT, nodewise
 from proxfast.inference._results import Debiased, shared_fields
+from proxfast.regression._fit import fit
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_unconverged
 
@@ -30,6 +32,7 @@ NEIGHBOURS = 4
 LEAST_NOISE = 1e-12
 
 
+@forwards({name: DEFAULTS[name] for name in OPTIONS}, fit)
 def fit_debiased(
     X: Any, y: ArrayLike, level: float = 0.95, **options: Unpack[OptionArguments]
 ) -> Debiased:
@@ -54,9 +57,8 @@ def fit_debiased(
         Numbers, or labels of two classes.
     level : float, default 0.95
         The confidence level of the intervals.
-    **options
-        `family`, which is "gaussian" or "logistic", and `fit_intercept`, `offset`,
-        `tol`, `max_iter`, `n_threads` and `progress`, as in `fit`.
+    family : {"gaussian", "logistic"}, default "gaussian"
+        The loss.
 
     Returns
     -------

@@ -7,21 +7,24 @@ from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved, Work
 from proxfast._errors import warn
+from proxfast._help import forwards
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._options._norms import GroupNorm
-from proxfast._options._options import OptionArguments, Options
+from proxfast._options._options import DEFAULTS, OptionArguments, Options
 from proxfast._problem._grid import Grid
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._source import Demands, Solver
 from proxfast.inference._bounds import ASSUMPTIONS, false_selections, most_features
 from proxfast.inference._results import Stability, shared_fields
+from proxfast.regression._fit import fit
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_unconverged
 
 GRID = Grid(100, None)
 
 
+@forwards(DEFAULTS | {"standardize": True}, fit)
 def fit_stability(
     X: Any,
     y: ArrayLike,
@@ -40,12 +43,13 @@ def fit_stability(
     penalised features to enter its path. With τ the threshold, the expected number of
     false selections is at most q²/(p·(2τ − 1)), or about half of that if frequencies
     are unimodal (Shah and Samworth, 2013). q is the largest, up to p/2, that keeps this
-    within `expected_false`.
+    within `expected_false`. Each of the `feature_groups` counts as one feature, and
+    unpenalised features count towards neither p nor q.
 
     Parameters
     ----------
-    X, y
-        As in `fit`, in memory.
+    X : array_like, sparse matrix or data frame, shape (n, p)
+        The features, in memory.
     expected_false : float, default 1.0
         The most false selections to allow, on average. A feature counts as false if a
         half chooses it no more often than at random, with probability q/p.
@@ -59,10 +63,9 @@ def fit_stability(
         A label for each row, such as its patient. A group stays in one half.
     random_state : int or numpy.random.Generator, default 0
         Draws the halves.
-    **options
-        As in `fit`, but `standardize` defaults to True, since otherwise noise in large
-        units is chosen every time. Each of the `feature_groups` counts as one feature.
-        Unpenalised features count towards neither p nor q.
+    standardize : bool, default True
+        Penalise βⱼ times its column's deviation. Otherwise noise in large units is
+        chosen every time.
 
     Returns
     -------

@@ -9,6 +9,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+from proxfast import _help
 from proxfast.plot._convergence import convergence
 from proxfast.plot._cv import cross_validation
 from proxfast.plot._features import intervals, stability
@@ -23,3 +24,5 @@ __all__ = [
     "stability",
     "survival",
 ]
+
+_help.hide_types(globals()[name] for name in __all__)

@@ -5,12 +5,15 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from proxfast._batch._solve import SolvedBatch
-from proxfast._options._options import OptionArguments
+from proxfast._help import forwards
+from proxfast._options._options import DEFAULTS, OptionArguments
+from proxfast.regression._fit import fit
 from proxfast.regression._results import Batch
 from proxfast.regression._sources import solve_batch
 from proxfast.regression._warnings import warn_unconverged
 
 
+@forwards(DEFAULTS, fit)
 def fit_batch(
     X: Any, Y: Any, alpha: ArrayLike, **options: Unpack[OptionArguments]
 ) -> Batch:
@@ -26,10 +29,11 @@ def fit_batch(
         is a Dask collection, blocks of problems go to its workers.
     alpha : float or array_like, shape (problems,)
         The strength of the penalty, for all problems or for each.
-    **options
-        As in `fit`. `sample_weight`, `offset` and `exposure` have shape (n,), or that
-        of `Y`. With k classes or tasks, `offset` is (n, k), or has k on a third axis.
-        All problems share `strata`.
+    sample_weight, offset, exposure : array_like, optional
+        As in `fit`, with shape (n,) or that of `Y`. With k classes or tasks, `offset`
+        is (n, k), or has k on a third axis.
+    strata : array_like or data frame, optional
+        For Cox, a label for each row, or several columns. All problems share them.
 
     Returns
     -------

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from proxfast._batch._choice import Search
 from proxfast._errors import GridEdgeWarning, warn
+from proxfast._help import forwards
 from proxfast._inputs import _arrays, _scalars
 from proxfast._options._abilities import require_built
-from proxfast._options._options import OptionArguments
+from proxfast._options._options import DEFAULTS, OptionArguments
 from proxfast._problem._grid import Grid
-from proxfast.regression._batch import as_batch
+from proxfast.regression._batch import as_batch, fit_batch
+from proxfast.regression._cv import fit_cv
 from proxfast.regression._results import Batch
 from proxfast.regression._sources import solve_batch
 from proxfast.regression._warnings import warn_unconverged
@@ -21,6 +23,7 @@ from proxfast.regression._warnings import warn_unconverged
 UNBATCHED = ("relax", "adaptive", "repeats", "keep_predictions", "max_features")
 
 
+@forwards(DEFAULTS, fit_batch, fit_cv)
 def fit_batch_cv(
     X: Any,
     Y: Any,
@@ -42,18 +45,16 @@ def fit_batch_cv(
 
     Parameters
     ----------
-    X, Y
-        As in `fit_batch`.
-    alphas, alpha_min_ratio
-        As in `fit_path`. Given a count, each problem has its own grid.
-    cv, groups, scoring, random_state
-        As in `fit_cv`, but for ``cv="loo"``. Least-squares problems that share X and
-        the weights ask a splitter once, without y.
+    alphas : int or array_like, default 100
+        The values, or how many. Given a count, each problem has its own grid, as
+        `fit_path` would make it.
+    cv : int, array_like, splitter or iterable, default 10
+        A number of folds, a fold label for each row, a scikit-learn splitter, or pairs
+        of (train, test) row indices. Least-squares problems that share X and the
+        weights ask a splitter once, without y.
     rule : {"min", "1se"}, default "min"
         Take the alpha with the least error, or the largest whose error is within one
         standard error of that.
-    **options
-        As in `fit_batch`.
 
     Returns
     -------

@@ -5,18 +5,21 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proxfast._help import forwards
 from proxfast._inputs import _arrays, _scalars
 from proxfast._leverage import _curve
 from proxfast._options._abilities import LOO, holding
-from proxfast._options._options import CommonArguments, OptionArguments
+from proxfast._options._options import DEFAULTS, CommonArguments, OptionArguments
 from proxfast._problem._grid import Grid
 from proxfast._problem._source import Source
 from proxfast._problem._validation import Plan, Validated, validate
+from proxfast.regression._fit import fit_path
 from proxfast.regression._results import CrossValidation, Path
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_at_edge, warn_unconverged
 
 
+@forwards(DEFAULTS, fit_path)
 def fit_cv(
     X: Any,
     y: ArrayLike,
@@ -44,10 +47,9 @@ def fit_cv(
 
     Parameters
     ----------
-    X, y, alphas, alpha_min_ratio
-        As in `fit_path`, where a ridge's default grid spans the Hessian's spectrum.
     l1_ratio : float or array_like, default 1.0
-        As in `fit`, or a list to choose from. Each has its own path, on the same folds.
+        From 1, the lasso, to 0, ridge. Or a list to choose from, each with its own path
+        on the same folds.
     cv : int, "loo", array_like, splitter or iterable, default 10
         A number of folds, a fold label for each row, a scikit-learn splitter, or
         pairs of (train, test) row indices. A Dask X takes only a number or labels.
@@ -61,7 +63,8 @@ def fit_cv(
     repeats : int, default 1
         How often to deal the folds anew. It needs a count as `cv`, and X in memory.
     max_features : int, optional
-        As in `fit_path`. The path of all the rows sets where every fold's ends.
+        End the path before the first alpha whose model selects more features than
+        this. The path of all the rows sets where every fold's ends.
     scoring : str, default "deviance"
         The mean deviance, which for least squares is the mean squared error, or
         "mse", "mae", "error_rate" for classes, "auc" for two, or "concordance" for
@@ -77,8 +80,6 @@ def fit_cv(
     random_state : int or numpy.random.Generator, default 0
         Shuffles the rows or groups when `cv` is a number. Classes and events are
         stratified.
-    **options
-        As in `fit`.
 
     Returns
     -------

@@ -5,8 +5,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proxfast._help import forwards
 from proxfast._inputs import _scalars
-from proxfast._options._options import OptionArguments
+from proxfast._options._options import DEFAULTS, OptionArguments
 from proxfast._problem._grid import Grid
 from proxfast._problem._source import Solver
 from proxfast.regression._results import Model, Path
@@ -14,6 +15,7 @@ from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_separated, warn_unconverged
 
 
+@forwards(DEFAULTS)
 def fit(
     X: Any, y: ArrayLike, alpha: float, **options: Unpack[OptionArguments]
 ) -> Model:
@@ -29,7 +31,8 @@ def fit(
     Parameters
     ----------
     X : array_like, sparse matrix or data frame, shape (n, p)
-        The features, of any real dtype. A Dask array or frame is fitted where it lies.
+        The features, of any real dtype. A frame's categorical and text columns are
+        factors. A Dask array or frame is fitted where it lies.
     y : array_like, shape (n,)
         The response: numbers, class labels, counts or amounts. For Cox it is (time,
         event) or (start, stop, event), as columns or as a structured array, in which
@@ -39,18 +42,18 @@ def fit(
     alpha : float
         The strength of the penalty. Zero gives the unpenalised fit.
     family : str or proxfast.families.Family, default "gaussian"
-        The loss: "gaussian", "huber", "logistic", "multinomial", "poisson", "gamma" or
-        "cox", or an object from `proxfast.families`, such as
-        ``Quantile(0.5)``, ``Tweedie(1.5)`` or
-        ``NegativeBinomial(2)``. "binomial" is "logistic".
-    penalty : SLOPE, SparseGroupNorm, MCP or SCAD, optional
-        The sorted L1 norm of v∘β, times its `lam`, in place of Σ vⱼ·|βⱼ|. It needs a
-        weight for each feature, and cannot be combined with `bounds`, `feature_groups`,
-        `multitask` or the multinomial family. MCP and SCAD replace each |βⱼ|, with
-        their `lam` times alpha·l1_ratio·vⱼ, and take no groups or `multitask`. They are
-        not convex: the fit is the stationary point that the default path leads to,
-        or that `start` does. SparseGroupNorm is taken of v∘β too, and has its own
-        groups in place of `feature_groups`.
+        The loss: "gaussian", "huber", "logistic" (or "binomial"), "multinomial",
+        "poisson", "gamma" or "cox". Or an object from `proxfast.families`, which these
+        need: ``NegativeBinomial(size)``, ``Tweedie(power)`` and ``Quantile(q)``.
+    penalty : SparseGroupNorm, SLOPE, FusedLasso, MCP or SCAD, optional
+        It takes the place of the L1 norm, in every family but the quantile.
+        `SparseGroupNorm` selects groups, and features within them. `SLOPE` is the
+        sorted L1 norm, with a weight for each feature. `FusedLasso` also penalises the
+        differences of neighbours, and is not for multinomial models. `MCP` and `SCAD`
+        leave large coefficients unshrunk; they are not convex, so the fit is the
+        stationary point that the default path, or `start`, leads to. None goes with
+        `feature_groups`, only the first with `multitask`, and neither `SLOPE` nor
+        `FusedLasso` with `bounds`.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
     fit_intercept : bool, default True
@@ -58,23 +61,26 @@ def fit(
     standardize : bool, default False
         Penalise βⱼ times the weighted 1/n deviation of its column. Coefficients and
         bounds stay in the original units.
-    sample_weight, offset : array_like, shape (n,), optional
+    sample_weight : array_like, shape (n,), optional
         An integer weight is the same as a repeated row, except under Efron's ties.
-        With k classes or tasks, `offset` may be n × k.
+    offset : array_like, shape (n,), optional
+        Added to the linear predictor. With k classes or tasks, it may be n × k.
     exposure : array_like, shape (n,), optional
         For Poisson and negative binomial counts: its log is added to the offset. Rows
         with none must have no count, and drop out.
     strata : array_like or data frame, optional
         For Cox, a label for each row, or several columns of labels. Each stratum has
         its own risk sets and baseline hazard.
-    penalty_factor : array_like, shape (p,), optional
-        Taken as given: 0 leaves a feature free, and inf excludes it. With
-        `feature_groups` it has an entry per group, by sorted label or in a mapping.
-    bounds : (lower, upper), optional
+    penalty_factor : array_like of shape (p,) or dict by column name, optional
+        Multiplies each feature's penalty, and is not rescaled: 0 leaves a feature free,
+        and inf excludes it. With `feature_groups` it has an entry per group, by sorted
+        label or in a mapping.
+    bounds : (lower, upper) or dict of them by column name, optional
         Each a number, one per feature, or None. (0, None) is the non-negative lasso.
         With groups or `multitask`, they must allow zero.
-    feature_groups : array_like, shape (p,), optional
-        A label per feature. Each group's Σ|βⱼ| becomes √size·‖β_group‖₂.
+    feature_groups : array_like of shape (p,), dict or "columns", optional
+        A label per feature, for the group lasso: each group's Σ|βⱼ| becomes
+        √size·‖β_group‖₂. "columns" makes a group of each factor's levels.
     multitask : bool, default False
         Give all columns of y, or all classes, one support: |βⱼ| becomes the norm of
         feature j's coefficients.
@@ -131,6 +137,7 @@ def fit(
     return model
 
 
+@forwards(DEFAULTS, fit)
 def fit_path(
     X: Any,
     y: ArrayLike,
@@ -144,8 +151,6 @@ def fit_path(
 
     Parameters
     ----------
-    X, y
-        As in `fit`.
     alphas : int or array_like, default 100
         The values, in any order, or how many to space evenly in log, down from the
         least alpha at which no penalised feature enters. A ridge has no such alpha, so
@@ -157,8 +162,6 @@ def fit_path(
     max_features : int, optional
         End the path before the first alpha whose model selects more features than
         this, unpenalised ones included. `Path.max_features` says if it did.
-    **options
-        As in `fit`.
 
     Returns
     -------

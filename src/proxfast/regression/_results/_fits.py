@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
+from proxfast._help import forwards, keywords
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._schema import Schema
 from proxfast._options._options import Options
@@ -99,12 +100,14 @@ class _Fits:
     def __len__(self) -> int:
         return len(self.alphas)
 
+    @forwards(keywords(predictions))
     def predict(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:
         """Return a column of predictions for each model. See `Model.predict`."""
         return predictions(self, self._means, X, offset, **options)
 
+    @forwards(keywords(predictions))
     def predict_proba(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:
@@ -114,6 +117,7 @@ class _Fits:
             raise TypeError(f'family="{self.family}" has no classes; use predict')
         return predictions(self, family.probabilities, X, offset, **options)
 
+    @forwards(keywords(predictions))
     def linear_predictor(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:

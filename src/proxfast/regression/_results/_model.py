@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
+from proxfast._help import forwards, keywords
 from proxfast._inputs import _rows, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._schema import Schema
@@ -16,7 +17,7 @@ from proxfast._problem._baseline import Baseline
 from proxfast.regression._evaluate import evaluate
 from proxfast.regression._io import _saving
 from proxfast.regression._io._archive import File
-from proxfast.regression._predict import RowOptions
+from proxfast.regression._predict import RowOptions, predictions
 from proxfast.regression._results import _display, _tables
 from proxfast.regression._results._fits import (
     OPTIONAL,
@@ -193,6 +194,7 @@ class Model(Start):
         names = self.feature_names
         return columns if names is None else [names[j] for j in columns]
 
+    @forwards(keywords(predictions))
     def predict(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:
@@ -218,12 +220,14 @@ class Model(Start):
         """
         return self._as_fits().predict(X, offset, **options)[:, 0]
 
+    @forwards(keywords(predictions))
     def predict_proba(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:
         """Return the probabilities of `classes`, a column for each. See `predict`."""
         return self._as_fits().predict_proba(X, offset, **options)[:, 0]
 
+    @forwards(keywords(predictions))
     def linear_predictor(
         self, X: Any, offset: ArrayLike | None = None, **options: Unpack[RowOptions]
     ) -> Array:
@@ -296,6 +300,7 @@ class Model(Start):
             )
         return self.baseline
 
+    @forwards(keywords(evaluate))
     def evaluate(self, X: Any, y: Any, **options: Any) -> dict[str, float]:
         """Return the family's scores on some rows, as they are published.
 
@@ -303,8 +308,10 @@ class Model(Start):
         ----------
         X, y
             As for `predict` and `proxfast.fit`.
-        **options
-            The rows' `sample_weight`, `offset`, `exposure` and `strata`, and `unseen`.
+        sample_weight, offset, exposure, strata : array_like, shape (n,), optional
+            Those of these rows, as in `proxfast.fit`.
+        unseen : {"error", "zero"}, default "error"
+            As in `predict`.
 
         Returns
         -------
