@@ -78,9 +78,12 @@ DIFFERENCES = {
         "test_lasso_alpha_warning",
         r"test_ridge_regression_unpenalized\[wide-42-False-.*",
         r"test_ridge_regression_unpenalized_vstacked_X\[wide-42-False-.*",
-        "test_ridge_regression_unpenalized_hstacked_X",
-        r"test_regularization_limits_ridge.*\[.*-wide-.*-zero_alpha.",
+        r"test_ridge_regression_unpenalized_hstacked_X\[long-.*",
         r"test_regularization_limits_ridge_gcv\[.*-square-True-.*-zero_alpha.",
+        r"test_regularization_limits_ridge_gcv\[.*-float32-wide-True-.*-zero_alpha.",
+    ],
+    "`positive`": [
+        "test_enet_path_positive",
     ],
     "float32 X": [
         "test_enet_float_precision",
