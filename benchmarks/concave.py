@@ -4,7 +4,6 @@ Run it as `python -m benchmarks.concave`. Both follow the same alphas from warm 
 and stop at a stationary point, so their objectives may differ either way.
 """
 
-
 import numpy as np
 from skglm.datafits import Quadratic
 from skglm.penalties import MCPenalty

@@ -5,7 +5,6 @@ run that compiles it, at the loosest tolerance that brings every objective withi
 of the best known. The last line is the time that the default delta adds.
 """
 
-
 import numpy as np
 from scipy.special import huber
 from skglm.datafits import Huber

@@ -7,7 +7,6 @@ before it is timed, and starts each fit from the last. It is timed at two tolera
 each printed with the most that its objective is above and below proxfast's.
 """
 
-
 import numpy as np
 from skglm import datafits, penalties, solvers
 from skglm.utils.data import grp_converter

@@ -63,12 +63,12 @@ from proxfast.functions._structured import (
     GroupNormL2,
     SparseGroupNorm,
 )
-from proxfast.functions._trend import TrendFilter
 from proxfast.functions._variation import (
     FusedLasso,
     TotalVariation,
     TotalVariation1D,
     TotalVariation2D,
+    TrendFilter,
 )
 from proxfast.inference._debiased import fit_debiased
 from proxfast.inference._results import Debiased, Stability

@@ -133,6 +133,17 @@ def test_path(name, columns, X, Y):
     assert len(ours[3]) == 6
 
 
+def test_positive_path_of_several_tasks(X, Y):
+    """scikit-learn refuses this, so the optimality conditions judge it."""
+    alphas, coefs, _ = estimators.lasso_path(X, Y, alphas=4, positive=True, tol=1e-12)
+    assert coefs.min() == 0 < coefs.max()
+    for alpha, coef in zip(alphas, coefs.T, strict=True):
+        pulls = np.maximum(X.T @ (Y - X @ coef) / len(X), 0)
+        norms = np.linalg.norm(coef, axis=1, keepdims=True)
+        assert np.linalg.norm(pulls, axis=1).max() <= alpha * (1 + 1e-5)
+        assert_allclose(pulls * norms, alpha * coef, atol=1e-5 * alpha)
+
+
 def test_dual_gap_is_in_the_units_of_the_objective(X, Y):
     model = estimators.MultiTaskLasso(30.0).fit(X, 100 * Y)
     primal = np.square(100 * Y - model.predict(X)).sum() / (2 * 63)

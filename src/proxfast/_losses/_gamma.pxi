@@ -1,21 +1,17 @@
 # The gamma loss, u − 1 − log u for u = y·exp(−η), and y > 0.
 
 
-cdef class GammaDeviance(RowLoss):
+cdef class GammaDeviance(NonNegativeLoss):
     cdef double* log_y
-
-    def __init__(self):
-        super().__init__(predictor_unit=1, largest_safe_move=1)
 
     cdef int initialise(self) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double spread = 1, mean = blocks.dot(self.n, self.weights, self.y) or 1
+        self.measure_y()
+        self.null_curvature = 1
         self.log_y = self.doubles(self.log_y, self.n)
         for i in range(self.n):
             # A row without weight may hold anything.
             self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
-            spread += (self.roots[i] * self.y[i] / mean) ** 2
-        self.null_curvature, self.magnitude = 1, sqrt(spread)
         return 0
 
     cdef double guess_intercept(

@@ -1,5 +1,5 @@
 # The negative binomial loss for y ≥ 0. With z = η − log(size), it is the logistic loss
-# of y successes and `size` failures, less its infimum:
+# of y successes and `size` failures, shifted to a least value of zero:
 #
 #     y·log(1 + exp(−z)) + size·log(1 + exp(z)).
 #

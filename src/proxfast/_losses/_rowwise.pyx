@@ -9,8 +9,8 @@ from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, elementary
 
 include "_logistic.pxi"
-include "_gamma.pxi"
 include "_non_negative.pxi"
+include "_gamma.pxi"
 include "_poisson.pxi"
 include "_tweedie.pxi"
 include "_negative_binomial.pxi"

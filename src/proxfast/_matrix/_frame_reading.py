@@ -10,6 +10,9 @@ from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._mixed_matrix import Columns
 from proxfast._matrix._schema import Schema
 
+# Rows of codes that stay in the cache while each factor is written.
+SLAB = 8192
+
 
 def read_frame(frame: Any, label: str, with_factors: bool) -> tuple[Any, Schema]:
     """Return the data and the schema of a frame."""
@@ -94,9 +97,7 @@ def _assembled(
     schema = Schema.of_frame(names, levels, epsilons, library)
     starts = schema.widths().cumsum() - schema.widths()
     table = np.empty((frame.shape[0], len(codes)), np.intc)
-    # By stretches, so that the rows stay in the cache while each factor is written.
-    for start in range(0, len(table), 8192):
-        rows = slice(start, start + 8192)
+    for rows in _arrays.slices(len(table), SLAB):
         for out, (position, own) in zip(table[rows].T, codes.items(), strict=True):
             np.add(own[rows], np.intc(starts[position]), out=out, casting="unsafe")
     for out, own in zip(table.T, codes.values(), strict=True):

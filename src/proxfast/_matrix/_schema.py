@@ -52,7 +52,8 @@ class Schema(NamedTuple):
         """Return how many features each column has."""
         if self.columns is None or self.levels is None:
             return np.ones(self.p, np.intp)
-        return np.array([len(self.levels.get(name, " ")) for name in self.columns])
+        counts = {name: len(levels) for name, levels in self.levels.items()}
+        return np.array([counts.get(name, 1) for name in self.columns])
 
     def owners(self) -> Array:
         """Return the index of each feature's column."""

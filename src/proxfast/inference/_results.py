@@ -62,7 +62,7 @@ class _PerFeature:
         rows = self._ranking()[: _display.MOST_COEFFICIENTS]
         shown = {name: values[rows] for name, values in self._columns().items()}
         note = f"{len(rows)} of {self.n_features} features"
-        return _display._html(repr(self), shown, note)
+        return _display.table_html(repr(self), shown, note)
 
 
 def shared_fields(

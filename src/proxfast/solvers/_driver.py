@@ -138,10 +138,8 @@ class Driver:
             if self.converged and (testing or stopped):
                 # Tests at growing intervals cost next to nothing.
                 next_test = n_iter + 2 + stage.state.n_iter // 10
-                if (
-                    self.settling
-                    and (excess := self.settling.excess(n_iter, stage)) > 1
-                ):
+                excess = self.settling.excess(n_iter, stage) if self.settling else 0
+                if excess > 1:
                     self.residual = self.tol * excess
                 else:
                     self.residual = stage.confirmed_residual()
@@ -197,10 +195,8 @@ class Driver:
                 f"which stay {self.gap:.3g} apart. Check the sets and their data"
             )
         if self.out_of_time:
-            name, limit = (
-                "max_time",
-                f"{self.max_time:g} s after {self.n_iter} iterations",
-            )
+            name = "max_time"
+            limit = f"{self.max_time:g} s after {self.n_iter} iterations"
         elif self.tol > 0:
             name, limit = "max_iter", str(self.max_iter)
         else:

@@ -43,10 +43,8 @@ def _search(problem: Problem, x: Array, deadline: float) -> float | None:
     """Minimise the distance of Kx from one domain, over the other, by FISTA."""
     g, h = problem.g._kernel(x.shape, x.dtype), problem.composed
     if h is None:
-        other, K = (
-            problem.terms_of_x[-1 if problem.h else 0]._kernel(x.shape, x.dtype),
-            None,
-        )
+        term = problem.terms_of_x[-1 if problem.h else 0]
+        other, K = term._kernel(x.shape, x.dtype), None
     else:
         other, K = h._parts(x.shape, x.dtype)
     gain = 1.0 if h is None else math.sqrt(h._squared_norm()) or 1.0

@@ -56,7 +56,7 @@ def coefficients_html(title: str, model: _Fits) -> str:
         model, model.coef.indices[order], with_intercepts=model.intercept.ndim == 1
     )
     note = f"{len(order)} of {model.coef.nnz} non-zero coefficients"
-    return _html(title, columns, note)
+    return table_html(title, columns, note)
 
 
 def models_html(title: str, columns: _tables.Columns, keep: Sequence[int] = ()) -> str:
@@ -65,10 +65,11 @@ def models_html(title: str, columns: _tables.Columns, keep: Sequence[int] = ()) 
     spaced = np.linspace(0, count - 1, MOST_MODELS).round().astype(int)
     rows = sorted({*spaced.tolist(), *keep})
     shown = {name: values[rows] for name, values in columns.items()}
-    return _html(title, shown, f"{len(rows)} of {count} rows")
+    return table_html(title, shown, f"{len(rows)} of {count} rows")
 
 
-def _html(title: str, columns: _tables.Columns, note: str) -> str:
+def table_html(title: str, columns: _tables.Columns, note: str) -> str:
+    """Show some rows of a table, under a title and above a note on which they are."""
     cells = {name: list(map(_cell, values)) for name, values in columns.items()}
     cells = {name: column for name, column in cells.items() if any(column)}
     head = "".join(f"<th>{name}</th>" for name in cells)
