@@ -29,7 +29,7 @@ and [Functions](functions.md#calculus-rules) says when it does.
 
 # The sections in order, each with the modules whose functions it lists.
 KINDS = {
-    "Norms and penalties": ("_norms", "_structured", "_trend", "_variation"),
+    "Norms and penalties": ("_norms", "_structured", "_variation"),
     "Non-convex penalties": ("_nonconvex",),
     "Entrywise functions": ("_entrywise",),
     "Losses and quadratics": ("_least_squares", "_smooth_losses", "_quadratic"),
