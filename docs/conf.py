@@ -35,9 +35,17 @@ html_show_copyright = False
 def add_contents(app, name, source):
     """Make the site's contents from the README's table of pages."""
     if name == root_doc:
-        rows = re.findall(r"^\| \[(.+?)\]\((\S+\.(?:md|rst))\) \|", source[0], re.M)
-        entries = "".join(f"{title} <{page}>\n" for title, page in rows)
-        source[0] += f"\n```{{toctree}}\n:hidden:\n\n{entries}```\n"
+        table = source[0].partition("## Documentation")[2]
+        # A row in bold begins a part.
+        first, *rest = re.split(r"^\| \*\*(.+)\*\* \| \|$", table, flags=re.M)
+        for caption, rows in [
+            ("Start", first),
+            *zip(rest[::2], rest[1::2], strict=True),
+        ]:
+            pages = re.findall(r"^\| \[(.+?)\]\((\S+)\) \|", rows, re.M)
+            entries = "".join(f"{title} <{page}>\n" for title, page in pages)
+            options = f":hidden:\n:caption: {caption}\n"
+            source[0] += f"\n```{{toctree}}\n{options}\n{entries}```\n"
 
 
 def escape_bars(app, what, name, obj, options, lines):

@@ -18,7 +18,10 @@ from proxfast.__main__ import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A block of Python, and the block of text after it that shows what it prints.
+BLOCK = re.compile(
+    r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL
+)
 FENCE = re.compile(r"^([ >]*(?:```+|~~~+))(.*?)\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
 FENCES = [(page, *m) for page in PAGES for m in FENCE.findall(page.read_text("utf-8"))]
 # Compiled modules have no examples, and this processor may not run them all.
@@ -40,13 +43,17 @@ DOCTESTS = [
     [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
     ids=lambda page: page.name,
 )
-def test_page(page, tmp_path, monkeypatch):
+def test_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         # Padded, so that a traceback gives the line in the page.
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(source, page, "exec"), namespace)
+        printed, loosely = capsys.readouterr().out, doctest.NORMALIZE_WHITESPACE
+        if block[2] is not None:
+            check = doctest.OutputChecker().check_output
+            assert check(block[2], printed, loosely | doctest.ELLIPSIS), printed
 
 
 @pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
@@ -58,7 +65,9 @@ def test_no_block_escapes():
     """Python that is indented, or marked as anything else, would not be run."""
     for page, fence, language, code in FENCES:
         assert fence == "```", page.name
-        assert language in ("python", "sh") or code.startswith("%matplotlib"), page.name
+        outputs = [output for _, output in BLOCK.findall(page.read_text("utf-8"))]
+        is_checked = language in ("python", "sh") or code in outputs
+        assert is_checked or code.startswith("%matplotlib"), page.name
 
 
 @pytest.fixture
