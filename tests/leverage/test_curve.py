@@ -279,3 +279,10 @@ def test_a_wide_faint_ridge_feels_the_scales_of_rare_columns(rng):
     options = {"l1_ratio": 0, "standardize": True}
     fast, slow = both(X, rng.normal(size=30), [1e-3, 1e-7], **options)
     assert_allclose(fast.mean_error, slow.mean_error, rtol=0.05)
+
+
+def test_on_few_rows_features_enter_an_empty_model():
+    X, y = draw(12, 40, "logistic", common=2)
+    fast, slow = both(X, y, 2, family="logistic", fit_intercept=False, tol=1e-10)
+    assert not fast.path[0].coef.any()
+    assert_allclose(fast.mean_error[0], slow.mean_error[0], rtol=1e-4)

@@ -11,7 +11,8 @@ from proxfast._runtime._team import Team
 
 # A ridge this far below a column's variance stands for none.
 FAINT = 1e-11
-# A row with this share of the weight moves every deviation, and counts much itself.
+# A row with this share of the weight moves every deviation and correlation, and so can
+# bring features in, even where the support is empty.
 HEAVY_SHARE = 0.05
 
 
@@ -31,7 +32,7 @@ def estimate(fitted: Fitted, team: Team) -> Estimate:
     may_jump = options.standardize or not is_smooth
     if may_jump and (marks := dominated(fitted, found)) is not None:
         found.doubtful[marks] = True
-    if options.standardize:
+    if may_jump:
         found.doubtful[:, fitted.shares > HEAVY_SHARE] = True
     # A step from a point that is no solution says nothing.
     found.doubtful[~(solved.gaps <= options.tol)] = True
