@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proxfast._engine._solved import Solved, Work
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, slices
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._options._target import Target
@@ -70,8 +70,7 @@ class Scoring(NamedTuple):
         coefs = [path.dense_coef(p) if is_small else path.coef(p) for path in paths]
         errors = np.empty((len(self.gammas), count))
         step = max(SCORED_ENTRIES // (len(rows) * self.target.outputs.size), 1)
-        for start in range(0, count, step):
-            part = slice(start, start + step)
+        for part in slices(count, step):
             etas = [
                 X.predictors(coef[part], path.intercepts[part], rows)
                 for coef, path in zip(coefs, paths, strict=True)

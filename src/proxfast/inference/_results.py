@@ -130,9 +130,7 @@ class Stability(_PerFeature):
 
         They are names if X was a frame, and otherwise column indices.
         """
-        features: list[int] = np.flatnonzero(self._passes()).tolist()
-        names = self.feature_names
-        return features if names is None else [names[j] for j in features]
+        return _tables.marked(self._passes(), self.feature_names)
 
     def plot(self, ax: Any = None, *, top: int = 20) -> Any:
         """Plot the highest frequencies, and return the axes. See `plot.stability`."""

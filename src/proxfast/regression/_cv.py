@@ -192,7 +192,7 @@ def _result(
         for solved in found.paths
     )
     for each, solved in zip((path, *refits), found.paths, strict=True):
-        each._count(solved, source, found.degrees_of_freedom)
+        each._keep_freedom(solved, source, found.degrees_of_freedom)
         each._note_ending(plan.grid, found.separated)
         each.baseline = source.baseline(each.coef, each.reference)
     result = CrossValidation(

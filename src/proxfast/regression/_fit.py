@@ -180,7 +180,7 @@ def fit_path(
         path = Path._of(
             values, solved, source.schema, source.options, source.n_passes, *facts
         )
-        path._count(solved, source)
+        path._keep_freedom(solved, source)
         path._note_ending(grid, solver.separated)
         return path
 

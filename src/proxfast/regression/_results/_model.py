@@ -188,11 +188,8 @@ class Model(Start):
 
         They are names if X was a frame, and otherwise column indices.
         """
-        columns: list[int] = np.flatnonzero(
-            np.atleast_2d(self.coef).any(axis=0)
-        ).tolist()
-        names = self.feature_names
-        return columns if names is None else [names[j] for j in columns]
+        used = np.asarray(np.atleast_2d(self.coef).any(axis=0))
+        return _tables.marked(used, self.feature_names)
 
     @forwards(keywords(predictions))
     def predict(

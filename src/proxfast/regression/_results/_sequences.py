@@ -139,7 +139,7 @@ class Path(_Models):
         """
         return self[_criteria.choose(self, criterion, n, ebic_gamma)]
 
-    def _count(
+    def _keep_freedom(
         self, solved: Solved, source: Source, traces: Array | None = None
     ) -> None:
         """Keep what the criteria need. The hat matrices' traces may be known."""

@@ -29,6 +29,12 @@ def as_frame(columns: Columns, library: str | None) -> Any:
     return frame.with_columns(floats.fill_nan(None)).to_native()
 
 
+def marked(marks: Array, names: list[str] | None) -> list[str] | list[int]:
+    """Return the marked features by name, or else by position."""
+    features: list[int] = np.flatnonzero(marks).tolist()
+    return features if names is None else [names[j] for j in features]
+
+
 def feature_columns(schema: Schema, features: Array) -> Columns:
     """Return the column and the level of some features."""
     names, levels = schema.columns or schema.names, np.full(schema.p, None)
