@@ -35,10 +35,12 @@ class Judge:
         f, alpha = self.objective, models[0].alpha
         points = [f.point(model) for model in models]
         values = [f.value(point, alpha) for point in points]
-        rivals = [points[np.argmin(values)]]
+        origin = points[np.argmin(values)]
+        rivals = [origin]
         if self.is_quadratic and use_clarabel:
             rivals.append(by_clarabel(f, alpha))
-        best = polish(f, alpha, min(rivals, key=lambda point: f.value(point, alpha)))
+        rival = min(rivals, key=lambda point: fair_value(f, alpha, origin, point))
+        best = polish(f, alpha, origin, rival)
         return [
             float((value - best - f.rounding(point)) / max(value, self.floor, 1e-300))
             if np.array_equal(point, f.clip(point))
@@ -76,9 +78,14 @@ def require_convergence(problem, name, models):
         yield limits.OUTCOME, f"{limit}, in {name}"
 
 
-def polish(f, alpha, point, rounds=8):
+def fair_value(f, alpha, origin, point):
+    """Return a rival's value, without what it may have gained on a fit by rounding."""
+    return f.value(point, alpha) + f.owed_to_rounding(origin, point)
+
+
+def polish(f, alpha, origin, point, rounds=8):
     """Return the least value that a few rounds of descent from the point reach."""
-    start, value = point, f.value(point, alpha)
+    value = fair_value(f, alpha, origin, point)
     Z = f.Z.astype(float)
     for _ in range(rounds):
         before = value
@@ -86,7 +93,7 @@ def polish(f, alpha, point, rounds=8):
             for trial in method(f, Z, alpha, point, 1e-12 * value):
                 reached = f.value(trial, alpha)
                 if reached < value:
-                    reached += f.owed_to_rounding(start, trial)
+                    reached += f.owed_to_rounding(origin, trial)
                 if reached < value:
                     point, value = trial, reached
                     break

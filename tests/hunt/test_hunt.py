@@ -59,8 +59,9 @@ def test_a_crash_is_reported_and_the_hunt_goes_on():
         assert worker.run(abs, -1) == 1
 
 
-def test_a_rival_gains_nothing_from_the_rounding_of_twin_columns():
-    assert regression.examine(3018) == []
+@pytest.mark.parametrize("seed", [3018, 25632], ids=["newton", "clarabel"])
+def test_a_rival_gains_nothing_from_the_rounding_of_twin_columns(seed):
+    assert regression.examine(seed) == []
 
 
 def test_a_limit_excuses_only_the_gap_that_rounding_explains(rng):
