@@ -102,3 +102,7 @@ def test_zero_matrix(store):
     f = pf.LeastSquaresLoss(store(np.zeros((3, 2))), [1, 2, 2])
     assert f.lipschitz() == 0
     assert f.prox([1, -1]).tolist() == [1, -1]
+
+
+def test_repr_leaves_out_the_method_named_as_an_argument():
+    assert "lipschitz" not in repr(pf.LeastSquaresLoss([[1.0]], [1.0]))

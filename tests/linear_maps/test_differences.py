@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse.linalg import aslinearoperator, lsqr
+from scipy.sparse.linalg import aslinearoperator, lsqr, svds
 
 import proxfast as pf
 
@@ -67,6 +67,19 @@ def test_the_norm_is_a_close_bound(shape, order, axes):
 def test_scipy_integrates(rng):
     D, x = pf.Differences(20), rng.standard_normal(20)
     assert_allclose(lsqr(D, D @ x, atol=1e-14, btol=1e-14)[0], x - x.mean(), atol=1e-9)
+
+
+def test_scipy_finds_singular_values_in_float64():
+    expected = np.linalg.norm(matrix((7, 6), 1, (0, 1)), 2)
+    found = svds(pf.Differences((7, 6)), 1, v0=np.sin(np.arange(42.0) ** 2))[1]
+    assert_allclose(found, expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+def test_a_solve_keeps_the_precision_of_its_data(dtype, rng):
+    f = pf.Translate(pf.SquaredNormL2(), rng.random((4, 3)).astype(dtype))
+    result = pf.primal_dual(f, None, pf.NormL1(0.1), pf.Differences((4, 3)))
+    assert result.x.dtype == dtype
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])

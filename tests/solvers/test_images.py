@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import LinearOperator, spsolve
 
 import proxfast as pf
 from reference import assert_close, lasso, lasso_solution
@@ -90,6 +90,24 @@ def test_other_large_problems_keep_the_tight_default():
     A, y = blurred()
     f = pf.LeastSquaresLoss(A + sp.eye_array(len(y)), y)
     assert pf.fista(f, pf.NormL1(0.1)).residual <= 1e-10
+
+
+def test_a_large_lasso_keeps_the_tight_default_in_primal_dual():
+    rng, n, lam = np.random.default_rng(0), SIDE * SIDE, 0.01
+    X = sp.diags_array([1, 0.9], offsets=[0, 1], shape=(n, n))
+    X = X @ sp.diags_array(10 ** rng.uniform(-0.5, 0.5, n))
+    x = rng.standard_normal(n) * (rng.random(n) < 0.3)
+    signs = np.where(x, np.sign(x), rng.uniform(-1, 1, n))
+    f = pf.LeastSquaresLoss(X, X @ x + spsolve(X.T.tocsc(), lam * signs))
+    result = pf.primal_dual(f, None, pf.NormL1(lam), sp.eye_array(n))
+    assert_close(result.x, x, 1e-7)
+
+
+def test_a_flat_image_is_known_by_its_differences():
+    K = gradient()
+    result = pf.primal_dual(pf.LeastSquaresLoss(*blurred()), None, pf.NormL1(1e-3), K)
+    assert result.converged
+    assert 1e-10 < result.residual <= 1e-5
 
 
 @pytest.mark.parametrize(

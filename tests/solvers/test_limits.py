@@ -127,3 +127,11 @@ def test_a_hard_problem_is_not_called_infeasible(seed):
         pf.admm(BALL, tangent, 9 * rng.standard_normal(4), max_iter=3)
     assert caught
     assert all("raise max_iter" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("small", [1e-9, 1e-12])
+@pytest.mark.parametrize("first", [0, 1], ids=["short", "nearly parallel"])
+def test_awkward_rows_are_not_called_infeasible(first, small):
+    K, b = [[1, 1], [first + small, first - small]], [0, 1]
+    with pytest.warns(pf.ConvergenceWarning, match="raise max_iter"):
+        pf.primal_dual(None, None, pf.IndBox(b, b), K, max_iter=50)

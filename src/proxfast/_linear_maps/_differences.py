@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from proxfast._inputs import _arrays, _scalars
-from proxfast._inputs._arrays import FLOAT32, Array, DType, Shape
+from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
 from proxfast._linear_maps._maps import DifferenceMap, LinearMap, TransposedMap
 
 
@@ -38,8 +38,8 @@ class Differences:
     norm_bound : float
         An upper bound on ‖D‖₂, which is attained if `order` is 1.
     dtype : dtype
-        float32, which holds the entries exactly. A product has the precision of x,
-        and is complex if x is.
+        float64, in which SciPy's solvers then work. A product or a solve has the
+        precision of the other data, and is complex if they are.
 
     Notes
     -----
@@ -56,7 +56,7 @@ class Differences:
     ((8, 4), 2.0)
     """
 
-    dtype = FLOAT32
+    dtype = FLOAT64
 
     def __init__(
         self,

@@ -43,6 +43,7 @@ class CompiledFunction(Function):
             for name in names
             if (argument := getattr(self, name, getattr(self, f"_{name}", None)))
             is not None
+            and not inspect.ismethod(argument)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 

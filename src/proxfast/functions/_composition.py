@@ -24,6 +24,7 @@ from proxfast.functions._kernels._rules import ComposedKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,
+    entry_dtype,
     is_operator,
 )
 
@@ -135,13 +136,13 @@ class Precompose(Rule, MatrixFunction):
                 )
             return
         A = checked_matrix(A, name)
-        self.dtype = _arrays.precision(self.dtype, A.dtype)
+        self.dtype = _arrays.precision(self.dtype, entry_dtype(A))
         self._keep_matrix(A, name)
         self._eps = float(np.finfo(_arrays.precision(A.dtype)).eps)
         rows, columns = A.shape
         self._usual = (columns,)
         if isinstance(A, Differences):
-            self._usual, self._eps = A.input_shape, _arrays.EPS
+            self._usual = A.input_shape
             self._image_shape = self._image_shape or A.output_shape
             if math.prod(self._image_shape) == rows:
                 self.shape = None

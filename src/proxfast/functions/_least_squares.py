@@ -17,6 +17,7 @@ from proxfast.functions._matrix_function import (
     MatrixFunction,
     as_real,
     checked_matrix,
+    entry_dtype,
     has_cheap_gram,
     is_operator,
     response_for,
@@ -89,7 +90,7 @@ class LeastSquaresLoss(MatrixFunction):
             self.shape = np.broadcast_shapes(shape)
         if real and _arrays.precision(X.dtype, y.dtype).kind == "c":
             X, y = _real_rows(X, y)
-        self.dtype = _arrays.precision(X.dtype, y.dtype)
+        self.dtype = _arrays.precision(entry_dtype(X), y.dtype)
         self._y = _arrays.finite_array(y, "y", self.dtype).copy()
         self._keep_matrix(X, "X")
         if lipschitz is not None:
@@ -163,7 +164,7 @@ class _RealRows:
 
     def __init__(self, X: Any) -> None:
         self.X, self.shape = X, (2 * X.shape[0], X.shape[1])
-        self.dtype = _arrays.real_dtype(_arrays.precision(X.dtype))
+        self.dtype = _arrays.real_dtype(_arrays.precision(entry_dtype(X)))
         self.norm_bound = getattr(X, "norm_bound", None)
 
     def matvec(self, x: Array) -> Array:

@@ -10,7 +10,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits, _scalars, _sparse
-from proxfast._inputs._arrays import FLOAT64, Array, DType, Shape
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, DType, Shape
 from proxfast._linear_maps._differences import Adjoint, Differences
 from proxfast._linear_maps._maps import (
     DenseMap,
@@ -47,6 +47,11 @@ def checked_matrix(X: Any, name: str, *, real: bool = False) -> Any:
     _arrays.require_matrix_shape(X.shape, name)
     _limits.require_blas(_real_parts(X.dtype) * max(X.shape), name, X.shape)
     return X
+
+
+def entry_dtype(X: Any) -> DType:
+    """Return the dtype that X brings to a solve. Differences are exact in any."""
+    return FLOAT32 if isinstance(X, Differences | Adjoint) else np.dtype(X.dtype)
 
 
 def response_for(X: Any, y: Array, X_name: str, y_name: str) -> Array:

@@ -19,6 +19,7 @@ from proxfast.functions._kernels._rules import ComposedKernel
 from proxfast.functions._matrix_function import (
     MatrixFunction,
     checked_matrix,
+    entry_dtype,
     response_for,
 )
 
@@ -35,7 +36,8 @@ class PredictorLoss(MatrixFunction):
         X = checked_matrix(X, "X", real=True)
         y = response_for(X, _arrays.float_array(y, "y"), "X", "y")
         self.shape = (X.shape[1], *y.shape[1:])
-        self.dtype = _arrays.precision(X.dtype, None if self._has_labels else y.dtype)
+        measured = None if self._has_labels else y.dtype
+        self.dtype = _arrays.precision(entry_dtype(X), measured)
         self._y = signs_of(y, "y") if self._has_labels else y.astype(FLOAT64)
         self._keep_matrix(X, "X")
 

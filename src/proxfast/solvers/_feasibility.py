@@ -21,11 +21,13 @@ from proxfast.solvers._problem import Problem, product, prox
 from proxfast.solvers._scales import TINY
 from proxfast.solvers._stage import Stage
 
-STEPS = 200
+STEPS = 400
 # A gap of less than this share of the points' size may be the rounding of the data.
 LEAST_GAP = 1e-6
 # The cosine below which no entry of x can narrow the gap.
 SQUARE = 1e-8
+# A slope above this share of its terms is no rounding: short rows of K give such.
+ROUNDING = 1e-14
 
 
 def least_gap(stage: Stage, deadline: float) -> float | None:
@@ -59,8 +61,10 @@ def _search(problem: Problem, x: Array, deadline: float) -> float | None:
         before, x = x, _into_domain(g, np.asarray(ahead - slope / gain**2))
         # Each entry is judged by its own column: a short one moves little, but can.
         lengths = 1.0 if h is None else np.sqrt(column_squares_of(h, x.shape))
-        moves = (np.abs(x - ahead) + EPS * np.abs(x) * (lengths > 0)) * gain**2
-        if np.all(moves <= SQUARE * gap * lengths):
+        moves = np.abs(x - ahead) * gain**2
+        unseen = EPS * np.abs(x) * (lengths > 0) * gain**2
+        allowed = min(SQUARE * gap, ROUNDING * (gap + gain * norm(x))) * lengths
+        if np.all(moves <= allowed) and np.all(unseen <= SQUARE * gap * lengths):
             return gap
         if time.monotonic() > deadline:
             return None

@@ -51,7 +51,7 @@ def ista(
     tol : float, optional
         Stop when the gradient mapping is at most tol·‖∇f(0)‖, and a test of each entry
         against its own curvature confirms it. The default is 1e-10, or 1e-6 in
-        float32. For 4,096 entries or more under total variation, or in `primal_dual`,
+        float32. For an image of 4,096 entries or more, under total variation or a K,
         it is 1e-5, and the objective must have settled too. Zero runs exactly
         `max_iter` iterations.
     max_iter : int, default 500000

@@ -6,11 +6,13 @@ iterations. Ten digits would take hours, and change no pixel that the noise has 
 
 import math
 
+import numpy as np
+
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
 from proxfast.functions._compiled import Rule
 from proxfast.functions._variation import TotalVariation
-from proxfast.solvers._problem import Problem
+from proxfast.solvers._problem import Problem, product
 from proxfast.solvers._stage import Stage
 
 DEFAULT_TOL = {FLOAT64: 1e-10, FLOAT32: 1e-6}
@@ -54,11 +56,28 @@ class Settling:
 def default_tol(problem: Problem, x: Array) -> tuple[float, Settling | None]:
     """Return the tolerance, with a watch on the objective if it is the loose one."""
     tol = DEFAULT_TOL[_arrays.real_dtype(x.dtype)]
-    # The prox of a signal's variation is exact, and its solves converge quickly.
-    varies = x.ndim > 1 and any(map(_has_variation, problem.terms_of_x))
-    if x.size >= IMAGE_SIZE and (varies or problem.composed is not None):
+    if x.size >= IMAGE_SIZE and _is_image(problem, x):
         return IMAGE_TOL, Settling(tol)
     return tol, None
+
+
+def _is_image(problem: Problem, x: Array) -> bool:
+    """Return whether the terms treat x as an image, and not as coefficients."""
+    # The prox of a signal's variation is exact, and its solves converge quickly.
+    has_sides = sum(side > 1 for side in x.shape) > 1
+    if has_sides and any(map(_has_variation, problem.terms_of_x)):
+        return True
+    h = problem.composed
+    if h is None or h._X.shape[1] != x.size:
+        return False
+    if has_sides:
+        return True
+    # A flat image shows in K, which differences it along more than one axis.
+    kernel, K = h._parts(x.shape, x.dtype)
+    assert K is not None
+    sums = np.abs(product(K, np.ones_like(x), kernel))
+    rounding = np.finfo(x.dtype).eps * math.sqrt(h._squared_norm())
+    return bool(np.count_nonzero(sums <= rounding) > 1.5 * x.size)
 
 
 def _has_variation(function: object) -> bool:
