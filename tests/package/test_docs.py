@@ -2,6 +2,7 @@
 
 import doctest
 import importlib.util
+import inspect
 import pkgutil
 import re
 import shlex
@@ -112,3 +113,14 @@ def test_site(tmp_path):
     documented = set(zlib.decompress(inventory).decode().split())
     for module in pf, pf.families, estimators, plot, explore:
         assert {f"{module.__name__}.{name}" for name in module.__all__} <= documented
+    for kind in (
+        pf.Model,
+        pf.Path,
+        pf.CrossValidation,
+        pf.Batch,
+        pf.Stability,
+        pf.Debiased,
+    ):
+        methods = [name for name, _ in inspect.getmembers(kind, inspect.isfunction)]
+        public = {f"proxfast.{kind.__name__}.{m}" for m in methods if m[0] != "_"}
+        assert public <= documented

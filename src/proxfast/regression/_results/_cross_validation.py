@@ -32,7 +32,7 @@ class CrossValidation:
     all_fold_errors : ndarray, shape (folds, gammas, alphas)
         None if loaded from a file that left them out.
     reveals_rows : bool
-        Whether the folds are so small that their errors give away single rows', as
+        Whether the folds are so small that their errors give away single rows, as
         under leave-one-out. `save` then leaves them out.
     folds : ndarray of int, shape (n,) or (repeats, n), or None
         The fold that scored each row, as an index into `fold_errors`, or −1 if none
