@@ -51,8 +51,8 @@ def fit(
         sorted L1 norm, with a weight for each feature. `FusedLasso` also penalises the
         differences of neighbours, and is not for multinomial models. `MCP` and `SCAD`
         leave large coefficients unshrunk; they are not convex, so the fit is the
-        stationary point that the default path, or `start`, leads to. None goes with
-        `feature_groups`, only the first with `multitask`, and neither `SLOPE` nor
+        stationary point that the default path, or `start`, leads to. No penalty goes
+        with `feature_groups`, only the first with `multitask`, and neither `SLOPE` nor
         `FusedLasso` with `bounds`.
     l1_ratio : float, default 1.0
         From 1, the lasso, to 0, ridge.
