@@ -78,6 +78,18 @@ def test_deblurring_finishes_at_the_defaults(method, ceiling, background):
     assert result.objective == pytest.approx(optimum(1e-3), rel=1e-4)
 
 
+@pytest.mark.parametrize(("background", "error"), [(1e3, 3e-4), (3e4, 2e-2)])
+def test_a_bright_float32_image_is_not_left_early(background, error, rng):
+    # On the brighter one, rounding the pixels alone adds to their variation.
+    image = np.kron(rng.random((4, 4)), np.ones((16, 16))) + (rng.random(SHAPE) < 0.3)
+    bright = np.float32(image + background)
+    f, g = pf.Translate(pf.SquaredNormL2(), bright), pf.TotalVariation(0.3)
+    x = g.prox(np.float64(bright))
+    result = by_primal_dual(f, 0.3)
+    assert result.converged
+    assert result.objective == pytest.approx(f(x) + g(x), rel=error)
+
+
 def test_steps_beyond_one_over_l_save_most_iterations():
     A, y = blurred(24)
     f, best = pf.LeastSquaresLoss(A, y, shape=(24, 24)), optimum(1e-4, 24)

@@ -20,7 +20,11 @@ IMAGE_SIZE, IMAGE_TOL = 64 * 64, 1e-5
 # The share of itself by which a settled objective has moved, over the last quarter of
 # the iterations. If its error falls as 1/k², about that much is left.
 SETTLED = 1e-4
-FIRST_MARK = 10
+# An objective that has moved by more than this share may be on its way to zero.
+VANISHING = 0.1
+# Iterations before which any fall may be just the approach to a bright background.
+APPROACH = 100
+FIRST_MARK = 2
 
 
 class Settling:
@@ -42,15 +46,21 @@ class Settling:
         """Return the objective's move over what is allowed, so at most 1 if settled.
 
         The usual tolerance does instead, as it must where the objective vanishes or
-        has no value.
+        has no value, but not at first, nor while the objective creeps one way.
         """
-        excess = stage.state.residual / self.tight_tol
+        usual = stage.state.residual / self.tight_tol
+        now = stage.state.objective()
+        if not 0 < abs(now) < math.inf:
+            return usual
         old = sum(4 * then <= 3 * n_iter for then, _ in self.marks)
-        if old and 0 < abs(now := stage.state.objective()) < math.inf:
-            moves = [abs(value - now) for _, value in self.marks[old - 1 :]]
-            if math.isfinite(sum(moves)):
-                excess = min(excess, max(moves) / (SETTLED * abs(now)))
-        return excess
+        moves = [abs(value - now) for _, value in self.marks[old - 1 :]]
+        if not (old and math.isfinite(sum(moves))):
+            return max(usual, 2) if n_iter < APPROACH else usual
+        share = max(moves) / abs(now)
+        creeps = share < VANISHING and moves == sorted(moves, reverse=True)
+        if creeps or n_iter < APPROACH:
+            return share / SETTLED
+        return min(usual, share / SETTLED)
 
 
 def default_tol(problem: Problem, x: Array) -> tuple[float, Settling | None]:
