@@ -85,7 +85,7 @@ from proxfast.solvers._optimality import gradient_mapping, kkt_violation
 from proxfast.solvers._three_terms import davis_yin, primal_dual
 from proxfast.solvers._two_proxes import admm, douglas_rachford
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "MCP",
