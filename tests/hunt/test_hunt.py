@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import proxfast as pf
-from hunt import limits, planted, regression, run
+from hunt import limits, planted, quantile, regression, run
 from hunt.judge import require_convergence
 from hunt.problems import Problem
 from hunt.worker import Worker
@@ -78,3 +78,7 @@ def test_a_limit_excuses_only_the_gap_that_rounding_explains(rng):
     assert outcome(fused, 1e-12, 1) == "not converged"
     assert outcome(fused, 1e-6, 1e-5) == "not converged"
     assert outcome({}, 1e-12, 1e-5) == "not converged"
+
+
+def test_a_quantile_converges_where_few_rows_hold_the_weight():
+    assert quantile.examine(32356) == []

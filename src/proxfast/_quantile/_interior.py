@@ -20,8 +20,9 @@ MAX_STEPS, MAX_STALLS = 200, 6
 STEP_SHARE = 0.99
 # Rows that are scaled and multiplied at once, so that they stay in the cache.
 SLAB = 512
-# With more rows than this for each column, a fit is far from meeting them all.
-CAREFUL_ROWS = 2
+# With more rows than this for each column, a fit is far from meeting all those
+# that have much weight.
+CAREFUL_ROWS = 4
 
 # From a slope and a shift to the moves d of b and e of θ, where
 # ridge∘d − Aᵀe = slope and A·d + e/weights = −shift.

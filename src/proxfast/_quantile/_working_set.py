@@ -22,7 +22,7 @@ RETENTION = 0.85
 # An objective below this is a perfect fit, whose θ is only noise.
 PERFECT = 1e-13
 # What a careful solve takes for each entry of the columns and of their Gram matrix.
-CAREFUL_BYTES = 64
+CAREFUL_BYTES = 80
 
 
 class Point(NamedTuple):
