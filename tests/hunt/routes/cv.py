@@ -19,8 +19,6 @@ from hunt.scores import comparable, fold_error
 
 # Errors move with the root of the gap, so only fits this close can be compared.
 TIGHT = 1e-10
-# The manual says that errors beyond this may be understated.
-VAST = 1e100
 # Matrices whose columns are in general position, so that a lasso has one solution.
 GENERAL_KINDS = ("normal", "walk", "common")
 
@@ -176,15 +174,16 @@ class CrossValidation(Route):
                 etas = dict(enumerate(g * eta + (1 - g) * free for g in cv.gammas))
             for g, eta in etas.items():
                 ranges[g, i] = fold_error(problem, self.scoring, train, test, eta)
-        errors = cv.all_fold_errors[fold].clip(max=VAST)
+        errors = cv.all_fold_errors[fold]
         floor = 1e-6 * abs(errors[-1]).max() + 1e-12
         if problem.family == "gaussian":
             size = abs(problem.y).max() + abs(problem.offset).max()
             floor = 1e-6 * errors[-1].max() + (1e-8 * size) ** (
                 2 - (self.scoring == "mae")
             )
-        for cell, ends in ranges.items():
-            low, high = np.minimum(ends, VAST)
+        for cell, (low, high) in ranges.items():
+            if low > np.finfo(float).max and errors[cell] > 1e100:
+                continue  # No float64 is right, and the manual has the score capped.
             slack = 1e-3 * abs(high) + floor
             if not low - slack <= errors[cell] <= high + slack:
                 detail = f"fold {fold} has error {errors[cell]:.6g} at {cell}"
