@@ -176,3 +176,22 @@ def test_a_free_constant_is_certified_on_dependent_columns(family):
     path = pf.fit_path(X, y, [1e4, 0.1, 1e-4], **options)
     assert all(model.converged for model in path)
     assert len(set(path[0].coef)) == 1
+
+
+@pytest.mark.parametrize("family", ["logistic", "gamma"])
+def test_a_free_constant_is_certified_where_wide_data_are_nearly_fitted(family):
+    options = {"family": family, "penalty": VARIATION}
+    X, _ = spectra(30, 100)
+    y = response(X, options)
+    path = pf.fit_path(X, y, 8, alpha_min_ratio=1e-5, **options)
+    assert all(model.converged for model in path)
+    objective = Objective(X, y, **options)
+    least = objective.least(path.alphas[3])
+    assert 1 - least / objective(path[3]) <= path[3].gap + 1e-9
+
+
+def test_neighbours_across_a_free_feature_are_exactly_equal():
+    X, y = spectra(30, 40)
+    factor = np.resize([1, 1, 1, 1, 0], 40)
+    coef = pf.fit(X, y, 1e3, penalty=VARIATION, penalty_factor=factor).coef
+    assert len(set(coef[factor > 0])) == 1

@@ -33,6 +33,10 @@ cdef class Certificate(Workspace):
     cdef double* gram
     cdef double* step
     cdef double length
+    # The penalty's free direction, by slot, and whether θ is orthogonal to its column.
+    cdef double* direction
+    cdef double* image
+    cdef bint is_balanced
 
     cdef void reset(self) noexcept nogil
     cdef int is_exact_fit(

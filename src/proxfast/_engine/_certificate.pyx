@@ -40,7 +40,7 @@ from proxfast._engine.penalties._terms cimport (
     is_unpenalised,
 )
 from proxfast._matrix._design cimport Columns, Curvature
-from proxfast._native._simd cimport norm_of
+from proxfast._native._simd cimport blocks, by_precision, norm_of
 
 # Where `tol` is out of reach, a gap that falls to this share is still worth having.
 cdef double WORTH_A_ROUND = 1e-6
@@ -92,10 +92,15 @@ cdef class Certificate(Workspace):
             out.relative = 0 if best <= 0 else best / scale
             return 0
         self.coef, self.correlation, self.evaluation = coef, correlation, evaluation
-        self.centre = self.doubles(self.centre, 2 * size)
-        self.radius = self.centre + size
+        self.centre = self.doubles(self.centre, 3 * size)
+        self.radius, self.direction = self.centre + size, self.centre + 2 * size
         forget_projection(self)
         best = min(best, bound(self, 0))
+        if best > self.tol * scale and not self.ws.design.works_by_gram and (
+            self.penalty.free_direction(self.direction)
+        ):
+            shift = balance(self)
+            best = best if shift == INFINITY else min(best, bound(self, shift))
         # On many slots, a step of refinement costs far less than projecting them all.
         for attempt in range(2 if is_refined or size <= SMALL_WORKING_SET else 1):
             if best <= self.tol * scale:
@@ -119,7 +124,7 @@ cdef class Certificate(Workspace):
 
 cdef void forget_projection(Certificate c) noexcept nogil:
     cdef Py_ssize_t slot
-    c.length = 0
+    c.length, c.is_balanced = 0, False
     for slot in range(c.ws.size):
         c.centre[slot], c.radius[slot] = c.correlation[slot], 1
 
@@ -128,7 +133,7 @@ cdef double bound(Certificate c, double shift) except? -1 nogil:
     """Return the lesser gap of two scalings, if correlations may be off by `shift`."""
     cdef Scalings s = Scalings(1, 1)
     cdef DualPoint point = DualPoint(
-        c.coef, c.centre, c.radius, c.evaluation.error + shift
+        c.coef, c.centre, c.radius, c.evaluation.error + shift, c.is_balanced
     )
     c.penalty.dual_scalings(&point, &s)
     if s.finite == 0:
@@ -176,8 +181,7 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
 
     Return a bound on the shift in any other correlation, or infinity on failure.
     """
-    cdef Py_ssize_t count = choose_tight(c, free_only), first, staged, index
-    cdef double least_pivot = 1
+    cdef Py_ssize_t count = choose_tight(c, free_only)
     cdef bint reuse = c.model.n_gram == c.ws.size and c.model.is_exact()
     if count == 0 or 12.0 * count * count > 2 * c.ws.budget:
         return INFINITY
@@ -187,27 +191,50 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
     if reuse:
         c.factor.attach(c.model.gram, c.model.gram_stride, count)
     else:
-        c.gram = c.doubles(c.gram, count * count)
+        attach_own_gram(c, count, count)
+    set_length(c, count, put_all_on_target(c, count, reuse))
+    return c.length if c.model.is_exact() else curved_shift(c, count)
+
+
+cdef int attach_own_gram(
+    Certificate c, Py_ssize_t count, Py_ssize_t side
+) except -1 nogil:
+    """Give the factor a square matrix that begins with the listed slots' Hessian."""
+    c.gram = c.doubles(c.gram, side * side)
+    if count:
         c.ws.design.gram_block(
             c.ws.team, Columns(count, c.features, c.loaded),
-            <Curvature>c.evaluation.curvature, 0, c.gram, count, c.ws.budget,
+            <Curvature>c.evaluation.curvature, 0, c.gram, side, c.ws.budget,
         )
-        c.factor.attach(c.gram, count, count)
+    return c.factor.attach(c.gram, side, side)
+
+
+cdef double put_all_on_target(
+    Certificate c, Py_ssize_t count, bint keyed_by_slot
+) except -1 nogil:
+    """Offer each listed slot to T, and return the least squared pivot."""
+    cdef Py_ssize_t first, staged, index
+    cdef double least_pivot = 1
     for first from 0 <= first < count by MAX_STAGED:
         c.ws.team.poll()
         staged = min(count - first, MAX_STAGED)
         for index in range(staged):
             c.factor.staged_keys[index] = (
-                c.slots[first + index] if reuse else first + index
+                c.slots[first + index] if keyed_by_slot else first + index
             )
         c.factor.stage(staged)
         for index in range(staged):
             least_pivot = min(
                 least_pivot, put_on_target(c, index, c.slots[first + index])
             )
+    return least_pivot
+
+
+cdef void set_length(
+    Certificate c, Py_ssize_t count, double least_pivot
+) noexcept nogil:
     c.length = LENGTH_MARGIN * norm_of(c.factor.size, c.factor.u)
     c.length += c.evaluation.error * sqrt(count / least_pivot)
-    return c.length if c.model.is_exact() else curved_shift(c, count)
 
 
 cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
@@ -218,8 +245,14 @@ cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
     memset(c.step, 0, count * sizeof(double))
     for i in range(c.factor.size):
         c.step[c.factor.keys[i]] = solution[i]
+    return shift_of_step(c, Columns(count, c.features, c.loaded), count)
+
+
+cdef double shift_of_step(
+    Certificate c, Columns columns, Py_ssize_t count
+) except -1 nogil:
     cdef double shift = (<Curvature>c.evaluation.curvature).bound_shift(
-        c.ws.team, Columns(count, c.features, c.loaded), c.step, c.length
+        c.ws.team, columns, c.step, c.length
     )
     return c.evaluation.error * sqrt(count) + LENGTH_MARGIN * shift
 
@@ -253,3 +286,6 @@ cdef double put_on_target(
         return 1
     c.centre[slot], c.radius[slot] = target, 0
     return pivot
+
+
+include "_balance.pxi"

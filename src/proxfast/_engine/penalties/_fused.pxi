@@ -101,6 +101,8 @@ cdef class ChainWeights(PenaltyWeights):
         cdef double coef = b * unit / self.least_norm
         if not self.is_carried(j):
             coef = PenaltyWeights.to_original(self, j, b, unit)
+        if self.factor != NULL and self.factor[j] == 0:  # It has no neighbours.
+            return coef
         if not (j > self.last_feature and are_tied(coef, self.last_coef, 2 * TIE)):
             self.last_coef = coef
         self.last_feature = j
@@ -177,6 +179,18 @@ cdef class Fusion(NormPenalty):
         self.held.n, self.held.floats = n, self.whole.floats and n == self.whole.n
         return 0
 
+    cdef bint free_direction(self, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double total = 0
+        if self.has_ridge() or not (self.held.floats and self.n_members):
+            return False
+        memset(out, 0, self.ws.size * sizeof(double))
+        for i in range(self.n_members):
+            out[self.members[i]] = 1 / self.terms[self.members[i]].lam
+            total += out[self.members[i]]
+        by_precision.scale(self.ws.size, 1 / total, out, out)
+        return True
+
     cdef double norm(self, Py_ssize_t n, const double* x) except? -1 nogil:
         cdef double total = 0
         cdef Py_ssize_t i
@@ -242,7 +256,7 @@ cdef class Fusion(NormPenalty):
         if not self.ws.design.works_by_gram:
             self.project_share()
         cdef bint is_wide = self.ws.size >= self.ws.design.n_weighted
-        if self.balance_share() <= 1 + 1e-7 or is_wide:
+        if self.balance_share(False) <= 1 + 1e-7 or is_wide:
             for i in range(self.n_members):
                 target = self.share[i] * self.terms[self.members[i]].lam
                 out[self.members[i]] = Interval(target, target)
@@ -278,20 +292,20 @@ cdef class Fusion(NormPenalty):
             self.share[i] = (point.centre[slot] - h.ridge * point.coef[slot]) / h.lam
             self.doubt[i] = point.error * point.radius[slot] / h.lam
         if self.held.floats and self.n_members:
-            return self.balance_share()
+            return self.balance_share(point.is_balanced)
         return largest_ratio(&self.held, self.share, self.doubt)
 
-    cdef double balance_share(self) noexcept nogil:
+    cdef double balance_share(self, bint is_balanced) noexcept nogil:
         """Make the share sum to zero, as a free constant needs; return its dual norm.
 
-        A ridge takes up the difference. Without one, the certificate must have put
-        every correlation on one of the `slopes`, and those sum to zero.
+        A ridge takes up the difference. Without one, the certificate must have
+        balanced the correlations, or put all on the `slopes`, which sum to zero.
         """
         cdef Py_ssize_t i, n = self.n_members
         cdef double mean = 0, spread = 0, total = 0, doubt = 0, largest = 0
         for i in range(n):
             mean, spread = mean + self.share[i] / n, spread + self.doubt[i] / n
-        if spread > 0 and not self.has_ridge():
+        if spread > 0 and not (is_balanced or self.has_ridge()):
             return INFINITY
         for i in range(n):
             self.share[i], self.doubt[i] = self.share[i] - mean, self.doubt[i] + spread
@@ -359,7 +373,7 @@ cdef class Fusion(NormPenalty):
             self.doubt[i] = 0
         if self.held.floats and self.n_members:
             self.remove_ridge_of_constant()
-            return self.balance_share()
+            return self.balance_share(True)
         return largest_ratio(&self.held, self.share, self.doubt)
 
     cdef void remove_ridge_of_constant(self) noexcept nogil:

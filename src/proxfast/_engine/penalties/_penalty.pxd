@@ -41,6 +41,7 @@ cdef struct DualPoint:
     const double* centre
     const double* radius
     double error
+    bint is_balanced  # they are orthogonal to the penalty's `free_direction`
 
 
 # A feature outside the working set is shown to belong at zero if its score s has
@@ -69,6 +70,7 @@ cdef class Penalty(SlotData):
     cdef double excess(
         self, const double* violations, double slack, double noise
     ) noexcept nogil
+    cdef bint free_direction(self, double* out) noexcept nogil
     cdef void pin(self, Py_ssize_t slot) noexcept nogil
     cdef void unpin(self, Py_ssize_t slot, double b) noexcept nogil
 

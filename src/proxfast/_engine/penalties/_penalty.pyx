@@ -80,6 +80,13 @@ cdef class Penalty(SlotData):
                 worst = fabs(violations[slot]) / allowed
         return worst
 
+    cdef bint free_direction(self, double* out) noexcept nogil:
+        """Return whether a move of penalised slots is free; write it, of unit L1 norm.
+
+        There must then be no feature outside the working set that could enter.
+        """
+        return False
+
     cdef void pin(self, Py_ssize_t slot) noexcept nogil:
         """Fix a coefficient as near zero as it may be. Only alpha = 0 may follow."""
         cdef Term* h = self.terms + slot
