@@ -90,3 +90,12 @@ def _bad_labels(labels: Array, name: str) -> ValueError:
         f"{name} has labels of mixed types, or that cannot be sorted, such as "
         + listed(list(examples.values()))
     )
+
+
+def refuse_column_name(values: object, name: str) -> None:
+    """Refuse the name of a column where its labels belong."""
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name} must have one label for each row of X, but is the text "
+            f"{values!r}; pass the column itself, such as data[{values!r}]"
+        )

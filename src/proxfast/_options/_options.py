@@ -220,7 +220,7 @@ def _check(name: str, value: Any, schema: Schema) -> Any:
 _HINTS = {
     "alpha": "a path takes alphas, and the mix of penalties is l1_ratio",
     "feature_names": "pass X as a frame, or index your names by model.selected",
-    "groups": "for the group lasso use feature_groups, and for grouped folds cv",
+    "groups": "for the group lasso use feature_groups, and for grouped folds fit_cv",
     "n_jobs": "use n_threads",
     "positive": "use bounds=(0, None)",
     "weights": "use sample_weight",

@@ -12,6 +12,7 @@ from proxfast._inputs._labels import Labels
 
 def read(groups: Any, n: int) -> Labels:
     """Return the group of each of n rows."""
+    _labels.refuse_column_name(groups, "groups")
     distinct, codes = _labels.encode(groups, "groups")
     if codes.shape not in ((n,), (n, 1)):
         raise ValueError(

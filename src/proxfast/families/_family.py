@@ -319,6 +319,7 @@ def not_a_vector(shape: Shape, n: int) -> str:
     if len(shape) == 2 and shape[0] == n:
         return (
             f"y has {shape[1]} columns: use fit_batch for one model per column, or "
-            "multitask=True for least squares with one shared support"
+            "multitask=True for least squares with one shared support; for survival "
+            'times, pass family="cox"'
         )
     return f"y must have one entry for each of the {n} rows of X, but has shape {shape}"

@@ -118,6 +118,7 @@ def strata_of(values: Any, n: int) -> Strata | None:
         columns = list(zip(*values, strict=True))
     elif isinstance(values, np.ndarray) and values.ndim == 2:
         columns = list(values.T)
+    _labels.refuse_column_name(values, "strata")
     if not columns:
         raise ValueError("strata must have at least one column")
     encoded = [_labels.encode(column, "strata") for column in columns]

@@ -99,7 +99,8 @@ def _features(fits: "_Fits", X: Any, unseen: str) -> tuple[Matrix, Any]:
     if len(getattr(X, "shape", (0, 0))) != 2:
         raise ValueError(
             f"X must be a matrix with one row per sample, but has shape {X.shape}; "
-            "reshape a single sample to (1, -1)"
+            "reshape a single sample to (1, -1), or keep a frame's row as a frame, "
+            "as X.iloc[[0]] does"
         )
     data = as_matrix(X, with_factors=False)
     if data.shape[1] != schema.p:

@@ -47,7 +47,10 @@ def warn_at_edge(result: CrossValidation) -> None:
     elif result.alpha_min == alphas[-1] > 0 and result.path.max_features is None:
         advice = "smallest alpha of the grid; extend it with alpha_min_ratio or alphas"
     elif result.alpha_min == alphas[0]:
-        advice = "largest alpha of the grid; a larger one, or no feature, may do better"
+        advice = (
+            "largest alpha of the grid; if you gave the alphas, add larger ones, "
+            "and otherwise no penalised feature was found to help"
+        )
     else:
         return
     warn(
