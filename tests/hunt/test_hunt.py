@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import proxfast as pf
-from hunt import limits, planted, quantile, regression, run
+from hunt import dense, limits, planted, quantile, regression, run
 from hunt.judge import require_convergence
 from hunt.problems import Problem
 from hunt.worker import Worker
@@ -82,3 +82,7 @@ def test_a_limit_excuses_only_the_gap_that_rounding_explains(rng):
 
 def test_a_quantile_converges_where_few_rows_hold_the_weight():
     assert quantile.examine(32356) == []
+
+
+def test_the_gap_of_an_exact_fit_counts_the_rounding_of_its_loss():
+    assert dense.examine(40039) == []

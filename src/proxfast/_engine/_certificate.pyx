@@ -48,6 +48,11 @@ cdef double WORTH_A_ROUND = 1e-6
 cdef double WORTH_A_LAST_ROUND = 0.1
 
 
+cdef inline double doubt_in_loss(const Evaluation* evaluation) noexcept nogil:
+    """Return how far the loss may be out. Only the gap of θ = 0 feels all of that."""
+    return evaluation.loss_error + sqrt(2 * fabs(evaluation.loss)) * evaluation.noise
+
+
 cdef class Certificate(Workspace):
     def __init__(self, Datafit datafit, double tol):
         self.ws, self.model, self.penalty = datafit.ws, datafit.model, datafit.penalty
@@ -64,7 +69,7 @@ cdef class Certificate(Workspace):
     ) except -1 nogil:
         """Return whether θ = 0 is proof enough, whatever other features might do."""
         cdef double room = self.tol * self.floor - evaluation.loss
-        room -= evaluation.loss_error
+        room -= doubt_in_loss(evaluation)
         # Other losses fall that low only on their way to separation.
         if room < 0 or not self.model.is_exact():
             return False
@@ -89,6 +94,7 @@ cdef class Certificate(Workspace):
             return 0
         if self.is_exact_fit(size, coef, evaluation):
             # Such a point is not screened, so no other θ is known to be feasible.
+            best = primal + doubt_in_loss(evaluation)
             out.relative = 0 if best <= 0 else best / scale
             return 0
         self.coef, self.correlation, self.evaluation = coef, correlation, evaluation
