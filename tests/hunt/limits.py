@@ -23,6 +23,9 @@ def limit_of(problem, model, tol):
     is_sensitive = problem.family == "huber" or isinstance(f.penalty, Fused | Sorted)
     if is_sensitive and model.alpha > 0 and model.gap <= penalty_share(f, model):
         return "faint penalty"
+    # The share has a margin of ten, so here the penalty is wholly below rounding.
+    if "bounds" in problem.options and model.alpha > 0 and penalty_share(f, model) > 10:
+        return "faint penalty"
     return None
 
 

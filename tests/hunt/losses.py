@@ -202,7 +202,8 @@ class Cox:
         eta = eta[:, 0] - eta.max()
         logs = np.log(self.risk_sets @ np.exp(eta))
         if logs.min() < -600:
-            logs = log_sum_exp(np.log(self.risk_sets) + eta)[:, 0]
+            with np.errstate(divide="ignore"):  # for the rows that are not at risk
+                logs = log_sum_exp(np.log(self.risk_sets) + eta)[:, 0]
         return self.counts @ logs - self.events @ eta - self.infimum
 
     def shares(self, eta):
