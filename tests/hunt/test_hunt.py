@@ -86,3 +86,7 @@ def test_a_quantile_converges_where_few_rows_hold_the_weight():
 
 def test_the_gap_of_an_exact_fit_counts_the_rounding_of_its_loss():
     assert dense.examine(40039) == []
+
+
+def test_a_start_at_which_every_row_is_saturated_is_left():
+    assert regression.examine(49687) == []

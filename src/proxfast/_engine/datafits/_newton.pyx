@@ -353,6 +353,9 @@ cdef class Newton(NewtonDatafit):
         self.current, self.trial = self.trial, self.current
         self.model.set_anchor(self.correlations)
         search.change = self.largest_change()
+        # With every row saturated, the model may have no curvature to take a step by.
+        if search.change == 0 and search.excess > 1e3 and not self.loss.has_flats:
+            self.raise_damping()
         if self.may_separate(search):
             self.test_separation(search, self.loss.recession_test(self.last_eta))
         elif self.may_have_separated(search, self.value_at(self.current)):
@@ -377,9 +380,12 @@ cdef class Newton(NewtonDatafit):
     cdef void adapt_damping(self, int trials) noexcept nogil:
         """Follow Levenberg and Marquardt, where a loss is so flat that steps fail."""
         if trials > 3:
-            self.damping = min(max(10 * self.damping, 1e-3), 1)
+            self.raise_damping()
         elif trials == 1:
             self.damping = self.damping / 10 if self.damping > 1e-6 else 0
+
+    cdef void raise_damping(self) noexcept nogil:
+        self.damping = min(max(10 * self.damping, 1e-3), 1)
 
     cdef double largest_change(self) noexcept nogil:
         """Return how far the last step moved a predictor, or the odds of a class.
