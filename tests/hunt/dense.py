@@ -34,9 +34,10 @@ def examine(seed, verbose=False):
     """Return the (outcome, detail) pairs of a seed."""
     route = draw(seed)
     # Columns that do not fit the budget are read in place, as those of a huge X are.
-    # Without a penalty, the certificate needs room to factor them all.
+    # Without a penalty, as in a refit, the certificate needs room to factor them all.
     problem = route.problem
     is_tight = len(problem.X) > 1000 and seed % 4 < 3 and problem.depth > 0
+    is_tight &= not getattr(route, "relax", False)
     budget = problem.X.size * 6 if is_tight else _matrix.LEAST_BUDGET
     with mock.patch.object(_matrix, "LEAST_BUDGET", budget):
         return regression.outcomes_of(route, verbose)

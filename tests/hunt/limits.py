@@ -11,6 +11,7 @@ from hunt.penalties import Fused, Sorted
 OUTCOME = "at a limit"
 
 
+@np.errstate(all="ignore")
 def limit_of(problem, model, tol):
     """Return the limit that accounts for a model's gap, or None."""
     f = Objective(problem)

@@ -198,12 +198,12 @@ class Cox:
         self.events = w * y[:, -1]
         self.log_sets = np.log(self.risk_sets.astype(float))
 
+    @np.errstate(divide="ignore")  # for risks that underflow, and rows not at risk
     def value(self, eta):
         eta = eta[:, 0] - eta.max()
         logs = np.log(self.risk_sets @ np.exp(eta))
         if logs.min() < -600:
-            with np.errstate(divide="ignore"):  # for the rows that are not at risk
-                logs = log_sum_exp(np.log(self.risk_sets) + eta)[:, 0]
+            logs = log_sum_exp(np.log(self.risk_sets) + eta)[:, 0]
         return self.counts @ logs - self.events @ eta - self.infimum
 
     def shares(self, eta):
