@@ -258,7 +258,8 @@ def single(thing):
     for name in inspect.signature(type(thing)).parameters:
         names = name, f"_{name}", "_scale" * (name == "A"), stored.get(name, "")
         found = (getattr(thing, each, None) for each in names)
-        arguments[name] = single(next((a for a in found if a is not None), None))
+        found = (a for a in found if a is not None and not inspect.ismethod(a))
+        arguments[name] = single(next(found, None))
     return type(thing)(**arguments)
 
 

@@ -83,5 +83,8 @@ def check_out_of_fold(problem, cv):
         misses = (abs(found - y) ** power).sum(axis=-1)[scored]
         error = np.average(misses, weights=(problem.weights * scored)[scored])
         given, right = np.array([error, cv.mean_error.min()]) ** (1 / power)
-        if abs(given - right) > 1e-5 * right + 1e-9 * abs(y).max():
+        # No float64 prediction is more exact than the terms that it is a sum of.
+        terms = abs(problem.X.astype(float)).max(axis=0) @ abs(cv.model().coef).T
+        rounding = 4 * np.finfo(float).eps * terms.sum()
+        if abs(given - right) > 1e-5 * right + 1e-9 * abs(y).max() + rounding:
             yield "wrong answer", f"the predictions miss by {given}, not {right}"
