@@ -32,17 +32,18 @@ def draw(function, result, name):
 
 
 def draw_races():
-    """Chart the ratios in the performance page's first table."""
-    row = r"^\| ([\w-]+) \|.* \| ([\d.]+)× \| [\d,.]+× \([am]\) \|$"
+    """Chart the ratios in the performance page's two tables of races."""
+    row = r"^\| ([\w-]+) \|.*, [12]\) \|[^|]*\| ([\d.]+)× \|$"
     page = (HERE.parent / "performance.md").read_text("utf-8")
     races = [(float(ratio), name) for name, ratio in re.findall(row, page, re.M)]
     ratios, names = zip(*sorted(races), strict=True)
-    figure, stream = Figure(figsize=(6.5, 6), layout="constrained"), BytesIO()
+    figure, stream = Figure(figsize=(6.5, 7.5), layout="constrained"), BytesIO()
     ax = figure.subplots()
     ax.hlines(names, 1, ratios, linewidth=7)
     ax.axvline(1, color="grey", linewidth=0.8)
+    ax.margins(y=0.02)
     ax.set(xscale="log", xlabel="times faster than the fastest peer, at equal accuracy")
-    ax.set_xticks(ticks := [1, 2, 5, 10, 20], [f"{tick}×" for tick in ticks])
+    ax.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20], [f"{tick}×" for tick in ticks])
     figure.savefig(stream, dpi=110)
     shrink(stream, "races.png")
 
