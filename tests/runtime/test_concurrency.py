@@ -104,6 +104,10 @@ def test_in_joblib_workers():
     run(JOBLIB)
 
 
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="greenlet copies the C stack, the address sanitizer's guard zones included",
+)
 @pytest.mark.parametrize("patched_first", [True, False])
 def test_under_gevent(patched_first):
     pytest.importorskip("gevent")
