@@ -53,5 +53,6 @@ def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
     checked.data = contiguous(columns.data, dtype)
     checked.indices = contiguous(columns.indices, np.dtype(np.int32))
     # Some of SciPy's methods need both index arrays to be of one type.
-    checked.indptr = np.asarray(columns.indptr, "i4" if columns.nnz < 2**31 else "i8")
+    pointer = np.dtype(np.int32 if columns.nnz < 2**31 else np.int64)
+    checked.indptr = contiguous(columns.indptr, pointer)
     return checked

@@ -29,6 +29,10 @@ class Matrix(ABC):
         self.data, self.schema, self.label = data, schema, label
         self.shape: tuple[int, int] = data.shape
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Built anew, since arrays that Dask sends to a worker may arrive unaligned.
+        return type(self), (self.data, self.schema, self.label)
+
     @staticmethod
     @abstractmethod
     def holds(X: Any) -> bool:

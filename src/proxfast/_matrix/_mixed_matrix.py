@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from proxfast._inputs._arrays import FLOAT64, Array, DType
-from proxfast._matrix._dense_matrix import DenseMatrix
+from proxfast._matrix._dense_matrix import DenseMatrix, readable
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._schema import Schema
@@ -44,7 +44,7 @@ class MixedMatrix(Matrix):
 
     def __init__(self, data: Columns, schema: Schema, label: str) -> None:
         super().__init__(data, schema, label)
-        self.codes, self.parts = data.codes, []
+        self.codes, self.parts = readable(data.codes), []
         self.is_level = np.ones(schema.p, bool)
         for values, features in data.numbers:
             kind = SparseMatrix if sp.issparse(values) else DenseMatrix
