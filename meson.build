@@ -21,29 +21,33 @@ add_project_arguments(
   language: 'c',
 )
 
-instruction_set = ''
+# The flags of each instruction set that has a build.
+vector_flags = {}
 is_msvc = cc.get_argument_syntax() == 'msvc'
 if host_machine.cpu_family() == 'x86_64'
-  instruction_set = 'avx2'
-  vector_flags = is_msvc ? ['/arch:AVX2'] : ['-mavx2', '-mfma', '-ffp-contract=fast']
-  add_project_arguments('-DPROXFAST_HAS_AVX2_BUILD', language: 'c')
+  avx2 = ['-mavx2', '-mfma', '-ffp-contract=fast']
+  avx512 = avx2 + ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
+  vector_flags = {
+    'avx2': is_msvc ? ['/arch:AVX2'] : avx2,
+    'avx512': is_msvc ? ['/arch:AVX512'] : avx512,
+  }
+  add_project_arguments('-DPROXFAST_HAS_X86_BUILDS', language: 'c')
 elif host_machine.cpu_family() == 'aarch64' and not is_msvc
   # Every such processor has NEON. The portable build is there to check it against.
-  instruction_set = 'neon'
-  vector_flags = ['-DPROXFAST_NEON', '-ffp-contract=fast']
+  vector_flags = {'neon': ['-DPROXFAST_NEON', '-ffp-contract=fast']}
   add_project_arguments('-DPROXFAST_HAS_NEON_BUILD', language: 'c')
 endif
 
-# Leaf kernels, which are built a second time for that set. _simd.pyx picks at import.
+# Leaf kernels, which are built again for each of those. _simd.pyx picks at import.
 leaves = ['_core', '_native/_blocks', '_native/_elementary']
 modules = run_command(py, 'tools/project.py', 'modules', check: true).stdout().split()
 
 builds = []
 foreach module : modules
   builds += [[module, module, []]]
-  if module in leaves and instruction_set != ''
-    builds += [[module, module + '_' + instruction_set, vector_flags]]
-  endif
+  foreach instruction_set, flags : module in leaves ? vector_flags : {}
+    builds += [[module, module + '_' + instruction_set, flags]]
+  endforeach
 endforeach
 
 fs = import('fs')

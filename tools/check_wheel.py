@@ -22,7 +22,7 @@ with ZipFile(sys.argv[1]) as wheel:
         if not name.endswith("/") and not re.match(r"proxfast-[^/]*\.dist-info/", name)
     ]
 # A compiled module stands for its .pyx file, which itself stays out of the wheel.
-found = {re.sub(r"(_avx2|_neon)?\.[^./]+\.(so|pyd)$", ".pyx", name) for name in files}
+found = {re.sub(r"(_avx\d+|_neon)?\.[^./]+\.(so|pyd)$", ".pyx", name) for name in files}
 stray = (found - expected) | {name for name in files if name.endswith(".pyx")}
 faults = [f"the wheel lacks {name}" for name in sorted(expected - found)]
 faults += [f"the wheel holds {name}" for name in sorted(stray)]

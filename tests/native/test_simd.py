@@ -1,4 +1,4 @@
-"""Both builds of the leaf kernels."""
+"""Every build of the leaf kernels."""
 
 import os
 import platform
@@ -9,6 +9,7 @@ import pytest
 from numpy._core._multiarray_umath import __cpu_features__
 
 import proxfast as pf
+from proxfast._native._simd import instruction_sets
 
 # Between them these call every leaf kernel, in both precisions.
 KERNEL_TESTS = [
@@ -24,23 +25,24 @@ KERNEL_TESTS = [
 
 
 def test_the_best_allowed_build_is_loaded():
-    machine, best = platform.machine().lower(), "portable"
-    if os.environ.get("PROXFAST_SIMD") != "portable":
-        if machine in ("aarch64", "arm64") and sys.platform != "win32":
-            best = "neon"
-        elif __cpu_features__["AVX2"] and __cpu_features__["FMA3"]:
-            best = "avx2"
+    runnable, has = ["portable"], __cpu_features__
+    if platform.machine().lower() in ("aarch64", "arm64") and sys.platform != "win32":
+        runnable += ["neon"]
+    elif has["AVX2"] and has["FMA3"]:
+        runnable += ["avx2", "avx512"] if has["AVX512VBMI2"] else ["avx2"]
+    asked = os.environ.get("PROXFAST_SIMD")
+    best = asked if asked in runnable else runnable[-1]
     assert pf.instruction_set == best
     loaded = {name for name in sys.modules if name.startswith("proxfast._core")}
     assert loaded == {f"proxfast._core_{best}".removesuffix("_portable")}
 
 
-@pytest.mark.skipif(pf.instruction_set == "portable", reason="this run is portable")
-def test_portable_build(pytestconfig):
+@pytest.mark.parametrize("build", instruction_sets[1:])
+def test_lesser_build(pytestconfig, build):
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", *KERNEL_TESTS],
         cwd=pytestconfig.rootpath,
-        env=os.environ | {"PROXFAST_SIMD": "portable"},
+        env=os.environ | {"PROXFAST_SIMD": build},
         capture_output=True,
         text=True,
     )

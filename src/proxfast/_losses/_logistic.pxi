@@ -36,29 +36,13 @@ cdef class BinomialDeviance(RowLoss):
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,
     ) noexcept nogil:
-        cdef double* odds = self.scratch + start  # of the less likely class
-        cdef const double* y = self.y + start
-        cdef double likelier, rarer, other
+        cdef double* loss = self.scratch + start
         cdef Py_ssize_t i, n = stop - start
-        for i in range(n):
-            odds[i] = -fabs(eta[i])
-        elementary.exp(n, odds)
-        for i in range(n):
-            likelier = 1 / (1 + odds[i])
-            rarer = odds[i] * likelier
-            other = 1 - y[i]
-            residual[i] = (
-                y[i] * (rarer if eta[i] > 0 else likelier)
-                - other * (likelier if eta[i] > 0 else rarer)
-            )
-            state[i] = rarer * likelier
-        elementary.log1p(n, odds)
-        for i in range(n):
-            odds[i] += max((1 - y[i]) * eta[i], -y[i] * eta[i])
+        elementary.logistic(n, self.y + start, eta, residual, state, loss)
         if self.entropies != NULL:
             for i in range(n):
-                odds[i] = max(odds[i] - self.entropies[start + i], 0)
-        return blocks.dot(n, self.weights + start, odds)
+                loss[i] = max(loss[i] - self.entropies[start + i], 0)
+        return blocks.dot(n, self.weights + start, loss)
 
     cdef double fenchel_gap(
         self, double value, double pearson, double s, double length

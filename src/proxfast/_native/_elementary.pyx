@@ -1,10 +1,11 @@
-"""exp and log1p over arrays, to about an ulp, built portably and for SIMD.
+"""exp and log over arrays, to about an ulp, built portably and for SIMD.
 
 The C library's versions take one number at a time, and would cost more than the
 matrix products around them. These have no branches or tables, so they vectorise.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from proxfast._native._tables cimport ElementaryOps
@@ -44,20 +45,68 @@ cdef void exp(Py_ssize_t n, double* x) noexcept nogil:
         x[i] = power.real * exp_near_zero(v)
 
 
-cdef void log1p(Py_ssize_t n, double* x) noexcept nogil:
-    """x = log(1 + x) for x in [0, 1], as the series of 2·atanh(x / (2 + x))."""
-    cdef double t, s, q, even, odd
-    cdef Py_ssize_t i
+cdef inline double twice_atanh(double t, int pairs) noexcept nogil:
+    """Return log((1 + t) / (1 − t)), from the first term and so many pairs of more."""
+    cdef double s = t * t, even = 0, odd = 0
     cdef int k
+    for k in range(pairs - 1, -1, -1):
+        even = even * (s * s) + 1.0 / (4 * k + 3)
+        odd = odd * (s * s) + 1.0 / (4 * k + 5)
+    return 2 * (t + t * s * (even + s * odd))
+
+
+cdef void log1p(Py_ssize_t n, double* x) noexcept nogil:
+    """x = log(1 + x), for x in [0, 1]."""
+    cdef Py_ssize_t i
     for i in range(n):
-        t = x[i] / (2 + x[i])
-        s = t * t
-        q, even, odd = s * s, 0, 0
-        for k in range(7, -1, -1):
-            even = even * q + 1.0 / (4 * k + 3)
-            odd = odd * q + 1.0 / (4 * k + 5)
-        x[i] = 2 * (t + t * s * (even + s * odd))
+        x[i] = twice_atanh(x[i] / (2 + x[i]), 8)
 
 
-cdef ElementaryOps kernels = ElementaryOps(exp=exp, log1p=log1p)
+cdef void log(Py_ssize_t n, double* x) noexcept nogil:
+    """x = log(x), for a finite x above 1e-307."""
+    cdef uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd
+    cdef uint64_t fraction = 0x000fffffffffffff, two_to_52 = 0x4330000000000000
+    cdef Bits m, power
+    cdef double k
+    cdef Py_ssize_t i
+    for i in range(n):
+        # x = m·2ᵏ, with m between √½ and √2.
+        m.real = x[i]
+        m.integer += one - root_half
+        power.integer = m.integer >> 52 | two_to_52
+        m.integer = (m.integer & fraction) + root_half
+        k = power.real - (4503599627370496.0 + 1023)
+        x[i] = k * 0.6931471803691238 + (
+            twice_atanh((m.real - 1) / (m.real + 1), 5) + k * 1.9082149292705877e-10
+        )
+
+
+cdef void logistic(
+    Py_ssize_t n, const double* y, const double* eta, double* residual,
+    double* curvature, double* loss,
+) noexcept nogil:
+    """Write y − p, p·(1 − p) and log(1 + exp η) − y·η, for p = 1 / (1 + exp(−η))."""
+    cdef double* odds = loss  # of the less likely class
+    cdef double likelier, rarer, share, predictor
+    cdef Py_ssize_t i
+    for i in range(n):
+        odds[i] = -fabs(eta[i])
+    exp(n, odds)
+    for i in range(n):
+        share, predictor, likelier = y[i], eta[i], 1 / (1 + odds[i])
+        rarer = odds[i] * likelier
+        residual[i] = (
+            share * (rarer if predictor > 0 else likelier)
+            - (1 - share) * (likelier if predictor > 0 else rarer)
+        )
+        curvature[i] = rarer * likelier
+    for i in range(n):
+        loss[i] = twice_atanh(odds[i] / (2 + odds[i]), 8) + max(
+            (1 - y[i]) * eta[i], -y[i] * eta[i]
+        )
+
+
+cdef ElementaryOps kernels = ElementaryOps(
+    exp=exp, log1p=log1p, log=log, logistic=logistic
+)
 table = PyCapsule_New(&kernels, NULL, NULL)

@@ -1,4 +1,4 @@
-"""Check every leaf kernel of the AVX2 or NEON build against the portable build.
+"""Check every leaf kernel of the vector builds against the portable build.
 
 The certificate rests on these kernels, so it cannot notice one that is miscompiled.
 Run ``python -m proxfast._native._kernel_check``; nothing else imports this module.
@@ -17,14 +17,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from proxfast._native._simd import instruction_set, table_sizes
+from proxfast._native._simd import instruction_sets, table_sizes
 
 Array: TypeAlias = NDArray[Any]
 
 # Around a register, an unrolled loop, a stretch of rows and a pairwise sum.
-LENGTHS = (0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 35, 773, 4099)
+LENGTHS = (0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 32, 35, 47, 773, 4099)
 # How many vectors a kernel takes at once: every tile, and tiles in succession.
-WIDTHS = (1, 2, 3, 4, 5, 7)
+WIDTHS = (1, 2, 3, 4, 5, 6, 7)
 # As in _tables.pxd.
 PANEL, INTERLEAVE = 16, 8
 # In units of eps. The builds sum in different orders, and only one fuses products.
@@ -95,6 +95,8 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         ),
         "mean_and_square": (c_double, n, x(), x(), x(1)),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
+        "scale_and_shift": (None, n, x(), x(), x()),
+        "largest_difference": (c_double, n, x(), x()),
         "forward_solve": (None, factor(), x(k), start, k, m, xs(m, k)),
         "backward_solve": (None, factor(), x(k), k, x(k)),
         "retriangulate": (None, factor(), start, k, x(2 * k), x(k)),
@@ -112,6 +114,11 @@ def _elementary_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
     return {
         "exp": (None, n, (rng.uniform(-3, 3, n + 9) ** m)[1:]),
         "log1p": (None, n, (rng.uniform(0, 1, n + 9) ** m)[1:]),
+        "log": (None, n, (rng.uniform(0, 3, n + 9) ** m)[1:]),
+        "logistic": (
+            *(None, n, rng.integers(0, 2, n + 9).astype(float)[1:]),
+            *((rng.uniform(-2, 2, n + 9) ** m)[1:] for _ in range(4)),
+        ),
     }
 
 
@@ -214,17 +221,17 @@ def main() -> None:
     for table in TABLES:
         if ctypes.sizeof(table.layout()) != table_sizes[table.struct]:
             raise NotImplementedError(f"the check does not cover all of {table.struct}")
-    if instruction_set == "portable":
+    *builds, _ = instruction_sets
+    if not builds:
         print("Only the portable kernels are in use, so there is nothing to compare.")
-        return
-    suffix = f"_{instruction_set}"
-    if faults := [line for table in TABLES for line in _disagreements(table, suffix)]:
-        sys.exit(
-            "This build of proxfast is miscompiled; build it with another compiler. "
-            f"Its {instruction_set} and portable kernels differ in:\n"
-            + "\n".join(faults)
-        )
-    print(f"Every {instruction_set} kernel agrees with the portable one.")
+    for build in builds:
+        if faults := [line for t in TABLES for line in _disagreements(t, f"_{build}")]:
+            sys.exit(
+                "This build of proxfast is miscompiled; build it with another "
+                f"compiler. Its {build} and portable kernels differ in:\n"
+                + "\n".join(faults)
+            )
+        print(f"Every {build} kernel agrees with the portable one.")
 
 
 if __name__ == "__main__":

@@ -62,22 +62,30 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #define prefetch(address)
 #endif
 
-/* The best build of the leaf kernels that this processor can run. */
-static inline const char *best_instruction_set(void) {
+/* The builds of the leaf kernels that this processor can run, the best first. Early
+   processors with AVX-512 slow down to run it, and they are those without VBMI2. */
+static inline const char *runnable_builds(void) {
 #if defined(PROXFAST_HAS_NEON_BUILD)
-    return "neon";
-#elif !defined(PROXFAST_HAS_AVX2_BUILD)
+    return "neon portable";
+#elif !defined(PROXFAST_HAS_X86_BUILDS)
     return "portable";
-#elif defined(_MSC_VER)
+#else
+#ifdef _MSC_VER
     const int fma_and_osxsave = 1 << 12 | 1 << 27;
+    const unsigned f_dq_bw_and_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
     int basic[4], extended[4];
     __cpuid(basic, 1);
     __cpuidex(extended, 7, 0);
-    return (basic[2] & fma_and_osxsave) == fma_and_osxsave
-        && (extended[1] & 1 << 5) && (_xgetbv(0) & 6) == 6 ? "avx2" : "portable";
+    int avx2 = (basic[2] & fma_and_osxsave) == fma_and_osxsave
+        && (extended[1] & 1 << 5) && (_xgetbv(0) & 6) == 6;
+    int avx512 = avx2 && (extended[1] & f_dq_bw_and_vl) == f_dq_bw_and_vl
+        && (extended[2] & 1 << 6) && (_xgetbv(0) & 0xe0) == 0xe0;
 #else
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
-        ? "avx2" : "portable";
+    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    int avx512 = avx2 && __builtin_cpu_supports("avx512vl")
+        && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi2");
+#endif
+    return avx512 ? "avx512 avx2 portable" : avx2 ? "avx2 portable" : "portable";
 #endif
 }
 

@@ -1,4 +1,4 @@
-"""Choose, at import, between the portable and the vector build of the leaf kernels."""
+"""Choose, at import, among the portable and the vector builds of the leaf kernels."""
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -9,11 +9,13 @@ from importlib import import_module
 cnp.import_array()
 
 cdef extern from "_native/_platform.h":
-    const char* best_instruction_set()
+    const char* runnable_builds()
 
-instruction_set = best_instruction_set().decode("ascii")
-if os.environ.get("PROXFAST_SIMD") == "portable":
-    instruction_set = "portable"
+# The best first. PROXFAST_SIMD may name a later one to begin at.
+instruction_sets = runnable_builds().decode("ascii").split()
+if os.environ.get("PROXFAST_SIMD") in instruction_sets:
+    del instruction_sets[:instruction_sets.index(os.environ["PROXFAST_SIMD"])]
+instruction_set = instruction_sets[0]
 
 
 cdef void* load_table(str module) except NULL:

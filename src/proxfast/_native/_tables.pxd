@@ -90,6 +90,12 @@ cdef struct BlockOps:
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil
+    void (*scale_and_shift)(
+        Py_ssize_t n, double* x, const double* scales, const double* shifts
+    ) noexcept nogil
+    double (*largest_difference)(
+        Py_ssize_t n, const double* a, const double* b
+    ) noexcept nogil
     void (*forward_solve)(
         double** rows, const double* inverse_diagonal, Py_ssize_t start,
         Py_ssize_t stop, Py_ssize_t m, double** vectors,
@@ -121,3 +127,8 @@ cdef struct BlockOps:
 cdef struct ElementaryOps:
     void (*exp)(Py_ssize_t n, double* x) noexcept nogil
     void (*log1p)(Py_ssize_t n, double* x) noexcept nogil
+    void (*log)(Py_ssize_t n, double* x) noexcept nogil
+    void (*logistic)(
+        Py_ssize_t n, const double* y, const double* eta, double* residual,
+        double* curvature, double* loss,
+    ) noexcept nogil

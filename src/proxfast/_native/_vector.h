@@ -1,4 +1,4 @@
-/* The few SIMD operations that _blocks.pyx needs, for AVX2, NEON and portable C. */
+/* The few SIMD operations that _blocks.pyx needs, for each build of it. */
 #ifndef PROXFAST_VECTOR_H
 #define PROXFAST_VECTOR_H
 
@@ -6,8 +6,57 @@
 #include <stdint.h>
 #include <string.h>
 
+/* The vectors of a tile, whose sums with four columns fill most of the registers. */
+#ifdef __AVX512F__
+#define TILE_VECTORS 6
+#else
+#define TILE_VECTORS 3
+#endif
+
 #ifdef __AVX2__
 #include <immintrin.h>
+
+static inline void sum_each(double *out, __m256d a, __m256d b, __m256d c, __m256d d) {
+    __m256d ab = _mm256_hadd_pd(a, b), cd = _mm256_hadd_pd(c, d);
+    __m256d crossed = _mm256_permute2f128_pd(ab, cd, 0x21);
+    _mm256_storeu_pd(out, _mm256_add_pd(crossed, _mm256_blend_pd(ab, cd, 0xc)));
+}
+
+#ifdef __AVX512F__
+
+#define VEC_WIDTH 8
+typedef __m512d vec;
+#define vec_fill _mm512_set1_pd
+#define vec_load _mm512_loadu_pd
+#define vec_store _mm512_storeu_pd
+#define vec_fma _mm512_fmadd_pd
+#define vec_add _mm512_add_pd
+#define vec_mul _mm512_mul_pd
+#define vec_max _mm512_max_pd
+#define vec_sum _mm512_reduce_add_pd
+#define vec_greater_bits(a, b) ((int)_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ))
+
+static inline __mmask8 first_lanes(int64_t count) {
+    return (__mmask8)(count < 8 ? (1u << count) - 1 : 255);
+}
+
+#define vec_load_first(p, count) _mm512_maskz_loadu_pd(first_lanes(count), p)
+#define vec_store_first(p, count, a) _mm512_mask_storeu_pd(p, first_lanes(count), a)
+
+static inline __m256d halved(vec a) {
+    return _mm256_add_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1));
+}
+
+#define vec_sum_each(out, a, b, c, d) \
+    sum_each(out, halved(a), halved(b), halved(c), halved(d))
+
+static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
+    int32_t pairs[4];
+    _mm_storeu_si128((__m128i *)pairs, _mm256_cvtsepi32_epi16(_mm512_cvtpd_epi32(a)));
+    for (int k = 0; k < 4; k++) memcpy(out + k * stride, pairs + k, 4);
+}
+
+#else
 
 #define VEC_WIDTH 4
 typedef __m256d vec;
@@ -17,6 +66,8 @@ typedef __m256d vec;
 #define vec_fma _mm256_fmadd_pd
 #define vec_add _mm256_add_pd
 #define vec_mul _mm256_mul_pd
+#define vec_max _mm256_max_pd
+#define vec_sum_each sum_each
 
 static inline vec vec_load_first(const double *p, int64_t count) {
     __m256i lanes = _mm256_set_epi64x(3, 2, 1, 0);
@@ -25,11 +76,6 @@ static inline vec vec_load_first(const double *p, int64_t count) {
 static inline double vec_sum(vec a) {
     __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(half, _mm_unpackhi_pd(half, half)));
-}
-static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
-    vec ab = _mm256_hadd_pd(a, b), cd = _mm256_hadd_pd(c, d);
-    vec crossed = _mm256_permute2f128_pd(ab, cd, 0x21);
-    vec_store(out, vec_add(crossed, _mm256_blend_pd(ab, cd, 0xc)));
 }
 /* Round to 16-bit integers, and store them in pairs that lie `stride` apart. */
 static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
@@ -42,6 +88,8 @@ static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
 static inline int vec_greater_bits(vec a, vec b) {
     return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
 }
+
+#endif
 
 /* Eight 32-bit sums of products of 16-bit pairs. */
 #ifdef __GNUC__
@@ -66,10 +114,10 @@ static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_
     return as_sums(_mm256_add_epi32(as_bits(total), _mm256_madd_epi16(a, b)));
 }
 static inline void sums_store(double *out, sums total, double scale) {
-    vec low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(as_bits(total)));
-    vec high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(as_bits(total), 1));
-    vec_store(out, vec_mul(low, vec_fill(scale)));
-    vec_store(out + 4, vec_mul(high, vec_fill(scale)));
+    __m256d low = _mm256_cvtepi32_pd(_mm256_castsi256_si128(as_bits(total)));
+    __m256d high = _mm256_cvtepi32_pd(_mm256_extracti128_si256(as_bits(total), 1));
+    _mm256_storeu_pd(out, _mm256_mul_pd(low, _mm256_set1_pd(scale)));
+    _mm256_storeu_pd(out + 4, _mm256_mul_pd(high, _mm256_set1_pd(scale)));
 }
 
 #elif defined(PROXFAST_NEON)
@@ -82,6 +130,7 @@ typedef float64x2_t vec;
 #define vec_store vst1q_f64
 #define vec_add vaddq_f64
 #define vec_mul vmulq_f64
+#define vec_max vmaxq_f64
 #define vec_sum vaddvq_f64
 
 static inline vec vec_fma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
@@ -140,6 +189,9 @@ static inline vec vec_load_first(const double *p, int64_t count) {
     return (vec){p[0], count > 1 ? p[1] : 0};
 }
 static inline vec vec_add(vec a, vec b) { return (vec){a.low + b.low, a.high + b.high}; }
+static inline vec vec_max(vec a, vec b) {
+    return (vec){a.low > b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+}
 static inline double vec_sum(vec a) { return a.low + a.high; }
 static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
     out[0] = vec_sum(a), out[1] = vec_sum(b), out[2] = vec_sum(c), out[3] = vec_sum(d);
@@ -166,4 +218,14 @@ static inline void sums_store(double *out, sums total, double scale) {
 }
 
 #endif
+#ifndef __AVX512F__
+/* Not AVX2's masked store, which is very slow on AMD processors before Zen 4. */
+static inline void vec_store_first(double *p, int64_t count, vec a) {
+    double lanes[VEC_WIDTH];
+    vec_store(lanes, a);
+    for (int k = 0; k < VEC_WIDTH; k++)
+        if (k < count) p[k] = lanes[k];
+}
+#endif
+
 #endif

@@ -1,0 +1,201 @@
+# Products of scattered columns with one vector or several, in tiles of registers.
+
+cdef enum:
+    STRETCH = 768  # rows of four columns that fit the L1 cache
+    WIDEST_TILE = 6  # the most that TILE_VECTORS is in any build
+
+
+cdef inline Py_ssize_t tile_width(Py_ssize_t m) noexcept nogil:
+    """Return how many of m vectors the next tile takes. None is left narrow."""
+    if m <= TILE_VECTORS:
+        return m
+    return TILE_VECTORS if m >= 2 * TILE_VECTORS else (m + 1) // 2
+
+
+cdef inline void tile_dots(
+    Width* width, Py_ssize_t i, Py_ssize_t stop, double** columns, double** vectors,
+    double* out,
+) noexcept nogil:
+    """out[4·v + c] = columns[c][i:stop] @ vectors[v][i:stop], for four columns."""
+    cdef vec[4 * WIDEST_TILE] totals
+    cdef vec[WIDEST_TILE] b
+    cdef vec a
+    cdef int c, v, m = sizeof(Width)
+    for v in range(m):
+        for c in range(4):
+            totals[4 * v + c] = vec_fill(0)
+    while i + VEC_WIDTH <= stop:
+        for v in range(m):
+            b[v] = vec_load(vectors[v] + i)
+        for c in range(4):
+            a = vec_load(columns[c] + i)
+            for v in range(m):
+                totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
+        i += VEC_WIDTH
+    if i < stop:
+        for v in range(m):
+            b[v] = vec_load_first(vectors[v] + i, stop - i)
+        for c in range(4):
+            a = vec_load_first(columns[c] + i, stop - i)
+            for v in range(m):
+                totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
+    for v in range(m):
+        vec_sum_each(
+            out + 4 * v, totals[4 * v], totals[4 * v + 1], totals[4 * v + 2],
+            totals[4 * v + 3],
+        )
+
+
+cdef inline Py_ssize_t next_tile(
+    Py_ssize_t start, Py_ssize_t stop, double** columns, Py_ssize_t m,
+    double** vectors, double* out,
+) noexcept nogil:
+    """Run `tile_dots` on the first few of m vectors, and return how many."""
+    m = tile_width(m)
+    if m == 1:
+        tile_dots(<One*>NULL, start, stop, columns, vectors, out)
+    elif m == 2:
+        tile_dots(<Two*>NULL, start, stop, columns, vectors, out)
+    elif m == 3 or TILE_VECTORS == 3:
+        tile_dots(<Three*>NULL, start, stop, columns, vectors, out)
+    elif m == 4:
+        tile_dots(<Four*>NULL, start, stop, columns, vectors, out)
+    elif m == 5:
+        tile_dots(<Five*>NULL, start, stop, columns, vectors, out)
+    else:
+        tile_dots(<Six*>NULL, start, stop, columns, vectors, out)
+    return m
+
+
+cdef void add_dots(
+    Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m, double** vectors,
+    double* out, Py_ssize_t stride,
+) noexcept nogil:
+    """out[v·stride + c] += columns[c] @ vectors[v]."""
+    cdef double* four[4]
+    cdef double[4 * WIDEST_TILE] tile
+    cdef double* target
+    cdef Py_ssize_t start, first, c, v, k, done
+    for start from 0 <= start < n by STRETCH:
+        for first in range(0, count, 4):
+            for c in range(4):
+                four[c] = columns[min(first + c, count - 1)]
+            v = 0
+            while v < m:
+                done = next_tile(
+                    start, min(n, start + STRETCH), four, m - v, vectors + v, tile
+                )
+                for k in range(done):
+                    target = out + (v + k) * stride + first
+                    if first + 4 <= count:  # A fixed length is one instruction.
+                        for c in range(4):
+                            target[c] += tile[4 * k + c]
+                    else:
+                        for c in range(count - first):
+                            target[c] += tile[4 * k + c]
+                v += done
+
+
+cdef inline void add_four(
+    Py_ssize_t n, double** columns, const double* weights, double* out
+) noexcept nogil:
+    cdef double* x[4]
+    cdef vec[4] w
+    cdef vec total
+    cdef Py_ssize_t c, i = 0
+    for c in range(4):
+        x[c], w[c] = columns[c], vec_fill(weights[c])
+    while i + VEC_WIDTH <= n:
+        total = vec_load(out + i)
+        for c in range(4):
+            total = vec_fma(w[c], vec_load(x[c] + i), total)
+        vec_store(out + i, total)
+        i += VEC_WIDTH
+    if i < n:
+        total = vec_load_first(out + i, n - i)
+        for c in range(4):
+            total = vec_fma(w[c], vec_load_first(x[c] + i, n - i), total)
+        vec_store_first(out + i, n - i, total)
+
+
+cdef void add_combination(
+    Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights, double* out
+) noexcept nogil:
+    """out += Σ weights[c]·columns[c], reading no column whose weight is zero."""
+    cdef double* four[4]
+    cdef double[4] four_weights
+    cdef Py_ssize_t c, held = 0
+    for c in range(count):
+        four[held], four_weights[held] = columns[c], weights[c]
+        held += weights[c] != 0
+        if held == 4:
+            add_four(n, four, four_weights, out)
+            held = 0
+    if held:
+        for c in range(held, 4):
+            four[c], four_weights[c] = four[0], 0
+        add_four(n, four, four_weights, out)
+
+
+cdef inline void tile_combinations(
+    Width* width, Py_ssize_t i, Py_ssize_t n, Py_ssize_t count, double** columns,
+    const double* weights, Py_ssize_t stride, double** vectors,
+) noexcept nogil:
+    """Do `add_combinations` from row i, on four registers' worth or all that's left."""
+    cdef vec[4 * WIDEST_TILE] totals
+    cdef vec[WIDEST_TILE] w
+    cdef vec a
+    cdef Py_ssize_t c, k, v, m = sizeof(Width)
+    if i + 4 * VEC_WIDTH <= n:
+        for v in range(m):
+            for k in range(4):
+                totals[4 * v + k] = vec_load(vectors[v] + i + k * VEC_WIDTH)
+        for c in range(count):
+            for v in range(m):
+                w[v] = vec_fill(weights[v * stride + c])
+            for k in range(4):
+                a = vec_load(columns[c] + i + k * VEC_WIDTH)
+                for v in range(m):
+                    totals[4 * v + k] = vec_fma(a, w[v], totals[4 * v + k])
+        for v in range(m):
+            for k in range(4):
+                vec_store(vectors[v] + i + k * VEC_WIDTH, totals[4 * v + k])
+        return
+    while i < n:
+        for v in range(m):
+            w[v] = vec_load_first(vectors[v] + i, n - i)
+        for c in range(count):
+            a = vec_load_first(columns[c] + i, n - i)
+            for v in range(m):
+                w[v] = vec_fma(a, vec_fill(weights[v * stride + c]), w[v])
+        for v in range(m):
+            vec_store_first(vectors[v] + i, n - i, w[v])
+        i += VEC_WIDTH
+
+
+cdef void add_combinations(
+    Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
+    const double* weights, Py_ssize_t stride, double** vectors,
+) noexcept nogil:
+    """vectors[v] += Σ weights[v·stride + c]·columns[c]."""
+    cdef Py_ssize_t i, v, width
+    cdef const double* own
+    cdef double** out
+    if m == 1:
+        add_combination(n, count, columns, weights, vectors[0])
+        return
+    for i from 0 <= i < n by 4 * VEC_WIDTH:
+        v = 0
+        while v < m:
+            own, out, width = weights + v * stride, vectors + v, tile_width(m - v)
+            if width == 2:
+                tile_combinations(<Two*>NULL, i, n, count, columns, own, stride, out)
+            elif width == 3 or TILE_VECTORS == 3:
+                tile_combinations(<Three*>NULL, i, n, count, columns, own, stride, out)
+            elif width == 4:
+                tile_combinations(<Four*>NULL, i, n, count, columns, own, stride, out)
+            elif width == 5:
+                tile_combinations(<Five*>NULL, i, n, count, columns, own, stride, out)
+            else:
+                tile_combinations(<Six*>NULL, i, n, count, columns, own, stride, out)
+            v += width
