@@ -15,11 +15,17 @@ cdef class QuadraticModel(SlotData):
     cdef double* gram
     cdef double** gram_rows
     cdef double* image
+    cdef double* product
 
     cdef void set_anchor(self, const double* correlation) noexcept nogil
     cdef int complete_gram(self) except -1 nogil
     cdef void forget_gram(self) noexcept nogil
     cdef void scale_gram(self, double gain) noexcept nogil
+    cdef int fuses(self) except -1 nogil
+    cdef int estimate_diagonal(self, double* out) except -1 nogil
+    cdef int multiply(
+        self, const double* move, bint by_gram, double* out
+    ) except -1 nogil
     cdef int subtract_product(
         self, const double* move, bint by_gram, double* out
     ) except -1 nogil

@@ -14,6 +14,7 @@ in G, which squares the condition number, slows convergence but does not limit i
 from libc.string cimport memcpy, memmove, memset
 
 from proxfast._engine._working_set cimport SlotData, survivors
+from proxfast._matrix._design cimport Sweep
 from proxfast._native._simd cimport blocks, by_precision
 
 
@@ -98,20 +99,59 @@ cdef class QuadraticModel(SlotData):
             row = self.gram_rows[slot]
             by_precision.scale(self.n_gram, gain, row, row)
 
+    cdef int fuses(self) except -1 nogil:
+        """Return whether a product with G takes one pass over the columns."""
+        self.ws.load_columns()
+        return (self.is_exact() or self.curvature.by_rows) and self.ws.design.fuses(
+            self.ws.columns()
+        )
+
+    cdef int multiply(self, const double* move, bint by_gram, double* out) except -1 nogil:
+        """out = G·move, from a complete Gram matrix or from the columns."""
+        cdef Py_ssize_t size = self.ws.size
+        if by_gram:
+            memset(out, 0, size * sizeof(double))
+            blocks.add_combination(size, size, self.gram_rows, move, out)
+            return 0
+        self.image = self.doubles(self.image, self.ws.design.n)
+        self.ws.sweep(
+            Sweep(
+                move, self.image, curve_rows, <void*>self,
+                self.is_exact() or self.curvature.by_rows, self.image, out,
+            )
+        )
+        return 0
+
     cdef int subtract_product(
         self, const double* move, bint by_gram, double* out
     ) except -1 nogil:
-        """out −= G·move, from a complete Gram matrix or from the columns."""
-        cdef Py_ssize_t size = self.ws.size, n = 0 if by_gram else self.ws.design.n
-        self.image = self.doubles(self.image, n + size)
-        cdef double* product = self.image + n
-        memset(self.image, 0, (n + size) * sizeof(double))
-        if by_gram:
-            blocks.add_combination(size, size, self.gram_rows, move, product)
-        else:
-            self.ws.accumulate(1, move, &self.image)
-            if not self.is_exact():
-                self.curvature.apply(self.image)
-            self.ws.correlate(0, 1, &self.image, product, 0)
-        by_precision.gradient_step(size, out, 1, product, out)
+        """out −= G·move."""
+        self.product = self.doubles(self.product, self.ws.size)
+        self.multiply(move, by_gram, self.product)
+        by_precision.gradient_step(self.ws.size, out, 1, self.product, out)
         return 0
+
+    cdef int estimate_diagonal(self, double* out) except -1 nogil:
+        """Write G's diagonal where the design finds it cheaply, and else its mean."""
+        cdef Py_ssize_t slot
+        cdef double typical = self.typical_curvature()
+        for slot in range(self.ws.size):
+            out[slot] = typical
+        if self.is_exact() or self.ws.design.worth_loading:
+            return 0
+        if not self.curvature.has_diagonal or self.curvature.rank:
+            return 0
+        self.image = self.doubles(self.image, self.ws.design.n)
+        self.curvature.write_diagonal(self.image)
+        self.ws.design.gram_diagonal(self.ws.team, self.ws.columns(), self.image, out)
+        for slot in range(self.ws.size):
+            out[slot] = max(out[slot], 1e-3 * typical)
+        return 0
+
+
+cdef double curve_rows(void* model, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    if not (<QuadraticModel>model).is_exact():
+        (<QuadraticModel>model).curvature.apply_to_rows(
+            (<QuadraticModel>model).image, start, stop
+        )
+    return 0

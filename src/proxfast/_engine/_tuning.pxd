@@ -79,7 +79,11 @@ cdef extern from *:
     # Where a pass costs less, a ridge takes the few more that make its coefficients as
     # exact as a lasso's.
     const double CHEAP_PASS "2e5"
-    # With fewer entries in X it takes one more, as such fits get compared by digit.
+    # Where the gap allows it, violations may be so many times `tol`: in general, and
+    # where a pass costs more than that.
+    const double LEEWAY "20.0"
+    const double COSTLY_LEEWAY "200.0"
+    # With fewer entries in X a ridge takes one more pass, to be compared by digit.
     const Py_ssize_t TINY_PROBLEM "10000"
     const double BACKTRACK "0.3"
     # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut

@@ -11,8 +11,10 @@ log-sum-exp, so a product with the Hessian takes two cumulative sums.
 
 cimport numpy as cnp
 from libc.math cimport log, sqrt
+from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss, divergence_gap
+from proxfast._native._simd cimport blocks, by_precision
 
 import numpy as np
 
@@ -52,7 +54,7 @@ cdef class PartialLikelihood(Loss):
     def __init__(self, bint efron):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
         self.efron, self.response_rows, self.ignores_shift = efron, 4, True
-        self.sets = RiskSets()
+        self.has_diagonal, self.sets = True, RiskSets()
 
     def log_hazards(self, y, weights, eta):
         """Return each event time's stratum and time, and the log of the hazard's step.
@@ -96,22 +98,35 @@ cdef class PartialLikelihood(Loss):
         for i in range(n):
             self.inverse_roots[i] = 1 / self.roots[i] if self.roots[i] else 0
             # Only their ratios matter, and equal weights then add no rounding.
-            self.log_weights[i] = log(self.weights[i] * n) if self.roots[i] else 0
-        self.n_terms, self.infimum = 0, 0
+            self.log_weights[i] = max(self.weights[i] * n, 1e-307) if self.roots[i] else 1
+        elementary.log(n, self.log_weights)
+        self.n_terms, self.rank = 0, count
+        self.projection_room = n + 2 * count + self.sets.n_cells
         for t in range(count):
             weight, d = 0, self.sets.starts[t + 1] - self.sets.starts[t]
             for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
                 weight += self.weights[self.sets.events[i].row]
             d = d if self.efron else 1
+            self.rank += d > 1
             for i in range(d):
                 term, self.n_terms = self.terms + self.n_terms, self.n_terms + 1
                 term[0] = Term(t, weight / d, 1 - <double>i / d)
-                self.infimum += term.weight * log(n * weight * term.share)
+                self.logs[self.n_terms - 1] = n * weight * term.share
             self.event_weights[t], events = weight, events + weight
+        self.infimum = self.sum_of_logs()
         self.state_size = 2 + (1 + 3 * count + self.sets.n_factors()) // n
         self.null_curvature = events or 1
         self.magnitude = 4 / sqrt(self.null_curvature)
         return 0
+
+    cdef double sum_of_logs(self) noexcept nogil:
+        """Return Σ weight·log over the terms, of what `logs` holds for each."""
+        cdef Py_ssize_t k
+        cdef double total = 0
+        elementary.log(self.n_terms, self.logs)
+        for k in range(self.n_terms):
+            total += self.terms[k].weight * self.logs[k]
+        return total
 
     cdef double guess_intercept(
         self, Py_ssize_t k, const double* offset
@@ -124,11 +139,9 @@ cdef class PartialLikelihood(Loss):
     cdef void sum_risks(self, const double* eta, double* factors) noexcept nogil:
         """Set `scales` and `sums`."""
         cdef double* log_risks = self.scratch
-        cdef Py_ssize_t i
-        for i in range(self.n):
-            log_risks[i] = eta[i] + self.log_weights[i]
+        by_precision.gradient_step(self.n, eta, -1, self.log_weights, log_risks)
         self.sets.set_scales(log_risks, self.scales, factors)
-        self.sets.gather(factors, NULL, self.sums)
+        self.sets.gather(factors, NULL, self.sums, self.sets.cells)
 
     cdef inline double total(self, Py_ssize_t k) noexcept nogil:
         """Return a term's O + share·E."""
@@ -149,17 +162,19 @@ cdef class PartialLikelihood(Loss):
         for k in range(self.n_terms):
             term = self.terms + k
             t, total = term.time, self.total(k)
-            loss += term.weight * log(total)
-            part = term.weight / total
+            self.logs[k], total = total, 1 / total
+            part = term.weight * total
             self.hazards[2 * t] += part
             self.hazards[2 * t + 1] += part * term.share
-            part /= total
+            part *= total
             matrices[3 * t] += part
             matrices[3 * t + 1] += part * term.share
             matrices[3 * t + 2] += part * term.share * term.share
+        loss += self.sum_of_logs()
         self.sets.spread(self.factors_in(state), self.hazards, expected)
-        for i in range(n):
-            residual[i] = self.y[n + i] - expected[i] * self.inverse_roots[i] ** 2
+        memcpy(residual, expected, n * sizeof(double))
+        blocks.standardise(n, residual, 0, self.inverse_roots, -1)
+        blocks.scale_and_shift(n, residual, self.inverse_roots, self.y + n)
         for t in range(self.sets.n_times):
             for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
                 i = self.sets.events[k].row
@@ -189,7 +204,9 @@ cdef class PartialLikelihood(Loss):
                 k += 1
         return total
 
-    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
+    cdef void hessian_product(
+        self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
         cdef Py_ssize_t i, t, n = self.n
         cdef const double* expected = state + 1
         cdef const double* matrix = expected + n
@@ -197,9 +214,8 @@ cdef class PartialLikelihood(Loss):
         cdef double* sums = self.sums
         cdef double* means = self.scratch
         cdef double others, scale = 1 / self.null_curvature
-        for i in range(n):
-            v[i] *= inverse_roots[i]
-        self.sets.gather(self.factors_in(state), v, sums)
+        blocks.standardise(n, v, 0, inverse_roots, 1)
+        self.sets.gather(self.factors_in(state), v, sums, self.sets.cells)
         for t in range(self.sets.n_times):
             others = sums[2 * t]
             sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
@@ -208,7 +224,32 @@ cdef class PartialLikelihood(Loss):
         self.sets.spread(self.factors_in(state), sums, means)
         for i in range(n):
             v[i] = (expected[i] * v[i] - means[i]) * inverse_roots[i] * scale
-        return 0
+
+    cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
+        memcpy(out, state + 1, self.n * sizeof(double))
+        blocks.standardise(self.n, out, 0, self.inverse_roots, 1 / self.null_curvature)
+        blocks.standardise(self.n, out, 0, self.inverse_roots, 1)
+
+    cdef void project(
+        self, const double* state, const double* v, double* out, double* room
+    ) noexcept nogil:
+        """Multiply each time's two sums by the Cholesky factor of its matrix."""
+        cdef Py_ssize_t t, n = self.n
+        cdef const double* matrix = state + 1 + n
+        cdef double* sums = room + n
+        cdef double ratio, scale = 1 / self.null_curvature
+        memcpy(room, v, n * sizeof(double))
+        blocks.standardise(n, room, 0, self.inverse_roots, 1)
+        self.sets.gather(self.factors_in(state), room, sums, sums + 2 * self.sets.n_times)
+        for t in range(self.sets.n_times):
+            ratio = matrix[1] / matrix[0]
+            out[0] = sqrt(matrix[0] * scale) * (sums[2 * t] + ratio * sums[2 * t + 1])
+            out += 1
+            if self.efron and self.sets.is_tied(t):
+                out[0] = sqrt(max(matrix[2] - ratio * matrix[1], 0) * scale)
+                out[0] *= sums[2 * t + 1]
+                out += 1
+            matrix += 3
 
     cdef double pearson(
         self, const double* residual, const double* state

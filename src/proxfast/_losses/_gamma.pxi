@@ -5,26 +5,17 @@ cdef class GammaDeviance(NonNegativeLoss):
     cdef double* log_y
 
     cdef int initialise(self) except -1 nogil:
-        cdef Py_ssize_t i
         self.measure_y()
         self.null_curvature = 1
         self.log_y = self.doubles(self.log_y, self.n)
-        for i in range(self.n):
-            # A row without weight may hold anything.
-            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
+        self.take_logs(self.log_y)
         return 0
 
     cdef double guess_intercept(
         self, Py_ssize_t k, const double* offset
     ) noexcept nogil:
-        cdef double largest = -INFINITY, total = 0
-        cdef Py_ssize_t i
-        for i in range(self.n):
-            if self.weights[i] > 0:
-                largest = max(largest, self.log_y[i] - offset[i])
-        for i in range(self.n):
-            total += self.weights[i] * exp(min(self.log_y[i] - offset[i] - largest, 0))
-        return log(total) + largest
+        by_precision.gradient_step(self.n, self.log_y, 1, offset, self.scratch)
+        return self.log_mean_exp(self.scratch)
 
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
@@ -32,9 +23,10 @@ cdef class GammaDeviance(NonNegativeLoss):
     ) noexcept nogil:
         cdef double* loss = self.scratch + start
         cdef const double* log_y = self.log_y + start
+        cdef double largest = LARGEST_EXPONENT
         cdef Py_ssize_t i, n = stop - start
         for i in range(n):
-            loss[i] = min(log_y[i] - eta[i], 709)
+            loss[i] = min(log_y[i] - eta[i], largest)
         memcpy(state, loss, n * sizeof(double))
         elementary.exp(n, state)
         for i in range(n):

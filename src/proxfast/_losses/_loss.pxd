@@ -10,6 +10,9 @@ cdef class Loss(Workspace):
     cdef const double* roots
     cdef double* scratch
     cdef bint by_rows  # `evaluate_rows` takes any stretch of rows, in any thread
+    # Whether its Hessian is D − RᵀR for a diagonal D; the rows of R, and its scratch.
+    cdef bint has_diagonal
+    cdef Py_ssize_t rank, projection_room
     cdef bint ignores_shift  # adding one number to every η changes nothing
     cdef bint has_flats  # its Hessian may be singular, so it has a `model_curvature`
     cdef double level, unit  # the user's η is level + unit·η
@@ -31,6 +34,10 @@ cdef class Loss(Workspace):
     cdef void model_curvature(
         self, const double* state, const double* earlier, double damping, double* out
     ) noexcept nogil
+    cdef void write_diagonal(self, const double* state, double* out) noexcept nogil
+    cdef void project(
+        self, const double* state, const double* v, double* out, double* room
+    ) noexcept nogil
     cdef double rise(self, const double* before, const double* after) noexcept nogil
 
     # What each must define.
@@ -43,7 +50,9 @@ cdef class Loss(Workspace):
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,
     ) noexcept nogil
-    cdef int hessian_product(self, const double* state, double* v) except -1 nogil
+    cdef void hessian_product(
+        self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil
     cdef double typical_curvature(self, const double* state) noexcept nogil
     cdef double pearson(
         self, const double* residual, const double* state

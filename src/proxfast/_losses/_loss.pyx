@@ -7,7 +7,8 @@ raises or returns NaN, with which no fit is ever certified.
 cimport numpy as cnp
 from libc.math cimport NAN
 
-from proxfast._native._simd cimport blocks
+from proxfast._native._reductions cimport largest_magnitude
+from proxfast._native._simd cimport blocks, by_precision
 
 import numpy as np
 
@@ -87,7 +88,7 @@ cdef class Loss(Workspace):
             <double*>predictor.data, <double*>residual.data, <double*>state.data
         )
         cdef double pearson = self.pearson(<double*>residual.data, <double*>state.data)
-        self.hessian_product(<double*>state.data, <double*>product.data)
+        self.hessian_product(<double*>state.data, <double*>product.data, 0, self.n)
         product *= self.null_curvature / roots
         length = np.sqrt(max(np.vdot(shares * move, product), 0))
         return s * (residual - product), self.fenchel_gap(value, pearson, s, length)
@@ -104,6 +105,8 @@ cdef class Loss(Workspace):
         """Return the mean, leaving out offsets so large that they stand for log 0."""
         cdef double total = 0
         cdef Py_ssize_t i
+        if largest_magnitude(self.n, offset) < 1e4:
+            return blocks.dot(self.n, self.weights, offset)
         for i in range(self.n):
             if -1e4 < offset[i] < 1e4:
                 total += self.weights[i] * offset[i]
@@ -122,6 +125,14 @@ cdef class Loss(Workspace):
         `earlier` is the last one written, or else `state`; either may be `out`. At a
         `damping` of 1 the model lies above the loss, and towards 0 it is Newton's.
         """
+
+    cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
+        """If it `has_diagonal`, write D, in the units of `hessian_product`."""
+
+    cdef void project(
+        self, const double* state, const double* v, double* out, double* room
+    ) noexcept nogil:
+        """If it has a `rank`, write R·v in the same units. Threads may do so at once."""
 
     cdef double rise(self, const double* before, const double* after) noexcept nogil:
         """If it `has_flats`, return its change between two η, with no cancellation."""
@@ -158,10 +169,14 @@ cdef class Loss(Workspace):
         """If `by_rows`, do `evaluate` for some rows, at which the arrays begin."""
         return NAN
 
-    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
-        """v = W^(−1/2)·H·W^(−1/2)·v / null_curvature, for Hessian H and weights W."""
-        with gil:
-            raise NotImplementedError
+    cdef void hessian_product(
+        self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """v = W^(−1/2)·H·W^(−1/2)·v / null_curvature, for Hessian H and weights W.
+
+        It is for some of the rows if `by_rows`, and otherwise for all.
+        """
+        v[start] = NAN
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         """Return the mean diagonal entry of what `hessian_product` applies."""
@@ -198,7 +213,7 @@ cdef class RowLoss(Loss):
 
     def __init__(self, predictor_unit, largest_safe_move):
         super().__init__(predictor_unit, largest_safe_move)
-        self.by_rows = True
+        self.by_rows = self.has_diagonal = True
 
     def hold(self, y, weights, offsets):
         """Keep the y of many problems, one to a row, and guess their intercepts.
@@ -235,9 +250,15 @@ cdef class RowLoss(Loss):
     ) noexcept nogil:
         return self.evaluate_rows(0, self.n, eta, residual, state)
 
-    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
-        blocks.standardise(self.n, v, 0, state, 1 / self.null_curvature)
-        return 0
+    cdef void hessian_product(
+        self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        blocks.standardise(
+            stop - start, v + start, 0, state + start, 1 / self.null_curvature
+        )
+
+    cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
+        by_precision.scale(self.n, 1 / self.null_curvature, state, out)
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return blocks.dot(self.n, self.weights, state) / self.null_curvature

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport Loss, divergence_gap
-from proxfast._native._simd cimport blocks, elementary
+from proxfast._native._simd cimport blocks, by_precision, elementary
 
 
 cdef class MultinomialDeviance(Loss):
@@ -15,7 +15,7 @@ cdef class MultinomialDeviance(Loss):
     def __init__(self, Py_ssize_t classes):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
         self.outputs = self.state_size = classes
-        self.ignores_shift = True
+        self.ignores_shift = self.by_rows = True
         self.shares = self.doubles(NULL, classes)
 
     cdef int initialise(self) except -1 nogil:
@@ -37,58 +37,73 @@ cdef class MultinomialDeviance(Loss):
         offset += k * self.n
         return log(max(self.shares[k], 1e-12)) - self.typical_offset(offset)
 
-    cdef void take_odds(self, const double* eta, double* state) noexcept nogil:
-        """Put each row's largest η in the scratch, and exp(η − that) in the state."""
+    cdef void take_odds(
+        self, Py_ssize_t size, const double* eta, double* top, double* state
+    ) noexcept nogil:
+        """Write some rows' largest η, and as their state exp(η − that)."""
         cdef Py_ssize_t i, k, n = self.n
-        cdef double* top = self.scratch
-        memcpy(top, eta, n * sizeof(double))
+        memcpy(top, eta, size * sizeof(double))
         for k in range(1, self.outputs):
-            for i in range(n):
+            for i in range(size):
                 top[i] = max(top[i], eta[k * n + i])
         for k in range(self.outputs):
-            for i in range(n):
-                state[k * n + i] = eta[k * n + i] - top[i]
-        elementary.exp(n * self.outputs, state)
+            by_precision.gradient_step(size, eta + k * n, 1, top, state + k * n)
+            elementary.exp(size, state + k * n)
 
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil:
-        cdef Py_ssize_t i, k, own, n = self.n
-        cdef double* top = self.scratch
-        cdef double* others = self.scratch + n
-        cdef double mine, loss = 0
-        self.take_odds(eta, state)
-        # The other classes are summed apart, so that 1 − p keeps its digits near 1.
-        for i in range(n):
-            own, others[i] = <Py_ssize_t>self.y[i], 0
-            for k in range(self.outputs):
-                others[i] += state[k * n + i] * (k != own)
-            mine = state[own * n + i]
-            loss += self.weights[i] * (
-                log1p(others[i]) if mine == 1
-                else log(mine + others[i]) + top[i] - eta[own * n + i]
-            )
-            top[i] = 1 / (mine + others[i])
-        for k in range(self.outputs):
-            for i in range(n):
-                state[k * n + i] *= top[i]
-                residual[k * n + i] = -state[k * n + i]
-        for i in range(n):
-            residual[<Py_ssize_t>self.y[i] * n + i] = others[i] * top[i]
-        return loss
+        return self.evaluate_rows(0, self.n, eta, residual, state)
 
-    cdef int hessian_product(self, const double* state, double* v) except -1 nogil:
-        cdef double* mean = self.scratch
-        cdef double scale = 1 / self.null_curvature
-        cdef Py_ssize_t i, k, n = self.n
-        memset(mean, 0, n * sizeof(double))
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k, own, n = self.n, size = stop - start
+        cdef const double* y = self.y + start
+        cdef double* loss = self.scratch + start
+        cdef double* others = self.scratch + n + start
+        cdef double* inverses = residual  # until the first class's are written
+        cdef double mine, total, label
+        self.take_odds(size, eta, loss, state)
+        # The other classes are summed apart, so that 1 − p keeps its digits near 1.
+        memset(others, 0, size * sizeof(double))
         for k in range(self.outputs):
-            for i in range(n):
+            label = k
+            for i in range(size):
+                mine = state[k * n + i]
+                others[i] += 0 if y[i] == label else mine
+        for i in range(size):
+            own = <Py_ssize_t>y[i] * n + i
+            mine = state[own]
+            total = residual[n + i] = mine + others[i]
+            inverses[i] = 1 / total
+            # With what the sum lost, its log is log1p where the row's class leads.
+            loss[i] -= eta[own]
+            loss[i] += (others[i] - (total - mine)) * inverses[i] * (mine == 1)
+            others[i] *= inverses[i]
+        elementary.log(size, residual + n)
+        by_precision.gradient_step(size, loss, -1, residual + n, loss)
+        for k in range(self.outputs - 1, -1, -1):
+            blocks.standardise(size, state + k * n, 0, inverses, 1)
+            by_precision.scale(size, -1, state + k * n, residual + k * n)
+        for i in range(size):
+            residual[<Py_ssize_t>y[i] * n + i] = others[i]
+        return blocks.dot(size, self.weights + start, loss)
+
+    cdef void hessian_product(
+        self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef double* mean = self.scratch + start
+        cdef Py_ssize_t i, k, n = self.n, size = stop - start
+        state, v = state + start, v + start
+        memset(mean, 0, size * sizeof(double))
+        for k in range(self.outputs):
+            for i in range(size):
                 mean[i] += state[k * n + i] * v[k * n + i]
         for k in range(self.outputs):
-            for i in range(n):
-                v[k * n + i] = (v[k * n + i] - mean[i]) * state[k * n + i] * scale
-        return 0
+            by_precision.gradient_step(size, v + k * n, 1, mean, v + k * n)
+            blocks.standardise(size, v + k * n, 0, state + k * n, 1 / self.null_curvature)
 
     cdef double pearson(
         self, const double* residual, const double* state
@@ -101,12 +116,13 @@ cdef class MultinomialDeviance(Loss):
         return total
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
-        cdef double p, total = 0
-        cdef Py_ssize_t i, k
+        cdef double total = 0
+        cdef Py_ssize_t i, k, n = self.n
+        cdef double* variances = self.scratch
         for k in range(self.outputs):
-            for i in range(self.n):
-                p = state[k * self.n + i]
-                total += self.weights[i] * p * (1 - p)
+            for i in range(n):
+                variances[i] = state[k * n + i] * (1 - state[k * n + i])
+            total += blocks.dot(n, self.weights, variances)
         return total / self.outputs / self.null_curvature
 
     cdef double fenchel_gap(
@@ -147,18 +163,21 @@ cdef class GroupedMultinomialDeviance(MultinomialDeviance):
                     self.entropies[i] -= y[i] * log(y[i])
         return self.take_scales()
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
+    cdef double evaluate_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
+        double* state,
     ) noexcept nogil:
         cdef Py_ssize_t i, k, at, likeliest, n = self.n
         cdef double others, own, total, loss = 0
-        self.take_odds(eta, state)
+        cdef const double* y = self.y + start
+        cdef double* top = self.scratch + start
+        self.take_odds(stop - start, eta, top, state)
         # The likeliest class is taken from the rest, so that 1 − p keeps its digits.
-        for i in range(n):
-            likeliest, others, own, total = i, 0, -self.entropies[i], 0
+        for i in range(stop - start):
+            likeliest, others, own, total = i, 0, -self.entropies[start + i], 0
             for k in range(self.outputs):
                 at = k * n + i
-                own += self.y[at] * (self.scratch[i] - eta[at])
+                own += y[at] * (top[i] - eta[at])
                 if eta[at] > eta[likeliest]:
                     likeliest = at
             for k in range(self.outputs):
@@ -166,10 +185,10 @@ cdef class GroupedMultinomialDeviance(MultinomialDeviance):
             for k in range(self.outputs):
                 at = k * n + i
                 state[at] /= 1 + others
-                residual[at] = self.y[at] - state[at]
+                residual[at] = y[at] - state[at]
                 total += residual[at] * (at != likeliest)
             residual[likeliest] = -total
-            loss += self.weights[i] * max(own + log1p(others), 0)
+            loss += self.weights[start + i] * max(own + log1p(others), 0)
         return loss
 
     cdef double pearson(

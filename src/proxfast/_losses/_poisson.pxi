@@ -5,12 +5,10 @@ cdef class PoissonDeviance(NonNegativeLoss):
     cdef double* log_y
 
     cdef int initialise(self) except -1 nogil:
-        cdef Py_ssize_t i
         self.measure_y()
         self.null_curvature = self.mean
         self.log_y = self.doubles(self.log_y, self.n)
-        for i in range(self.n):
-            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else 0
+        self.take_logs(self.log_y)
         return 0
 
     cdef double evaluate_rows(
@@ -20,13 +18,14 @@ cdef class PoissonDeviance(NonNegativeLoss):
         cdef double* loss = self.scratch + start
         cdef const double* y = self.y + start
         cdef const double* log_y = self.log_y + start
+        cdef double largest = LARGEST_EXPONENT
         cdef Py_ssize_t i, n = stop - start
         memcpy(state, eta, n * sizeof(double))
         elementary.exp(n, state)
         for i in range(n):
             residual[i] = y[i] - state[i]
         for i in range(n):
-            loss[i] = y[i] * (log_y[i] - min(eta[i], 709)) - residual[i]
+            loss[i] = y[i] * (log_y[i] - min(eta[i], largest)) - residual[i]
         return max(0, blocks.dot(n, self.weights + start, loss))
 
     cdef double fenchel_gap(

@@ -6,15 +6,25 @@
 # index form a *run* of *cells*, one for each time, along which rows only ever join.
 # Rows at risk from their stratum's first event need one run for the whole stratum.
 #
-# Each cell, and each time, has its own scale: the largest log risk that it holds.
+# Each cell, and each time, has its own scale: the largest log risk that it holds. If no
+# risks lie far apart, one scale serves them all.
 
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
-from libc.stdlib cimport qsort
 from libc.string cimport memset
 
+from proxfast._native._ordering cimport Entry as Keyed, key_of, sort_by_key
+from proxfast._native._reductions cimport Range, range_of
 from proxfast._native._simd cimport elementary
 from proxfast._runtime._workspace cimport Workspace
+
+
+# Within this range of log risks, a shared scale rounds about as much as they do.
+cdef double SHARED_RANGE = 50
+
+
+cdef enum:
+    SEARCHES = 16
 
 
 cdef struct Moment:
@@ -27,15 +37,24 @@ cdef struct Entry:
 
 
 cdef inline bint is_after(const Moment* a, double stratum, double time) noexcept nogil:
-    return a.stratum > stratum or (a.stratum == stratum and a.time > time)
+    return (a.stratum > stratum) | (a.stratum == stratum) & (a.time > time)
 
 
-cdef int in_time_order(const void* first, const void* second) noexcept nogil:
-    cdef const Moment* a = <Moment*>first
-    cdef const Moment* b = <Moment*>second
-    if a.stratum == b.stratum and a.time == b.time:
-        return -1 if a.row < b.row else 1
-    return 1 if is_after(a, b.stratum, b.time) else -1
+cdef int sort_rows(
+    Py_ssize_t count, Keyed* rows, const double* times, const double* strata
+) except -1 nogil:
+    """Sort by stratum and time, stably. `rows` has room for twice as many."""
+    cdef Py_ssize_t i
+    cdef bint has_strata = False
+    for i in range(count):
+        rows[i].key = key_of(times[rows[i].index])
+        has_strata |= strata[rows[i].index] != strata[rows[0].index]
+    sort_by_key(count, rows)
+    if has_strata:
+        for i in range(count):
+            rows[i].key = key_of(strata[rows[i].index])
+        sort_by_key(count, rows)
+    return 0
 
 
 cdef inline Py_ssize_t roundest(Py_ssize_t low, Py_ssize_t high) noexcept nogil:
@@ -69,18 +88,23 @@ cdef class RiskSets(Workspace):
         self, Py_ssize_t n, const double* y, const double* weights, bint apart
     ) except -1 nogil:
         """y is the stop times, the events, the start times and the strata."""
-        cdef Py_ssize_t i, count = 0
+        cdef Py_ssize_t i, row, count = 0
         self.n, self.n_times = n, 0
         for i in range(n):
             count += weights[i] > 0 and y[n + i] != 0
         self.events = <Moment*>self.grow(self.events, (2 * count + 1) * sizeof(Moment))
         self.times = self.events + count
         self.starts = self.indices(self.starts, count + 1)
+        cdef Keyed* rows = <Keyed*>self.grow(NULL, (2 * count + 1) * sizeof(Keyed))
         count = 0
         for i in range(n):
-            if weights[i] > 0 and y[n + i] != 0:
-                self.events[count], count = Moment(y[3 * n + i], y[i], i), count + 1
-        qsort(self.events, count, sizeof(Moment), in_time_order)
+            rows[count].index = i
+            count += (weights[i] > 0) & (y[n + i] != 0)
+        sort_rows(count, rows, y, y + 3 * n)
+        for i in range(count):
+            row = rows[i].index
+            self.events[i] = Moment(y[3 * n + row], y[row], row)
+        self.release(rows)
         for i in range(count):
             if i == 0 or is_after(
                 self.events + i, self.events[i - 1].stratum, self.events[i - 1].time
@@ -90,13 +114,27 @@ cdef class RiskSets(Workspace):
         self.starts[self.n_times] = count
         return self.lay_out(y, weights, apart)
 
-    cdef Py_ssize_t times_up_to(self, double stratum, double time) noexcept nogil:
-        cdef Py_ssize_t half, low = 0, size = self.n_times
-        while size > 1:
-            half = size // 2
-            low += half * (not is_after(self.times + low + half - 1, stratum, time))
-            size -= half
-        return low + (size == 1 and not is_after(self.times + low, stratum, time))
+    cdef int count_times(
+        self, const double* times, const double* strata, Py_ssize_t* out
+    ) except -1 nogil:
+        """Write to every third entry how many event times are not after a row's time."""
+        cdef Py_ssize_t i, k, size, half, m, count = self.n_times
+        cdef Py_ssize_t[SEARCHES] low
+        cdef const Moment* middle
+        # Several searches go side by side, since each step waits on its last.
+        for i from 0 <= i < self.n by SEARCHES:
+            m, size = min(SEARCHES, self.n - i), count
+            for k in range(m):
+                low[k] = 0
+            while size:
+                half = (size + 1) // 2
+                for k in range(m):
+                    middle = self.times + low[k] + half - 1
+                    low[k] += half * (not is_after(middle, strata[i + k], times[i + k]))
+                size -= half
+            for k in range(m):
+                out[3 * (i + k)] = low[k]
+        return 0
 
     cdef inline bint is_tied(self, Py_ssize_t t) noexcept nogil:
         return self.starts[t + 1] > self.starts[t] + 1
@@ -111,11 +149,18 @@ cdef class RiskSets(Workspace):
         cdef Py_ssize_t* after = before + count + 1
         memset(stretches, 0, (3 * n + 2 * count + 2) * sizeof(Py_ssize_t))
         self.n_entries = self.n_cells = 0
+        cdef Range strata = range_of(n, y + 3 * n)
+        if count and (
+            strata.low < strata.high or range_of(n, y + 2 * n).high >= self.times[0].time
+        ):
+            self.count_times(y + 2 * n, y + 3 * n, stretches)
+        self.count_times(y, y + 3 * n, stretches + 2)
         for i in range(n):
             if not weights[i] > 0:
+                stretches[3 * i] = stretches[3 * i + 2] = 0
                 continue
-            low = middle = self.times_up_to(y[3 * n + i], y[2 * n + i])
-            high = self.times_up_to(y[3 * n + i], y[i])
+            low = middle = stretches[3 * i]
+            high = stretches[3 * i + 2]
             if apart and y[n + i] != 0 and self.is_tied(high - 1):
                 high, self.n_entries = high - 1, self.n_entries + 1
             if high > low + 1 and low and self.times[low - 1].stratum == y[3 * n + i]:
@@ -186,13 +231,17 @@ cdef class RiskSets(Workspace):
             by_time[t] = max(by_time[t], top)
 
     cdef void set_scales(
-        self, const double* log_risks, double* scales, double* factors
+        self, double* log_risks, double* scales, double* factors
     ) noexcept nogil:
-        """Write each time's scale, and the factors."""
+        """Write each time's scale, and the factors. The log risks may be destroyed."""
         cdef Py_ssize_t e, c
         cdef const double* tops = self.cells
         cdef double* decays = factors + self.n_entries
         cdef double* lifts = decays + self.n_cells
+        cdef Range extent = range_of(self.n, log_risks)
+        if extent.high - extent.low < SHARED_RANGE:
+            self.share_scale(log_risks, extent.high, scales, factors)
+            return
         self.find_largest(log_risks, scales)
         for e in range(self.n_entries):
             factors[e] = log_risks[self.entries[e].row] - tops[self.entries[e].cell]
@@ -203,12 +252,30 @@ cdef class RiskSets(Workspace):
         for c in range(self.n_cells):
             decays[c] *= not self.begins_run[c]
 
-    cdef void gather(
-        self, const double* factors, const double* values, double* sums
+    cdef void share_scale(
+        self, double* log_risks, double top, double* scales, double* factors
     ) noexcept nogil:
-        """Write each sum of risk times value, in its time's scale. NULL is all ones."""
+        cdef Py_ssize_t i, n = self.n, n_entries = self.n_entries, n_cells = self.n_cells
+        cdef const Entry* entries = self.entries
+        cdef const char* begins_run = self.begins_run
+        for i in range(n):
+            log_risks[i] -= top
+        elementary.exp(n, log_risks)
+        for i in range(n_entries):
+            factors[i] = log_risks[entries[i].row]
+        for i in range(n_cells):
+            factors[n_entries + i], factors[n_entries + n_cells + i] = 1 - begins_run[i], 1
+        for i in range(self.n_times):
+            scales[i] = top
+
+    cdef void gather(
+        self, const double* factors, const double* values, double* sums, double* cells
+    ) noexcept nogil:
+        """Write each sum of risk times value, in its time's scale. NULL is all ones.
+
+        `cells` is scratch.
+        """
         cdef Py_ssize_t e, c
-        cdef double* cells = self.cells
         cdef const Entry* entries = self.entries
         cdef const double* decays = factors + self.n_entries
         cdef const double* lifts = decays + self.n_cells

@@ -12,10 +12,12 @@ from libc.string cimport memset
 
 from proxfast._matrix._design cimport (
     MAX_VECTORS,
-    Curvature,
+    GramBlock,
     Job,
     RowStep,
     Sweep,
+    add_lower_dots,
+    are_loaded,
     count_loaded,
     has_accurate_variance,
     part_of,
@@ -42,8 +44,7 @@ cdef enum:
     # for so few entries that they stay in the cache.
     PASSES_PER_COPY = 14
     CACHED_ENTRIES = 1000000
-    SWEEP_PARTS = 8
-    SWEEP_ROWS = 256  # the shortest stretch of a column that is worth reading
+    TALL = 1024  # rows, from which threads split those and not the columns
 
 
 cdef struct Screen:
@@ -53,15 +54,6 @@ cdef struct Screen:
     double* scales
     double* out
     Py_ssize_t stride
-
-
-cdef struct Sweeping:
-    void* design
-    Sweep plan
-    Columns columns
-    Py_ssize_t n, parts
-    double* sums  # for each part, its correlations and then its total
-    double** stretches
 
 
 cdef class DenseDesign(Design):
@@ -117,17 +109,13 @@ cdef class DenseDesign(Design):
             passes > PASSES_PER_COPY or self.n * count < CACHED_ENTRIES
         )
 
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
-    ) except -1 nogil:
-        cdef Py_ssize_t count = columns.count
-        cdef Py_ssize_t parts = min(2 * team.width(), budget // (32 * count * count))
-        if curvature is not None and not curvature.is_diagonal:
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
+        cdef Py_ssize_t count = block.columns.count
+        if 32 * count * (count + GRAM_ROWS) > block.budget:
             return False
-        if self.n < 4 * GRAM_SLAB_ROWS or count < 16 or 3 * start > 2 * count:
-            return False
-        gram_by_slabs(self, team, columns, curvature, start, out, stride, max(parts, 1))
+        if block.diagonal == NULL and (self.n < TALL or 3 * block.start > 2 * count):
+            return False  # The columns serve as they are, and threads can split them.
+        sum_gram_over_rows(self, team, block)
         return True
 
     cdef int prepare(self, Team team) except -1 nogil:
@@ -141,7 +129,7 @@ cdef class DenseDesign(Design):
             self.screen_cost /= 5
         cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)
         cdef Job job = Job(<void*>self, parts, self.every_column, 0, NULL, NULL, 0)
-        if self.has_slabs and not self.has_sketch:
+        if (self.has_slabs or self.n >= TALL) and not self.has_sketch:
             measure_by_rows(self, team)
         else:
             team.run(measure_part, &job, parts)
@@ -160,6 +148,11 @@ cdef class DenseDesign(Design):
     ) except -1 nogil:
         if self.goes_by_rows(columns):
             run_pass(self, team, columns, new_pass(m, NULL, vectors), NULL, out, stride)
+            return 0
+        if self.n >= TALL and self.n >= 4 * columns.count:
+            run_stretches(
+                self, team, columns, new_pass(m, NULL, vectors), NULL, out, stride
+            )
             return 0
         cdef Py_ssize_t parts = tasks_for(team, (m + 3.0) * self.n * columns.count)
         cdef Job job = Job(<void*>self, parts, columns, m, vectors, out, stride)
@@ -182,33 +175,30 @@ cdef class DenseDesign(Design):
         )
         return team.run(accumulate_part, &job, parts)
 
-    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
-        cdef Py_ssize_t c, part, count = columns.count
-        cdef Py_ssize_t parts = min(self.n // (2 * SWEEP_ROWS), SWEEP_PARTS) // 2 * 2
-        cdef Pass by_rows = new_pass(1, &plan.combination, &plan.vector)
-        cdef double total = 0
-        if plan.by_rows and self.goes_by_rows(columns):
-            by_rows.step, by_rows.context = plan.step, plan.context
-            return run_pass(
-                self, team, columns, by_rows, plan.weights, plan.correlations, 0
-            )
-        if not (plan.by_rows and parts > 0):
-            return Design.sweep(self, team, columns, plan)
-        cdef double* sums = <double*>allocate_scratch(8 * parts * (2 * count + 1))
-        cdef Sweeping job = Sweeping(
-            <void*>self, plan, columns, self.n, parts, sums,
-            <double**>(sums + parts * (count + 1)),
+    cdef bint fuses(self, Columns columns) noexcept nogil:
+        return (
+            self.n >= TALL or 4 * self.n * columns.count < CACHED_ENTRIES
+            or self.goes_by_rows(columns)
         )
-        try:
-            team.run(sweep_part, &job, parts)
-            memset(plan.correlations, 0, count * sizeof(double))
-            for part in range(parts):
-                for c in range(count):
-                    plan.correlations[c] += sums[part * (count + 1) + c]
-                total += sums[part * (count + 1) + count]
-        finally:
-            free_scratch(sums)
-        return total
+
+    cdef double fused_sweep(
+        self, Team team, Columns columns, Py_ssize_t m, Sweep plan
+    ) except? -1 nogil:
+        cdef double* combinations[MAX_VECTORS]
+        cdef double* vectors[MAX_VECTORS]
+        cdef Pass job = new_pass(m, combinations, vectors)
+        cdef Py_ssize_t v, count = columns.count
+        job.step, job.context = plan.step, plan.context
+        for v in range(m):
+            combinations[v] = plan.combination + v * self.n
+            vectors[v] = plan.vector + v * self.n
+        if self.goes_by_rows(columns):
+            return run_pass(
+                self, team, columns, job, plan.weights, plan.correlations, count
+            )
+        return run_stretches(
+            self, team, columns, job, plan.weights, plan.correlations, count
+        )
 
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
@@ -285,10 +275,25 @@ cdef int measure_range(
 cdef int load_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Job* job = <Job*>context
     cdef Py_ssize_t start, stop
-    start, stop = share(job.columns.count, 1, part, job.parts)
-    (<DenseDesign>job.design).read_standardised(
-        part_of(job.columns, start, stop), 0, (<DenseDesign>job.design).n
-    )
+    cdef Py_ssize_t c, first, size, n = (<DenseDesign>job.design).n
+    cdef double* targets[TILE_COLUMNS]
+    cdef Columns group
+    if n < TALL or (<DenseDesign>job.design).layout.by_columns:
+        start, stop = share(job.columns.count, 1, part, job.parts)
+        (<DenseDesign>job.design).read_standardised(
+            part_of(job.columns, start, stop), 0, n
+        )
+        return 0
+    start, stop = share(n, 8, part, job.parts)
+    while start < stop:
+        size = min(TILE // TILE_COLUMNS, stop - start)
+        for first from 0 <= first < job.columns.count by TILE_COLUMNS:
+            group = part_of(job.columns, first, first + TILE_COLUMNS)
+            for c in range(group.count):
+                targets[c] = group.loaded[c] + start
+            group.loaded = targets
+            (<DenseDesign>job.design).read_standardised(group, start, size)
+        start += size
     return 0
 
 
@@ -390,38 +395,6 @@ cdef int accumulate_part(void* context, Py_ssize_t part, int worker) except -1 n
     return 0
 
 
-cdef int sweep_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    cdef Sweeping* job = <Sweeping*>context
-    cdef Py_ssize_t c, start, stop, size, count = job.columns.count
-    cdef Py_ssize_t height = min(max(2 * TILE // (count + 8) & ~7, SWEEP_ROWS), 1024)
-    cdef double* sums = job.sums + part * (count + 1)
-    cdef double** stretches = job.stretches + part * count
-    cdef double* vector
-    cdef double* tile = NULL
-    cdef Columns read = Columns(count, job.columns.features, stretches)
-    if count_loaded(job.columns) < count:
-        tile = <double*>allocate_scratch(8 * count * (height + 8))
-    memset(sums, 0, (count + 1) * sizeof(double))
-    start, stop = share(job.n, 8, part, job.parts)
-    while start < stop:
-        size, vector = min(height, stop - start), job.plan.vector + start
-        for c in range(count):
-            if tile == NULL:
-                stretches[c] = job.columns.loaded[c] + start
-            else:
-                stretches[c] = tile + c * (height + 8)
-        if tile != NULL:
-            (<DenseDesign>job.design).read_standardised(read, start, size)
-        blocks.add_combination(
-            size, count, stretches, job.plan.weights, job.plan.combination + start
-        )
-        sums[count] += job.plan.step(job.plan.context, start, start + size)
-        blocks.add_dots(size, count, stretches, 1, &vector, sums, 0)
-        start += size
-    free_scratch(tile)
-    return 0
-
-
 cdef inline bint any_nonzero(
     Py_ssize_t rows, Py_ssize_t count, const double* weights, Py_ssize_t stride
 ) noexcept nogil:
@@ -448,3 +421,5 @@ cdef int screen_part(void* context, Py_ssize_t part, int worker) except -1 nogil
 
 include "_readers.pxi"
 include "_slabs.pxi"
+include "_stretches.pxi"
+include "_dense_sums.pxi"

@@ -32,7 +32,7 @@ ctypedef double (*RowStep)(
 
 cdef struct Sweep:
     const double* weights
-    double* combination  # is added to
+    double* combination
     RowStep step
     void* context
     bint by_rows  # whether `step` takes any stretch of rows, in any thread
@@ -42,13 +42,30 @@ cdef struct Sweep:
 
 cdef class Curvature(Workspace):
     cdef double typical
-    cdef bint is_diagonal
+    cdef bint by_rows  # whether `apply_to_rows` takes any stretch, in any thread
+    # Whether H = D − RᵀR for a diagonal D, and then the rows of R, which may be none.
+    cdef bint has_diagonal
+    cdef Py_ssize_t rank, projection_room
     cdef Py_ssize_t thinning  # above one, ZᵀHZ may be estimated from one row in so many
 
     cdef int apply(self, double* v) except -1 nogil
+    cdef void apply_to_rows(
+        self, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil
+    cdef void write_diagonal(self, double* out) noexcept nogil
+    cdef void project(self, const double* v, double* out, double* room) noexcept nogil
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
     ) except -1 nogil
+
+
+# The rows and columns from `start` on of ZᵀDZ, for some columns and a diagonal D.
+cdef struct GramBlock:
+    Columns columns
+    const double* diagonal  # or NULL for the identity
+    Py_ssize_t start, thinning
+    double* out
+    Py_ssize_t stride, budget
 
 
 cdef class Design(Workspace):
@@ -94,6 +111,10 @@ cdef class Design(Workspace):
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil
     cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil
+    cdef bint fuses(self, Columns columns) noexcept nogil
+    cdef double fused_sweep(
+        self, Team team, Columns columns, Py_ssize_t m, Sweep plan
+    ) except? -1 nogil
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
     ) except -1 nogil
@@ -103,9 +124,9 @@ cdef class Design(Workspace):
         self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
         double* out, Py_ssize_t stride, Py_ssize_t budget,
     ) except -1 nogil
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
     ) except -1 nogil
     cdef int feature_gram(
         self, Team team, double* out, Py_ssize_t budget
@@ -113,6 +134,7 @@ cdef class Design(Workspace):
 
     cdef double* reserve_gram(self, double error) except NULL nogil
     cdef int use_rows(self, Py_ssize_t n, object weights, object rows) except -1
+    cdef int share_rows(self, Design other, Py_ssize_t n, object rows) except -1
     cdef void weigh_equally(self) noexcept
     cdef void weigh(self, const double* given) noexcept
     cdef int measure(self, Py_ssize_t j, double shift, const double* x) except -1 nogil
@@ -133,6 +155,12 @@ cdef class Design(Workspace):
         return i if self.rows == NULL else self.rows[i]
 
 
+cdef int add_lower_dots(
+    Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
+    Py_ssize_t start, double* out, Py_ssize_t stride,
+) except -1 nogil
+
+
 cdef inline Columns part_of(
     Columns columns, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
@@ -148,6 +176,17 @@ cdef inline Py_ssize_t count_loaded(Columns columns) noexcept nogil:
     for c in range(0 if columns.loaded == NULL else columns.count):
         count += columns.loaded[c] != NULL
     return count
+
+
+cdef inline bint are_loaded(Columns columns, Py_ssize_t intercept) noexcept nogil:
+    """Return whether all the columns are loaded, but for the intercept's."""
+    cdef Py_ssize_t c
+    for c in range(columns.count):
+        if columns.features[c] != intercept and (
+            columns.loaded == NULL or columns.loaded[c] == NULL
+        ):
+            return False
+    return True
 
 
 cdef inline bint has_accurate_variance(double mean, double square) noexcept nogil:

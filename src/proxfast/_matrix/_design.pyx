@@ -23,6 +23,8 @@ import numpy as np
 cnp.import_array()
 
 cdef enum:
+    STEP_ROWS = 512  # of a sweep's step at once, so that its arrays stay in the cache
+    STEP_PARTS = 8
     GRAM_GROUP = 48  # new columns that are multiplied at once
     # Allocators recycle scratch up to this size. Larger is mapped, and zeroed, anew.
     RECYCLED_BYTES = 16000000
@@ -42,6 +44,17 @@ cdef class Curvature(Workspace):
         """v = H·v, for a combination of Z's columns."""
         with gil:
             raise NotImplementedError
+
+    cdef void apply_to_rows(
+        self, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """If it is `by_rows`, do `apply` to some rows of every output."""
+
+    cdef void write_diagonal(self, double* out) noexcept nogil:
+        """If it `has_diagonal`, write D."""
+
+    cdef void project(self, const double* v, double* out, double* room) noexcept nogil:
+        """If it has a `rank`, write R·v, with `projection_room` entries of scratch."""
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
@@ -96,6 +109,17 @@ cdef class Design(Workspace):
             self.weigh(<double*>cnp.PyArray_DATA(<cnp.ndarray?>weights))
         return 0
 
+    cdef int share_rows(self, Design other, Py_ssize_t n, object rows) except -1:
+        """Do `use_rows` with the weights of a design that this one keeps alive."""
+        self.n = self.height = other.n
+        self.source_height, self.owned = n, rows
+        if rows is not None:
+            self.rows = <Py_ssize_t*>cnp.PyArray_DATA(<cnp.ndarray?>rows)
+        self.weights, self.roots = other.weights, other.roots
+        self.heaviest, self.n_weighted = other.heaviest, other.n_weighted
+        self.total_weight = other.total_weight
+        return 0
+
     cdef void weigh_equally(self) noexcept:
         cdef double weight = 1.0 / self.n, root = sqrt(weight)
         cdef Py_ssize_t i
@@ -104,21 +128,21 @@ cdef class Design(Workspace):
         self.total_weight = self.n_weighted = self.n
 
     cdef void weigh(self, const double* given) noexcept:
-        cdef double total = 0, lost = 0, term
-        cdef Py_ssize_t i
-        for i in range(self.n):
-            self.weights[i] = given[self.source_row(i)]
-            # Kahan's sum, since centring relies on the weights summing to one.
-            term = self.weights[i] - lost
-            lost = ((total + term) - total) - term
-            total += term
-            self.n_weighted += self.weights[i] > 0
-            if self.weights[i] > self.weights[self.heaviest]:
-                self.heaviest = i
-        for i in range(self.n):
-            self.weights[i] /= total
-            self.roots[i] = sqrt(self.weights[i])
-        self.total_weight = total
+        cdef double* weights = self.weights
+        cdef double* roots = self.roots
+        cdef double total, largest = 0
+        cdef Py_ssize_t i, n = self.n, heaviest = 0, count = 0
+        for i in range(n):
+            weights[i] = given[self.source_row(i)]
+            count += weights[i] > 0
+            if weights[i] > largest:
+                heaviest, largest = i, weights[i]
+        # Centring relies on the weights summing to one.
+        total = compensated_total(n, weights)
+        for i in range(n):
+            weights[i] /= total
+            roots[i] = sqrt(weights[i])
+        self.total_weight, self.heaviest, self.n_weighted = total, heaviest, count
 
     cdef int prepare(self, Team team) except -1 nogil:
         """Measure the columns. `Moments.install` does instead, and adds `gram`."""
@@ -168,14 +192,28 @@ cdef class Design(Workspace):
             raise NotImplementedError
 
     cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
-        """`accumulate`, take the plan's step and `correlate`. Return the step's sum.
-
-        A design may do all three for a stretch of rows while that is in the cache.
-        """
+        """Combine the columns, take the plan's step and `correlate`. Return its sum."""
+        if plan.by_rows and self.fuses(columns):
+            return self.fused_sweep(team, columns, 1, plan)
+        memset(plan.combination, 0, self.n * sizeof(double))
         self.accumulate(team, columns, 1, plan.weights, 0, &plan.combination)
-        cdef double total = plan.step(plan.context, 0, self.height)
+        cdef double total = take_steps(self, team, plan)
         self.correlate(team, columns, 1, &plan.vector, plan.correlations, 0)
         return total
+
+    cdef bint fuses(self, Columns columns) noexcept nogil:
+        """Return whether it has a `fused_sweep` for these columns."""
+        return False
+
+    cdef double fused_sweep(
+        self, Team team, Columns columns, Py_ssize_t m, Sweep plan
+    ) except? -1 nogil:
+        """Do all of a `sweep` to each stretch of rows while that is in the cache.
+
+        The plan's arrays hold m outputs in turn. Column p is the intercept's: √w.
+        """
+        with gil:
+            raise NotImplementedError
 
     cdef int screen(
         self, Team team, Py_ssize_t m, double** vectors, double* out, Py_ssize_t stride
@@ -210,8 +248,9 @@ cdef class Design(Workspace):
         cdef Py_ssize_t group = min(max(budget // (64 * self.n), 1), GRAM_GROUP)
         group = min(group, max(RECYCLED_BYTES // (8 * self.n), INTERLEAVE))
         cdef const double* source
-        if self.gram == NULL and self.sum_gram(
-            team, columns, curvature, start, out, stride, budget
+        if self.gram == NULL and gram_by_sums(
+            self, team, GramBlock(columns, NULL, start, 1, out, stride, budget),
+            curvature,
         ):
             return 0
         if not self.worth_loading:
@@ -234,15 +273,21 @@ cdef class Design(Workspace):
             start = stop
         return 0
 
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
-    ) except -1 nogil:
-        """Do `gram_block` in one pass if that is faster, and return whether it was.
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
+        """Fill a block in one pass if that is faster, and return whether it was.
 
         Column p, if it is asked for, is the intercept's: √w.
         """
         return False
+
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
+    ) except -1 nogil:
+        """Write zᵀDz for the columns that few rows fill, and leave the others' entry.
+
+        Only for those can it be far from D's mean.
+        """
+        return 0
 
     cdef int feature_gram(
         self, Team team, double* out, Py_ssize_t budget
@@ -364,34 +409,59 @@ cdef class Design(Workspace):
         return 0
 
 
+cdef double compensated_total(Py_ssize_t n, const double* x) noexcept:
+    """Return Kahan's sum, over lanes so that it vectorises."""
+    cdef double[8] sums = [0] * 8, lost = [0] * 8
+    cdef double term, total
+    cdef Py_ssize_t i, k, whole = n - n % 8
+    for i from 0 <= i < whole by 8:
+        for k in range(8):
+            term = x[i + k] - lost[k]
+            total = sums[k] + term
+            sums[k], lost[k] = total, (total - sums[k]) - term
+    for i in range(1, 8 + n - whole):
+        term = (sums[i] if i < 8 else x[whole + i - 8]) - lost[0]
+        total = sums[0] + term
+        sums[0], lost[0] = total, (total - sums[0]) - term + (lost[i] if i < 8 else 0)
+    return sums[0] - lost[0]
+
+
 cdef cnp.ndarray copy_of(const double* values, cnp.npy_intp size):
     cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
     memcpy(out.data, values, size * sizeof(double))
     return out
 
 
-cdef int multiply_columns(
-    Design Z, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-    Py_ssize_t stop, double* out, Py_ssize_t stride,
-) except -1 nogil:
-    """Write some rows of ZᵀHZ, up to and including the diagonal."""
-    cdef double* vectors[GRAM_GROUP]
-    cdef double* scratch = NULL
-    cdef Py_ssize_t c, m = stop - start
-    cdef bint as_loaded = curvature is None and Z.n == Z.height
-    for c in range(m):
-        vectors[c] = columns.loaded[start + c]
-        as_loaded &= vectors[c] != NULL
-    try:
-        if not as_loaded:
-            scratch = <double*>allocate_scratch(m * Z.n * sizeof(double))
-            for c in range(m):
-                vectors[c] = scratch + c * Z.n
-            Z.expand(team, part_of(columns, start, stop), vectors)
-        if curvature is not None:
-            for c in range(m):
-                curvature.apply(vectors[c])
-        Z.correlate(team, part_of(columns, 0, stop), m, vectors, out, stride)
-    finally:
-        free_scratch(scratch)
+cdef struct Steps:
+    Sweep plan
+    Py_ssize_t n, parts
+    double totals[STEP_PARTS]
+
+
+cdef double take_steps(Design Z, Team team, Sweep plan) except? -1 nogil:
+    if not plan.by_rows:
+        return plan.step(plan.context, 0, Z.height)
+    cdef Steps job
+    cdef Py_ssize_t part
+    cdef double total = 0
+    job.plan, job.n = plan, Z.height
+    job.parts = min(max(Z.n // (8 * STEP_ROWS) * 2, 1), STEP_PARTS)
+    team.run(step_part, &job, job.parts)
+    for part in range(job.parts):
+        total += job.totals[part]
+    return total
+
+
+cdef int step_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Steps* job = <Steps*>context
+    cdef Py_ssize_t start, stop
+    cdef double total = 0
+    start, stop = share(job.n, 8, part, job.parts)
+    while start < stop:
+        total += job.plan.step(job.plan.context, start, min(start + STEP_ROWS, stop))
+        start += STEP_ROWS
+    job.totals[part] = total
     return 0
+
+
+include "_gram_blocks.pxi"

@@ -3,250 +3,245 @@
 # A product is a table lookup or a histogram, and a Gram block a cross-tabulation, so no
 # cost grows with the number of levels. Weights and centring act on the tables.
 
-from proxfast._matrix._design cimport Curvature
-
 cdef enum:
     # Tasks of one operation, each of which has its own table. It does not depend on the
     # threads, so neither does the rounding.
     MOST_TABLES = 4
-    ROWS_PER_TABLE = 8192
+    ROWS_PER_TABLE = 4096
+    STRETCH = 512  # rows at once
+    # The most combinations in a bundle, for products and for cross-tabulation.
+    WIDEST_BUNDLE = 4096
+    WIDEST_CROSSED_BUNDLE = 128
 
 
+# What one pass does to each stretch of rows. A stage is skipped if it has no array.
 cdef struct Tabulation:
     void* design
-    Py_ssize_t parts, m, size
-    double** vectors
-    double* tables  # `size` entries for each part, or for each vector
-    const int* places  # by level, in a cross-tabulation
+    Py_ssize_t parts
+    # Add a table's entries to the plan's combination, or before a step write them.
+    double* table
+    Sweep plan
+    # For each part, `width` sums of the plan's vector: by combination, with √w, with
+    # each other column, and last the step's.
+    double* sums
+    Py_ssize_t width
+    Selection* others
 
 
 cdef class FactorDesign(Design):
-    """`codes` is rows × factors, and holds columns below p. Others are all zero.
+    """`codes` is factors × rows. A factor's codes are neighbouring columns, or p for none.
 
-    No level that is asked for may hold nearly all the weight.
+    The other columns are all zero. No level that is asked for may hold nearly all the
+    weight.
     """
 
     cdef object array
     cdef const int* codes
-    cdef Py_ssize_t factors
+    cdef int* factor_of
+    cdef Bundles bundles, crossed
 
     def __init__(self, cnp.ndarray codes not None, p, weights, centred, budget):
+        cdef Py_ssize_t j
         Design.__init__(self, p, centred, budget)
-        self.use_rows(codes.shape[0], weights, None)
-        self.array, self.codes, self.factors = codes, <int*>codes.data, codes.shape[1]
-        self.screen_error = 2 * HEAVY_MEAN * self.n * DBL_EPSILON
+        self.use_rows(codes.shape[1], weights, None)
+        self.array, self.codes = codes, <int*>codes.data
+        self.factor_of = <int*>self.grow(NULL, self.p * sizeof(int))
+        memset(self.factor_of, 0, self.p * sizeof(int))
+        extents = []
+        for low, high, own in zip(codes.min(1).tolist(), codes.max(1).tolist(), codes):
+            has_none = high == p
+            if has_none:
+                high = int(own.max(where=own < p, initial=low - 1))
+            extents.append((low, high + 1 - low, high + 1 - low + has_none))
+            for j in range(low, high + 1):
+                self.factor_of[j] = len(extents) - 1
+        self.bundles = Bundles(codes, extents, min(WIDEST_BUNDLE, self.n // 16))
+        self.crossed = Bundles(
+            codes, extents, min(WIDEST_CROSSED_BUNDLE, <int>sqrt(self.n) // 3)
+        )
+        # Centring a level after its sums multiplies their rounding.
+        self.screen_error = 8 * self.n * DBL_EPSILON
         self.screen_cost = self.cost(self.every_column, False)
 
     def shares(self):
         """Measure the columns, and return each level's share of the weight."""
-        cdef cnp.ndarray out = np.zeros(self.p + 1)
+        cdef Py_ssize_t b, i, j, size = self.bundles.size, n = self.n
+        cdef cnp.ndarray out = np.zeros(self.p), room = np.zeros(2 * size)
         cdef double* shares = <double*>out.data
-        cdef double* lost = self.doubles(NULL, self.p + 1)
+        cdef double* sums = <double*>room.data
+        cdef double* lost = sums + size
         cdef double term, total
-        cdef Py_ssize_t i, j
-        cdef const int* code = self.codes
+        cdef const double* weights = self.weights
+        cdef const int* codes = self.bundles.codes
         with nogil:
-            memset(lost, 0, (self.p + 1) * sizeof(double))
-            for i in range(self.n):
-                # Kahan's sum, since a centre's error is multiplied by its coefficient.
-                for _ in range(self.factors):
-                    j, code = code[0], code + 1
-                    term = self.weights[i] - lost[j]
-                    total = shares[j] + term
-                    shares[j], lost[j] = total, (total - shares[j]) - term
+            # Kahan's sum, since a centre's error is multiplied by its coefficient.
+            for b in range(self.bundles.count):
+                for i in range(n):
+                    j = codes[b * n + i]
+                    term = weights[i] - lost[j]
+                    total = sums[j] + term
+                    sums[j], lost[j] = total, (total - sums[j]) - term
+            self.bundles.collect(sums, shares)
             for j in range(self.p):
                 self.record(j, 0, shares[j], sqrt(max(shares[j] * (1 - shares[j]), 0)))
-            self.release(lost)
         self.prepared = True
-        return out[:self.p]
+        return out
+
+    def indicator(self, Py_ssize_t level):
+        """Return whether each row has a level."""
+        return self.array[self.factor_of[level]] == level
 
     cdef Py_ssize_t count_parts(self) noexcept nogil:
-        return min(max(self.n // max(ROWS_PER_TABLE, 2 * self.p), 1), MOST_TABLES)
+        cdef Py_ssize_t parts = self.n // max(ROWS_PER_TABLE, 2 * self.bundles.size)
+        return min(max(parts // 2 * 2, 1), MOST_TABLES)
 
     cdef int load(self, Team team, Columns columns) except -1 nogil:
-        cdef Py_ssize_t c, i, j, factor
+        cdef Py_ssize_t c, i, n = self.n
+        cdef const int* codes
         cdef double* out
+        cdef int j
         for c in range(columns.count):
             j, out = columns.features[c], columns.loaded[c]
-            memset(out, 0, self.n * sizeof(double))
-            factor = self.factor_of(j)
-            for i in range(self.n):
-                out[i] = self.codes[i * self.factors + factor] == j
-            blocks.standardise(
-                self.n, out, self.mean[j], self.roots, self.inverse_norm(j)
-            )
-        return 0
-
-    cdef Py_ssize_t factor_of(self, Py_ssize_t level) noexcept nogil:
-        """Return the factor that has a level, or any if no row has it."""
-        cdef Py_ssize_t entry
-        for entry in range(self.n * self.factors):
-            if self.codes[entry] == level:
-                return entry % self.factors
+            codes = self.codes + self.factor_of[j] * n
+            for i in range(n):
+                out[i] = codes[i] == j
+            blocks.standardise(n, out, self.mean[j], self.roots, self.inverse_norm(j))
         return 0
 
     cdef int correlate(
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        cdef Py_ssize_t c, j, v, size = self.p + 1, parts = self.count_parts()
-        cdef double total
-        cdef Tabulation job = Tabulation(<void*>self, parts, 1, size, NULL, NULL, NULL)
-        job.tables = <double*>allocate_scratch(8 * parts * size)
-        try:
-            for v in range(m):
-                job.vectors = vectors + v
-                team.run(tabulate_part, &job, parts)
-                merge_tables(&job)
-                total = job.tables[self.p]
-                for c in range(columns.count):
-                    j = columns.features[c]
-                    out[v * stride + c] = (
-                        (job.tables[j] - self.mean[j] * total) * self.inverse_norm(j)
-                    )
-        finally:
-            free_scratch(job.tables)
+        cdef Py_ssize_t v
+        cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, NULL, NULL)
+        for v in range(m):
+            plan.vector, plan.correlations = vectors[v], out + v * stride
+            self.run(team, columns, plan, NULL)
         return 0
 
     cdef int accumulate(
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil:
-        cdef Py_ssize_t c, j, v, size = self.p + 1, parts = self.count_parts()
-        cdef Tabulation job = Tabulation(<void*>self, parts, 1, size, NULL, NULL, NULL)
-        job.tables = <double*>allocate_scratch(8 * size)
+        cdef Py_ssize_t v
+        cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, NULL, NULL)
+        for v in range(m):
+            plan.weights, plan.combination = weights + v * stride, vectors[v]
+            self.run(team, columns, plan, NULL)
+        return 0
+
+    cdef double sweep_beside(
+        self, Team team, Selection* levels, Selection* others, Sweep plan
+    ) except? -1 nogil:
+        """Sweep some levels and some loaded columns, whose weights become correlations."""
+        plan.weights = plan.correlations = levels.numbers
+        return self.run(team, levels.columns, plan, others)
+
+    cdef double run(
+        self, Team team, Columns columns, Sweep plan, Selection* others
+    ) except? -1 nogil:
+        """Do the stages of a sweep that the plan has arrays for."""
+        cdef Py_ssize_t c, j, part, size = self.bundles.size, parts = self.count_parts()
+        cdef Py_ssize_t extra = 0 if others == NULL else others.columns.count
+        cdef Py_ssize_t width = (size + extra + 9) // 8 * 8
+        cdef double* sums = <double*>allocate_scratch(8 * ((parts + 1) * width + self.p))
+        cdef double* table = sums + parts * width
+        cdef double* by_level = table + width
+        cdef Tabulation job = Tabulation(
+            <void*>self, parts, table, plan, sums, width, others
+        )
         try:
-            for v in range(m):
-                memset(job.tables, 0, size * sizeof(double))
+            memset(by_level, 0, self.p * sizeof(double))
+            if plan.weights != NULL:
+                table[size] = 0
                 for c in range(columns.count):
                     j = columns.features[c]
-                    job.tables[j] = weights[v * stride + c] * self.inverse_norm(j)
-                    job.tables[self.p] -= job.tables[j] * self.mean[j]
-                job.vectors = vectors + v
-                team.run(look_up_part, &job, parts)
+                    by_level[j] = plan.weights[c] * self.inverse_norm(j)
+                    table[size] += by_level[j] * self.mean[j]
+                self.bundles.spread(by_level, table)
+            team.run(tabulate_part, &job, parts)
+            if plan.vector == NULL:
+                return 0
+            for part in range(1, parts):
+                by_precision.gradient_step(width, sums, -1, sums + part * width, sums)
+            self.bundles.collect(sums, by_level)
+            for c in range(columns.count):
+                j = columns.features[c]
+                plan.correlations[c] = (
+                    (by_level[j] - self.mean[j] * sums[size]) * self.inverse_norm(j)
+                )
+            if extra:
+                memcpy(others.numbers, sums + size + 1, extra * sizeof(double))
+            return sums[width - 1]
         finally:
-            free_scratch(job.tables)
+            free_scratch(sums)
+
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
+    ) except -1 nogil:
+        cdef Py_ssize_t c, j
+        cdef double* curved = <double*>allocate_scratch(8 * self.n)
+        memcpy(curved, self.roots, 8 * self.n)
+        blocks.standardise(self.n, curved, 0, diagonal, 1)
+        cdef double total = blocks.dot(self.n, self.weights, diagonal), mean, own
+        try:
+            self.correlate(team, columns, 1, &curved, out, 0)
+        finally:
+            free_scratch(curved)
+        for c in range(columns.count):
+            j, mean = columns.features[c], self.mean[columns.features[c]]
+            own = out[c] * self.norm[j] + mean * total
+            out[c] = own * (1 - 2 * mean) + mean * mean * total
+            out[c] *= self.inverse_norm(j) ** 2
         return 0
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
-        return 10.0 * (self.n * (self.factors + 2) + self.p) if columns.count else 0
+        cdef Py_ssize_t entries = self.n * (self.bundles.count + 1) + self.p
+        return 12.0 * entries if columns.count else 0
 
     cdef double gram_products(self, Columns columns) noexcept nogil:
-        return min(columns.count, 1 + self.factors / 2.0)
-
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
-    ) except -1 nogil:
-        """Fill all of the block, for a diagonal curvature."""
-        # The last place takes the levels that were not asked for.
-        cdef Py_ssize_t a, b, i, j, width = columns.count + 1, size = width * width
-        cdef Py_ssize_t parts = min(self.count_parts(), 2 if 32 * size < budget else 1)
-        cdef Py_ssize_t length = max(self.n, width)
-        cdef double* scales = <double*>allocate_scratch(
-            8 * (length + parts * size) + 4 * self.p
-        )
-        cdef double* table = scales + length
-        cdef int* places = <int*>(table + parts * size)
-        cdef Tabulation job = Tabulation(
-            <void*>self, parts, width, size, &scales, table, places
-        )
-        cdef double entry, total
-        try:
-            for j in range(self.p):
-                places[j] = columns.count
-            for a in range(columns.count):
-                places[columns.features[a]] = a
-            for i in range(self.n):
-                scales[i] = self.roots[i]
-            if curvature is not None:
-                curvature.apply(scales)
-            total = blocks.dot(self.n, scales, self.roots)
-            team.run(cross_tabulate_part, &job, parts)
-            merge_tables(&job)
-            for a in range(columns.count):
-                i = columns.features[a]
-                scales[a] = self.inverse_norm(i)
-                for b in range(a + 1):
-                    j, entry = columns.features[b], table[a * width + b]
-                    entry += table[b * width + a] if a != b else 0
-                    entry -= self.mean[j] * table[a * (width + 1)]
-                    entry -= self.mean[i] * (
-                        table[b * (width + 1)] - self.mean[j] * total
-                    )
-                    out[a * stride + b] = out[b * stride + a] = (
-                        entry * scales[a] * scales[b]
-                    )
-        finally:
-            free_scratch(scales)
-        return True
-
-
-cdef void merge_tables(Tabulation* job) noexcept nogil:
-    cdef Py_ssize_t part, j
-    for part in range(1, job.parts):
-        for j in range(job.size):
-            job.tables[j] += job.tables[part * job.size + j]
+        cdef double pairs = self.crossed.count * (self.crossed.count + 3) / 2.0
+        return min(columns.count, pairs / (self.bundles.count + 1))
 
 
 cdef int tabulate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    """Sum √w·vector by level, and last over all the rows."""
-    cdef Tabulation* job = <Tabulation*>context
-    cdef Py_ssize_t start, stop, i, f, factors = (<FactorDesign>job.design).factors
-    start, stop = share((<FactorDesign>job.design).n, 8, part, job.parts)
-    cdef const int* codes = (<FactorDesign>job.design).codes
-    cdef const double* roots = (<FactorDesign>job.design).roots
-    cdef const double* vector = job.vectors[0]
-    cdef double* table = job.tables + part * job.size
-    cdef double term
-    memset(table, 0, job.size * sizeof(double))
-    for i in range(start, stop):
-        term = roots[i] * vector[i]
-        for f in range(i * factors, (i + 1) * factors):
-            table[codes[f]] += term
-    table[job.size - 1] = blocks.dot(stop - start, roots + start, vector + start)
-    return 0
+    return tabulate_rows(<FactorDesign>(<Tabulation*>context).design, <Tabulation*>context, part)
 
 
-cdef int look_up_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    """Add √w times the table's entries for a row's levels, and its last entry."""
-    cdef Tabulation* job = <Tabulation*>context
-    cdef Py_ssize_t start, stop, i, f, factors = (<FactorDesign>job.design).factors
-    start, stop = share((<FactorDesign>job.design).n, 8, part, job.parts)
-    cdef const int* codes = (<FactorDesign>job.design).codes
-    cdef const double* roots = (<FactorDesign>job.design).roots
-    cdef const double* table = job.tables
-    cdef double* vector = job.vectors[0]
-    cdef double total, centre = table[job.size - 1]
-    for i in range(start, stop):
-        total = centre
-        for f in range(i * factors, (i + 1) * factors):
-            total += table[codes[f]]
-        vector[i] += roots[i] * total
-    return 0
-
-
-cdef int cross_tabulate_part(
-    void* context, Py_ssize_t part, int worker
-) except -1 nogil:
-    """Sum √w·vector by pair of places. Each pair lands on one side of the diagonal."""
-    cdef Tabulation* job = <Tabulation*>context
-    cdef Py_ssize_t start, stop, i, a, b, factors = (<FactorDesign>job.design).factors
-    start, stop = share((<FactorDesign>job.design).n, 8, part, job.parts)
-    cdef const int* codes = (<FactorDesign>job.design).codes + start * factors
-    cdef const double* roots = (<FactorDesign>job.design).roots
-    cdef double* table = job.tables + part * job.size
-    cdef int* places = <int*>allocate_scratch(factors * sizeof(int))
-    cdef double* line
-    cdef double term
-    memset(table, 0, job.size * sizeof(double))
-    for i in range(start, stop):
-        term = roots[i] * job.vectors[0][i]
-        for a in range(factors):
-            places[a] = job.places[codes[a]]
-            line = table + places[a] * job.m
-            for b in range(a + 1):
-                line[places[b]] += term
-        codes += factors
-    free_scratch(places)
+cdef int tabulate_rows(FactorDesign Z, Tabulation* job, Py_ssize_t part) except -1 nogil:
+    cdef Py_ssize_t c, start, stop, size, last = Z.bundles.size
+    cdef Py_ssize_t extra = 0 if job.others == NULL else job.others.columns.count
+    cdef double* sums = job.sums + part * job.width
+    cdef double* terms = <double*>allocate_scratch(8 * (STRETCH + extra))
+    cdef double** others = <double**>(terms + STRETCH)
+    cdef double* target
+    if job.plan.vector != NULL:
+        memset(sums, 0, job.width * sizeof(double))
+    start, stop = share(Z.n, 8, part, job.parts)
+    while start < stop:
+        size = min(STRETCH, stop - start)
+        for c in range(extra):
+            others[c] = job.others.columns.loaded[c] + start
+        if job.plan.weights != NULL:
+            target = job.plan.combination + start
+            if job.plan.step == NULL:
+                Z.bundles.look_up(job.table, start, size, terms)
+                blocks.standardise(size, terms, job.table[last], Z.roots + start, 1)
+                by_precision.gradient_step(size, target, -1, terms, target)
+            else:
+                Z.bundles.look_up(job.table, start, size, target)
+                blocks.standardise(size, target, job.table[last], Z.roots + start, 1)
+                blocks.add_combination(size, extra, others, job.others.numbers, target)
+                sums[job.width - 1] += job.plan.step(
+                    job.plan.context, start, start + size
+                )
+        if job.plan.vector != NULL:
+            target = job.plan.vector + start
+            memcpy(terms, target, size * sizeof(double))
+            blocks.standardise(size, terms, 0, Z.roots + start, 1)
+            Z.bundles.tabulate(terms, start, size, sums)
+            sums[last] += blocks.dot(size, Z.roots + start, target)
+            blocks.add_dots(size, extra, others, 1, &target, sums + last + 1, 0)
+        start += size
+    free_scratch(terms)
     return 0

@@ -10,9 +10,6 @@ from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._mixed_matrix import Columns
 from proxfast._matrix._schema import Schema
 
-# Rows of codes that stay in the cache while each factor is written.
-SLAB = 8192
-
 
 def read_frame(frame: Any, label: str, with_factors: bool) -> tuple[Any, Schema]:
     """Return the data and the schema of a frame."""
@@ -96,11 +93,9 @@ def _assembled(
             numbers.append((values, positions))
     schema = Schema.of_frame(names, levels, epsilons, library)
     starts = schema.widths().cumsum() - schema.widths()
-    table = np.empty((frame.shape[0], len(codes)), np.intc)
-    for rows in _arrays.slices(len(table), SLAB):
-        for out, (position, own) in zip(table[rows].T, codes.items(), strict=True):
-            np.add(own[rows], np.intc(starts[position]), out=out, casting="unsafe")
-    for out, own in zip(table.T, codes.values(), strict=True):
+    table = np.empty((frame.shape[0], len(codes)), np.intc, order="F")
+    for out, (position, own) in zip(table.T, codes.items(), strict=True):
+        np.add(own, np.intc(starts[position]), out=out, casting="unsafe")
         if own.min(initial=0) < 0:
             out[own < 0] = schema.p
     numbers = [(values, starts[positions]) for values, positions in numbers]

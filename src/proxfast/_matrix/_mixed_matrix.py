@@ -11,9 +11,8 @@ from proxfast._matrix._dense_matrix import DenseMatrix, readable
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import CHUNK, Matrix
 from proxfast._matrix._schema import Schema
-from proxfast._matrix._sparse import FactorDesign
 from proxfast._matrix._sparse_matrix import SparseMatrix
-from proxfast._matrix._stacked import JoinedDesign
+from proxfast._matrix._mixed import FactorDesign, JoinedDesign
 
 # A level with this share of the weight is nearly constant, and centring it after the
 # products would cancel digits.
@@ -44,7 +43,7 @@ class MixedMatrix(Matrix):
 
     def __init__(self, data: Columns, schema: Schema, label: str) -> None:
         super().__init__(data, schema, label)
-        self.codes, self.parts = readable(data.codes), []
+        self.codes, self.parts = readable(np.asfortranarray(data.codes)), []
         self.is_level = np.ones(schema.p, bool)
         for values, features in data.numbers:
             kind = SparseMatrix if sp.issparse(values) else DenseMatrix
@@ -73,7 +72,7 @@ class MixedMatrix(Matrix):
 
     def absent_levels(self, weights: Array | None = None) -> Array:
         codes = self.codes if weights is None else self.codes[weights > 0]
-        counts = np.bincount(codes.ravel(), minlength=self.shape[1] + 1)
+        counts = np.bincount(codes.ravel("K"), minlength=self.shape[1] + 1)
         return np.asarray(self.is_level & (counts[:-1] == 0))
 
     def design(
@@ -96,17 +95,13 @@ class MixedMatrix(Matrix):
                 parts.append((part.design(weights, centred, budget, rows), features))
         factors = None
         if self.codes.size:
-            codes = self.codes if rows is None else self.codes.take(rows, axis=0)
+            codes = self.codes.T if rows is None else self.codes.T.take(rows, axis=1)
             factors = FactorDesign(codes, self.shape[1], own, centred, budget)
-            for level in np.flatnonzero(factors.shares() > HEAVY_SHARE).tolist():
-                indicator = codes[:, [self.factor_of(level)]] == level
-                dense = DenseMatrix(indicator, Schema(1), self.label)
-                parts.append((dense.design(own, centred, budget), np.array([level])))
-        return JoinedDesign(self.shape, factors, parts, weights, rows, centred, budget)
-
-    def factor_of(self, level: int) -> int:
-        """Return the column of the codes that holds a level, which some row has."""
-        return int((self.codes.ravel() == level).argmax() % self.codes.shape[1])
+            if len(heavy := np.flatnonzero(factors.shares() > HEAVY_SHARE)):
+                indicators = np.array([factors.indicator(j) for j in heavy]).T
+                dense = DenseMatrix(indicators, Schema(len(heavy)), self.label)
+                parts.append((dense.design(own, centred, budget), heavy))
+        return JoinedDesign(self.shape, factors, parts, rows, centred, budget)
 
     def require_finite(self, rows: Array | None = None) -> None:
         for part, _ in self.parts:
@@ -128,7 +123,7 @@ class MixedMatrix(Matrix):
                 blocks = part.blocks(rows, used, height)
                 readers.append((blocks, position[features[used]]))
         for start in range(0, len(rows), height):
-            places = position.take(self.codes.take(rows[start : start + height], 0))
+            places = position.take(self.codes[rows[start : start + height]])
             shape, has_place = (len(places), len(columns)), places >= 0
             ends = np.append(0, np.count_nonzero(has_place, axis=1).cumsum())
             block: Any = sp.csr_array(

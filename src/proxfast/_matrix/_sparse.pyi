@@ -7,9 +7,3 @@ class SparseDesign(Design):
     def __init__(
         self, X: Any, weights: Array | None, centred: bool, budget: int
     ) -> None: ...
-
-class FactorDesign(Design):
-    def __init__(
-        self, codes: Array, p: int, weights: Array | None, centred: bool, budget: int
-    ) -> None: ...
-    def shares(self) -> Array: ...

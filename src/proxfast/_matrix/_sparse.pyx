@@ -3,9 +3,18 @@
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from proxfast._matrix._design cimport Columns, Design, Job, part_of, share, tasks_for
+from proxfast._matrix._design cimport (
+    Columns,
+    Design,
+    GramBlock,
+    Job,
+    part_of,
+    share,
+    tasks_for,
+)
+from proxfast._native._reductions cimport scatter_add
 from proxfast._native._simd cimport blocks
 from proxfast._native._tables cimport INTERLEAVE
 from proxfast._runtime._team cimport Team
@@ -138,7 +147,9 @@ cdef class SparseDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        cdef Py_ssize_t first, v, i, width = 1 if m == 1 else INTERLEAVE
+        cdef Py_ssize_t first, v, i, n = self.n, entries = self.entries(columns)
+        # Interleaving the vectors saves reading the columns for each, if that pays.
+        cdef Py_ssize_t width = INTERLEAVE if (m - 2) * entries > 8 * n else 1
         cdef Py_ssize_t parts = tasks_for(team, self.cost(columns, False))
         cdef double[INTERLEAVE] totals
         cdef const double* roots = self.roots
@@ -152,12 +163,15 @@ cdef class SparseDesign(Design):
                 job.m, job.out = min(width, m - first), out + first * stride
                 for v in range(width):
                     vector = vectors[first + min(v, job.m - 1)]
-                    for i in range(self.n):
-                        weighted[i * width + v] = roots[i] * vector[i]
+                    if width == 1:
+                        memcpy(weighted, vector, n * sizeof(double))
+                        blocks.standardise(n, weighted, 0, roots, 1)
+                    for i in range(0 if width == 1 else n):
+                        weighted[i * INTERLEAVE + v] = roots[i] * vector[i]
                 for v in range(job.m):
                     job.totals[v] = blocks.dot(self.n, self.roots, vectors[first + v])
                 team.run(
-                    correlate_one if m == 1 else correlate_several, &job, job.parts
+                    correlate_one if width == 1 else correlate_several, &job, job.parts
                 )
         finally:
             free_scratch(job.weighted)
@@ -193,7 +207,7 @@ cdef class SparseDesign(Design):
     ) noexcept nogil:
         """Write Σ weights·columns, unweighted and uncentred, and then its centre."""
         cdef const Column* column
-        cdef Py_ssize_t c, i
+        cdef Py_ssize_t c
         cdef double weight, centre = 0
         memset(total, 0, self.n * sizeof(double))
         for c in range(columns.count):
@@ -201,8 +215,7 @@ cdef class SparseDesign(Design):
                 column = self.stored + columns.features[c]
                 weight = weights[c] * column.scale
                 centre += weight * column.centre
-                for i in range(column.size):
-                    total[column.rows[i]] += weight * column.values[i]
+                scatter_add(column.size, column.rows, weight, column.values, total)
         total[self.n] = centre
 
     cdef void add_weighted(self, const double* total, double* vector) noexcept nogil:
@@ -214,12 +227,59 @@ cdef class SparseDesign(Design):
             term = roots[i] * (total[i] - centre)
             vector[i] += term if roots[i] else 0
 
-    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
+    cdef Py_ssize_t entries(self, Columns columns) noexcept nogil:
+        """Return about how many entries the columns store."""
         # A sample of a long list is enough, and this is asked at every product.
-        cdef Py_ssize_t c, entries = 4 * self.n, step = 1 + columns.count // 256
+        cdef Py_ssize_t c, entries = 0, step = 1 + columns.count // 256
         for c from 0 <= c < columns.count by step:
-            entries += step * (8 + self.stored[columns.features[c]].size)
+            entries += step * self.stored[min(columns.features[c], self.p - 1)].size
+        return entries
+
+    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
+        cdef double entries = 4 * self.n + 8 * columns.count + self.entries(columns)
         return (4.0 if in_bulk else 20.0) * entries
+
+    cdef double gram_products(self, Columns columns) noexcept nogil:
+        return min(columns.count, self.pairing_cost(columns) / self.cost(columns, True))
+
+    cdef double pairing_cost(self, Columns columns) noexcept nogil:
+        """Return the time of a Gram matrix from the pairs of entries in each row."""
+        cdef double entries = self.entries(columns)
+        return 20.0 * (
+            4 * self.n + entries * (8 + entries / self.n) + 2.0 * columns.count ** 2
+        )
+
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
+        cdef Py_ssize_t count = block.columns.count
+        cdef double each = self.cost(block.columns, True) / 2 + 40.0 * self.n
+        if self.pairing_cost(block.columns) > (count - block.start) * each:
+            return False
+        if 48.0 * count * count > block.budget:
+            return False
+        gram_by_pairs(self, team, block)
+        return True
+
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
+    ) except -1 nogil:
+        cdef double total = blocks.dot(self.n, self.weights, diagonal), own, x
+        cdef const Column* column
+        cdef Py_ssize_t c, e, i
+        for c in range(columns.count):
+            if columns.features[c] == self.p:
+                continue
+            column = self.stored + columns.features[c]
+            if 8 * column.size > self.n:
+                continue
+            own = total * (column.centre * column.scale) ** 2
+            for e in range(column.size):
+                i, x = column.rows[e], column.values[e] * column.scale
+                if self.weights[i] > 0:
+                    own += self.weights[i] * diagonal[i] * x * (
+                        x - 2 * column.centre * column.scale
+                    )
+            out[c] = own
+        return 0
 
 
 cdef void expand(
@@ -292,4 +352,4 @@ cdef int scatter_columns(void* context, Py_ssize_t part, int worker) except -1 n
     return 0
 
 
-include "_factors.pxi"
+include "_sparse_gram.pxi"

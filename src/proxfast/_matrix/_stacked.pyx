@@ -10,10 +10,11 @@ from libc.string cimport memcpy, memset
 from proxfast._matrix._design cimport (
     MAX_VECTORS,
     Columns,
-    Curvature,
     Design,
+    GramBlock,
     Sweep,
     count_loaded,
+    part_of,
 )
 from proxfast._native._simd cimport blocks
 from proxfast._native._tables cimport PANEL
@@ -21,20 +22,14 @@ from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 
-# Some of an operation's columns, as columns of Z, with room for a number each.
-cdef struct Selection:
+include "_selection.pxi"
+
+
+# The features that any output uses, and a row of numbers for each output.
+cdef struct Merged:
     Columns columns
-    Py_ssize_t* positions
-    Py_ssize_t intercept  # its position, or −1
-    double* numbers
-
-
-cdef int open_selection(Selection* s, Py_ssize_t count, Py_ssize_t m) except -1 nogil:
-    s.positions = <Py_ssize_t*>allocate_scratch(8 * count * (3 + m) + 8)
-    s.columns.features = s.positions + count
-    s.columns.loaded = <double**>(s.positions + 2 * count)
-    s.numbers = <double*>(s.positions + 3 * count)
-    return 0
+    Py_ssize_t* positions  # by feature, or −1
+    double* table
 
 
 cdef class StackedDesign(Design):
@@ -87,13 +82,13 @@ cdef class StackedDesign(Design):
             passes = 0
         return self.Z.pays_to_load(count, room, passes)
 
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
+        return self.outputs == 1 and self.Z.sum_gram(team, block)
+
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
     ) except -1 nogil:
-        return self.outputs == 1 and self.Z.sum_gram(
-            team, columns, curvature, start, out, stride, budget
-        )
+        return self.outputs == 1 and self.Z.gram_diagonal(team, columns, diagonal, out)
 
     cdef double gram_products(self, Columns columns) noexcept nogil:
         return self.Z.gram_products(columns) if self.outputs == 1 else columns.count
@@ -109,54 +104,85 @@ cdef class StackedDesign(Design):
             not self.together and count_loaded(columns) + self.outputs < columns.count
         )
 
+    cdef int open_merged(
+        self, Merged* merged, Columns columns, const double* weights
+    ) except -1 nogil:
+        """List the features in use, the intercept last, and tabulate any weights.
+
+        The table has room for two rows of each output.
+        """
+        cdef Py_ssize_t c, j, count = 0, p = self.features
+        cdef Py_ssize_t size = min(p + 1, columns.count)
+        cdef Py_ssize_t* positions = <Py_ssize_t*>allocate_scratch(
+            8 * (p + 1 + 2 * size * (1 + self.outputs))
+        )
+        cdef Py_ssize_t* used = positions + p + 1
+        cdef double** loaded = <double**>(used + size)
+        cdef bint has_intercept = False
+        memset(positions, -1, 8 * (p + 1))
+        for c in range(columns.count):
+            j = self.feature_of(columns.features[c])
+            has_intercept |= j == p
+            if j < p and positions[j] < 0:
+                positions[j], used[count], loaded[count] = count, j, NULL
+                count += 1
+            if j < p and columns.loaded != NULL and columns.loaded[c] != NULL:
+                loaded[positions[j]] = columns.loaded[c]
+        if has_intercept:
+            positions[p], used[count], loaded[count] = count, p, NULL
+            count += 1
+        merged[0] = Merged(
+            Columns(count, used, loaded), positions, <double*>(loaded + size)
+        )
+        if weights != NULL:
+            memset(merged.table, 0, 8 * count * self.outputs)
+            for c in range(columns.count):
+                merged.table[self.entry_of(merged, columns.features[c])] = weights[c]
+        return 0
+
+    cdef inline Py_ssize_t feature_of(self, Py_ssize_t column) noexcept nogil:
+        return <unsigned int>column % <unsigned int>self.block  # faster than in 64 bits
+
+    cdef inline Py_ssize_t entry_of(
+        self, const Merged* merged, Py_ssize_t column
+    ) noexcept nogil:
+        cdef Py_ssize_t k = <unsigned int>column // <unsigned int>self.block
+        return k * merged.columns.count + merged.positions[column - k * self.block]
+
     cdef int multiply_merged(
         self, Team team, Columns columns, const double* weights, double* vector,
         double* out,
     ) except -1 nogil:
         """`accumulate` weights or `correlate` into out, on every feature in use."""
-        cdef Py_ssize_t c, j, k, first, width, count = 0, p = self.features
-        cdef Py_ssize_t size = min(p, columns.count)
         cdef double* parts[MAX_VECTORS]
-        cdef Py_ssize_t* position = <Py_ssize_t*>allocate_scratch(
-            8 * (p + size * (1 + self.outputs))
-        )
-        cdef Py_ssize_t* used = position + p
-        cdef double* table = <double*>(used + size)
-        cdef double* part
-        memset(position, -1, 8 * p)
-        memset(table, 0, 8 * size * self.outputs)
-        for c in range(columns.count):
-            k, j = columns.features[c] // self.block, columns.features[c] % self.block
-            part = vector + k * self.height
-            if j == p and out == NULL:
-                blocks.add_combination(self.height, 1, &self.roots, weights + c, part)
-            elif j == p:
-                out[c] = blocks.dot(self.height, self.roots, part)
-            else:
-                if position[j] < 0:
-                    position[j], used[count], count = count, j, count + 1
-                table[k * size + position[j]] = weights[c] if out == NULL else 0
+        cdef Merged merged
+        self.open_merged(&merged, columns, weights)
+        cdef Py_ssize_t c, k, first, width, size = merged.columns.count
+        cdef Py_ssize_t intercept = merged.positions[self.features]
+        cdef Columns used = part_of(merged.columns, 0, size - (intercept >= 0))
+        cdef double* table
         try:
             for first from 0 <= first < self.outputs by MAX_VECTORS:
-                width = min(self.outputs - first, MAX_VECTORS)
+                width, table = min(self.outputs - first, MAX_VECTORS), merged.table
+                table += first * size
                 for k in range(width):
                     parts[k] = vector + (first + k) * self.height
-                part = table + first * size
                 if out == NULL:
-                    self.Z.accumulate(
-                        team, Columns(count, used, NULL), width, part, size, parts
-                    )
+                    self.Z.accumulate(team, used, width, table, size, parts)
                 else:
-                    self.Z.correlate(
-                        team, Columns(count, used, NULL), width, parts, part, size
-                    )
+                    self.Z.correlate(team, used, width, parts, table, size)
+                for k in range(width if intercept >= 0 else 0):
+                    c = k * size + intercept
+                    if out == NULL:
+                        blocks.add_combination(
+                            self.height, 1, &self.roots, table + c, parts[k]
+                        )
+                    else:
+                        table[c] = blocks.dot(self.height, self.roots, parts[k])
             for c in range(0 if out == NULL else columns.count):
-                j = columns.features[c] % self.block
-                if j < p:
-                    k = columns.features[c] // self.block
-                    out[c] = table[k * size + position[j]]
+                out[c] = merged.table[self.entry_of(&merged, columns.features[c])]
         finally:
-            free_scratch(position)
+            free_scratch(merged.positions)
         return 0
 
     cdef void view_response(
@@ -290,32 +316,37 @@ cdef class StackedDesign(Design):
             free_scratch(s.positions)
         return 0
 
-    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
-        if self.outputs > 1:
-            return Design.sweep(self, team, columns, plan)
+    cdef bint fuses(self, Columns columns) noexcept nogil:
+        if self.outputs == 1:
+            return self.Z.fuses(columns)
+        if not self.worth_loading or self.outputs > MAX_VECTORS:
+            return False
+        # One product for all the outputs multiplies the zeros too.
+        cdef bint is_dense = 4 * columns.count > self.features * self.outputs
+        if not (self.together or is_dense or self.merges(columns, 1)):
+            return False
+        return self.Z.fuses(Columns(min(columns.count, self.features), NULL, NULL))
+
+    cdef double fused_sweep(
+        self, Team team, Columns columns, Py_ssize_t m, Sweep plan
+    ) except? -1 nogil:
+        if self.outputs == 1:
+            return self.Z.fused_sweep(team, columns, 1, plan)
         cdef Sweep inner = plan
-        cdef Selection s
+        cdef Merged merged
         cdef Py_ssize_t c
         cdef double total
-        open_selection(&s, columns.count, 2)
+        self.open_merged(&merged, columns, plan.weights)
+        inner.weights = merged.table
+        inner.correlations = merged.table + self.outputs * merged.columns.count
         try:
-            self.select(&s, columns, 0, 1)
-            inner.weights, inner.correlations = s.numbers, s.numbers + s.columns.count
-            for c in range(s.columns.count):
-                s.numbers[c] = plan.weights[s.positions[c]]
-            if s.intercept >= 0:
-                blocks.add_combination(
-                    self.n, 1, &self.roots, plan.weights + s.intercept, plan.combination
-                )
-            total = self.Z.sweep(team, s.columns, inner)
-            for c in range(s.columns.count):
-                plan.correlations[s.positions[c]] = inner.correlations[c]
-            if s.intercept >= 0:
-                plan.correlations[s.intercept] = blocks.dot(
-                    self.n, self.roots, plan.vector
-                )
+            total = self.Z.fused_sweep(team, merged.columns, self.outputs, inner)
+            for c in range(columns.count):
+                plan.correlations[c] = inner.correlations[
+                    self.entry_of(&merged, columns.features[c])
+                ]
         finally:
-            free_scratch(s.positions)
+            free_scratch(merged.positions)
         return total
 
     cdef double* part(
@@ -354,6 +385,8 @@ cdef class StackedDesign(Design):
                     2 * self.outputs if in_bulk else 4 + self.outputs
                 )
             return self.Z.cost(columns, in_bulk) / (2 if self.together else 1)
+        if self.outputs == 1:
+            return self.Z.cost(columns, in_bulk)
         if self.has_factors:  # whose cost is not a sum over the columns
             columns.count = min(columns.count, self.features)
             return self.Z.cost(columns, in_bulk) * self.outputs
@@ -362,6 +395,3 @@ cdef class StackedDesign(Design):
             j = min(columns.features[c] % self.block, self.features - 1)
             total += self.Z.cost(Columns(1, &j, NULL), in_bulk) - fixed
         return total + fixed * self.outputs
-
-
-include "_joined.pxi"

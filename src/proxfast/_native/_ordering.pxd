@@ -12,6 +12,7 @@ cdef union Bits:
 
 
 cdef double kth_largest(Py_ssize_t n, double* values, Py_ssize_t k) noexcept nogil
+cdef void sort_by_key(Py_ssize_t n, Entry* entries) noexcept nogil
 cdef Py_ssize_t sort_magnitudes(
     Py_ssize_t n, const double* x, double floor, Entry* entries
 ) noexcept nogil
@@ -28,3 +29,10 @@ cdef inline double magnitude_of(Entry entry) noexcept nogil:
     cdef Bits bits
     bits.integer = ~entry.key
     return bits.real
+
+
+cdef inline uint64_t key_of(double x) noexcept nogil:
+    """Return an integer that orders as x does."""
+    cdef Bits bits
+    bits.real = x + 0.0  # −0 becomes 0
+    return bits.integer ^ (-(bits.integer >> 63) | <uint64_t>1 << 63)

@@ -14,13 +14,6 @@ cdef enum:
     FEW = 24  # entries that insertion sorts faster
 
 
-cdef inline uint64_t key_of(double x) noexcept nogil:
-    """Return an integer that orders as x does."""
-    cdef Bits bits
-    bits.real = x + 0.0  # −0 becomes 0
-    return bits.integer ^ (-(bits.integer >> 63) | <uint64_t>1 << 63)
-
-
 cdef inline int shift_for(uint64_t span, Py_ssize_t buckets) noexcept nogil:
     cdef int shift = 0
     while span >> shift >= <uint64_t>min(max(buckets, 16), MAX_BUCKETS):
@@ -80,6 +73,20 @@ cdef void sort_roughly(Py_ssize_t n, Entry* entries, Entry* spare) noexcept nogi
         start = starts[bucket]
 
 
+cdef void sort_by_key(Py_ssize_t n, Entry* entries) noexcept nogil:
+    """Sort stably. `entries` has room for 2·n."""
+    cdef Py_ssize_t i, j
+    cdef Entry moving
+    if n > FEW:
+        sort_roughly(n, entries, entries + n)
+    for i in range(1, n):
+        moving, j = entries[i], i
+        while j and entries[j - 1].key > moving.key:
+            entries[j] = entries[j - 1]
+            j -= 1
+        entries[j] = moving
+
+
 cdef Py_ssize_t sort_magnitudes(
     Py_ssize_t n, const double* x, double floor, Entry* entries
 ) noexcept nogil:
@@ -87,21 +94,13 @@ cdef Py_ssize_t sort_magnitudes(
 
     `entries` has room for 2·n.
     """
-    cdef Py_ssize_t i, j, count = 0
-    cdef Entry moving
+    cdef Py_ssize_t i, count = 0
     cdef Bits bits
     for i in range(n):
         bits.real = fabs(x[i])
         entries[count] = Entry(~bits.integer, i)
         count += bits.real > floor
-    if count > FEW:
-        sort_roughly(count, entries, entries + count)
-    for i in range(1, count):
-        moving, j = entries[i], i
-        while j and entries[j - 1].key > moving.key:
-            entries[j] = entries[j - 1]
-            j -= 1
-        entries[j] = moving
+    sort_by_key(count, entries)
     return count
 
 

@@ -41,3 +41,18 @@ cdef inline Range range_of(Py_ssize_t n, const double* x) noexcept nogil:
 cdef inline double largest_magnitude(Py_ssize_t n, const double* x) noexcept nogil:
     cdef Range extent = range_of(n, x)
     return max(-extent.low, extent.high)
+
+
+cdef inline void scatter_add(
+    Py_ssize_t n, const int* places, double factor, const double* x, double* out
+) noexcept nogil:
+    """out[places] += factor·x, where places may repeat."""
+    cdef Py_ssize_t[4] four
+    cdef Py_ssize_t i, k, whole = n - n % 4
+    for i from 0 <= i < whole by 4:
+        for k in range(4):  # ahead of the stores, so that no load waits behind one
+            four[k] = places[i + k]
+        for k in range(4):
+            out[four[k]] += factor * x[i + k]
+    for i in range(whole, n):
+        out[places[i]] += factor * x[i]

@@ -109,6 +109,7 @@ cdef class Team:
     cdef int run(self, Task task, void* context, Py_ssize_t count) except -1 nogil:
         """Call the task for each index below `count`, and raise the first error."""
         cdef Py_ssize_t index
+        cdef int worker
         cdef double spin_until
         if count < 2 or self.width() == 1:
             for index in range(count):
@@ -121,7 +122,11 @@ cdef class Team:
         self.busy = True
         self.task, self.context, self.count = task, context, count
         shared_add(&self.unfinished, count)
-        shared_add(&self.unclaimed, count)
+        for worker in range(self.size):
+            shared_add(
+                &self.seats[worker].unclaimed,
+                self.first_of(worker + 1) - self.first_of(worker),
+            )
         self.wake()
         self.work(0)
         spin_until = monotonic() + SPIN_SECONDS
@@ -152,13 +157,27 @@ cdef class Team:
     cdef void advance(self, Py_ssize_t units) noexcept nogil:
         shared_add(&self.progress, units)
 
+    cdef Py_ssize_t first_of(self, int worker) noexcept nogil:
+        """Return where a worker's share of the tasks begins."""
+        return (self.count * worker + self.size - 1) // self.size
+
     cdef void work(self, int worker) noexcept nogil:
-        cdef int64_t left = shared_read(&self.unclaimed)
-        while left:
-            if shared_swap(&self.unclaimed, left, left - 1):
-                self.attempt(self.count - left, worker)
-                shared_add(&self.unfinished, -1)
-            left = shared_read(&self.unclaimed)
+        """Do this worker's own share, and then help with the others'.
+
+        So a part of X goes to the same core each time, and may still be in its cache.
+        """
+        cdef int turn, owner
+        cdef int64_t left
+        cdef int64_t* unclaimed
+        for turn in range(self.size):
+            owner = (worker + turn) % self.size
+            unclaimed = &self.seats[owner].unclaimed
+            left = shared_read(unclaimed)
+            while left:
+                if shared_swap(unclaimed, left, left - 1):
+                    self.attempt(self.first_of(owner + 1) - left, worker)
+                    shared_add(&self.unfinished, -1)
+                left = shared_read(unclaimed)
 
     cdef void attempt(self, Py_ssize_t index, int worker) noexcept nogil:
         """Poll, and run a task unless the index is −1. An error cancels the rest."""
@@ -213,7 +232,7 @@ cdef class Team:
         with nogil:
             spin_until = monotonic() + SPIN_SECONDS
             while not shared_read(&self.closed):
-                if shared_read(&self.unclaimed):
+                if shared_read(&seat.unclaimed):
                     self.work(worker)
                     spin_until = monotonic() + SPIN_SECONDS
                 elif monotonic() > spin_until:
@@ -221,7 +240,7 @@ cdef class Team:
                     # Work may have come just before the flag went up. If the owner
                     # has lowered the flag, it also rings, and that must be answered.
                     if not (
-                        (shared_read(&self.unclaimed) or shared_read(&self.closed))
+                        (shared_read(&seat.unclaimed) or shared_read(&self.closed))
                         and shared_swap(&seat.asleep, True, False)
                     ):
                         PyThread_acquire_lock(seat.alarm, WAIT_LOCK)

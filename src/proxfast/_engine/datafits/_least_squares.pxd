@@ -2,7 +2,8 @@ from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Datafit
 
 
 cdef class LeastSquares(Datafit):
-    cdef double null_loss
+    cdef double null_loss, tol
+    cdef double loose_tol  # that an iterative solve aims at, until one is refused
     cdef double* means
     cdef bint by_gram
     cdef double* target

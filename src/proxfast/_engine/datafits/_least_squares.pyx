@@ -11,6 +11,7 @@ from libc.string cimport memcpy
 
 from proxfast._engine._counts cimport GRAM, ROWS
 from proxfast._engine._rounding cimport PRODUCT_ERROR, RESIDUAL_ERROR
+from proxfast._engine._tuning cimport CHEAP_PASS, COSTLY_LEEWAY
 from proxfast._engine.datafits._datafit cimport Datafit, Evaluation
 from proxfast._engine.inner._solver cimport InnerSolver, Outcome
 from proxfast._native._simd cimport blocks, norm_of
@@ -19,6 +20,7 @@ from proxfast._native._simd cimport blocks, norm_of
 cdef class LeastSquares(Datafit):
     def __init__(self, model, penalty, tol):
         super().__init__(model, penalty)
+        self.tol = tol
 
     cdef double take_response(self, const double* y) except -1 nogil:
         """Set `target` and `means`, and return the target's norm."""
@@ -31,7 +33,7 @@ cdef class LeastSquares(Datafit):
         cdef Py_ssize_t i, n = self.ws.design.n, p = self.ws.design.p
         self.target = self.doubles(self.target, n)
         self.means = self.doubles(self.means, 2 * self.ws.design.outputs)
-        self.null_curvature = 1
+        self.null_curvature, self.loose_tol = 1, min(self.tol, 1e-4)
         self.unit, self.null_loss = self.take_response(y), 0.5
         if not isfinite(self.unit) or 0 < self.unit < 1e-300:
             with gil:
@@ -61,7 +63,13 @@ cdef class LeastSquares(Datafit):
         self, InnerSolver inner, Py_ssize_t point, double noise, Py_ssize_t max_steps,
         Outcome* out,
     ) except -1 nogil:
-        return inner.solve(noise, 0, max_steps, out)
+        cdef double allowed, looseness = 0
+        if self.penalty.has_ridge() and self.ws.product_cost(False) > CHEAP_PASS:
+            allowed = self.loose_tol * self.penalty.value(self.ws.size, self.ws.coef)
+            looseness = 0.45 * min(
+                self.penalty.slack_for_ridge(allowed), COSTLY_LEEWAY * self.loose_tol
+            )
+        return inner.solve(noise, looseness, max_steps, out)
 
     cdef double fenchel_gap(
         self, const Evaluation* evaluation, double s, double length
@@ -144,7 +152,7 @@ cdef class LeastSquares(Datafit):
         return self.ws.correlate(first_slot, m, self.residuals + first, out, stride)
 
     cdef void tighten(self) noexcept nogil:
-        self.by_gram = False
+        self.by_gram, self.loose_tol = False, 0
 
     cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil:
         rest[0] += self.means[2 * output + 1]

@@ -5,7 +5,7 @@ the iterations that it wastes have cost as much as a new one.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._engine._rounding cimport PRODUCT_ERROR
@@ -37,6 +37,7 @@ from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 include "_forecast.pxi"
+include "_point.pxi"
 
 # Beyond the points of a block: the iterate, a trial, and the model's Hessian.
 cdef enum:
@@ -45,78 +46,14 @@ cdef enum:
     MAX_ITERATIONS = 200  # in one round, after which the engine looks at the gap
 
 
-cdef class Point(Curvature):
-    """The loss at one set of coefficients."""
-
-    cdef Loss loss
-    cdef Design design
-    cdef const double* inverse_roots
-    cdef double value, largest_safe_move
-    cdef double gain, damping  # as a curvature it is gain·(H + damping·I)
-    cdef double* spare
-    cdef double* residual
-    cdef double* state
-    # The leading slots' correlations, kept from the solve until `correlate` takes them.
-    cdef double* correlations
-    cdef Py_ssize_t n_known
-
-    def __init__(self, NewtonDatafit datafit):
-        self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
-        self.is_diagonal = self.loss.by_rows
-
-    cdef int reserve(self, const double* inverse_roots) except -1 nogil:
-        cdef Py_ssize_t size = self.loss.n * self.loss.outputs
-        self.inverse_roots = inverse_roots
-        self.residual = self.doubles(
-            self.residual, size + self.loss.n * self.loss.state_size
-        )
-        self.state = self.residual + size
-        return 0
-
-    cdef int copy(self, Point other) except -1 nogil:
-        cdef Py_ssize_t rows = self.loss.outputs + self.loss.state_size
-        self.reserve(other.inverse_roots)
-        memcpy(self.residual, other.residual, rows * self.loss.n * sizeof(double))
-        self.value, self.n_known = other.value, 0
-        return 0
-
-    cdef int cache_correlations(
-        self, Py_ssize_t size, const double* correlations
-    ) except -1 nogil:
-        self.correlations, self.n_known = self.doubles(self.correlations, size), size
-        memcpy(self.correlations, correlations, size * sizeof(double))
-        return 0
-
-    cdef int apply(self, double* v) except -1 nogil:
-        cdef Py_ssize_t size = self.design.n
-        if self.damping:
-            self.spare = self.doubles(self.spare, size)
-            memcpy(self.spare, v, size * sizeof(double))
-        self.loss.hessian_product(self.state, v)
-        if self.damping:
-            by_precision.gradient_step(size, v, -self.damping, self.spare, v)
-        if self.gain != 1:
-            by_precision.scale(size, self.gain, v, v)
-        return 0
-
-    cdef double bound_shift(
-        self, Team team, Columns columns, const double* d, double length
-    ) except -1 nogil:
-        cdef Py_ssize_t i, k, n = self.loss.n, size = self.design.n
-        cdef double move
-        cdef double* image = <double*>allocate_scratch(size * sizeof(double))
-        try:
-            memset(image, 0, size * sizeof(double))
-            self.design.accumulate(team, columns, 1, d, 0, &image)
-            for k in range(self.loss.outputs):
-                for i in range(n):
-                    move = image[k * n + i] * self.inverse_roots[i]
-                    if not fabs(move) <= self.largest_safe_move:
-                        return INFINITY
-            self.apply(image)
-            return norm_of(size, image)
-        finally:
-            free_scratch(image)
+cdef void take_rows(Design design, const double* source, double* out) noexcept nogil:
+    """Copy the design's rows of a vector, with zeros in those without weight."""
+    cdef Py_ssize_t i, n = design.height
+    if design.rows == NULL and design.n_weighted == n:
+        memcpy(out, source, n * sizeof(double))
+        return
+    for i in range(n):
+        out[i] = source[design.source_row(i)] if design.roots[i] else 0
 
 
 cdef double evaluate_rows(
@@ -171,15 +108,13 @@ cdef class Newton(NewtonDatafit):
         self.eta = self.inverse_roots + n
         self.last_eta = self.eta + self.ws.design.n
         for row in range(rows):
-            for i in range(n):
-                self.y[row * n + i] = y[self.ws.design.source_row(i)] if roots[i] else 0
+            take_rows(self.ws.design, y, self.y + row * n)
             y += self.ws.design.source_height
+        cdef double* inverse_roots = self.inverse_roots
         for i in range(n):
-            self.inverse_roots[i] = 1 / roots[i] if roots[i] else 0
+            inverse_roots[i] = (roots[i] > 0) / (roots[i] + (roots[i] == 0))
         self.loss.standardise(n, self.y, self.ws.design.weights, self.ws.design.centred)
-        cdef double largest_offset = 0
-        for i in range(self.ws.design.n):
-            largest_offset = max(largest_offset, fabs(self.offset[i]))
+        cdef double largest_offset = largest_magnitude(self.ws.design.n, self.offset)
         self.loss.bind(n, self.y, self.ws.design.weights, roots)
         self.take_scales(largest_offset)
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
@@ -193,7 +128,6 @@ cdef class Newton(NewtonDatafit):
     cdef int visit(self, int index, const double* coef) except -1 nogil:
         """Evaluate the loss into a point, `eta` and `correlations`."""
         self.visited = index
-        memset(self.eta, 0, self.ws.design.n * sizeof(double))
         self.correlations = self.doubles(self.correlations, self.ws.size)
         cdef Sweep plan = Sweep(
             coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
@@ -205,16 +139,16 @@ cdef class Newton(NewtonDatafit):
 
     cdef double evaluate_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Turn some rows of Z·b into η, fill the visited point, and sum the loss."""
-        cdef Py_ssize_t i, k, n = self.loss.n
+        cdef Py_ssize_t k, n = self.loss.n
         cdef double* eta = self.eta
         cdef double* residual = (<Point>self.points[self.visited]).residual + start
         cdef double* state = (<Point>self.points[self.visited]).state + start
-        cdef const double* offset = self.offset
-        cdef const double* inverse_roots = self.inverse_roots
         cdef double value
         for k in range(self.loss.outputs):
-            for i in range(start, stop):
-                eta[k * n + i] = eta[k * n + i] * inverse_roots[i] + offset[k * n + i]
+            blocks.scale_and_shift(
+                stop - start, eta + k * n + start, self.inverse_roots + start,
+                self.offset + k * n + start,
+            )
         if self.loss.by_rows:
             value = self.loss.evaluate_rows(start, stop, eta + start, residual, state)
         else:
@@ -243,8 +177,7 @@ cdef class Newton(NewtonDatafit):
         self.model.curvature.typical += self.damping
         self.model.curvature.thinning = self.thinning()
         self.model.forget_gram()
-        (<Point>self.points[MODEL]).damping = self.damping
-        (<Point>self.points[MODEL]).gain = 1
+        (<Point>self.points[MODEL]).damp(self.damping)
         inner.forget_factor()
         self.stale, self.wasted = False, 0
         return 0
@@ -357,6 +290,9 @@ cdef class Newton(NewtonDatafit):
         if search.change == 0 and search.excess > 1e3 and not self.loss.has_flats:
             self.raise_damping()
         if self.may_separate(search):
+            by_precision.gradient_step(
+                self.ws.design.n, self.eta, 1, self.last_eta, self.last_eta
+            )
             self.test_separation(search, self.loss.recession_test(self.last_eta))
         elif self.may_have_separated(search, self.value_at(self.current)):
             by_precision.gradient_step(
@@ -388,19 +324,21 @@ cdef class Newton(NewtonDatafit):
         self.damping = min(max(10 * self.damping, 1e-3), 1)
 
     cdef double largest_change(self) noexcept nogil:
-        """Return how far the last step moved a predictor, or the odds of a class.
-
-        The move itself is left in `last_eta`.
-        """
-        cdef Py_ssize_t i, k, n = self.loss.n
-        cdef double* moved = self.last_eta
+        """Return how far the last step moved a predictor, or the odds of a class."""
+        cdef Py_ssize_t k, start, size, n = self.loss.n
+        cdef double[512] first, moved
         cdef double largest = 0
-        by_precision.gradient_step(self.ws.design.n, self.eta, 1, moved, moved)
         if self.loss.outputs == 1:
-            return largest_magnitude(n, moved)
-        for k in range(1, self.loss.outputs):
-            for i in range(n):
-                largest = max(largest, fabs(moved[k * n + i] - moved[i]))
+            return blocks.largest_difference(n, self.eta, self.last_eta)
+        for start from 0 <= start < n by 512:
+            size = min(512, n - start)
+            for k in range(self.loss.outputs):
+                by_precision.gradient_step(
+                    size, self.eta + k * n + start, 1, self.last_eta + k * n + start,
+                    &moved[0] if k else &first[0],
+                )
+                if k:
+                    largest = max(largest, blocks.largest_difference(size, moved, first))
         return largest
 
     cdef int evaluate(

@@ -14,7 +14,9 @@ from proxfast._engine._rounding cimport SAFE_MOVE_SHARE
 from proxfast._engine._tuning cimport (
     BACKTRACK,
     CHEAP_PASS,
+    COSTLY_LEEWAY,
     FAR_FROM_DONE,
+    LEEWAY,
     SLOW_PROGRESS,
     TINY_PROBLEM,
 )
@@ -86,9 +88,15 @@ cdef class NewtonDatafit(Datafit):
             self.ws.design.height * self.ws.design.features < TINY_PROBLEM
         ):
             return self.slack * min(self.tol, 1e-4) / 100
-        if self.evaluations[0].pearson < 5000 and penalty > 0:
-            leeway = min(1 + loss / penalty, 20)
-        return self.slack * min(self.tol, 1e-4) * leeway
+        cdef double tol = min(self.tol, 1e-4), allowed = tol * (loss + penalty)
+        cdef double most = LEEWAY
+        if penalty > 0:
+            leeway = sqrt(allowed / self.evaluations[0].pearson) / tol
+            leeway = min(1 + loss / penalty, leeway if leeway > 1 else 1)
+        if self.ws.product_cost(False) > CHEAP_PASS:
+            most = COSTLY_LEEWAY
+            leeway = max(leeway, self.penalty.slack_for_ridge(allowed) / tol)
+        return self.slack * tol * min(leeway, most)
 
     cdef double largest_safe_move(self) noexcept nogil:
         """Return how far the certificate's projection may move a predictor."""

@@ -19,6 +19,7 @@ cdef class Descent(Workspace):
     cdef Penalty penalty
     cdef Preconditioner preconditioner
     cdef bint finished, by_gram, by_factor
+    cdef bint by_slot  # whether an image is G·d
     cdef Py_ssize_t image_size
     cdef double* image
     cdef double* trial_image
@@ -32,6 +33,7 @@ cdef class Descent(Workspace):
     cdef double* move
     cdef double* proposal
     cdef double* scratch
+    cdef double* diagonal  # an estimate of G's
 
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps

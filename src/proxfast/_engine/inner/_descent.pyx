@@ -6,7 +6,8 @@ take some past zero or a bound leaves them there, and is halved until the object
 falls. It takes about as many passes as coordinate descent with Anderson extrapolation,
 in block products alone.
 
-The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand.
+The *image* of a move d is Z·d, or G·d where the Gram matrix is at hand or one pass
+gives that.
 """
 
 from libc.string cimport memcpy, memset
@@ -101,15 +102,14 @@ cdef class Descent(Workspace):
 
         `move` and `proposal` are free to use.
         """
-        cdef double ridge, full = self.model.typical_curvature(), typical = full
+        cdef double ridge, share = 1
         cdef Py_ssize_t slot
         if self.penalty.weights.l1_ratio == 0 and self.ws.size > self.ws.design.n:
-            # Most directions then have the ridge's curvature alone.
-            typical *= WIDE_RIDGE_SHARE
+            share = WIDE_RIDGE_SHARE  # Most directions have the ridge's curvature alone.
         for slot in range(self.ws.size):
             ridge = self.move[slot] = self.penalty.terms[slot].ridge
             self.scratch[slot] = self.violation[slot] / (
-                (typical if ridge > 0 else full) + ridge
+                self.diagonal[slot] * (share if ridge > 0 else 1) + ridge
             )
         if self.preconditioner.pays():
             self.preconditioner.improve(
@@ -143,14 +143,16 @@ cdef class Descent(Workspace):
 cdef int prepare(Descent s) except -1 nogil:
     cdef Py_ssize_t slot, size = s.ws.size
     s.by_gram = s.by_factor or s.ws.design.works_by_gram
-    s.image_size = size if s.by_gram else s.ws.design.n
+    s.by_slot = s.by_gram or (seldom_cuts(s) and s.model.fuses())
+    s.image_size = size if s.by_slot else s.ws.design.n
     s.image = s.doubles(s.image, 3 * s.image_size)
     s.trial_image, s.curved = s.image + s.image_size, s.image + 2 * s.image_size
-    s.correlation = s.doubles(s.correlation, 8 * size)
+    s.correlation = s.doubles(s.correlation, 9 * size)
     s.violation, s.last_violation = s.correlation + size, s.correlation + 2 * size
     s.smooth, s.direction = s.correlation + 3 * size, s.correlation + 4 * size
     s.move, s.proposal = s.correlation + 5 * size, s.correlation + 6 * size
-    s.scratch = s.correlation + 7 * size
+    s.scratch, s.diagonal = s.correlation + 7 * size, s.correlation + 8 * size
+    s.model.estimate_diagonal(s.diagonal)
     if s.by_gram:
         s.model.complete_gram()
     for slot in range(size):
@@ -163,16 +165,24 @@ cdef int prepare(Descent s) except -1 nogil:
     return 0
 
 
+cdef bint seldom_cuts(Descent s) noexcept nogil:
+    """Return whether to find G·d at once, though a step that is cut then repeats that."""
+    if s.penalty.weights.l1_ratio == 0 and s.penalty.weights.lower == NULL:
+        return True
+    return s.ws.design.outputs > 1 and s.ws.design.height > 1000
+
+
 cdef int add_image(Descent s, const double* move, double* image) except -1 nogil:
-    if s.by_gram:
-        blocks.add_combination(s.ws.size, s.ws.size, s.model.gram_rows, move, image)
-        return 0
-    return s.ws.accumulate(1, move, &image)
+    if not s.by_slot:
+        return s.ws.accumulate(1, move, &image)
+    s.model.multiply(move, s.by_gram, s.curved)
+    by_precision.gradient_step(s.ws.size, image, -1, s.curved, image)
+    return 0
 
 
 cdef double* hessian_product(Descent s, double* image) except NULL nogil:
-    """Return the image times the loss's Hessian, which a Gram matrix already holds."""
-    if s.by_gram or s.model.is_exact():
+    """Return the image times the loss's Hessian, which G already holds."""
+    if s.by_slot or s.model.is_exact():
         return image
     memcpy(s.curved, image, s.image_size * sizeof(double))
     s.model.curvature.apply(s.curved)
@@ -182,7 +192,7 @@ cdef double* hessian_product(Descent s, double* image) except NULL nogil:
 cdef int lower_correlations(Descent s, double* curved) except -1 nogil:
     cdef Py_ssize_t slot
     cdef double* change = curved
-    if not s.by_gram:
+    if not s.by_slot:
         change = s.scratch
         s.ws.correlate(0, 1, &curved, change, 0)
     for slot in range(s.ws.size):
@@ -193,7 +203,7 @@ cdef int lower_correlations(Descent s, double* curved) except -1 nogil:
 cdef double quadratic(
     Descent s, const double* move, const double* image, const double* curved
 ) noexcept nogil:
-    cdef double total = blocks.dot(s.image_size, move if s.by_gram else image, curved)
+    cdef double total = blocks.dot(s.image_size, move if s.by_slot else image, curved)
     cdef Py_ssize_t slot
     if s.penalty.has_ridge():
         for slot in range(s.ws.size):

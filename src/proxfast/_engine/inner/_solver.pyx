@@ -186,13 +186,16 @@ cdef Py_ssize_t steps_for_descent(
     cdef double support = s.ws.support_size(), step = s.descent_cost()
     cdef bint by_gram = s.ws.design.works_by_gram
     cdef double gram_row = size if by_gram else s.ws.product_cost(True)
+    cdef double whole = gram_row * (
+        0.5 * size if by_gram else min(0.5 * size, s.ws.design.gram_products(s.ws.columns()))
+    )
     cdef double changes = 2 + JOINING_SHARE * (size - support)
     cdef double rank = support + changes / 2, cholesky = CHOLESKY_COST * rank ** 3
     cdef double update = (2 + rank / CACHED_FACTOR) * rank * rank
     cdef double per_alpha = changes * (update + GRAM_ROW_COST * gram_row)
-    cdef double set_up = 0.5 * (size - s.model.n_gram) * gram_row
+    cdef double set_up = whole * (1 - s.model.n_gram / size)
     if not s.model.is_exact():
-        per_alpha += RENEWALS * (cholesky + 0.5 * size * gram_row)
+        per_alpha += RENEWALS * (cholesky + whole)
     if s.penalty.has_ridge():
         per_alpha += cholesky
     elif 2 * s.active_set.factor.size < support:

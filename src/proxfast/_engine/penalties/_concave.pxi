@@ -64,6 +64,9 @@ cdef class FoldedConcave(ElasticNet):
         """Return how fast it falls there."""
         return self.fold.bend * self.foldings[slot].stretch
 
+    cdef double slack_for_ridge(self, double gap) noexcept nogil:
+        return 0  # The weights must settle too.
+
     cdef double value(self, Py_ssize_t size, const double* coef) except? -1 nogil:
         cdef double b, total = 0
         cdef Py_ssize_t slot

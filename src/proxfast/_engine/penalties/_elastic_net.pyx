@@ -1,6 +1,6 @@
 """The weighted L1 norm, with which every coefficient stands alone."""
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 from proxfast._engine.inner._solver cimport EntrywiseSolver
 from proxfast._engine.penalties._penalty cimport (
@@ -39,6 +39,17 @@ cdef class ElasticNet(Penalty):
         for slot in range(size):
             total += term_value(self.terms + slot, coef[slot])
         return total
+
+    cdef double slack_for_ridge(self, double gap) noexcept nogil:
+        # A violation v adds v² / (2·ridge).
+        cdef double total = 0
+        cdef Py_ssize_t slot
+        if not 0 < self.weights.l1_ratio < 1:
+            return 0
+        for slot in range(self.ws.size):
+            if self.terms[slot].lam > 0:
+                total += self.terms[slot].lam ** 2 / self.terms[slot].ridge
+        return sqrt(gap / total) if total > 0 else 0
 
     cdef int violations(
         self, const double* coef, const double* correlation, double* out

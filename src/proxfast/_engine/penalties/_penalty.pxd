@@ -70,6 +70,7 @@ cdef class Penalty(SlotData):
     cdef double excess(
         self, const double* violations, double slack, double noise
     ) noexcept nogil
+    cdef double slack_for_ridge(self, double gap) noexcept nogil
     cdef bint free_direction(self, double* out) noexcept nogil
     cdef void pin(self, Py_ssize_t slot) noexcept nogil
     cdef void unpin(self, Py_ssize_t slot, double b) noexcept nogil

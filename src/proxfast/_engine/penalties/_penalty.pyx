@@ -80,6 +80,10 @@ cdef class Penalty(SlotData):
                 worst = fabs(violations[slot]) / allowed
         return worst
 
+    cdef double slack_for_ridge(self, double gap) noexcept nogil:
+        """Return the relative violation that the ridge alone keeps within a gap."""
+        return 0
+
     cdef bint free_direction(self, double* out) noexcept nogil:
         """Return whether a move of penalised slots is free; write it, of unit L1 norm.
 

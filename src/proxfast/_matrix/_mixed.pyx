@@ -1,24 +1,35 @@
-# The design of several designs side by side, with their columns in any order.
+"""The design of several designs side by side, with their columns in any order."""
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
+from libc.math cimport sqrt
+from libc.string cimport memcpy, memset
 
-from proxfast._matrix._design cimport share
+from proxfast._matrix._design cimport (
+    Columns,
+    Design,
+    GramBlock,
+    Sweep,
+    share,
+)
+from proxfast._native._reductions cimport scatter_add, total as pairwise_sum
+from proxfast._native._simd cimport blocks, by_precision
+from proxfast._runtime._team cimport Team
+from proxfast._runtime._workspace cimport Workspace, allocate_scratch, free_scratch
 
 from proxfast._matrix._design import NonFiniteColumn
 
+import numpy as np
+
 cnp.import_array()
 
+include "_selection.pxi"
+include "_bundles.pxi"
+include "_factors.pxi"
+include "_cross_tabulation.pxi"
+
 cdef enum:
-    STEP_ROWS = 2048  # at once, so that a step's arrays stay in the cache
-    STEP_PARTS = 8
-    MOST_EXPANDED = 16
-
-
-cdef struct Steps:
-    Sweep plan
-    Py_ssize_t n
-    double totals[STEP_PARTS]
+    MOST_EXPANDED = 6
 
 
 cdef class JoinedDesign(Design):
@@ -28,21 +39,22 @@ cdef class JoinedDesign(Design):
     """
 
     cdef list designs
+    cdef FactorDesign factors
     cdef void** parts
     cdef Py_ssize_t n_parts
     # By column: its part, and its number there.
     cdef Py_ssize_t* part_of
     cdef Py_ssize_t* index
 
-    def __init__(self, shape, Design factors, parts, weights, rows, centred, budget):
+    def __init__(self, shape, factors, parts, rows, centred, budget):
         cdef Py_ssize_t j, k
         Design.__init__(self, shape[1], centred, budget)
-        self.use_rows(shape[0], weights, rows)
+        self.share_rows(parts[0][0] if factors is None else factors, shape[0], rows)
         self.part_of = self.indices(NULL, 2 * self.p)
         self.index = self.part_of + self.p
         for j in range(self.p):
             self.part_of[j], self.index[j] = 0, j
-        self.designs = [factors]
+        self.designs, self.factors = [factors], factors
         for design, features in parts:
             for k, j in enumerate(features.tolist()):
                 self.part_of[j], self.index[j] = len(self.designs), k
@@ -167,18 +179,48 @@ cdef class JoinedDesign(Design):
             free_scratch(s.positions)
         return 0
 
-    cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil:
-        if not plan.by_rows or self.n < STEP_PARTS * STEP_ROWS:
-            return Design.sweep(self, team, columns, plan)
-        cdef Steps job
-        cdef Py_ssize_t part
-        cdef double total = 0
-        job.plan, job.n = plan, self.n
-        self.accumulate(team, columns, 1, plan.weights, 0, &plan.combination)
-        team.run(step_part, &job, STEP_PARTS)
-        self.correlate(team, columns, 1, &plan.vector, plan.correlations, 0)
-        for part in range(STEP_PARTS):
-            total += job.totals[part]
+    cdef bint fuses(self, Columns columns) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(columns.count):
+            if self.is_number(columns.features[c]) and (
+                columns.loaded == NULL or columns.loaded[c] == NULL
+            ):
+                return False
+        return self.has_factors
+
+    cdef inline bint is_number(self, Py_ssize_t j) noexcept nogil:
+        return j < self.p and self.part_of[j] > 0
+
+    cdef double fused_sweep(
+        self, Team team, Columns columns, Py_ssize_t m, Sweep plan
+    ) except? -1 nogil:
+        cdef Selection s, others
+        cdef Py_ssize_t c, count = 0
+        cdef double total
+        open_selection(&s, 2 * columns.count, 2)
+        others.positions = s.positions + columns.count
+        others.columns.loaded = s.columns.loaded + columns.count
+        others.numbers = s.numbers + 2 * columns.count
+        try:
+            for c in range(self.select(&s, columns, 0)):
+                s.numbers[c] = plan.weights[s.positions[c]]
+            for c in range(columns.count):
+                if columns.features[c] == self.p:
+                    others.columns.loaded[count] = self.roots
+                elif self.is_number(columns.features[c]):
+                    others.columns.loaded[count] = columns.loaded[c]
+                else:
+                    continue
+                others.positions[count], others.numbers[count] = c, plan.weights[c]
+                count += 1
+            others.columns.count = count
+            total = self.factors.sweep_beside(team, &s, &others, plan)
+            for c in range(s.columns.count):
+                plan.correlations[s.positions[c]] = s.numbers[c]
+            for c in range(count):
+                plan.correlations[others.positions[c]] = others.numbers[c]
+        finally:
+            free_scratch(s.positions)
         return total
 
     cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
@@ -207,39 +249,49 @@ cdef class JoinedDesign(Design):
             return others
         return others + (<Design>self.parts[0]).gram_products(columns)
 
-    cdef int sum_gram(
-        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
-        double* out, Py_ssize_t stride, Py_ssize_t budget,
-    ) except -1 nogil:
+    cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
         """Cross-tabulate the levels, and multiply all columns by each of the others."""
         cdef Selection s
-        cdef Py_ssize_t a, b, count, size = columns.count
-        cdef double* table = NULL
-        if not (self.has_factors and (curvature is None or curvature.is_diagonal)):
+        cdef Py_ssize_t size = block.columns.count
+        if not self.has_factors:
             return False
-        if size - start <= self.gram_products(columns):
+        if block.start and size - block.start <= self.gram_products(block.columns):
             return False
         open_selection(&s, size, 0)
         try:
-            count = self.select(&s, columns, 0)
-            table = <double*>allocate_scratch(8 * count * count + 8)
-            (<Design>self.parts[0]).sum_gram(
-                team, s.columns, curvature, 0, table, count, budget
-            )
-            for a in range(count):
-                for b in range(count):
-                    out[s.positions[a] * stride + s.positions[b]] = table[a * count + b]
-            self.multiply_others(team, columns, curvature, out, stride, budget)
+            if self.select(&s, block.columns, 0):
+                cross_tabulate(self.factors, team, &s, block)
+            self.multiply_others(team, block)
         finally:
-            free_scratch(table)
             free_scratch(s.positions)
         return True
 
-    cdef int multiply_others(
-        self, Team team, Columns columns, Curvature curvature, double* out,
-        Py_ssize_t stride, Py_ssize_t budget,
+    cdef int gram_diagonal(
+        self, Team team, Columns columns, const double* diagonal, double* out
     ) except -1 nogil:
-        """Fill the rows and columns of ZᵀHZ that are not a level's."""
+        cdef Selection s
+        cdef Py_ssize_t c, k, count
+        open_selection(&s, columns.count, 1)
+        try:
+            for k in range(self.n_parts):
+                count = self.select(&s, columns, k)
+                for c in range(count):
+                    s.numbers[c] = out[s.positions[c]]
+                if count:
+                    (<Design>self.parts[k]).gram_diagonal(
+                        team, s.columns, diagonal, s.numbers
+                    )
+                for c in range(count):
+                    out[s.positions[c]] = s.numbers[c]
+        finally:
+            free_scratch(s.positions)
+        return 0
+
+    cdef int multiply_others(self, Team team, GramBlock block) except -1 nogil:
+        """Fill the rows and columns of ZᵀDZ that are not a level's."""
+        cdef Columns columns = block.columns
+        cdef double* out = block.out
+        cdef Py_ssize_t stride = block.stride, budget = block.budget
         cdef Py_ssize_t c, j, v, m, first = 0, size = columns.count
         cdef Py_ssize_t group = min(max(budget // (64 * self.n), 1), MOST_EXPANDED)
         cdef Py_ssize_t[MOST_EXPANDED] chosen
@@ -258,8 +310,8 @@ cdef class JoinedDesign(Design):
                             team, Columns(1, &j, columns.loaded + first), vectors + m
                         )
                     m, first = m + (j == self.p or self.part_of[j] > 0), first + 1
-                for v in range(0 if curvature is None else m):
-                    curvature.apply(vectors[v])
+                for v in range(0 if block.diagonal == NULL else m):
+                    blocks.standardise(self.n, vectors[v], 0, block.diagonal, 1)
                 if m:
                     self.correlate(team, columns, m, vectors, rows, size)
                 for v in range(m):
@@ -280,16 +332,3 @@ cdef void copy_statistics(
 ) noexcept nogil:
     target.shift[j], target.mean[j] = source.shift[i], source.mean[i]
     target.deviation[j], target.norm[j] = source.deviation[i], source.norm[i]
-
-
-cdef int step_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    cdef Steps* job = <Steps*>context
-    cdef Py_ssize_t start, stop
-    start, stop = share(job.n, 8, part, STEP_PARTS)
-    job.totals[part] = 0
-    while start < stop:
-        job.totals[part] += job.plan.step(
-            job.plan.context, start, min(start + STEP_ROWS, stop)
-        )
-        start += STEP_ROWS
-    return 0

@@ -1,0 +1,117 @@
+# The loss at one set of coefficients, which is also the curvature there.
+
+
+cdef class Point(Curvature):
+    cdef Loss loss
+    cdef Design design
+    cdef const double* inverse_roots
+    cdef double value, largest_safe_move
+    cdef double gain, damping  # as a curvature it is gain·(H + damping·I)
+    cdef double* spare
+    cdef double* residual
+    cdef double* state
+    # The leading slots' correlations, kept from the solve until `correlate` takes them.
+    cdef double* correlations
+    cdef Py_ssize_t n_known
+
+    def __init__(self, NewtonDatafit datafit):
+        self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
+        self.by_rows, self.has_diagonal = self.loss.by_rows, self.loss.has_diagonal
+
+    cdef int reserve(self, const double* inverse_roots) except -1 nogil:
+        cdef Py_ssize_t size = self.loss.n * self.loss.outputs
+        self.inverse_roots = inverse_roots
+        self.residual = self.doubles(
+            self.residual, size + self.loss.n * self.loss.state_size
+        )
+        self.state = self.residual + size
+        self.rank, self.projection_room = self.loss.rank, self.loss.projection_room
+        return 0
+
+    cdef int copy(self, Point other) except -1 nogil:
+        cdef Py_ssize_t rows = self.loss.outputs + self.loss.state_size
+        self.reserve(other.inverse_roots)
+        memcpy(self.residual, other.residual, rows * self.loss.n * sizeof(double))
+        self.value, self.n_known = other.value, 0
+        return 0
+
+    cdef int cache_correlations(
+        self, Py_ssize_t size, const double* correlations
+    ) except -1 nogil:
+        self.correlations, self.n_known = self.doubles(self.correlations, size), size
+        memcpy(self.correlations, correlations, size * sizeof(double))
+        return 0
+
+    cdef int damp(self, double damping) except -1 nogil:
+        self.gain, self.damping = 1, damping
+        if damping:
+            self.spare = self.doubles(self.spare, self.design.n)
+        return 0
+
+    cdef int apply(self, double* v) except -1 nogil:
+        self.apply_to_rows(v, 0, self.loss.n)
+        return 0
+
+    cdef void apply_to_rows(
+        self, double* v, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef Py_ssize_t k, first, size = stop - start
+        for k in range(self.loss.outputs if self.damping else 0):
+            first = k * self.loss.n + start
+            memcpy(self.spare + first, v + first, size * sizeof(double))
+        self.loss.hessian_product(self.state, v, start, stop)
+        for k in range(self.loss.outputs):
+            first = k * self.loss.n + start
+            if self.damping:
+                by_precision.gradient_step(
+                    size, v + first, -self.damping, self.spare + first, v + first
+                )
+            if self.gain != 1:
+                by_precision.scale(size, self.gain, v + first, v + first)
+
+    cdef void write_diagonal(self, double* out) noexcept nogil:
+        cdef Py_ssize_t i, n = self.loss.n
+        cdef double gain = self.gain, damping = self.damping
+        self.loss.write_diagonal(self.state, out)
+        for i in range(n if damping or gain != 1 else 0):
+            out[i] = gain * (out[i] + damping)
+
+    cdef void project(self, const double* v, double* out, double* room) noexcept nogil:
+        self.loss.project(self.state, v, out, room)
+        by_precision.scale(self.rank, sqrt(self.gain), out, out)
+
+    cdef double bound_shift(
+        self, Team team, Columns columns, const double* d, double length
+    ) except -1 nogil:
+        cdef Py_ssize_t k, n = self.loss.n, size = self.design.n
+        cdef double* image = <double*>allocate_scratch(size * sizeof(double))
+        try:
+            memset(image, 0, size * sizeof(double))
+            self.design.accumulate(team, columns, 1, d, 0, &image)
+            for k in range(self.loss.outputs):
+                if not moves_within(
+                    n, image + k * n, self.inverse_roots, self.largest_safe_move
+                ):
+                    return INFINITY
+            self.apply(image)
+            return norm_of(size, image)
+        finally:
+            free_scratch(image)
+
+
+cdef bint moves_within(
+    Py_ssize_t n, const double* image, const double* inverse_roots, double limit
+) noexcept nogil:
+    """Return whether no predictor moves further than the limit, or by NaN."""
+    cdef double[512] moves, zeros
+    cdef Py_ssize_t start, size
+    memset(zeros, 0, min(n, 512) * sizeof(double))
+    for start from 0 <= start < n by 512:
+        size = min(512, n - start)
+        memcpy(moves, image + start, size * sizeof(double))
+        blocks.standardise(size, moves, 0, inverse_roots + start, 1)
+        if not blocks.dot(size, moves, zeros) == 0 or (
+            blocks.largest_difference(size, moves, zeros) > limit
+        ):
+            return False
+    return True

@@ -1,0 +1,169 @@
+# The ways to a block of ZᵀHZ that serve every design.
+
+cdef enum:
+    # These many rows of so many columns stay in the L2 cache, and of a band in L1.
+    DOT_ROWS = 512
+    DOT_COLUMNS = 126
+    BAND = 6
+
+
+cdef int add_lower_dots(
+    Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
+    Py_ssize_t start, double* out, Py_ssize_t stride,
+) except -1 nogil:
+    """out[(a − start)·stride + b] += Σ scales·columns[a]·columns[b], for start, b ≤ a.
+
+    A few entries to the right of the diagonal change too. NULL scales are ones.
+    """
+    cdef double* band[BAND]
+    cdef double* stretches[DOT_COLUMNS]
+    cdef Py_ssize_t first, row, size, left, right, a, k, m
+    cdef double* scaled = <double*>allocate_scratch(8 * BAND * (DOT_ROWS + 8))
+    for row from 0 <= row < n by DOT_ROWS:
+        size = min(DOT_ROWS, n - row)
+        for left from 0 <= left < count by DOT_COLUMNS:
+            right, first = min(left + DOT_COLUMNS, count), max(start, left)
+            for k in range(left, right):
+                stretches[k - left] = columns[k] + row
+            for a from first <= a < count by BAND:
+                m = min(BAND, count - a)
+                for k in range(m):
+                    band[k] = columns[a + k] + row
+                    if scales != NULL:
+                        memcpy(scaled + k * (DOT_ROWS + 8), band[k], 8 * size)
+                        band[k] = scaled + k * (DOT_ROWS + 8)
+                        blocks.standardise(size, band[k], 0, scales + row, 1)
+                blocks.add_dots(
+                    size, min(a + m, right) - left, stretches, m, band,
+                    out + (a - start) * stride + left, stride,
+                )
+    free_scratch(scaled)
+    return 0
+
+
+cdef int gram_by_sums(
+    Design Z, Team team, GramBlock block, Curvature curvature
+) except -1 nogil:
+    """Fill a block through `sum_gram`, and return whether the design would."""
+    if curvature is None:
+        return Z.sum_gram(team, block)
+    cdef Py_ssize_t count = block.columns.count, rank = curvature.rank
+    if not curvature.has_diagonal or (
+        rank and (2 * block.start > count or 16 * count * (rank + count) > block.budget)
+    ):
+        return False
+    cdef double* diagonal = <double*>allocate_scratch(8 * Z.n)
+    curvature.write_diagonal(diagonal)
+    block.diagonal = diagonal
+    if rank:
+        block.start = 0
+    else:
+        block.thinning = max(curvature.thinning, 1)
+    try:
+        if not Z.sum_gram(team, block):
+            return False
+    finally:
+        free_scratch(diagonal)
+    if rank:
+        subtract_projections(Z, team, block, curvature)
+    return True
+
+
+cdef struct Projecting:
+    void* design
+    void* team
+    void* curvature
+    GramBlock block
+    Py_ssize_t parts
+    double** projections
+    double* products
+
+
+cdef int subtract_projections(
+    Design Z, Team team, GramBlock block, Curvature curvature
+) except -1 nogil:
+    """Take (R·Z)ᵀ(R·Z) from a whole block."""
+    cdef Py_ssize_t a, b, count = block.columns.count
+    cdef Py_ssize_t length = (curvature.rank + 7) // 8 * 8 | 8
+    cdef double* room = <double*>allocate_scratch(8 * count * (length + count + 1))
+    cdef Projecting job = Projecting(
+        <void*>Z, <void*>team, <void*>curvature, block,
+        min(tasks_for(team, 40.0 * Z.n * count), team.width()),
+        <double**>(room + count * (length + count)), room + count * length,
+    )
+    for a in range(count):
+        job.projections[a] = room + a * length
+    try:
+        team.run(project_part, &job, job.parts)
+        team.run(multiply_part, &job, job.parts)
+        for a in range(count):
+            for b in range(a + 1):
+                block.out[a * block.stride + b] -= job.products[a * count + b]
+                block.out[b * block.stride + a] = block.out[a * block.stride + b]
+    finally:
+        free_scratch(room)
+    return 0
+
+
+cdef int project_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Projecting* job = <Projecting*>context
+    cdef Py_ssize_t c, start, stop, n = (<Design>job.design).n
+    cdef Columns columns = job.block.columns
+    cdef double* expanded = <double*>allocate_scratch(
+        8 * (n + (<Curvature>job.curvature).projection_room)
+    )
+    cdef double* column
+    start, stop = share(columns.count, 1, part, job.parts)
+    try:
+        for c in range(start, stop):
+            (<Team>job.team).poll()
+            column = columns.loaded[c]
+            if column == NULL:
+                column = expanded
+                (<Design>job.design).expand(
+                    <Team>job.team, part_of(columns, c, c + 1), &column
+                )
+            (<Curvature>job.curvature).project(column, job.projections[c], expanded + n)
+    finally:
+        free_scratch(expanded)
+    return 0
+
+
+cdef int multiply_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Projecting* job = <Projecting*>context
+    cdef Py_ssize_t count = job.block.columns.count
+    # Equal areas of the triangle.
+    cdef Py_ssize_t start = <Py_ssize_t>(count * sqrt(<double>part / job.parts))
+    cdef Py_ssize_t stop = <Py_ssize_t>(count * sqrt((part + 1.0) / job.parts))
+    cdef double* out = job.products + start * count
+    memset(out, 0, 8 * (stop - start) * count)
+    return add_lower_dots(
+        (<Curvature>job.curvature).rank, stop, job.projections, NULL, start, out, count
+    )
+
+
+cdef int multiply_columns(
+    Design Z, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+    Py_ssize_t stop, double* out, Py_ssize_t stride,
+) except -1 nogil:
+    """Write some rows of ZᵀHZ, up to and including the diagonal."""
+    cdef double* vectors[GRAM_GROUP]
+    cdef double* scratch = NULL
+    cdef Py_ssize_t c, m = stop - start
+    cdef bint as_loaded = curvature is None and Z.n == Z.height
+    for c in range(m):
+        vectors[c] = columns.loaded[start + c]
+        as_loaded &= vectors[c] != NULL
+    try:
+        if not as_loaded:
+            scratch = <double*>allocate_scratch(m * Z.n * sizeof(double))
+            for c in range(m):
+                vectors[c] = scratch + c * Z.n
+            Z.expand(team, part_of(columns, start, stop), vectors)
+        if curvature is not None:
+            for c in range(m):
+                curvature.apply(vectors[c])
+        Z.correlate(team, part_of(columns, 0, stop), m, vectors, out, stride)
+    finally:
+        free_scratch(scratch)
+    return 0

@@ -1,0 +1,134 @@
+# A Gram block of sparse columns, from the pairs of entries that share a row.
+
+cdef enum:
+    PAIRED_ENTRIES = 16384  # that are put in order of their rows at once
+
+
+cdef struct Pairing:
+    void* design
+    void* team
+    GramBlock block
+    Py_ssize_t parts, height
+    # For each part, a lower triangle and then a line of each column's sum.
+    double* sums
+
+
+cdef int gram_by_pairs(SparseDesign Z, Team team, GramBlock block) except -1 nogil:
+    cdef Py_ssize_t a, b, part, count = block.columns.count, size = count * (count + 1)
+    cdef Py_ssize_t parts = min(tasks_for(team, Z.pairing_cost(block.columns)), 2)
+    cdef double* sums = <double*>allocate_scratch(8 * (parts * size + 2 * count))
+    cdef Pairing job = Pairing(
+        <void*>Z, <void*>team, block, parts,
+        max(Z.n * max(PAIRED_ENTRIES, 16 * count) // (Z.entries(block.columns) + Z.n), 16),
+        sums,
+    )
+    cdef double* centres = sums + parts * size
+    cdef double* totals = centres + count  # each less half of its centre's part
+    cdef double total = 1 if block.diagonal == NULL else blocks.dot(
+        Z.n, Z.weights, block.diagonal
+    )
+    cdef Column column
+    try:
+        team.run(pair_part, &job, parts)
+        for part in range(1, parts):
+            for a in range(size):
+                sums[a] += sums[part * size + a]
+        for a in range(count):
+            column = column_or_intercept(Z, block.columns.features[a])
+            centres[a] = column.centre * column.scale
+            totals[a] = sums[count * count + a] - centres[a] * total / 2
+        for a in range(block.start, count):
+            for b in range(a + 1):
+                block.out[a * block.stride + b] = block.out[b * block.stride + a] = (
+                    sums[a * count + b] - (centres[a] * totals[b] + totals[a] * centres[b])
+                )
+    finally:
+        free_scratch(sums)
+    return 0
+
+
+cdef inline Column column_or_intercept(SparseDesign Z, Py_ssize_t j) noexcept nogil:
+    return Z.stored[j] if j < Z.p else Column(0, NULL, NULL, -1, 1)
+
+
+cdef inline Py_ssize_t entries_before(Column column, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t middle, low = 0, high = column.size
+    while low < high:
+        middle = (low + high) // 2
+        if column.rows[middle] < row:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef int pair_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Pairing* job = <Pairing*>context
+    return pair_rows(<SparseDesign>job.design, <Team>job.team, job, part)
+
+
+cdef int pair_rows(
+    SparseDesign Z, Team team, const Pairing* job, Py_ssize_t part
+) except -1 nogil:
+    cdef Py_ssize_t c, e, i, start, stop, size, count = job.block.columns.count
+    cdef Py_ssize_t room = 0
+    cdef const Py_ssize_t* features = job.block.columns.features
+    cdef double* sums = job.sums + part * count * (count + 1)
+    # By column, its next entry and the first after this stretch. By row, its end.
+    cdef Py_ssize_t* nexts = <Py_ssize_t*>allocate_scratch(8 * (2 * count + job.height + 1))
+    cdef Py_ssize_t* afters = nexts + count
+    cdef Py_ssize_t* ends = afters + count
+    cdef double* values = NULL
+    cdef int* places = NULL
+    cdef double weight
+    cdef Column column
+    memset(sums, 0, 8 * count * (count + 1))
+    start, stop = share(Z.n, 1, part, job.parts)
+    for c in range(count):
+        afters[c] = entries_before(column_or_intercept(Z, features[c]), start)
+    try:
+        while start < stop:
+            team.poll()
+            size = min(job.height, stop - start)
+            memset(ends, 0, 8 * (size + 1))
+            for c in range(count):
+                column, e = column_or_intercept(Z, features[c]), afters[c]
+                nexts[c] = e
+                while e < column.size and column.rows[e] < start + size:
+                    ends[column.rows[e] - start + 1] += 1
+                    e += 1
+                afters[c] = e
+            for i in range(size):
+                ends[i + 1] += ends[i]
+            if ends[size] > room:
+                free_scratch(values)
+                values, room = NULL, 2 * ends[size]
+                values = <double*>allocate_scratch(12 * room)
+                places = <int*>(values + room)
+            for c in range(count):
+                column = column_or_intercept(Z, features[c])
+                for e in range(nexts[c], afters[c]):
+                    i = column.rows[e] - start
+                    values[ends[i]], places[ends[i]] = column.values[e] * column.scale, c
+                    ends[i] += 1
+            for i in range(size):
+                weight, e = Z.weights[start + i], ends[i - 1] if i else 0
+                if weight > 0:  # An outlier in a row of no weight might overflow.
+                    if job.block.diagonal != NULL:
+                        weight *= job.block.diagonal[start + i]
+                    add_pairs(ends[i] - e, places + e, values + e, weight, count, sums)
+            start += size
+    finally:
+        free_scratch(values)
+        free_scratch(nexts)
+    return 0
+
+
+cdef inline void add_pairs(
+    Py_ssize_t size, const int* places, const double* values, double weight,
+    Py_ssize_t count, double* sums,
+) noexcept nogil:
+    cdef Py_ssize_t a
+    for a in range(size):
+        scatter_add(a + 1, places, weight * values[a], values, sums + places[a] * count)
+        sums[count * count + places[a]] += weight * values[a]
