@@ -46,6 +46,8 @@ def in_category_order(distinct: Array, orders: list[list[Any]], name: str) -> Ar
 
 def codes_among(distinct: Array, labels: Array) -> Array:
     """Return each label's index in `distinct`, which holds it, in any order."""
+    if len(distinct) == 2 and labels.dtype.kind in "fiub":  # far faster than a search
+        return np.asarray(labels == distinct[1], np.intp)
     order = np.argsort(distinct)
     return np.asarray(order[np.searchsorted(distinct[order], labels)])
 

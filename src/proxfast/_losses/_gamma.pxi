@@ -23,10 +23,9 @@ cdef class GammaDeviance(NonNegativeLoss):
     ) noexcept nogil:
         cdef double* loss = self.scratch + start
         cdef const double* log_y = self.log_y + start
-        cdef double largest = LARGEST_EXPONENT
         cdef Py_ssize_t i, n = stop - start
         for i in range(n):
-            loss[i] = min(log_y[i] - eta[i], largest)
+            loss[i] = min(log_y[i] - eta[i], 709)
         memcpy(state, loss, n * sizeof(double))
         elementary.exp(n, state)
         for i in range(n):

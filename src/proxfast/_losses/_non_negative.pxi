@@ -1,10 +1,6 @@
 # What the losses for y ≥ 0 with the mean exp(η) have in common.
 
 
-# As in `elementary.exp`.
-cdef double LARGEST_EXPONENT = 709
-
-
 cdef class NonNegativeLoss(RowLoss):
     cdef double mean
 

@@ -16,16 +16,10 @@ cdef class PoissonDeviance(NonNegativeLoss):
         double* state,
     ) noexcept nogil:
         cdef double* loss = self.scratch + start
-        cdef const double* y = self.y + start
-        cdef const double* log_y = self.log_y + start
-        cdef double largest = LARGEST_EXPONENT
-        cdef Py_ssize_t i, n = stop - start
-        memcpy(state, eta, n * sizeof(double))
-        elementary.exp(n, state)
-        for i in range(n):
-            residual[i] = y[i] - state[i]
-        for i in range(n):
-            loss[i] = y[i] * (log_y[i] - min(eta[i], largest)) - residual[i]
+        cdef Py_ssize_t n = stop - start
+        elementary.poisson(
+            n, self.y + start, self.log_y + start, eta, residual, state, loss
+        )
         return max(0, blocks.dot(n, self.weights + start, loss))
 
     cdef double fenchel_gap(

@@ -39,7 +39,7 @@ cdef enum:
     # Transposing an entry costs about as much as reading this many by rows.
     TRANSPOSING_COST = 6
     NARROWEST_SLAB = 16
-    WIDEST_SLAB = 16384
+    WIDEST_SLAB = 131072
     # Copying the columns pays once so many passes have been made without, or at once
     # for so few entries that they stay in the cache.
     PASSES_PER_COPY = 14

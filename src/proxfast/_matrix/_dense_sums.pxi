@@ -4,6 +4,7 @@ from proxfast._native._blas cimport add_gram
 
 cdef enum:
     GRAM_ROWS = 256
+    MOMENT_ROWS = 8
 
 
 cdef int measure_by_rows(DenseDesign Z, Team team) except -1 nogil:
@@ -36,27 +37,33 @@ cdef int measure_by_rows(DenseDesign Z, Team team) except -1 nogil:
 
 cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t i, start, stop, size, p = job.columns.count
+    cdef Py_ssize_t i, first, start, stop, size, p = job.columns.count
     cdef const double* shift = (<DenseDesign>job.design).shift
     cdef const double* weights = (<DenseDesign>job.design).weights
     cdef double* sums = job.numbers + part * job.stride
-    cdef Slab slab
-    # Each slab is summed apart, in rows after its own, to keep the chains short.
-    open_slab(<DenseDesign>job.design, p // 8 + 1, &slab)
-    cdef double* own = slab.entries + slab.height * slab.stride
+    cdef Py_ssize_t[MOMENT_ROWS] sources
+    cdef double* rows[MOMENT_ROWS]
+    # Each slab is summed apart, to keep the chains short.
+    cdef double* own = <double*>allocate_scratch(8 * p * (2 + MOMENT_ROWS))
     memset(sums, 0, 16 * p)
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
     while start < stop:
-        size = min(slab.height, stop - start)
-        read_slab(<DenseDesign>job.design, shift, start, size, slab.rows)
         memset(own, 0, 16 * p)
-        blocks.add_combination(p, size, slab.rows, weights + start, own)
-        for i in range(size):
-            blocks.standardise(p, slab.rows[i], 0, slab.rows[i], 1)
-        blocks.add_combination(p, size, slab.rows, weights + start, own + p)
+        for first from start <= first < min(start + GRAM_ROWS, stop) by MOMENT_ROWS:
+            size = min(MOMENT_ROWS, stop - first)
+            if (<DenseDesign>job.design).has_plain_rows:
+                for i in range(size):
+                    rows[i] = plain_row(<DenseDesign>job.design, first + i)
+                fetch_rows(<DenseDesign>job.design, first + 2 * size, size)
+            else:
+                for i in range(size):
+                    rows[i] = own + (2 + i) * p
+                    sources[i] = (<DenseDesign>job.design).source_row(first + i)
+                (<DenseDesign>job.design).read_rows(Columns(size, &sources[0], &rows[0]))
+            blocks.add_moments(p, size, rows, weights + first, shift, own)
         by_precision.gradient_step(2 * p, sums, -1, own, sums)
-        start += size
-    free_scratch(slab.entries)
+        start += GRAM_ROWS
+    free_scratch(own)
     return 0
 
 
@@ -222,6 +229,7 @@ cdef void gather_rows(
         inverse_norms[c] = Z.inverse_norm(j) if j < Z.p else 1
     row[Z.p] = 1
     for i in range(start, start + size):
+        fetch_rows(Z, i + 8, 1)
         read_slab(Z, job.centres, i, 1, &row)
         for c in range(count):
             slab[c] = row[features[c]] - left[c]

@@ -111,6 +111,7 @@ cdef class Design(Workspace):
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil
     cdef double sweep(self, Team team, Columns columns, Sweep plan) except? -1 nogil
+    cdef double take_steps(self, Team team, Sweep plan) except? -1 nogil
     cdef bint fuses(self, Columns columns) noexcept nogil
     cdef double fused_sweep(
         self, Team team, Columns columns, Py_ssize_t m, Sweep plan

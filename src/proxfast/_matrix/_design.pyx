@@ -30,6 +30,12 @@ cdef enum:
     RECYCLED_BYTES = 16000000
 
 
+cdef struct Steps:
+    Sweep plan
+    Py_ssize_t n, parts
+    double totals[STEP_PARTS]
+
+
 class NonFiniteColumn(ValueError):
     """The column, whose index is the argument, is not finite, or is out of range."""
 
@@ -197,8 +203,22 @@ cdef class Design(Workspace):
             return self.fused_sweep(team, columns, 1, plan)
         memset(plan.combination, 0, self.n * sizeof(double))
         self.accumulate(team, columns, 1, plan.weights, 0, &plan.combination)
-        cdef double total = take_steps(self, team, plan)
+        cdef double total = self.take_steps(team, plan)
         self.correlate(team, columns, 1, &plan.vector, plan.correlations, 0)
+        return total
+
+    cdef double take_steps(self, Team team, Sweep plan) except? -1 nogil:
+        """Take a sweep's step on all the rows, and return its sum."""
+        if not plan.by_rows:
+            return plan.step(plan.context, 0, self.height)
+        cdef Steps job
+        cdef Py_ssize_t part
+        cdef double total = 0
+        job.plan, job.n = plan, self.height
+        job.parts = min(max(self.n // (8 * STEP_ROWS) * 2, 1), STEP_PARTS)
+        team.run(step_part, &job, job.parts)
+        for part in range(job.parts):
+            total += job.totals[part]
         return total
 
     cdef bint fuses(self, Columns columns) noexcept nogil:
@@ -430,26 +450,6 @@ cdef cnp.ndarray copy_of(const double* values, cnp.npy_intp size):
     cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
     memcpy(out.data, values, size * sizeof(double))
     return out
-
-
-cdef struct Steps:
-    Sweep plan
-    Py_ssize_t n, parts
-    double totals[STEP_PARTS]
-
-
-cdef double take_steps(Design Z, Team team, Sweep plan) except? -1 nogil:
-    if not plan.by_rows:
-        return plan.step(plan.context, 0, Z.height)
-    cdef Steps job
-    cdef Py_ssize_t part
-    cdef double total = 0
-    job.plan, job.n = plan, Z.height
-    job.parts = min(max(Z.n // (8 * STEP_ROWS) * 2, 1), STEP_PARTS)
-    team.run(step_part, &job, job.parts)
-    for part in range(job.parts):
-        total += job.totals[part]
-    return total
 
 
 cdef int step_part(void* context, Py_ssize_t part, int worker) except -1 nogil:

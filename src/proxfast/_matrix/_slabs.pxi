@@ -13,6 +13,7 @@ cdef enum:
     SLAB = 16384  # entries
     SLAB_ROWS = 512
     SLAB_PARTS = 8
+    SHORT_ROW = 256
 
 
 # What one pass does to each slab. A stage is skipped if its first field is NULL.
@@ -50,7 +51,7 @@ cdef struct Slab:
 cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
     """Make room for a slab, and after it for `extra` vectors as long as it is high."""
     cdef Py_ssize_t i
-    slab.height = min(max(SLAB // Z.p // 8 * 8, 16), SLAB_ROWS)
+    slab.height = min(max(SLAB * (1 + (extra > 2)) // Z.p // 8 * 8, 8), SLAB_ROWS)
     slab.stride = (Z.p + 7) // 8 * 8 | 8
     slab.entries = <double*>allocate_scratch(8 * slab.height * (slab.stride + extra))
     for i in range(slab.height):
@@ -60,6 +61,19 @@ cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
 
 cdef inline double* plain_row(DenseDesign Z, Py_ssize_t i) noexcept nogil:
     return <double*>(<char*>Z.data + Z.source_row(i) * Z.layout.row_stride)
+
+
+cdef inline void fetch_rows(
+    DenseDesign Z, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Ask early for rows too short for the processor to see that they are next."""
+    cdef Py_ssize_t i, j
+    cdef const double* row
+    if Z.has_plain_rows and Z.p < SHORT_ROW:
+        for i in range(start, min(start + size, Z.n)):
+            row = plain_row(Z, i)
+            for j from 0 <= j < Z.p by 8:
+                prefetch(row + j)
 
 
 cdef void read_slab(
@@ -152,6 +166,7 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* own
     cdef double* target
     cdef double total = 0
+    cdef Py_ssize_t group = 4 + SHORT_ROW // p // 4 * 4 if m == 1 else SLAB_ROWS
     cdef Slab slab
     open_slab(<DenseDesign>job.design, m, &slab)
     cdef double* numbers = slab.entries + slab.height * slab.stride
@@ -169,7 +184,12 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
             read_slab(<DenseDesign>job.design, job.centres, start, size, slab.rows)
         if job.weights != NULL:
             memset(numbers, 0, m * size * sizeof(double))
-            blocks.add_dots(p, size, slab.rows, m, weights, numbers, size)
+            for i from 0 <= i < size by group:
+                if m == 1:
+                    fetch_rows(<DenseDesign>job.design, start + i + 2 * group, group)
+                blocks.add_dots(
+                    p, min(group, size - i), slab.rows + i, m, weights, numbers + i, size
+                )
             for v in range(m):
                 own, target = numbers + v * size, job.combinations[v] + start
                 blocks.standardise(size, own, weights[v][p], roots, 1)

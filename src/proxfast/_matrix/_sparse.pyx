@@ -14,7 +14,7 @@ from proxfast._matrix._design cimport (
     share,
     tasks_for,
 )
-from proxfast._native._reductions cimport scatter_add
+from proxfast._native._reductions cimport gathered_dot, scatter_add
 from proxfast._native._simd cimport blocks
 from proxfast._native._tables cimport INTERLEAVE
 from proxfast._runtime._team cimport Team
@@ -295,18 +295,13 @@ cdef void expand(
 cdef int correlate_one(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Product* job = <Product*>context
     cdef const Column* column
-    cdef Py_ssize_t start, stop, c, i
-    cdef double even, odd
+    cdef Py_ssize_t start, stop, c
+    cdef double total
     start, stop = share(job.columns.count, 1, part, job.parts)
     for c in range(start, stop):
         column = (<SparseDesign>job.design).stored + job.columns.features[c]
-        even, odd = -column.centre * job.totals[0], 0
-        if column.size:  # A weight, as a branch on the parity would mispredict.
-            odd = (column.size & 1) * column.values[0] * job.weighted[column.rows[0]]
-        for i in range(column.size & 1, column.size, 2):
-            even += column.values[i] * job.weighted[column.rows[i]]
-            odd += column.values[i + 1] * job.weighted[column.rows[i + 1]]
-        job.out[c] = (even + odd) * column.scale
+        total = gathered_dot(column.size, column.rows, column.values, job.weighted)
+        job.out[c] = (total - column.centre * job.totals[0]) * column.scale
     return 0
 
 

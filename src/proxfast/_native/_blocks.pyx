@@ -108,6 +108,26 @@ cdef double mean_and_square(
     return sum_of_four(firsts)
 
 
+cdef void add_moments(
+    Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
+    const double* shift, double* out,
+) noexcept nogil:
+    """out += Σ weights[r]·(rows[r] − shift), and out[n:] the same of the squares."""
+    cdef vec first, second, entries, term, origin, minus = vec_fill(-1)
+    cdef Py_ssize_t i, r
+    for i from 0 <= i < n by VEC_WIDTH:
+        first = second = vec_fill(0)
+        origin = vec_load_first(shift + i, n - i)
+        for r in range(count):
+            entries = vec_fma(minus, origin, vec_load_first(rows[r] + i, n - i))
+            term = vec_mul(vec_fill(weights[r]), entries)
+            first, second = vec_add(first, term), vec_fma(term, entries, second)
+        first = vec_add(first, vec_load_first(out + i, n - i))
+        second = vec_add(second, vec_load_first(out + n + i, n - i))
+        vec_store_first(out + i, n - i, first)
+        vec_store_first(out + n + i, n - i, second)
+
+
 cdef void standardise(
     Py_ssize_t n, double* x, double mean, const double* roots, double scale
 ) noexcept nogil:
@@ -201,6 +221,7 @@ cdef BlockOps kernels = BlockOps(
     add_combination=add_combination,
     add_combinations=add_combinations,
     mean_and_square=mean_and_square,
+    add_moments=add_moments,
     standardise=standardise,
     scale_and_shift=scale_and_shift,
     largest_difference=largest_difference,

@@ -106,7 +106,23 @@ cdef void logistic(
         )
 
 
+cdef void poisson(
+    Py_ssize_t n, const double* y, const double* log_y, const double* eta,
+    double* residual, double* mean, double* loss,
+) noexcept nogil:
+    """Write y − μ, μ = exp η, and y·(log y − η) − (y − μ)."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        mean[i] = 709 if eta[i] > 709 else eta[i]
+    for i in range(n):
+        loss[i] = y[i] * (log_y[i] - mean[i])
+    exp(n, mean)
+    for i in range(n):
+        residual[i] = y[i] - mean[i]
+        loss[i] -= residual[i]
+
+
 cdef ElementaryOps kernels = ElementaryOps(
-    exp=exp, log1p=log1p, log=log, logistic=logistic
+    exp=exp, log1p=log1p, log=log, logistic=logistic, poisson=poisson
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

@@ -94,6 +94,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
             *(several, x(several * stride), stride, xs(several)),
         ),
         "mean_and_square": (c_double, n, x(), x(), x(1)),
+        "add_moments": (None, n, count, xs(count), x(count), x(), x(2 * n)),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
         "scale_and_shift": (None, n, x(), x(), x()),
         "largest_difference": (c_double, n, x(), x()),
@@ -111,6 +112,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
 
 
 def _elementary_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
+    poisson = np.c_[[9, 5, 0, 0, 0, 0]]  # so that no difference cancels
     return {
         "exp": (None, n, (rng.uniform(-3, 3, n + 9) ** m)[1:]),
         "log1p": (None, n, (rng.uniform(0, 1, n + 9) ** m)[1:]),
@@ -119,6 +121,7 @@ def _elementary_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
             *(None, n, rng.integers(0, 2, n + 9).astype(float)[1:]),
             *((rng.uniform(-2, 2, n + 9) ** m)[1:] for _ in range(4)),
         ),
+        "poisson": (None, n, *(rng.uniform(0, 1, (6, n + 9)) + poisson)[:, 1:]),
     }
 
 

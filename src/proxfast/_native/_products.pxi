@@ -14,9 +14,12 @@ cdef inline Py_ssize_t tile_width(Py_ssize_t m) noexcept nogil:
 
 cdef inline void tile_dots(
     Width* width, Py_ssize_t i, Py_ssize_t stop, double** columns, double** vectors,
-    double* out,
+    double* out, Py_ssize_t ahead,
 ) noexcept nogil:
-    """out[4·v + c] = columns[c][i:stop] @ vectors[v][i:stop], for four columns."""
+    """out[4·v + c] = columns[c][i:stop] @ vectors[v][i:stop], for four columns.
+
+    A wide tile has the time to fetch the next four, if they lie so far `ahead`.
+    """
     cdef vec[4 * WIDEST_TILE] totals
     cdef vec[WIDEST_TILE] b
     cdef vec a
@@ -29,6 +32,8 @@ cdef inline void tile_dots(
             b[v] = vec_load(vectors[v] + i)
         for c in range(4):
             a = vec_load(columns[c] + i)
+            if m > 2:
+                prefetch(columns[c] + i + ahead)
             for v in range(m):
                 totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
         i += VEC_WIDTH
@@ -48,22 +53,22 @@ cdef inline void tile_dots(
 
 cdef inline Py_ssize_t next_tile(
     Py_ssize_t start, Py_ssize_t stop, double** columns, Py_ssize_t m,
-    double** vectors, double* out,
+    double** vectors, double* out, Py_ssize_t ahead,
 ) noexcept nogil:
     """Run `tile_dots` on the first few of m vectors, and return how many."""
     m = tile_width(m)
     if m == 1:
-        tile_dots(<One*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<One*>NULL, start, stop, columns, vectors, out, ahead)
     elif m == 2:
-        tile_dots(<Two*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<Two*>NULL, start, stop, columns, vectors, out, ahead)
     elif m == 3 or TILE_VECTORS == 3:
-        tile_dots(<Three*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<Three*>NULL, start, stop, columns, vectors, out, ahead)
     elif m == 4:
-        tile_dots(<Four*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<Four*>NULL, start, stop, columns, vectors, out, ahead)
     elif m == 5:
-        tile_dots(<Five*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<Five*>NULL, start, stop, columns, vectors, out, ahead)
     else:
-        tile_dots(<Six*>NULL, start, stop, columns, vectors, out)
+        tile_dots(<Six*>NULL, start, stop, columns, vectors, out, ahead)
     return m
 
 
@@ -75,15 +80,19 @@ cdef void add_dots(
     cdef double* four[4]
     cdef double[4 * WIDEST_TILE] tile
     cdef double* target
-    cdef Py_ssize_t start, first, c, v, k, done
+    cdef Py_ssize_t start, first, c, v, k, done, ahead
     for start from 0 <= start < n by STRETCH:
         for first in range(0, count, 4):
             for c in range(4):
                 four[c] = columns[min(first + c, count - 1)]
-            v = 0
+            v = ahead = 0
+            if m > 2 and first + 8 <= count:
+                ahead = columns[first + 4] - four[0]
+                ahead *= columns[first + 7] - four[3] == ahead
             while v < m:
                 done = next_tile(
-                    start, min(n, start + STRETCH), four, m - v, vectors + v, tile
+                    start, min(n, start + STRETCH), four, m - v, vectors + v, tile,
+                    ahead,
                 )
                 for k in range(done):
                     target = out + (v + k) * stride + first

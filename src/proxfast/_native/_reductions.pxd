@@ -56,3 +56,19 @@ cdef inline void scatter_add(
             out[four[k]] += factor * x[i + k]
     for i in range(whole, n):
         out[places[i]] += factor * x[i]
+
+
+cdef inline double gathered_dot(
+    Py_ssize_t n, const int* places, const double* x, const double* table
+) noexcept nogil:
+    """Return x @ table[places]."""
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t i, whole = n - n % 4
+    for i from 0 <= i < whole by 4:
+        a += x[i] * table[places[i]]
+        b += x[i + 1] * table[places[i + 1]]
+        c += x[i + 2] * table[places[i + 2]]
+        d += x[i + 3] * table[places[i + 3]]
+    for i in range(whole, n):
+        a += x[i] * table[places[i]]
+    return (a + b) + (c + d)

@@ -87,6 +87,10 @@ cdef struct BlockOps:
     double (*mean_and_square)(
         Py_ssize_t n, const double* x, const double* weights, double* square
     ) noexcept nogil
+    void (*add_moments)(
+        Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
+        const double* shift, double* out,
+    ) noexcept nogil
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil
@@ -131,4 +135,8 @@ cdef struct ElementaryOps:
     void (*logistic)(
         Py_ssize_t n, const double* y, const double* eta, double* residual,
         double* curvature, double* loss,
+    ) noexcept nogil
+    void (*poisson)(
+        Py_ssize_t n, const double* y, const double* log_y, const double* eta,
+        double* residual, double* mean, double* loss,
     ) noexcept nogil

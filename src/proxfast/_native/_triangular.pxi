@@ -16,7 +16,7 @@ cdef void forward_solve(
             four[i] = rows[min(first + i, stop - 1)]
         v = 0
         while v < m:
-            done = next_tile(0, first, four, m - v, vectors + v, tile)
+            done = next_tile(0, first, four, m - v, vectors + v, tile, 0)
             for k in range(done):
                 x = vectors[v + k] + first
                 for i in range(min(4, stop - first)):

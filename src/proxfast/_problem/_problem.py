@@ -83,7 +83,8 @@ def new_design(
     solves &= not target.is_quadratic
     design = StackedDesign(design, target.outputs.size, solves, options.multitask)
     design.works_by_gram = X.tabulates and isinstance(target.family, RowLikelihood)
-    design.holds_all = options.l1_ratio == 0 or design.works_by_gram
+    is_narrow = X.shape[1] <= _tuning.UNSCREENED_COLUMNS and not options.concave_penalty
+    design.holds_all = options.l1_ratio == 0 or design.works_by_gram or is_narrow
     return design
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from proxfast._engine._path import Engine
 from proxfast._engine._solved import Solved
@@ -96,13 +97,13 @@ def _on_subsample(
     """Fit a random share of the rows."""
     X, response, weights, options, budget = problem
     n, p = X.shape
-    rows = np.arange(n) if weights is None else np.flatnonzero(weights)
-    size = _subsample_size(len(rows), p)
+    n = n if weights is None else int(np.count_nonzero(weights))
+    size = _subsample_size(n, p)
     # One from each stretch, at random, since sorted or periodic data are common.
-    step = len(rows) // size
-    rows = rows[
-        step * np.arange(size) + np.random.default_rng(0).integers(0, step, size)
-    ]
+    step = n // size
+    rows = step * np.arange(size) + np.random.default_rng(0).integers(0, step, size)
+    if weights is not None:
+        rows = np.flatnonzero(weights)[rows]
     response = response.take(rows, axis=1)
     weights = None if weights is None else weights[rows]
     if options.target.lacking(response, weights):
@@ -172,14 +173,17 @@ def _by_dual_descent(
     assert isinstance(X, SparseMatrix)
     (n, p), (family, outputs) = X.shape, options.target
     loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
-    factor = options.factors(p)
-    start = dual_descent(
-        X.by_rows(),
+    rows, scales = X.by_rows(), np.ones(p + 1)
+    if options.penalty_factor is not None:
+        scales[:p] = options.penalty_factor**-0.5
+        rows = rows @ sp.diags_array(scales[:p])
+    start = scales * dual_descent(
+        rows,
         loss,
         response[0],
         np.zeros(n) if loss is None else response[1],
         _ridge.shares_of(weights, n),
-        1 / (alphas[0] * factor),
+        1 / alphas[0],
         options.fit_intercept,
         options.tol * _tuning.DUAL_DESCENT_TOL,
         team,

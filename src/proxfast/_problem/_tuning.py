@@ -21,6 +21,9 @@ GRAM_COLUMNS_PER_PROBLEM = 20
 # Rows per fold, below which gathering each fold's moments saves nothing.
 FOLD_MOMENT_ROWS = 20
 
+# Up to this many columns, screening them costs more than it saves: the map.
+UNSCREENED_COLUMNS = 24
+
 # Batches: batch.
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64

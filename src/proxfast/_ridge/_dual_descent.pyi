@@ -8,7 +8,7 @@ def dual_descent(
     y: Array,
     offset: Array,
     weights: Array,
-    steps: Array,
+    step: float,
     has_intercept: bool,
     tol: float,
     team: Team,

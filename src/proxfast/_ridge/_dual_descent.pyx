@@ -1,7 +1,7 @@
 """Coordinate ascent on a ridge's dual, over the rows of a CSR matrix in place.
 
 This is the method of Hsieh and others (2008), and of Shalev-Shwartz and Zhang (2013).
-The coefficients are kept at steps∘Xᵀ(w∘θ), and each row in turn makes its θ equal to
+The coefficients are kept at step·Xᵀ(w∘θ), and each row in turn makes its θ equal to
 its own residual. An intercept is one more column, whose ridge is centred anew after
 each epoch: the method of multipliers for Σ w·θ = 0.
 """
@@ -9,9 +9,14 @@ each epoch: the method of multipliers for Σ w·θ = 0.
 from libc.math cimport fabs
 
 from proxfast._losses._loss cimport Loss
+from proxfast._native._reductions cimport gathered_dot, scatter_add
+from proxfast._native._simd cimport blocks
 from proxfast._runtime._team cimport Team
 
 import numpy as np
+
+cdef extern from "_native/_platform.h" nogil:
+    void prefetch(const void* address)
 
 cdef enum:
     MAX_EPOCHS = 100
@@ -29,19 +34,19 @@ cdef struct Row:
 
 def dual_descent(
     X, Loss loss, const double[::1] y, const double[::1] offset,
-    const double[::1] weights, const double[::1] steps, bint has_intercept, double tol,
+    const double[::1] weights, double step, bint has_intercept, double tol,
     Team team not None,
 ):
     """Return the coefficients followed by the intercept.
 
-    A `loss` of None is least squares. `steps` has one over each feature's ridge, and
-    the weights sum to one. It stops when an epoch gains `tol` of the loss.
+    A `loss` of None is least squares. `step` is one over the ridge, and the weights
+    sum to one. It stops when an epoch gains `tol` of the loss.
     """
     cdef const double[::1] values = np.ascontiguousarray(X.data, float)
     cdef const int[::1] columns = np.ascontiguousarray(X.indices, np.intc)
     cdef const Py_ssize_t[::1] starts = np.ascontiguousarray(X.indptr, np.intp)
     cdef const double[::1] roots = np.sqrt(weights)
-    cdef Py_ssize_t n = X.shape[0], p = X.shape[1], i, k, e, epoch = 0
+    cdef Py_ssize_t n = X.shape[0], p = X.shape[1], i, k, e, line, epoch = 0
     result, order_array = np.zeros(p + 1), np.flatnonzero(weights)
     cdef double[::1] coef = result, theta = np.zeros(n), squares = np.zeros(n)
     cdef Py_ssize_t[::1] order = order_array
@@ -53,9 +58,9 @@ def dual_descent(
         if loss is not None:
             loss.bind(n, &y[0], &weights[0], &roots[0])
         for i in range(n):
-            total = 0
-            for e in range(starts[i], starts[i + 1] if weights[i] else 0):
-                total += values[e] * values[e] * steps[columns[e]]
+            e, total = starts[i], 0
+            if weights[i]:
+                total = step * blocks.dot(starts[i + 1] - e, &values[0] + e, &values[0] + e)
             squares[i] = total
             lift += has_intercept * INTERCEPT_SHARE * weights[i] * total
     while epoch < MAX_EPOCHS:
@@ -66,17 +71,19 @@ def dual_descent(
             gain = value = total = 0
             for k in range(order.shape[0]):
                 i = order[k]
+                e = starts[order[min(k + 2, order.shape[0] - 1)]]
+                for line in range(0, 128, 8):  # The rows come in no order.
+                    prefetch(&values[0] + e + line)
+                    prefetch(&columns[0] + e + line)
                 e = starts[i]
                 row = Row(starts[i + 1] - e, &columns[0] + e, &values[0] + e)
-                eta = dot(row, &coef[0]) + coef[p] + offset[i]
+                eta = gathered_dot(row.size, row.columns, row.values, &coef[0])
+                eta += coef[p] + offset[i]
                 update = settle(
                     loss, i, y[i], eta, theta[i], weights[i] * (squares[i] + lift)
                 )
                 change, theta[i] = weights[i] * (update.theta - theta[i]), update.theta
-                for e in range(row.size):
-                    coef[row.columns[e]] += (
-                        change * row.values[e] * steps[row.columns[e]]
-                    )
+                scatter_add(row.size, row.columns, change * step, row.values, &coef[0])
                 coef[p] += change * lift
                 gain += weights[i] * update.gain
                 value += update.loss if loss is not None else weights[i] * update.loss
@@ -85,17 +92,6 @@ def dual_descent(
         if not gain + lift * total * total > tol * value:
             break
     return result
-
-
-cdef inline double dot(Row row, const double* x) noexcept nogil:
-    cdef double[4] sums = [0, 0, 0, 0]
-    cdef Py_ssize_t e, k, whole = row.size - row.size % 4
-    for e from 0 <= e < whole by 4:
-        for k in range(4):
-            sums[k] += row.values[e + k] * x[row.columns[e + k]]
-    for e in range(whole, row.size):
-        sums[0] += row.values[e] * x[row.columns[e]]
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef struct Update:

@@ -137,6 +137,24 @@ cdef class Newton(NewtonDatafit):
         (<Point>self.points[index]).value = value / self.null_curvature
         return 0
 
+    cdef int visit_null(self, const double* coef) except -1 nogil:
+        """Evaluate a model of intercepts alone, if this is one, without reading X."""
+        cdef Py_ssize_t slot, j, k, n = self.loss.n, block = self.ws.design.block
+        for slot in range(self.ws.size):
+            if coef[slot] and self.ws.features[slot] % block < self.ws.design.features:
+                return False
+        memset(self.eta, 0, self.ws.design.n * sizeof(double))
+        for k in range(self.loss.outputs):
+            j = self.ws.slot_of[k * block + self.ws.design.features]
+            if j >= 0:
+                by_precision.scale(n, coef[j], self.ws.design.roots, self.eta + k * n)
+        self.visited = self.current
+        cdef double value = self.ws.design.take_steps(
+            self.ws.team, Sweep(NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL)
+        )
+        (<Point>self.points[self.current]).value = value / self.null_curvature
+        return True
+
     cdef double evaluate_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Turn some rows of Z·b into η, fill the visited point, and sum the loss."""
         cdef Py_ssize_t k, n = self.loss.n
@@ -346,10 +364,13 @@ cdef class Newton(NewtonDatafit):
     ) except -1 nogil:
         cdef double* residuals[MAX_BLOCK]
         cdef Py_ssize_t index
+        cdef bint is_null
         if not self.block_is_evaluated:
-            self.visit(self.current, coefs)
+            is_null = self.visit_null(coefs)
+            if not is_null:
+                self.visit(self.current, coefs)
             (<Point>self.points[0]).copy(<Point>self.points[self.current])
-            if self.penalty.weights.holds_all:  # so that no slot will move
+            if self.penalty.weights.holds_all and not is_null:  # No slot will move.
                 (<Point>self.points[0]).cache_correlations(
                     self.ws.size, self.correlations
                 )
