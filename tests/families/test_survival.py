@@ -27,9 +27,9 @@ def curves(model, strata=G):
     return model.predict_survival(X, TIMES, strata)
 
 
-def saved(result):
+def saved(result, **options):
     stream = io.BytesIO()
-    result.save(stream)
+    result.save(stream, **options)
     stream.seek(0)
     return stream
 
@@ -183,8 +183,57 @@ def test_paths_and_batches_keep_each_baseline(lazy):
     path = pf.fit_path(X, Y, [0.1, 0.02], strata=G, **COX)
     for result, y in (batch, Y[::-1]), (path, Y):
         expected = curves(pf.fit(X, y, 0.02, strata=G, **COX))
-        for copy in pf.load(saved(result)), pickle.loads(pickle.dumps(result)):
+        for copy in result, pf.load(saved(result, every_baseline=True)):
             assert_allclose(curves(copy[1]), expected, atol=1e-6)
+
+
+def stored(result):
+    return pf.load(saved(result)), pickle.loads(pickle.dumps(result))
+
+
+def test_a_stored_batch_keeps_the_baselines_of_distinct_outcomes():
+    later = Y + [1, 1, 0]
+    batch = pf.fit_batch(X, np.stack([Y, later, Y], axis=1), [0.1, 0.02, 0.02], **COX)
+    for copy in stored(batch):
+        assert_array_equal(curves(copy[1], None), curves(batch[1], None))
+        for index in 0, 2:
+            with pytest.raises(ValueError, match="every_baseline=True"):
+                copy[index].baseline_hazard()
+
+
+def features_from(path):
+    """Solve for the last patient's features, whose risk is one over the last step."""
+    steps = np.array([np.diff(each.baseline_hazard()[1])[-1] for each in path])
+    return np.linalg.lstsq(path.coef.toarray(), path.reference - np.log(steps))[0]
+
+
+def test_a_stored_path_gives_no_row_away():
+    y = np.column_stack([np.arange(len(X)) + 1.0, np.ones(len(X))])
+    path = pf.fit_path(X, y, 20, **COX)
+    assert_allclose(features_from(path), X[-1], atol=1e-6)
+    for copy in stored(path):
+        assert copy.baseline.log_steps.size == 0
+        assert_array_equal(copy.predict(X), path.predict(X))
+        with pytest.raises(ValueError, match="give training rows away"):
+            features_from(copy)
+    for copy in stored(path[7]):
+        assert_array_equal(curves(copy, None), curves(path[7], None))
+
+
+@pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
+@pytest.mark.parametrize("options", [{}, {"relax": True}, {"l1_ratio": [0.5, 1]}])
+def test_a_stored_search_keeps_only_its_two_chosen_baselines(options):
+    cv = pf.fit_cv(X, Y, 8, cv=4, strata=G, **COX, **options)
+    for copy in stored(cv):
+        for rule in "min", "1se":
+            assert_array_equal(curves(copy.model(rule)), curves(cv.model(rule)))
+        searches = [copy, *(copy.by_l1_ratio or {}).values()]
+        paths = [p for each in searches for p in (each.path, each.refits) if p]
+        assert not any(path.baseline.log_steps.size for path in paths)
+        chosen = {s.baseline.log_steps.tobytes() for s in searches} - {b""}
+        assert len(chosen) == 1
+    whole = pf.load(saved(cv, every_baseline=True))
+    assert_array_equal(curves(whole.path[3]), curves(cv.path[3]))
 
 
 @pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")

@@ -349,7 +349,8 @@ class _Batch:
             own = solved.at(index)
             problem = self.problem(index, self.responses.of(slice(index, index + 1)))
             coef = own.dense_coef(problem.X.shape[1])
-            return Baseline.of(problem, self.responses.strata, coef, -own.intercepts)
+            strata = self.responses.strata
+            return Baseline.of(problem, strata, coef, -own.intercepts, Team(1))
 
         return Baseline.joined(self.team.map(task, len(solved.ends)))
 

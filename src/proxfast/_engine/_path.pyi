@@ -33,3 +33,6 @@ def solve_each(
     start: Array | None,
     without: Array | None = None,
 ) -> Solved: ...
+def expand(
+    values: Array, features: Array, deviations: Array, outputs: int
+) -> tuple[Array, Array]: ...

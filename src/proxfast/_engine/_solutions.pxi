@@ -14,6 +14,10 @@ from proxfast._runtime._workspace cimport Workspace
 from proxfast._engine._solved import Solved, Work
 
 
+# A named tuple's own constructor is Python, and a tenth of a small solve.
+cdef object new_tuple = tuple.__new__
+
+
 cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):
     cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, &size, dtype, 0)
     if size:
@@ -131,7 +135,7 @@ cdef class Solutions(Workspace):
         cdef cnp.ndarray intercepts = copy_of(
             self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE
         )
-        return Solved(
+        return new_tuple(Solved, (
             copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
             copy_of(self.features, self.entries, cnp.NPY_INT),
             copy_of(self.ends, self.count, cnp.NPY_INTP),
@@ -141,11 +145,11 @@ cdef class Solutions(Workspace):
             copy_of(self.losses, self.count, cnp.NPY_DOUBLE),
             copy_of(self.root_scales, self.count, cnp.NPY_DOUBLE),
             copy_of(self.steps, self.count, cnp.NPY_INTP),
-            Work(
+            new_tuple(Work, (
                 self.counts.passes, self.counts.hessians, self.counts.steps,
                 self.counts.route,
-            ),
-        )
+            )),
+        ))
 
 
 cdef double absorb(
@@ -193,3 +197,23 @@ cdef int reserve(Solutions s, Py_ssize_t entries, Py_ssize_t count) except -1 no
     s.losses = s.doubles(s.losses, count)
     s.root_scales = s.doubles(s.root_scales, count)
     return 0
+
+
+def expand(
+    cnp.ndarray values not None, cnp.ndarray features not None,
+    cnp.ndarray deviations not None, Py_ssize_t outputs,
+):
+    """Return one solution as outputs·p entries, and the deviations of those in use."""
+    cdef cnp.npy_intp p = deviations.shape[0], size = outputs * p
+    cdef cnp.ndarray coef = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray used = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
+    cdef Py_ssize_t i, j
+    values = cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    deviations = cnp.PyArray_FROM_OTF(deviations, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    features = cnp.PyArray_FROM_OTF(features, cnp.NPY_INT, cnp.NPY_ARRAY_IN_ARRAY)
+    for i in range(features.shape[0]):
+        j = (<int*>features.data)[i]
+        (<double*>coef.data)[j] = (<double*>values.data)[i]
+        j = j if j < p else j % p
+        (<double*>used.data)[j] = (<double*>deviations.data)[j]
+    return coef, used

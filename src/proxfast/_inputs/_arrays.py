@@ -23,6 +23,9 @@ COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
 
+_PLAIN = np.ndarray, np.memmap
+
+
 def precision(*dtypes: DType | None) -> DType:
     """Return the dtype to compute in: single if all given are, complex if any is."""
     known = [np.dtype(dtype) for dtype in dtypes if dtype is not None]
@@ -34,6 +37,8 @@ def precision(*dtypes: DType | None) -> DType:
 
 def epsilon(dtype: Any) -> float:
     """Return the relative rounding of numbers that were stored in a dtype."""
+    if dtype is FLOAT64:
+        return EPS
     dtype = getattr(dtype, "subtype", getattr(dtype, "numpy_dtype", dtype))  # pandas's
     is_narrow = getattr(dtype, "kind", None) == "f" and dtype.itemsize < 8
     return float(np.finfo(dtype).eps) if is_narrow else EPS
@@ -58,7 +63,7 @@ def number_array(values: Any, name: str, *, real: bool = False) -> Array:
     """Return an array of some real or complex dtype, as `real_array` does."""
     kinds, numbers = ("fiub", "real numbers") if real else ("fiubc", "numbers")
     # Casts and readers take any non-zero byte for True, so bools need no copy either.
-    if type(values) in (np.ndarray, np.memmap) and values.dtype.kind in kinds:
+    if type(values) in _PLAIN and values.dtype.kind in kinds:
         return np.asarray(values)
     array = plain_array(values, name)
     if array.dtype == object:
@@ -173,7 +178,7 @@ def require_finite(array: Array, name: str) -> None:
 
 def float_array(values: Any, name: str, dtype: DType | None = None) -> Array:
     """Return a finite C-ordered array, by default in the precision of `values`."""
-    return finite_array(values, name, dtype, real=True)
+    return finite_array(values, name, dtype, True)
 
 
 def finite_array(

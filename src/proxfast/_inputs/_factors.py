@@ -28,7 +28,7 @@ def factor_of(column: Any) -> Factor:
     """Return the codes of a native column of any type."""
     if hasattr(column, "factorize"):
         if column.dtype.name == "category":
-            return Factor(list(column.array.categories), column.array.codes, False)
+            return Factor(column.array.categories.tolist(), column.array.codes, False)
         if column.dtype.name.startswith("dictionary<"):
             return _arrow_factor(column.array.__arrow_array__())
         codes, values = column.factorize()

@@ -24,7 +24,7 @@ def column_names(frame: Any) -> list[str]:
         if hasattr(frame.__class__, "column_names")
         else frame.columns
     )
-    return [str(name) for name in names]
+    return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
 def library_of(frame: Any) -> str:

@@ -156,6 +156,9 @@ cdef class Design(Workspace):
         return i if self.rows == NULL else self.rows[i]
 
 
+cdef int add_gram_of_lines(
+    Py_ssize_t count, Py_ssize_t n, const double* lines, Py_ssize_t stride, double* out
+) except -1 nogil
 cdef int add_lower_dots(
     Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
     Py_ssize_t start, double* out, Py_ssize_t stride,

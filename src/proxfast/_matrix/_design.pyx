@@ -95,6 +95,12 @@ cdef class Design(Workspace):
     def set_resolution(self, resolution):
         """Say when a column is constant, by one number or one for each feature."""
         cdef Py_ssize_t j
+        cdef double common
+        if isinstance(resolution, float):
+            common = resolution
+            for j in range(self.features):
+                self.resolution[j] = common
+            return
         cdef cnp.ndarray values = np.ascontiguousarray(resolution, float)
         cdef Py_ssize_t step = len(values) > 1
         for j in range(self.features):

@@ -1,10 +1,18 @@
 # The ways to a block of ZᵀHZ that serve every design.
 
+from proxfast._native._blas cimport add_gram
+
+from proxfast._native._simd import instruction_set
+
 cdef enum:
     # These many rows of so many columns stay in the L2 cache, and of a band in L1.
     DOT_ROWS = 512
     DOT_COLUMNS = 126
     BAND = 6
+
+# BLAS packs its operands, which pays only for more lines than this. The widest tiles
+# keep up with it at any size.
+cdef Py_ssize_t MOST_UNPACKED = 2 ** 30 if instruction_set == "avx512" else 128
 
 
 cdef int add_lower_dots(
@@ -39,6 +47,23 @@ cdef int add_lower_dots(
                 )
     free_scratch(scaled)
     return 0
+
+
+cdef int add_gram_of_lines(
+    Py_ssize_t count, Py_ssize_t n, const double* lines, Py_ssize_t stride, double* out
+) except -1 nogil:
+    """Do `add_lower_dots` on all of some evenly spaced vectors, without scales."""
+    cdef Py_ssize_t c
+    if count > MOST_UNPACKED:
+        add_gram(False, count, n, lines, stride, out)
+        return 0
+    cdef double** columns = <double**>allocate_scratch(8 * count)
+    for c in range(count):
+        columns[c] = <double*>lines + c * stride
+    try:
+        return add_lower_dots(n, count, columns, NULL, 0, out, count)
+    finally:
+        free_scratch(columns)
 
 
 cdef int gram_by_sums(

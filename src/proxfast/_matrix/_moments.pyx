@@ -10,7 +10,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._matrix._dense cimport DenseDesign
-from proxfast._matrix._design cimport Columns, Design, part_of, share
+from proxfast._matrix._design cimport Columns, Design, add_gram_of_lines, part_of, share
 from proxfast._native._blas cimport add_gram, mirror_lower
 from proxfast._native._simd cimport blocks, by_precision
 from proxfast._runtime._team cimport Team
@@ -211,6 +211,7 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
     """Return the moments of one part of each design's rows."""
     cdef DenseDesign Z = designs[0]
     cdef Moments moments
+    cdef double* line
     cdef const double* response = NULL if y is None else <double*>y.data
     cdef Py_ssize_t k, j, index, count = len(designs), p = Z.p
     cdef Py_ssize_t longest = max([design.n for design in designs]) // parts + 1
@@ -256,8 +257,10 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
                     fill_rows(chunks + k, response)
                 absorb(chunks + k, by_rows, stride)
     for Z, moments in zip(designs, results):
-        for j in range((p + 1) * (p + 1) if moments.weight > 0 else 0):
-            moments.scatter[j] *= 1 / moments.weight
+        for j in range(p + 1 if moments.weight > 0 else 0):
+            line = moments.scatter + j * (p + 1)
+            by_precision.scale(j + 1, 1 / moments.weight, line, line)
+            memset(line + j + 1, 0, (p - j) * sizeof(double))
         moments.weight *= Z.total_weight
         moments.additions = height + 4 * rounds
     return results
@@ -329,11 +332,15 @@ cdef void fill_rows(Chunk* chunk, const double* y) noexcept nogil:
         mean[j], means[j] = sqrt(seen * gain) * apart, means[j] + gain * apart
 
 
-cdef void absorb(Chunk* chunk, bint by_rows, Py_ssize_t stride) noexcept nogil:
+cdef int absorb(Chunk* chunk, bint by_rows, Py_ssize_t stride) except -1 nogil:
     """Add the chunk to a scatter that is not yet divided by its weight."""
-    if chunk.rows:
-        add_gram(
-            by_rows, (<Moments>chunk.moments).size, chunk.rows + 1, chunk.lines[0],
-            stride, (<Moments>chunk.moments).scatter,
-        )
-        (<Moments>chunk.moments).weight = (<Moments>chunk.moments).weight + chunk.weight
+    cdef Py_ssize_t size = (<Moments>chunk.moments).size
+    cdef double* scatter = (<Moments>chunk.moments).scatter
+    if chunk.rows == 0:
+        return 0
+    if by_rows:
+        add_gram(True, size, chunk.rows + 1, chunk.lines[0], stride, scatter)
+    else:
+        add_gram_of_lines(size, chunk.rows + 1, chunk.lines[0], stride, scatter)
+    (<Moments>chunk.moments).weight = (<Moments>chunk.moments).weight + chunk.weight
+    return 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from proxfast._inputs import _arrays, _frames, _limits
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import FLOAT64, Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._frame_reading import read_as_fitted, read_frame
 from proxfast._matrix._matrix import Matrix
@@ -14,12 +14,17 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse_matrix import SparseMatrix
 
 MATRICES: tuple[type[Matrix], ...] = (DenseMatrix, SparseMatrix, MixedMatrix)
+# Entries that are within every limit on a shape.
+SURELY_SMALL = _limits.SURELY_THERE // 32
 
 
 def as_matrix(X: Any, label: str = "X", with_factors: bool = True) -> Matrix:
     """Return a checked X. Anything array-like is taken for an array."""
     schema = None
-    if type(X) is not np.ndarray:
+    if type(X) is np.ndarray:
+        if X.dtype is FLOAT64 and X.ndim == 2 and 0 < X.size < SURELY_SMALL:
+            return DenseMatrix(X, Schema(X.shape[1]), label)
+    else:
         if isinstance(X, Matrix):
             return X
         if _arrays.is_lazy(X):

@@ -18,6 +18,15 @@
     __sync_bool_compare_and_swap(value, expected, desired)
 #endif
 
+/* A pause in a busy wait, which leaves a shared core to its other thread. */
+#if defined(__GNUC__) && defined(__x86_64__)
+#define spin_briefly() __builtin_ia32_pause()
+#elif defined(_M_X64)
+#define spin_briefly() _mm_pause()
+#else
+#define spin_briefly()
+#endif
+
 /* The processor that runs the caller, or -1 where threads cannot be steered. */
 #ifdef __linux__
 #include <sched.h>

@@ -113,7 +113,7 @@ class Options(NamedTuple):
     @property
     def concave_penalty(self) -> str | None:
         """The penalty that makes the objective non-convex, if one does."""
-        if isinstance(self.norm, Concave) and self.l1_ratio > 0:
+        if type(self.norm) is Concave and self.l1_ratio > 0:
             return self.norm.description
         return None
 
@@ -142,10 +142,10 @@ def check_options(
     given: Mapping[str, Any], y: Any, schema: Schema, axes: int = 1
 ) -> Options:
     """Return the options for y and the columns of X. A batch's y has two `axes`."""
-    p, names = schema.p, schema.names
     checked = {name: _check(name, value, schema) for name, value in given.items()}
-    if checked.keys().isdisjoint(ENTANGLED):
+    if ENTANGLED.isdisjoint(checked):
         return Options(**checked)
+    p, names = schema.p, schema.names
     family, multitask = given_family(checked), checked.get("multitask", False)
     for name in "family", "ties":
         checked.pop(name, None)

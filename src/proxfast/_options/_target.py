@@ -163,6 +163,9 @@ class Target(NamedTuple):
         strata: Strata | None = None,
     ) -> tuple[Array, Array | None]:
         """Check what one problem has for each row. Return its response and weights."""
+        is_plain = sample_weight is offset is exposure is None and self.has_moments
+        if is_plain and type(y) is np.ndarray and y.shape == (n,) and y.dtype == float:
+            return self.family.encode(y, self.outputs), None
         if self.outputs.shape:
             _rows.require_same_columns(self._output_names(y), "y", offset=offset)
         y, offsets = self.shaped(y, n), self.offsets(offset, n, exposure)

@@ -1,5 +1,6 @@
 """The baseline hazards of Cox models, and the survival curves that follow."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from proxfast._errors import listed
 from proxfast._inputs import _arrays, _frames, _limits
 from proxfast._inputs._arrays import FLOAT64, Array, slices
 from proxfast._problem._problem import Problem
+from proxfast._runtime._team import Team
 from proxfast.families import Cox
 from proxfast.families._survival import Strata, in_days, is_duration, strata_of
 
@@ -20,6 +22,7 @@ HELD_ENTRIES = 1 << 23
 class Baseline(NamedTuple):
     """The steps of some models' cumulative hazards, each at its `reference`.
 
+    A model without steps had them left out when it was stored.
     Pickles name this class. The steps are logs, as risks may differ beyond float64.
     """
 
@@ -34,28 +37,35 @@ class Baseline(NamedTuple):
 
     @classmethod
     def of(
-        cls, problem: Problem, strata: Strata | None, coef: Any, references: Any
-    ) -> "Baseline | None":
-        """Return the baselines of one model or of several, if their family has any."""
+        cls,
+        problem: Problem,
+        strata: Strata | None,
+        coef: Any,
+        references: Any,
+        team: Team,
+    ) -> "Baseline":
+        """Return the baselines of one Cox model or of several."""
         X, response, _, options, _ = problem
         family, outputs = options.target
-        if not isinstance(family, Cox):
-            return None
+        assert isinstance(family, Cox)
         coef, levels = coef.reshape(-1, X.shape[1]), -np.reshape(references, (-1, 1))
-        count, loss = len(levels), family.loss(outputs)
-        weights = problem.row_weights()
+        count, weights = len(levels), problem.row_weights()
         rows = np.flatnonzero(weights)
-        y, offsets, weights = response[:-1, rows], response[-1, rows], weights[rows]
-        size, parts = max(HELD_ENTRIES // len(rows), 1), []
-        for models in slices(count, size):
-            own = coef if count <= size else coef[models]
-            # A fit without a solution may hold anything.
-            with np.errstate(all="ignore"):
-                eta = X.predictors(own, levels[models], rows)[..., 0].T
-                if options.has_offset:
-                    eta += offsets
-                codes, times, steps = loss.log_hazards(y, weights, eta)
-            parts.append(steps.ravel())
+        if len(rows) < len(weights):
+            response, weights = response[:, rows], weights[rows]
+        size = min(HELD_ENTRIES // (len(rows) * team.size), -(-count // team.size))
+        chunks = slices(count, max(size, 1))
+
+        @np.errstate(all="ignore")  # A fit without a solution may hold anything.
+        def hazards(index: int, worker: int) -> tuple[Array, Array, Array]:
+            own = coef if len(chunks) == 1 else coef[chunks[index]]
+            eta = X.predictors(own, levels[chunks[index]], rows)[..., 0].T
+            if options.has_offset:
+                eta += response[-1]
+            return family.loss(outputs).log_hazards(response[:-1], weights, eta)
+
+        found = team.map(hazards, len(chunks))
+        (codes, times, _), parts = found[0], [steps.ravel() for *_, steps in found]
         return cls(
             parts[0] if len(parts) == 1 else np.concatenate(parts),
             len(times) * np.arange(1, count + 1),
@@ -91,6 +101,28 @@ class Baseline(NamedTuple):
             strata=self.strata[own].copy(),
             times=self.times[own].copy(),
         )
+
+    def for_storage(self, keeps_lone: bool = True) -> "Baseline":
+        """Return this without the steps of models that share event times, or of all.
+
+        Two steps give away the risk of a row that alone leaves between them. With that
+        under many models, the row's features can be solved for.
+        """
+        sizes = np.diff(self.ends, prepend=0)
+        spans = list(zip(self.firsts.tolist(), sizes.tolist(), strict=True))
+        keys = {(i, size): self.times[i : i + size].tobytes() for i, size in set(spans)}
+        counts = Counter(keys[span] for span in spans)
+        is_alone = [keeps_lone and counts[keys[span]] == 1 for span in spans]
+        if all(is_alone):
+            return self
+        none = self._replace(
+            log_steps=np.empty(0),
+            ends=np.zeros(1, np.intp),
+            firsts=np.zeros(1, np.intp),
+            strata=np.empty(0, np.intp),
+            times=np.empty(0),
+        )
+        return self.joined([self.at(i) if kept else none for i, kept in enumerate(is_alone)])
 
     def curve(self, stratum: int) -> tuple[Array, Array]:
         """Return a lone model's event times in a stratum, and log cumulative hazard."""

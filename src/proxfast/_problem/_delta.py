@@ -23,7 +23,7 @@ LEAST_SCALE = 1e-6
 
 def varies_by_problem(family: Family) -> bool:
     """Return whether each problem of a batch needs a family of its own."""
-    return isinstance(family, Huber) and not isinstance(family.delta, float)
+    return type(family) is Huber and not isinstance(family.delta, float)
 
 
 def require_one_delta(family: Family) -> None:

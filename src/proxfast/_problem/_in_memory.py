@@ -17,7 +17,7 @@ from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
-from proxfast._options._options import OptionArguments, Options, check_options
+from proxfast._options._options import PER_ROW, OptionArguments, Options, check_options
 from proxfast._options._target import Target
 from proxfast._problem import _groups, _ridge, _tuning
 from proxfast._problem._baseline import Baseline
@@ -63,26 +63,30 @@ class InMemory(Source):
         n, p = matrix.shape
         self.given, self.schema = (cv, X, y), matrix.schema
         self.options = checked = check_options(options, y, matrix.schema)
-        columns = checked.sample_weight, checked.offset, checked.exposure
-        self.strata = strata_of(checked.strata, n)
-        given = *columns, self.strata
-        if type(y) is not np.ndarray or any(each is not None for each in given):
+        per_row = checked.sample_weight, checked.offset, checked.exposure
+        self.strata = None if checked.strata is None else strata_of(checked.strata, n)
+        if type(y) is not np.ndarray or not options.keys().isdisjoint(PER_ROW):
             _rows.require_aligned(X=X, y=y, **checked.per_row())
         self.groups = None
         if groups is not None:
             _rows.require_aligned(X=X, y=y, **checked.per_row(), cv=cv, groups=groups)
             self.groups = _groups.read(groups, n)
         require_room(n, p, checked.target.outputs.size)
-        response, weights = checked.target.rows(n, y, *given)
+        response, weights = checked.target.rows(n, y, *per_row, self.strata)
         if weights is not None:
             matrix.require_finite(np.flatnonzero(weights == 0))
-        checked.target.require_fit(response, weights)
+        if not checked.target.family.is_quadratic:
+            checked.target.require_fit(response, weights)
         problem = Problem(matrix, response, weights, checked, matrix.budget)
         self.problem = with_delta(problem)
         self.options = self.problem.options
 
     def baseline(self, coef: Any, references: Any) -> Baseline | None:
-        return Baseline.of(self.problem, self.strata, coef, references)
+        if not self.options.target.family.takes_strata:
+            return None
+        X, options = self.problem.X, self.options._replace(progress=False)
+        with Running(X, options, np.size(references), X.pass_cost) as team:
+            return Baseline.of(self.problem, self.strata, coef, references, team)
 
     def absent_levels(self) -> Array:
         return self.problem.X.absent_levels(self.problem.weights)
@@ -134,7 +138,7 @@ def require_squares(target: Target, response: Array, weights: Array) -> None:
 
 def needs_own_solver(options: Options) -> bool:
     """Return whether an engine alone cannot solve it, so that only `solver_for` can."""
-    return isinstance(options.target.family, Quantile)
+    return type(options.target.family) is Quantile
 
 
 def solver_for(
@@ -147,10 +151,10 @@ def solver_for(
 ) -> Solver:
     """Return the solver that suits a problem. Its moments or system may be known."""
     X, _, _, options, budget = problem
-    if isinstance(options.target.family, Quantile):
-        return QuantileSolver(problem, team, options.target.family)
+    if type(family := options.target.family) is Quantile:
+        return QuantileSolver(problem, team, family)
     start = partial(problem.start, design, team, n_alphas, moments)
-    if _ridge.is_direct(X, options, budget, n_alphas):
+    if options.l1_ratio == 0 and _ridge.is_direct(X, options, budget, n_alphas):
         system = system or _ridge.system_of(problem, team, moments)
         if system.is_in_range:
             return _ridge.RidgeSolver(start, design, problem, system, team)

@@ -57,7 +57,8 @@ class Problem(NamedTuple):
         if moments is None and self.wants_gram(design, n_alphas):
             (moments,) = Moments.of([design], self.response, team)
         products = None if moments is None else moments.install(design)
-        tabulate(self.X, design, team)
+        if not self.X.has_moments:
+            tabulate(self.X, design, team)
         engine = Engines(design, self.options).new(team)
         engine.set_response(self.response, products)
         return engine

@@ -240,9 +240,10 @@ class Source(ABC):
 
     def take_references(self, unpenalised: bool) -> None:
         """Give each factor without a penalty, or every factor, a reference level."""
-        self.options = with_references(
-            self.options, self.schema, self.absent_levels, unpenalised
-        )
+        if self.schema.levels is not None:
+            self.options = with_references(
+                self.options, self.schema, self.absent_levels, unpenalised
+            )
 
     def baseline(self, coef: Any, references: Any) -> Baseline | None:
         """Return the baseline hazards of models fitted to all the rows, if any."""

@@ -20,7 +20,7 @@ from proxfast._options._norms import L1Norm
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._problem import Problem
 from proxfast._problem._source import EngineSolver, Solver
-from proxfast._ridge._dual_descent import dual_descent
+from proxfast._ridge._kernels import dual_descent
 from proxfast._runtime._team import Team
 from proxfast.families._family import RowLikelihood
 
@@ -38,12 +38,16 @@ def solver_with_starts(
     """Return a solver that begins from a smaller problem's solutions, if that pays."""
     X, _, _, options, budget = problem
     n, p = design.n_weighted, design.features
-    if options.concave_penalty:  # A start would decide which solution is found.
+    is_lasso = options.l1_ratio > 0 and options.target.family.is_quadratic
+    # Under a concave penalty, a start would decide which solution is found.
+    if is_lasso or options.concave_penalty:
         return EngineSolver(start, design, options, problem)
     if X.has_moments and not options.target.is_quadratic and options.start is None:
         if n_alphas == 1 and n >= _tuning.SUBSAMPLE_SHARE * _subsample_size(n, p):
             return _Started(start, design, problem, team, "subsample", _on_subsample)
-        pays = n_alphas > 1 or X.shape[0] <= _tuning.ROW_SPACE_ROWS
+        # The kernel's cost and then its factors', in passes over X.
+        passes = X.shape[0] * (1 + 15 * X.shape[0] / p) / 13
+        pays = passes <= _tuning.ROW_SPACE_PASSES * n_alphas
         wide = p >= _tuning.ROW_SPACE_WIDTH * X.shape[0] and p > _tuning.GRAM_COLUMNS
         if pays and wide and _ridge.is_plain_ridge(X, options, budget):
             return _Started(start, design, problem, team, "row space", _in_row_space)
@@ -64,14 +68,18 @@ class _Started(EngineSolver):
     ) -> None:
         super().__init__(start, design, problem.options, problem)
         self.find, self.route = partial(starts, problem, design, team), route
+        self.team = team
 
     def path(self, alphas: Array) -> Solved:
-        starts = self.find(alphas)
+        if self.route == "dual descent":  # It keeps only one thread busy.
+            tasks = partial(self.find, alphas), lambda: self.engine
+            starts, _ = self.team.map(lambda index, _: tasks[index](), 2)
+        else:
+            starts = self.find(alphas)
         if starts is None:
             return super().path(alphas)
-        solved = Solved.joined(
-            [self.engine.path(alphas[i : i + 1], row) for i, row in enumerate(starts)]
-        )
+        parts = [self.engine.path(alphas[i : i + 1], b) for i, b in enumerate(starts)]
+        solved = parts[0] if len(parts) == 1 else Solved.joined(parts)
         solved = solved._replace(work=solved.work.with_route(self.route))
         return self._improved(alphas, solved)
 

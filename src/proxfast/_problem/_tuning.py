@@ -47,8 +47,8 @@ SUBSAMPLE_SHARE = 8
 DENSE_SUPPORT = 0.5
 
 # Starting a ridge in the row space: the map. It takes this many columns per row, and
-# for a lone alpha no more than so many rows.
-ROW_SPACE_WIDTH, ROW_SPACE_ROWS = 2, 600
+# must cost less than so many passes for each alpha.
+ROW_SPACE_WIDTH, ROW_SPACE_PASSES = 2, 100
 
 # Starting a sparse ridge by dual descent: text-l2. It takes this many entries, and
 # stops when an epoch gains this share of `tol`.

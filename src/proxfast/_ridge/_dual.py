@@ -3,6 +3,7 @@
 import numpy as np
 
 from proxfast._inputs._arrays import EPS, Array, slices
+from proxfast._ridge._kernels import add_row_products
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
@@ -16,7 +17,7 @@ from proxfast._ridge._system import (
 from proxfast._runtime._team import Team
 
 # Columns that are centred and multiplied at once.
-STRIP = 768
+STRIP = 504
 
 
 class Kernel:
@@ -30,9 +31,8 @@ class Kernel:
         self.means, self.deviations = np.empty((2, p))
         self.inverse_scales, self.curvatures = np.empty((2, p))
         self.parts = min(team.size, len(self.strips))
-        self.matrix, *others = team.map(self._sum_part, self.parts)
-        for other in others:
-            self.matrix += other
+        lower = np.tril(sum(team.map(self._sum_part, self.parts)))
+        self.matrix: Array = lower + np.tril(lower, -1).T
         self.centres = (self.shifts + self.means) * scaling.centred
         self.rounding = (min(p, STRIP) + len(self.strips) + len(X) + 16) * EPS
 
@@ -54,7 +54,7 @@ class Kernel:
                 strip *= scales
             self.inverse_scales[columns] = scales
             self.curvatures[columns] = squares * scales**2
-            total += strip @ strip.T
+            add_row_products(np.ascontiguousarray(strip), total)
         return total
 
     def in_features(self, weights: Array, intercepts: Array) -> tuple[Array, Array]:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from proxfast._inputs._arrays import Array
+from proxfast._ridge._kernels import solve_tridiagonal, tridiagonalise
 
-# An eigendecomposition costs about as much as this many Cholesky factors.
-FACTORS_PER_SPECTRUM = 8
+# A reduction to tridiagonal form costs about as much as this many Cholesky factors.
+FACTORS_PER_REDUCTION = 6
 # Right-hand sides from which an inverse pays: its products run in parallel threads.
 MANY_SIDES = 64
 
@@ -18,14 +19,13 @@ class Shifted:
     """
 
     def __init__(self, M: Array, alphas: Array) -> None:
-        self.M, distinct = M, np.unique(alphas)
-        self.spectrum: tuple[Array, Array] | None = None
+        self.M, distinct = M, set(alphas.tolist())
+        self.reduced: tuple[Array, Array, Array] | None = None
         self.inverse: Array | None = None
-        if len(distinct) > FACTORS_PER_SPECTRUM:
-            values, vectors = np.linalg.eigh(M)
-            self.spectrum = np.maximum(values, 0), vectors
+        if len(distinct) > FACTORS_PER_REDUCTION:
+            self.reduced = tridiagonalise(M)
         elif len(distinct) == 1 and alphas.size >= MANY_SIDES:
-            lower, _ = lapack.dpotri(self._factor(distinct[0]), True, True)
+            lower, _ = lapack.dpotri(self._factor(alphas[0]), True, True)
             self.inverse = lower + np.tril(lower, -1).T
 
     def _factor(self, alpha: float) -> Array:
@@ -40,15 +40,16 @@ class Shifted:
         `sides` may have fewer rows, which then repeat.
         """
         repeats = len(alphas) // len(sides), 1
-        if self.spectrum is not None:
-            values, vectors = self.spectrum
-            turned = np.tile(sides @ vectors, repeats)
-            x = turned / (values + alphas[:, None]) @ vectors.T
+        if self.reduced is not None:
+            turn, diagonal, below = self.reduced
+            x = np.tile(sides @ turn.T, repeats)
+            solve_tridiagonal(diagonal, below, alphas, x)
+            x = x @ turn
         elif self.inverse is not None:
             x = np.tile(sides @ self.inverse, repeats)
         else:
             x = np.tile(sides, repeats)
-            for alpha in np.unique(alphas):
+            for alpha in set(alphas.tolist()):
                 own = alphas == alpha
                 x[own] = lapack.dpotrs(self._factor(alpha), x[own].T, lower=True)[0].T
         return x, x @ self.M

@@ -27,6 +27,7 @@ cdef extern from "pythread.h" nogil:
 
 cdef extern from "_native/_platform.h" nogil:
     int current_cpu()
+    void spin_briefly()
     int64_t shared_read(int64_t* value)
     void shared_add(int64_t* value, int64_t amount)
     bint shared_swap(int64_t* value, int64_t expected, int64_t desired)
@@ -131,6 +132,7 @@ cdef class Team:
         self.work(0)
         spin_until = monotonic() + SPIN_SECONDS
         while shared_read(&self.unfinished):
+            spin_briefly()
             if monotonic() > spin_until:
                 self.attempt(-1, 0)
                 # No one releases this lock, so this is a short sleep.
@@ -235,7 +237,9 @@ cdef class Team:
                 if shared_read(&seat.unclaimed):
                     self.work(worker)
                     spin_until = monotonic() + SPIN_SECONDS
-                elif monotonic() > spin_until:
+                elif monotonic() < spin_until:
+                    spin_briefly()
+                else:
                     shared_add(&seat.asleep, True)
                     # Work may have come just before the flag went up. If the owner
                     # has lowered the flag, it also rings, and that must be answered.

@@ -212,7 +212,7 @@ def _result(
         for rule in "min", "1se":
             row, column = result._choose(rule)
             result.predictions[rule] = found.predict(found.gammas[row], column)
-    if plan.relax and path.baseline is not None:
+    if path.baseline is not None:
         least, sparser = result.model("min"), result.model("1se")
         result.baseline = source.baseline(
             np.stack([least.coef, sparser.coef]), [least.reference, sparser.reference]

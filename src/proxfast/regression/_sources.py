@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from proxfast._batch._choice import Search
 from proxfast._batch._search import check_and_search
 from proxfast._batch._solve import SolvedBatch, check_and_solve
@@ -13,6 +15,10 @@ from proxfast._options._abilities import DASK, require_built
 from proxfast._options._options import PER_ROW, OptionArguments
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._source import Source
+
+
+# The usual types of what goes with the rows, which need no closer look.
+_EAGER = frozenset({type(None), np.ndarray})
 
 
 def _distributed() -> ModuleType:
@@ -42,7 +48,7 @@ def source_for(
     if asked:
         require_built(options, asked)
     rows = y, cv, groups, *map(options.get, PER_ROW)
-    if any(map(is_lazy, rows)):
+    if not _EAGER.issuperset(map(type, rows)) and any(map(is_lazy, rows)):
         names = "y", "cv", "groups", *PER_ROW
         columns = _distributed().collect(X, **dict(zip(names, rows, strict=True)))
         y, cv, groups = map(columns.pop, names[:3])

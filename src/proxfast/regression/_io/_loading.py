@@ -305,8 +305,9 @@ class _Reader:
         require(fields["mean_errors"] > -np.inf, "its errors are not numbers")
         require(~(fields["standard_errors"] < 0), "a standard error is negative")
         require(fields.get("penalty_factor", 0) >= 0, "odd penalty factors")
-        if len(gammas) > 1:
+        if len(gammas) > 1 or prefix + "chosen_baseline_ends" in archive:
             fields["baseline"] = self.baseline(prefix + "chosen_", np.zeros(2, bool))
+        if len(gammas) > 1:
             fields["refits"] = self.path(prefix + "refits_", len(path))
         return fields
 

@@ -78,8 +78,8 @@ def _curve(cv: "CrossValidation") -> dict[str, Any]:
     if cv.penalty_factor is not None:
         arrays["penalty_factor"] = cv.penalty_factor
     if cv.refits is not None:
-        arrays |= _models(cv.refits, "refits_") | _baseline(cv.baseline, "chosen_")
-    return arrays
+        arrays |= _models(cv.refits, "refits_")
+    return arrays | _baseline(cv.baseline, "chosen_")
 
 
 def _shared(fits: "_Fits") -> tuple[dict[str, Any], dict[str, Array]]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._validation import first_good
@@ -54,7 +55,7 @@ class CrossValidation:
     all_fold_errors: Array | None = None
     reveals_rows: bool = False
     folds: Array | None = None
-    # Of the two chosen blends, since a blend's is no blend of its parts' baselines.
+    # Of the two chosen models, which may be blends, and are kept in storage.
     baseline: Baseline | None = None
     by_l1_ratio: "dict[float, CrossValidation] | None" = None
     penalty_factor: Array | None = None
@@ -69,7 +70,21 @@ class CrossValidation:
         return replace(results[best], by_l1_ratio=results)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"folds": None, "predictions": None}
+        return vars(self._for_storage()) | {"folds": None, "predictions": None}
+
+    def _for_storage(self) -> "CrossValidation":
+        """Return this with no baseline hazards but those of its two chosen models."""
+        if self.path.baseline is None:
+            return self
+        path, refits = self.path._for_storage(False), self.refits
+        kept = replace(self, path=path, refits=refits and refits._for_storage(False))
+        if self.by_l1_ratio:
+            kept.by_l1_ratio = {}
+            for ratio, each in self.by_l1_ratio.items():
+                kept.by_l1_ratio[ratio] = each = each._for_storage()
+                if ratio != self.l1_ratio_min and each.baseline is not None:
+                    each.baseline = each.baseline.for_storage(False)
+        return kept
 
     def __repr__(self) -> str:
         relaxed = "" if self.refits is None else f", gamma_min={self.gamma_min:g}"
@@ -153,7 +168,8 @@ class CrossValidation:
             model.gap = max(model.gap, refit.gap)
             model.objective = model.gap_scale = model.deviance = None
             model.converged &= refit.converged
-            model.baseline = self.baseline and self.baseline.at(int(rule == "1se"))
+        if self.baseline is not None:
+            model.baseline = self.baseline.at(int(rule == "1se"))
         return model
 
     def out_of_fold(self, rule: Literal["min", "1se"] = "min") -> Array:
@@ -208,12 +224,18 @@ class CrossValidation:
 
         return plot.path(self, ax, **options)
 
-    def save(self, file: File) -> None:
+    def save(self, file: File, *, every_baseline: bool = False) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`.
 
-        For Cox it holds baseline hazards, from which training rows can be worked out.
+        Parameters
+        ----------
+        file : path or binary stream
+        every_baseline : bool, default False
+            For Cox, whether to keep more baseline hazards than those of the two chosen
+            models. From all, the features of training rows can be worked out.
         """
-        _saving.save_cross_validation(file, self)
+        keeps = _scalars.switch(every_baseline, "every_baseline")
+        _saving.save_cross_validation(file, self if keeps else self._for_storage())
 
     def _columns(self) -> _tables.Columns:
         errors = {"error": self.mean_error, "standard_error": self.standard_error}

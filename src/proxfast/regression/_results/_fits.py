@@ -1,6 +1,6 @@
 """The form that all results share: sparse rows of coefficients, which predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from proxfast._engine._solved import Solved
 from proxfast._help import forwards, keywords
+from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._schema import Schema
 from proxfast._options._options import Options
@@ -124,11 +125,28 @@ class _Fits:
         """Return intercept + X·coef + offset, as rows × models (× k)."""
         return predictions(self, np.asarray, X, offset, **options)
 
-    def save(self, file: File) -> None:
+    def save(self, file: File, *, every_baseline: bool = False) -> None:
         """Write this to a path, atomically, or to a binary stream. See `load`.
 
-        For Cox it holds baseline hazards, from which training rows can be worked out.
+        Parameters
+        ----------
+        file : path or binary stream
+        every_baseline : bool, default False
+            For Cox, whether to keep the baseline hazards of several models of the same
+            outcomes, from which the features of training rows can be worked out.
         """
+        keeps = _scalars.switch(every_baseline, "every_baseline")
+        (self if keeps else self._for_storage())._write(file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self._for_storage())
+
+    def _for_storage(self, keeps_lone: bool = True) -> Self:
+        if self.baseline is None:
+            return self
+        return replace(self, baseline=self.baseline.for_storage(keeps_lone))
+
+    def _write(self, file: File) -> None:
         _saving.save_fits(file, self, type(self).__name__)
 
     def _schema(self) -> Schema:

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from proxfast._engine._path import expand
 from proxfast._engine._solved import Solved
 from proxfast._help import forwards, keywords
 from proxfast._inputs import _rows, _scalars
@@ -23,7 +24,6 @@ from proxfast.regression._results._fits import (
     OPTIONAL,
     SHARED,
     _Fits,
-    in_use,
     shared_fields,
 )
 
@@ -129,24 +129,24 @@ class Model(Start):
     ) -> Self:
         """Return a lone solution. A sparse matrix would cost as much as a small fit."""
         family, outputs = options.target
-        coef, gap = np.zeros((*outputs.shape, schema.p)), solved.gaps.item()
-        coef.put(solved.features, solved.values)
+        coef, used = expand(solved.values, solved.features, deviations, outputs.size)
+        gap = solved.gaps.item()
         level: Any = solved.intercepts[0] if outputs.shape else solved.intercepts.item()
         root_scale = solved.root_scales.item()
-        return cls(
-            coef=coef,
-            intercept=level if family.has_intercept else 0.0,
-            reference=0.0 if family.has_intercept else -level,
-            alpha=alphas.item(),
-            gap=gap,
-            converged=gap <= options.tol,
-            objective=solved.objectives.item(),
-            gap_scale=root_scale * root_scale,
-            n_iter=solved.steps.item(),
-            deviance=2 * solved.losses.item(),
-            deviations=in_use(deviations, solved),
-            **shared_fields(solved, schema, options, n_passes),
+        fields = shared_fields(solved, schema, options, n_passes)
+        # Matching so many keywords would be a twentieth of a small fit.
+        model = cls.__new__(cls)
+        model.__dict__ = fields
+        model.coef = coef.reshape(outputs.size, -1) if outputs.shape else coef
+        model.intercept, model.reference = (
+            (level, 0.0) if family.has_intercept else (0.0, -level)
         )
+        model.alpha, model.gap, model.converged = alphas.item(), gap, gap <= options.tol
+        model.objective = solved.objectives.item()
+        model.gap_scale = root_scale * root_scale
+        model.n_iter, model.deviations = solved.steps.item(), used
+        model.deviance, model.null_deviance = 2 * solved.losses.item(), None
+        return model
 
     @classmethod
     def _at(cls, fits: _Fits, row: int) -> Self:
@@ -294,6 +294,12 @@ class Model(Start):
             raise ValueError(
                 "this model has no baseline hazard, as an earlier release stored it; "
                 "fit it again"
+            )
+        if not len(self.baseline.times):
+            raise ValueError(
+                "this model's baseline hazard was left out of a file, pickle or copy, "
+                "as those of many models give training rows away. Store the model "
+                "alone, or use save(file, every_baseline=True)"
             )
         return self.baseline
 

@@ -212,8 +212,7 @@ class Batch(_Models):
         """
         return _tables.as_frame(self._columns(), self.frame_library)
 
-    def save(self, file: File) -> None:
-        """Write this to a path, atomically, or to a binary stream. See `load`."""
+    def _write(self, file: File) -> None:
         _saving.save_batch(file, self)
 
     def _columns(self) -> _tables.Columns:

@@ -1,10 +1,9 @@
-"""Coordinate ascent on a ridge's dual, over the rows of a CSR matrix in place.
-
-This is the method of Hsieh and others (2008), and of Shalev-Shwartz and Zhang (2013).
-The coefficients are kept at step·Xᵀ(w∘θ), and each row in turn makes its θ equal to
-its own residual. An intercept is one more column, whose ridge is centred anew after
-each epoch: the method of multipliers for Σ w·θ = 0.
-"""
+# Coordinate ascent on a ridge's dual, over the rows of a CSR matrix in place.
+#
+# This is the method of Hsieh and others (2008), and of Shalev-Shwartz and Zhang (2013).
+# The coefficients are kept at step·Xᵀ(w∘θ), and each row in turn makes its θ equal to
+# its own residual. An intercept is one more column, whose ridge is centred anew after
+# each epoch: the method of multipliers for Σ w·θ = 0.
 
 from libc.math cimport fabs
 
@@ -12,8 +11,6 @@ from proxfast._losses._loss cimport Loss
 from proxfast._native._reductions cimport gathered_dot, scatter_add
 from proxfast._native._simd cimport blocks
 from proxfast._runtime._team cimport Team
-
-import numpy as np
 
 cdef extern from "_native/_platform.h" nogil:
     void prefetch(const void* address)
