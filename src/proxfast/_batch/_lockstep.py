@@ -33,7 +33,7 @@ def can_share(X: Matrix, options: Options, budget: int) -> bool:
     return (
         isinstance(options.target.family, RowLikelihood)
         and not options.target.family.has_units
-        and isinstance(options.norm, L1Norm)
+        and (options.l1_ratio == 0 or isinstance(options.norm, L1Norm))
         and options.start is None
         and X.has_moments
         and _tuning.LOCKSTEP_SUPPORT <= 2 * p <= 2 * n

@@ -181,8 +181,9 @@ def solve_batch(
             size, solve = batch.together() if shared else batch.separately()
             plan = min(size, _tuning.LARGEST_CHUNK), solve
         size, solve = plan
-        # Several chunks for each thread even out their work.
-        size = max(1, min(size, count // (4 * team.size)) if team.size > 1 else size)
+        # Several chunks for each thread even out their work, unless it is products.
+        chunks = team.size * (1 if batch.shares_products or team.size == 1 else 4)
+        size = max(1, min(size, -(-count // chunks)))
         solved = batch.collect(solve, size)
         baseline = (
             batch.baseline(solved) if options.target.family.takes_strata else None
@@ -218,6 +219,7 @@ class _Batch:
     ) -> None:
         self.matrices, self.responses, self.options = matrices, responses, options
         self.team, self.budget = team, matrices.budget
+        self.shares_products = False  # among the problems of a chunk
 
     def directly(self) -> tuple[int, Solve] | None:
         """Return a chunk size and a solver, where all share one ridge's factors."""
@@ -231,7 +233,7 @@ class _Batch:
         if not system.is_in_range:
             return None
         shifted = Shifted(system.matrix, alphas)
-        by_engine = cache(self.together)
+        by_engine, self.shares_products = cache(self.together), True
         lock = Lock()
 
         def solve(part: slice, responses: Array, worker: int) -> Solved:
@@ -259,6 +261,7 @@ class _Batch:
         shared = SharedDesign(self.shared_problem(X), team, len(alphas))
         design, engines = shared.design, shared.engines
         lockstep = self.lockstep(engines[0])
+        self.shares_products = lockstep is not None
 
         def solve(part: slice, responses: Array, worker: int) -> Solved:
             products = shared.products(responses)

@@ -86,7 +86,7 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
 
     Missing cells become NaN.
     """
-    if hasattr(frame.__class__, "iloc") and (plain := _plain_matrix(frame)) is not None:
+    if (plain := plain_matrix(frame)) is not None:
         return plain
     table = _wrapped(frame, name)
     if sparse_columns(frame).all():
@@ -111,11 +111,13 @@ def to_matrix(frame: Any, name: str) -> tuple[Any, Array]:
     return matrix, epsilons
 
 
-def _plain_matrix(frame: Any) -> tuple[Array, Array] | None:
+def plain_matrix(frame: Any) -> tuple[Array, Array] | None:
     """Do `to_matrix` for pandas columns of NumPy's numbers, which is the usual case.
 
     narwhals would take ten times as long as a small fit to look at each column.
     """
+    if not hasattr(frame.__class__, "iloc"):
+        return None
     dtypes = frame.dtypes.tolist()
     distinct = set(dtypes)
     if not all(isinstance(d, np.dtype) and d.kind in "fiub" for d in distinct):

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import EPS, Array, slices
+from proxfast._leverage import _rows
 
 # A column that keeps less than this share of its square, beside those before it, would
 # leave too much rounding in the updates that follow.
@@ -94,8 +95,17 @@ class Inverse:
         terms = self.terms[: self.ends[-1]]
         return np.asarray(sides @ terms.T * self._weights() @ terms)
 
-    def variances(self, Z: Any) -> Array:
-        """Return zᵀH⁻¹z for each column z of Z, as supports × columns."""
+    def write_variances(self, Z: Any, some: slice, out: Array) -> None:
+        """Write zᵀH⁻¹z for some columns z of Z, to `out` of supports × columns."""
+        if _arrays.is_sparse(Z):
+            out[:, some] = self._sparse_variances(Z[:, some])
+            return
+        ends = np.array(self.ends, np.intp)
+        _rows.variances(
+            self.terms, self.lengths, self.signs, ends, Z, some.start, some.stop, out
+        )
+
+    def _sparse_variances(self, Z: Any) -> Array:
         weights, out = self._weights(), np.empty((len(self.ends), Z.shape[1]))
         count, so_far, done = self.ends[-1], np.zeros(Z.shape[1]), 0
         for some in slices(count, TERMS):

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits
-from proxfast._inputs._arrays import Array
+from proxfast._inputs._arrays import Array, slices
 from proxfast._leverage import _rows
 from proxfast._leverage._algebra import (
     blocks,
@@ -25,7 +25,6 @@ from proxfast._leverage._algebra import (
 )
 from proxfast._leverage._fitted import Fitted
 from proxfast._leverage._inverse import Inverse
-from proxfast._matrix._gram import weighted_gram
 from proxfast._runtime._team import Team
 
 # One Hessian serves while no row's curvature has changed by more than this, in log, or
@@ -120,7 +119,7 @@ class _Steps:
             for some in blocks(len(held), n)
         )
         free = _arrays.dense(Z[np.flatnonzero(support & (ridge == 0))])
-        Z = np.vstack([free, triangle(parts, n)])
+        Z = np.ascontiguousarray(np.vstack([free, triangle(parts, n)]))
         ridges = np.outer(alphas, np.arange(len(Z)) >= len(free))
         # At a solution, the penalty's gradient balances the loss's.
         gradients = self.residuals[own] * self.fitted.shares @ Z.T
@@ -177,9 +176,9 @@ class _Steps:
         weights = self.fitted.shares
         if self.curvatures is not None:
             weights = weights * self.curvatures[a]
-        elif not np.ptp(weights):
-            return np.asarray(weights[0] * _arrays.dense(Z @ Z.T))
-        return weighted_gram(Z.T, weights, _height(Z.shape[0]))
+        if _arrays.is_sparse(Z):
+            return _arrays.dense(Z @ scaled(Z.T, weights))
+        return _rows.gram(Z, weights)
 
     def _add_groups(self, H: Array, a: int, support: Array) -> None:
         own = np.flatnonzero(support[self.lead :])
@@ -194,15 +193,14 @@ class _Steps:
     ) -> None:
         own, (size, n) = slice(first, first + len(traces)), Z.shape
         variances, shares = np.empty((len(traces), n)), self.fitted.shares
-        height = _height(size)
+        parts = slices(n, _height(size))
 
         @np.errstate(all="ignore")
         def fill(index: int, worker: int) -> None:
             self.team.check()
-            rows = slice(index * height, (index + 1) * height)
-            variances[:, rows] = inverse.variances(Z[:, rows])
+            inverse.write_variances(Z, parts[index], variances)
 
-        self.team.map(fill, -(-n // height))
+        self.team.map(fill, len(parts))
         curvatures = None if self.curvatures is None else self.curvatures[own]
         freedom = (variances if curvatures is None else variances * curvatures) @ shares
         if curvatures is not None or self.fitted.options.l1_ratio < 1:
@@ -270,7 +268,9 @@ def _kink_noise(kinks: Array, freedom: Array, leverage: Array) -> Array:
 
 
 def _by_rows(columns: Any) -> Any:
-    return sp.csr_array(columns.T) if _arrays.is_sparse(columns) else columns.T
+    if _arrays.is_sparse(columns):
+        return sp.csr_array(columns.T)
+    return np.ascontiguousarray(columns.T)
 
 
 def _with_intercept(columns: Any, shares: Array) -> Any:
@@ -286,7 +286,7 @@ def _with_intercept(columns: Any, shares: Array) -> Any:
 
 def _height(features: int) -> int:
     """Return how many rows to take at once."""
-    return max(TILE // max(features, 64), 512)
+    return max(TILE // max(features, 64), 480) // 96 * 96
 
 
 def _require_room(side: int) -> None:

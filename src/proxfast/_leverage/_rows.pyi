@@ -12,3 +12,14 @@ def step(
     doubtful: Array,
 ) -> Array: ...
 def deviances(loss: RowLoss, y: Array, eta: Array) -> Array: ...
+def gram(Z: Array, weights: Array) -> Array: ...
+def variances(
+    terms: Array,
+    lengths: Array,
+    signs: Array,
+    ends: Array,
+    Z: Array,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None: ...

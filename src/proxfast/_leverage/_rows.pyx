@@ -1,8 +1,12 @@
 """Loops over the rows, for one alpha after another."""
 
 from libc.math cimport fabs
+from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport RowLoss
+from proxfast._matrix._design cimport add_lower_dots
+from proxfast._native._blas cimport mirror_lower
+from proxfast._native._simd cimport blocks, by_precision
 
 import numpy as np
 
@@ -16,6 +20,68 @@ cdef double INFLUENCE = 0.2
 cdef double WEIGHT = 0.1
 # Or if the step is longer than so many of the loss's `predictor_unit`.
 cdef double MOVE = 2
+
+
+cdef enum:
+    # Rows and terms that are multiplied at once.
+    STRETCH = 96
+    TERMS = 12
+
+
+def gram(const double[:, ::1] Z, const double[::1] weights):
+    """Return Z·diag(weights)·Zᵀ."""
+    cdef Py_ssize_t c, count = Z.shape[0]
+    cdef double[:, ::1] out = np.zeros((count, count))
+    cdef Py_ssize_t[::1] room = np.empty(count + 1, np.intp)
+    cdef double** lines = <double**>&room[0]
+    with nogil:
+        for c in range(count):
+            lines[c] = <double*>&Z[c, 0]
+        add_lower_dots(Z.shape[1], count, lines, &weights[0], 0, &out[0, 0], count)
+        mirror_lower(count, &out[0, 0])
+    return np.asarray(out)
+
+
+def variances(
+    const double[:, ::1] terms, const Py_ssize_t[::1] lengths, const double[::1] signs,
+    const Py_ssize_t[::1] ends, const double[:, ::1] Z, Py_ssize_t start,
+    Py_ssize_t stop, double[:, ::1] out,
+):
+    """Write Σ sign·(term·z)², over the terms up to each end, for some columns z of Z.
+
+    No term has an entry beyond its length, and the lengths never fall.
+    """
+    cdef double[TERMS * STRETCH] room
+    cdef double[STRETCH] total
+    cdef double* products[TERMS]
+    cdef Py_ssize_t[::1] addresses = np.empty(Z.shape[0] + 1, np.intp)
+    cdef double** lines = <double**>&addresses[0]
+    cdef Py_ssize_t c, v, m, row, size, first, done, count = ends[ends.shape[0] - 1]
+    with nogil:
+        for v in range(TERMS):
+            products[v] = &room[v * STRETCH]
+        for row from start <= row < stop by STRETCH:
+            size, done = min(STRETCH, stop - row), 0
+            for c in range(Z.shape[0]):
+                lines[c] = <double*>&Z[c, row]
+            memset(total, 0, sizeof(total))
+            for first from 0 <= first < count by TERMS:
+                m = min(TERMS, count - first)
+                memset(room, 0, sizeof(room))
+                blocks.add_combinations(
+                    size, lengths[first + m - 1], lines, m, &terms[first, 0],
+                    terms.shape[1], products,
+                )
+                for v in range(m):
+                    while ends[done] == first + v:
+                        memcpy(&out[done, row], total, size * sizeof(double))
+                        done += 1
+                    blocks.standardise(size, products[v], 0, products[v], 1)
+                    by_precision.gradient_step(
+                        size, total, -signs[first + v], products[v], total
+                    )
+            for done in range(done, ends.shape[0]):
+                memcpy(&out[done, row], total, size * sizeof(double))
 
 
 def step(
@@ -74,13 +140,15 @@ def step(
 def deviances(RowLoss loss not None, y, const double[:, ::1] eta):
     """Return each row's own deviance, for η of alphas × rows."""
     cdef Py_ssize_t a, i, n = eta.shape[1]
-    cdef double residual, curvature
+    cdef Py_ssize_t size
     cdef double[:, ::1] out = np.empty((len(eta), n))
+    cdef double[:, ::1] room = np.empty((1 + loss.state_size, n))
     loss.take_rows(y, np.ones(n))
     with nogil:
         for a in range(eta.shape[0]):
+            for i from 0 <= i < n by 512:
+                size = min(512, n - i)
+                loss.evaluate_rows(i, i + size, &eta[a, i], &room[0, i], &room[1, i])
             for i in range(n):
-                out[a, i] = 2 * n * loss.evaluate_rows(
-                    i, i + 1, &eta[a, i], &residual, &curvature
-                )
+                out[a, i] = 2 * max(loss.scratch[i], 0)
     return np.asarray(out)

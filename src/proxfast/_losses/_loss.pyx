@@ -209,7 +209,10 @@ cdef class Loss(Workspace):
 
 
 cdef class RowLoss(Loss):
-    """A sum over rows with one output. The state begins with each row's curvature."""
+    """A sum over rows with one output. The state begins with each row's curvature.
+
+    `evaluate_rows` leaves each row's own loss in `scratch`.
+    """
 
     def __init__(self, predictor_unit, largest_safe_move):
         super().__init__(predictor_unit, largest_safe_move)

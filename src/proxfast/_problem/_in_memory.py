@@ -124,7 +124,10 @@ class InMemory(Source):
             folds, target.needed_rows(response), weights, self.groups
         )
         fits = demands.fits(len(folds), n_alphas * n_paths)
-        with Running(X, options, fits, X.pass_cost) as team:
+        size = X.pass_cost
+        if _ridge.is_direct(X, options, budget, n_alphas):  # whose alphas share a factor
+            size = size * min(n_alphas, _tuning.LONE_FIT) // n_alphas
+        with Running(X, options, fits, size) as team:
             # The engine of all the data lives on beside those of the other threads.
             problem = Problem(X, response, weights, options, budget // (team.size + 1))
             yield _Folds(problem, weights, folds, n_alphas, n_paths, demands, team)

@@ -7,13 +7,12 @@ that the rest of the matrix has a norm below b. Without that proof, nothing is r
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import get_blas_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from proxfast._inputs._arrays import Array, DType
+from proxfast._inputs._arrays import COMPLEX64, FLOAT32, Array, DType
 from proxfast._native._simd import euclidean_norm
 from proxfast.functions._kernels._kernel import Kernel
 
@@ -183,26 +182,47 @@ class PartialSvd:
         size = frobenius(rest)
         if size <= max(level, noise):
             return True
+        if not size < self.side * level:  # Its spectral norm cannot be below.
+            return False
         if self.anchor is not None:
             earlier, bound = self.anchor
             if bound < level and bound + frobenius(rest - earlier) <= level:
                 return True
-        gram = get_blas_funcs("herk" if rest.dtype.kind == "c" else "syrk", (rest,))
-        tall = rest.shape[0] > rest.shape[1]
-        # A bound with room to spare serves the next calls too.
-        for bound in (min((3 * guess + level) / 4, level), level):
+        # A bound with room to spare serves the next calls too, if there will be any.
+        roomy = [] if self.start is None else [min((3 * guess + level) / 4, level)]
+        attempts = [(bound, rest.dtype) for bound in (*roomy, level)]
+        single = COMPLEX64 if rest.dtype.kind == "c" else FLOAT32
+        if (1.05 * guess / level) ** 2 + rounding(rest, size / level, single) < 1:
+            attempts.insert(-1, (level, single))
+        for bound, dtype in attempts:
             self.grams += 1
-            # b²·I − RᴴR has a Cholesky factor only if ‖R‖₂ < b, but for this rounding.
-            rounding = 2 * EPS * max(rest.shape) * (size**2 + self.side * bound**2)
-            shifted = gram(-1, rest, trans=2 * tall, lower=True)
-            shifted[np.diag_indices(self.side)] += bound**2 - rounding
-            with suppress(np.linalg.LinAlgError):
-                scipy.linalg.cholesky(
-                    shifted, lower=True, overwrite_a=True, check_finite=False
-                )
+            if has_norm_below(rest, size, bound, dtype):
                 self.anchor = rest, bound
                 return True
         return False
+
+
+def rounding(R: Array, size: float, dtype: DType) -> float:
+    """Bound the error of forming and factoring I − RᴴR, for R of this Frobenius norm.
+
+    In units of eps/2, a sum of n terms errs by n times their magnitudes, and a Cholesky
+    factor of side m by m + 1 times the trace (Rump, 2006). A complex sum is twice as
+    long, and the other terms cover the casts.
+    """
+    terms = 2 * (max(R.shape) + 8) if dtype.kind == "c" else max(R.shape) + 8
+    unit = terms * float(np.finfo(dtype).eps) / 2
+    return 1.5 * unit * (size**2 + min(R.shape)) if unit < 0.01 else math.inf
+
+
+def has_norm_below(R: Array, size: float, bound: float, dtype: DType) -> bool:
+    """Return whether I − RᴴR/bound² has a Cholesky factor, which proves ‖R‖₂ < bound."""
+    scaled = np.empty(R.shape, dtype, "F")
+    np.divide(R, bound, out=scaled, casting="same_kind")
+    gram = get_blas_funcs("herk" if dtype.kind == "c" else "syrk", (scaled,))
+    shifted = gram(-1, scaled, trans=2 * (R.shape[0] > R.shape[1]), lower=True)
+    shifted[np.diag_indices(len(shifted))] += 1 - rounding(R, size / bound, dtype)
+    factor = get_lapack_funcs("potrf", (shifted,))
+    return bool(factor(shifted, lower=True, clean=False, overwrite_a=True)[1] == 0)
 
 
 def steps_left(errors: list[float], target: float) -> float:

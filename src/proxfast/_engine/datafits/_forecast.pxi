@@ -57,7 +57,8 @@ cdef class Forecast(Workspace):
             for age in range(DEPTH - 1, 0, -1):
                 self.log_alphas[age] = self.log_alphas[age - 1]
         self.log_alphas[0] = log_alpha
-        memcpy(self.residuals[0], residual, n * sizeof(double))
+        if not self.penalty.weights.holds_all:  # It serves features that join later.
+            memcpy(self.residuals[0], residual, n * sizeof(double))
         for slot in range(self.ws.size):
             j = self.ws.features[slot]
             self.coefs[0][j] = self.model.anchor[slot]
@@ -77,7 +78,8 @@ cdef class Forecast(Workspace):
         ):
             return False
         self.saved = self.doubles(self.saved, DEPTH * size)
-        recall_admitted(self)
+        if not recall_admitted(self):
+            return False
         memcpy(self.saved, self.model.anchor, size * sizeof(double))
         memcpy(self.saved + size, self.model.anchor_correlation, size * sizeof(double))
         cdef double* anchor = self.model.anchor
@@ -111,12 +113,15 @@ cdef void rotate(double** by_age) noexcept nogil:
 
 
 cdef int recall_admitted(Forecast f) except -1 nogil:
-    """Work out the history of the slots that lack one. They were at zero."""
+    """Work out the history of the slots that lack one, and return whether it could.
+
+    They were at zero.
+    """
     cdef Py_ssize_t age, slot, j, first = 0, size = f.ws.size
     while first < size and f.stamps[f.ws.features[first]] == f.clock:
         first += 1
-    if first == size:
-        return 0
+    if first == size or f.penalty.weights.holds_all:
+        return first == size
     f.ws.correlate(first, f.count, f.residuals, f.saved, size)
     for slot in range(first, size):
         j = f.ws.features[slot]
@@ -125,4 +130,4 @@ cdef int recall_admitted(Forecast f) except -1 nogil:
             for age in range(f.count):
                 f.coefs[age][j] = 0 if age else f.model.anchor[slot]
                 f.correlations[age][j] = f.saved[age * size + slot]
-    return 0
+    return True

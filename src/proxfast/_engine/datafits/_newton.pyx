@@ -69,6 +69,7 @@ cdef class Newton(NewtonDatafit):
     cdef list owned
     cdef void* points[N_POINTS]
     cdef int current, trial, visited
+    cdef Py_ssize_t latest  # the point of the block that `current` stands for
     cdef double* y
     cdef double* offset
     cdef double* inverse_roots
@@ -127,7 +128,7 @@ cdef class Newton(NewtonDatafit):
 
     cdef int visit(self, int index, const double* coef) except -1 nogil:
         """Evaluate the loss into a point, `eta` and `correlations`."""
-        self.visited = index
+        self.visited, (<Point>self.points[index]).n_known = index, 0
         self.correlations = self.doubles(self.correlations, self.ws.size)
         cdef Sweep plan = Sweep(
             coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
@@ -148,7 +149,7 @@ cdef class Newton(NewtonDatafit):
             j = self.ws.slot_of[k * block + self.ws.design.features]
             if j >= 0:
                 by_precision.scale(n, coef[j], self.ws.design.roots, self.eta + k * n)
-        self.visited = self.current
+        self.visited, (<Point>self.points[self.current]).n_known = self.current, 0
         cdef double value = self.ws.design.take_steps(
             self.ws.team, Sweep(NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL)
         )
@@ -180,7 +181,7 @@ cdef class Newton(NewtonDatafit):
 
     cdef int take_curvature(self, Point point, Point model) except -1 nogil:
         if not (self.loss.has_flats and self.has_model):
-            model.copy(point)
+            model.copy_state(point)
         if self.loss.has_flats:
             damping = self.flat_damping if self.has_model else 1.0
             self.loss.model_curvature(point.state, model.state, damping, model.state)
@@ -233,6 +234,8 @@ cdef class Newton(NewtonDatafit):
         cdef double cost = 0, slack = self.slack_at(self.value_at(self.current))
         cdef bint forecast, hessian_pays
         out[0] = Outcome(0, False, slack, 0)
+        if point:
+            (<Point>self.points[point - 1]).copy(<Point>self.points[self.current])
         while search.iteration < MAX_ITERATIONS and out.steps < max_steps:
             noise = self.noise_at(self.ws.coef)
             if self.penalty.weights.l1_ratio == 0:
@@ -267,8 +270,8 @@ cdef class Newton(NewtonDatafit):
             if self.separated:
                 break
         out.finished = out.steps < max_steps and not self.separated
-        (<Point>self.points[point]).copy(<Point>self.points[self.current])
-        (<Point>self.points[point]).cache_correlations(
+        self.latest = point
+        (<Point>self.points[self.current]).cache_correlations(
             self.ws.size, self.model.anchor_correlation
         )
         self.forecast.remember((<Point>self.points[self.current]).residual)
@@ -283,6 +286,9 @@ cdef class Newton(NewtonDatafit):
         cdef Py_ssize_t steps = inner.solve_roughly(max_steps)
         self.advance(&search)
         return steps
+
+    cdef inline void* of_block(self, Py_ssize_t point) noexcept nogil:
+        return self.points[self.current if point == self.latest else point]
 
     cdef inline double value_at(self, int index) noexcept nogil:
         return (<Point>self.points[index]).value
@@ -369,18 +375,18 @@ cdef class Newton(NewtonDatafit):
             is_null = self.visit_null(coefs)
             if not is_null:
                 self.visit(self.current, coefs)
-            (<Point>self.points[0]).copy(<Point>self.points[self.current])
+            self.latest = 0
             if self.penalty.weights.holds_all and not is_null:  # No slot will move.
-                (<Point>self.points[0]).cache_correlations(
+                (<Point>self.points[self.current]).cache_correlations(
                     self.ws.size, self.correlations
                 )
             self.stale, self.separated, self.forecast.count = True, False, 0
             self.damping = 0
         self.block_is_evaluated = False
         for index in range(m):
-            residuals[index] = (<Point>self.points[index]).residual
+            residuals[index] = (<Point>self.of_block(index)).residual
             self.describe(
-                <Point>self.points[index], coefs + index * self.ws.size,
+                <Point>self.of_block(index), coefs + index * self.ws.size,
                 self.evaluations + index,
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
@@ -414,16 +420,16 @@ cdef class Newton(NewtonDatafit):
         Py_ssize_t stride,
     ) except -1 nogil:
         cdef double* residuals[MAX_BLOCK]
-        cdef Py_ssize_t index, known = (<Point>self.points[first]).n_known
+        cdef Py_ssize_t index, known = (<Point>self.of_block(first)).n_known
         for index in range(m):
-            residuals[index] = (<Point>self.points[first + index]).residual
+            residuals[index] = (<Point>self.of_block(first + index)).residual
             if known:
                 memcpy(
                     out + index * stride,
-                    (<Point>self.points[first + index]).correlations,
+                    (<Point>self.of_block(first + index)).correlations,
                     known * sizeof(double),
                 )
-            (<Point>self.points[first + index]).n_known = 0
+            (<Point>self.of_block(first + index)).n_known = 0
         first_slot = max(first_slot, known)
         if first_slot == self.ws.size:
             return 0

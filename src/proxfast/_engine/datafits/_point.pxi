@@ -28,18 +28,23 @@ cdef class Point(Curvature):
         self.rank, self.projection_room = self.loss.rank, self.loss.projection_room
         return 0
 
-    cdef int copy(self, Point other) except -1 nogil:
-        cdef Py_ssize_t rows = self.loss.outputs + self.loss.state_size
+    cdef int copy_state(self, Point other) except -1 nogil:
         self.reserve(other.inverse_roots)
-        memcpy(self.residual, other.residual, rows * self.loss.n * sizeof(double))
-        self.value, self.n_known = other.value, 0
+        memcpy(self.state, other.state, self.loss.state_size * self.loss.n * 8)
         return 0
+
+    cdef int copy(self, Point other) except -1 nogil:
+        self.copy_state(other)
+        memcpy(self.residual, other.residual, self.design.n * sizeof(double))
+        self.value = other.value
+        return self.cache_correlations(other.n_known, other.correlations)
 
     cdef int cache_correlations(
         self, Py_ssize_t size, const double* correlations
     ) except -1 nogil:
         self.correlations, self.n_known = self.doubles(self.correlations, size), size
-        memcpy(self.correlations, correlations, size * sizeof(double))
+        if size:
+            memcpy(self.correlations, correlations, size * sizeof(double))
         return 0
 
     cdef int damp(self, double damping) except -1 nogil:
