@@ -73,7 +73,7 @@ cdef extern from *:
     # An inner solve need only cut the violations to this share.
     const double FORCING "0.01"
     # Conjugate gradients on the rows stop sooner, at this share.
-    const double TRUNCATION "0.1"
+    const double TRUNCATION "0.2"
     # From this many rows for each slot, a Hessian is good to about a tenth.
     const Py_ssize_t HESSIAN_ROWS_PER_SLOT "600"
     # Where a pass costs less, a ridge takes the few more that make its coefficients as
