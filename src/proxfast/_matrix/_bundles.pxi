@@ -107,19 +107,31 @@ cdef class Bundles(Workspace):
         self, const double* table, Py_ssize_t start, Py_ssize_t size, double* out
     ) noexcept nogil:
         """Write each of some rows' sum of its combinations' entries."""
-        cdef Py_ssize_t b, i
+        cdef Py_ssize_t b = self.count % 2, i, n = self.n
         cdef const int* codes = self.codes + start
         for i in range(size):
-            out[i] = table[codes[i]]
-        for b in range(1, self.count):
-            codes += self.n
+            out[i] = table[codes[i]] if b else 0
+        while b < self.count:
+            codes = self.codes + b * n + start
             for i in range(size):
-                out[i] += table[codes[i]]
+                out[i] += table[codes[i]] + table[codes[n + i]]
+            b += 2
 
     cdef void tabulate(
         self, const double* terms, Py_ssize_t start, Py_ssize_t size, double* table
     ) noexcept nogil:
         """Add each of some rows' term to its combinations' entries."""
-        cdef Py_ssize_t b
-        for b in range(self.count):
-            scatter_add(size, self.codes + b * self.n + start, 1, terms, table)
+        cdef Py_ssize_t i, first, second, third, b = 0, n = self.n
+        cdef const int* codes = self.codes + start
+        cdef double term
+        # Sorted rows make each sum wait for the last, so several go side by side.
+        while b + 3 <= self.count:
+            for i in range(size):
+                first, second, third = codes[i], codes[n + i], codes[2 * n + i]
+                term = terms[i]
+                table[first] += term
+                table[second] += term
+                table[third] += term
+            b, codes = b + 3, codes + 3 * n
+        for b in range(b, self.count):
+            scatter_add(size, self.codes + b * n + start, 1, terms, table)
