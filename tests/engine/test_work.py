@@ -6,6 +6,7 @@ one. Each ceiling is about a quarter above the count when it was set.
 
 import family_reference
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from ridge_reference import classes, text
@@ -63,6 +64,19 @@ def text_ridge(family):
     return pf.fit(X, y, 1e-3, l1_ratio=0, family=family)
 
 
+def tariff():
+    rng = np.random.default_rng(0)
+    codes = {f"f{k}": rng.integers(0, k, 20_000) for k in (2, 3, 6, 11, 22)}
+    y = rng.poisson(np.exp(0.1 * (codes["f6"] - codes["f3"])))
+    return pd.DataFrame(codes, dtype="category"), y
+
+
+def rare_features():
+    rng = np.random.default_rng(0)
+    X = sp.random(20_000, 80, 0.03, "csc", random_state=rng)
+    return X, X @ rng.standard_normal(80) > rng.logistic(size=20_000)
+
+
 EXACT, ITERATIVE = {"active set"}, {"conjugate gradients"}
 WIDE, NEWTON = {"rows", "sketch"}, {"rows", "sketch", "newton", "active set"}
 SPECTRAL, GLM = {"spectral"}, {"rows", "newton", "projection"}
@@ -108,6 +122,19 @@ CASES = {
         *(NEWTON | {"projection"}, 122, 27, 220),
     ),
     "cox": (lambda: path_of(300, 40, family="cox"), NEWTON, 290, 13, 310),
+    "tall cox": (lambda: path_of(10_000, 40, 30, family="cox"), NEWTON, 70, 9, 105),
+    "factors": (
+        lambda: pf.fit(*tariff(), 1e-4, family="poisson"),
+        *(GLM | EXACT, 9, 3, 17),
+    ),
+    "path on factors": (
+        lambda: pf.fit_path(*tariff(), 30, family="poisson"),
+        *(GLM | EXACT, 96, 9, 112),
+    ),
+    "tall and sparse": (
+        lambda: pf.fit_path(*rare_features(), 30, family="logistic"),
+        *(GLM | EXACT, 120, 23, 180),
+    ),
     "groups": (
         lambda: pf.fit_path(*problem(200, 600), 30, feature_groups=np.arange(600) // 4),
         *(WIDE | ITERATIVE | {"group newton"}, 73, 1, 220),
@@ -159,6 +186,10 @@ CASES = {
     "subsample, gamma": (
         lambda: fit_of(20_000, 20, 1e-4, l1_ratio=0, family="gamma"),
         *(GLM | EXACT | {"subsample"}, 9, 1, 6),
+    ),
+    "subsample, classes": (
+        lambda: fit_of(20_000, 30, 1e-4, l1_ratio=0, family="multinomial"),
+        *(GLM | EXACT | {"subsample"}, 6.5, 3, 5),
     ),
     "row space": (
         lambda: fit_of(60, 600, 0.01, l1_ratio=0, family="logistic"),

@@ -192,7 +192,7 @@ def stored(result):
 
 
 def test_a_stored_batch_keeps_the_baselines_of_distinct_outcomes():
-    later = Y + [1, 1, 0]
+    later = Y + np.array([1, 1, 0])
     batch = pf.fit_batch(X, np.stack([Y, later, Y], axis=1), [0.1, 0.02, 0.02], **COX)
     for copy in stored(batch):
         assert_array_equal(curves(copy[1], None), curves(batch[1], None))

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 
 from hunt import forms, regression
-from hunt.problems import Dice, draw_problem
+from hunt.problems import Dice, draw_problem, other_family
+from hunt.routes.path import Path
 
 SHAPES = [(12, 5), (30, 12), (60, 17), (60, 40), (200, 12), (200, 40), (30, 100)]
+
+# Enough rows for factors to share one code, and for threads to share a sweep.
+TALL = [(3000, 40), (20_000, 17)]
 
 
 class WithFactors:
@@ -72,7 +76,10 @@ def draw_codes(dice, signal, count):
 def draw(seed):
     """Return the route with this seed."""
     dice = Dice(np.random.PCG64(seed))
-    problem = draw_problem(dice, dice.pick(*SHAPES))
+    if is_tall := seed % 37 == 0:
+        problem = draw_problem(dice, dice.pick(*TALL), [other_family])
+    else:
+        problem = draw_problem(dice, dice.pick(*SHAPES))
     X, options, p = problem.X, problem.options, problem.X.shape[1]
     problem.kind, stretches, start = "factors", [], dice.pick(0, 1, 3)
     while start < p:
@@ -90,7 +97,8 @@ def draw(seed):
     if problem.depth == 0 or 0 in options.get("penalty_factor", ()):
         options.pop("bounds", None)
     form = dice.pick(PandasFactors, PandasFactors, PolarsFactors, ArrowFactors)
-    return regression.route_of(dice, problem, form(dice, problem, stretches))
+    route = Path if is_tall else regression.route_of
+    return route(dice, problem, form(dice, problem, stretches))
 
 
 def examine(seed, verbose=False):

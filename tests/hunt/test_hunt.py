@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import proxfast as pf
-from hunt import dense, limits, planted, quantile, regression, run
+from hunt import concave, dense, limits, planted, quantile, regression, run, splitting
 from hunt.judge import require_convergence
 from hunt.problems import Problem
 from hunt.worker import Worker
@@ -90,3 +90,11 @@ def test_the_gap_of_an_exact_fit_counts_the_rounding_of_its_loss():
 
 def test_a_start_at_which_every_row_is_saturated_is_left():
     assert regression.examine(49687) == []
+
+
+def test_separation_is_seen_where_events_are_tied():
+    assert concave.examine(44765) == []
+
+
+def test_conjugate_gradients_do_not_overflow_on_a_huge_float32_operator():
+    assert splitting.examine(41600) == []

@@ -106,7 +106,9 @@ cdef class QuadraticModel(SlotData):
             self.ws.columns()
         )
 
-    cdef int multiply(self, const double* move, bint by_gram, double* out) except -1 nogil:
+    cdef int multiply(
+        self, const double* move, bint by_gram, double* out
+    ) except -1 nogil:
         """out = G·move, from a complete Gram matrix or from the columns."""
         cdef Py_ssize_t size = self.ws.size
         if by_gram:

@@ -208,9 +208,10 @@ def expand(
     cdef cnp.ndarray coef = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, 0)
     cdef cnp.ndarray used = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
     cdef Py_ssize_t i, j
-    values = cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    deviations = cnp.PyArray_FROM_OTF(deviations, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    features = cnp.PyArray_FROM_OTF(features, cnp.NPY_INT, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef int contiguous = cnp.NPY_ARRAY_IN_ARRAY
+    values = cnp.PyArray_FROM_OTF(values, cnp.NPY_DOUBLE, contiguous)
+    deviations = cnp.PyArray_FROM_OTF(deviations, cnp.NPY_DOUBLE, contiguous)
+    features = cnp.PyArray_FROM_OTF(features, cnp.NPY_INT, contiguous)
     for i in range(features.shape[0]):
         j = (<int*>features.data)[i]
         (<double*>coef.data)[j] = (<double*>values.data)[i]

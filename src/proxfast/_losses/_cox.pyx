@@ -98,7 +98,9 @@ cdef class PartialLikelihood(Loss):
         for i in range(n):
             self.inverse_roots[i] = 1 / self.roots[i] if self.roots[i] else 0
             # Only their ratios matter, and equal weights then add no rounding.
-            self.log_weights[i] = max(self.weights[i] * n, 1e-307) if self.roots[i] else 1
+            self.log_weights[i] = (
+                max(self.weights[i] * n, 1e-307) if self.roots[i] else 1
+            )
         elementary.log(n, self.log_weights)
         self.n_terms, self.rank = 0, count
         self.projection_room = n + 2 * count + self.sets.n_cells
@@ -240,7 +242,9 @@ cdef class PartialLikelihood(Loss):
         cdef double ratio, scale = 1 / self.null_curvature
         memcpy(room, v, n * sizeof(double))
         blocks.standardise(n, room, 0, self.inverse_roots, 1)
-        self.sets.gather(self.factors_in(state), room, sums, sums + 2 * self.sets.n_times)
+        self.sets.gather(
+            self.factors_in(state), room, sums, sums + 2 * self.sets.n_times
+        )
         for t in range(self.sets.n_times):
             ratio = matrix[1] / matrix[0]
             out[0] = sqrt(matrix[0] * scale) * (sums[2 * t] + ratio * sums[2 * t + 1])

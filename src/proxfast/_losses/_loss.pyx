@@ -132,7 +132,7 @@ cdef class Loss(Workspace):
     cdef void project(
         self, const double* state, const double* v, double* out, double* room
     ) noexcept nogil:
-        """If it has a `rank`, write R·v in the same units. Threads may do so at once."""
+        """If it has a `rank`, write R·v in the same units. This is thread-safe."""
 
     cdef double rise(self, const double* before, const double* after) noexcept nogil:
         """If it `has_flats`, return its change between two η, with no cancellation."""

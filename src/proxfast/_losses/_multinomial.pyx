@@ -103,7 +103,9 @@ cdef class MultinomialDeviance(Loss):
                 mean[i] += state[k * n + i] * v[k * n + i]
         for k in range(self.outputs):
             by_precision.gradient_step(size, v + k * n, 1, mean, v + k * n)
-            blocks.standardise(size, v + k * n, 0, state + k * n, 1 / self.null_curvature)
+            blocks.standardise(
+                size, v + k * n, 0, state + k * n, 1 / self.null_curvature
+            )
 
     cdef double pearson(
         self, const double* residual, const double* state

@@ -117,7 +117,7 @@ cdef class RiskSets(Workspace):
     cdef int count_times(
         self, const double* times, const double* strata, Py_ssize_t* out
     ) except -1 nogil:
-        """Write to every third entry how many event times are not after a row's time."""
+        """Write to every third entry the count of event times up to a row's time."""
         cdef Py_ssize_t i, k, size, half, m, count = self.n_times
         cdef Py_ssize_t[SEARCHES] low
         cdef const Moment* middle
@@ -151,7 +151,8 @@ cdef class RiskSets(Workspace):
         self.n_entries = self.n_cells = 0
         cdef Range strata = range_of(n, y + 3 * n)
         if count and (
-            strata.low < strata.high or range_of(n, y + 2 * n).high >= self.times[0].time
+            strata.low < strata.high
+            or range_of(n, y + 2 * n).high >= self.times[0].time
         ):
             self.count_times(y + 2 * n, y + 3 * n, stretches)
         self.count_times(y, y + 3 * n, stretches + 2)
@@ -255,7 +256,8 @@ cdef class RiskSets(Workspace):
     cdef void share_scale(
         self, double* log_risks, double top, double* scales, double* factors
     ) noexcept nogil:
-        cdef Py_ssize_t i, n = self.n, n_entries = self.n_entries, n_cells = self.n_cells
+        cdef Py_ssize_t i, n = self.n
+        cdef Py_ssize_t n_entries = self.n_entries, n_cells = self.n_cells
         cdef const Entry* entries = self.entries
         cdef const char* begins_run = self.begins_run
         for i in range(n):
@@ -264,7 +266,8 @@ cdef class RiskSets(Workspace):
         for i in range(n_entries):
             factors[i] = log_risks[entries[i].row]
         for i in range(n_cells):
-            factors[n_entries + i], factors[n_entries + n_cells + i] = 1 - begins_run[i], 1
+            factors[n_entries + i] = 1 - begins_run[i]
+            factors[n_entries + n_cells + i] = 1
         for i in range(self.n_times):
             scales[i] = top
 

@@ -49,7 +49,8 @@ cdef class Bundles(Workspace):
                 low, levels, base = extents[factor]
                 self.members[held] = Member(low, levels, base, size)
                 self.add_digits(
-                    b, self.members[held], <int*>codes.data + self.n * <Py_ssize_t>factor
+                    b, self.members[held],
+                    <int*>codes.data + self.n * <Py_ssize_t>factor,
                 )
                 size, held = size * base, held + 1
             self.size += size

@@ -23,7 +23,8 @@ cdef int cross_tabulate(
     FactorDesign Z, Team team, const Selection* s, GramBlock block
 ) except -1 nogil:
     """Fill the selected levels' entries of a block, and overwrite their other ones."""
-    cdef Py_ssize_t c, part, size = Z.crossed.size, factors = Z.crossed.firsts[Z.crossed.count]
+    cdef Py_ssize_t c, part, size = Z.crossed.size
+    cdef Py_ssize_t factors = Z.crossed.firsts[Z.crossed.count]
     cdef int* position = <int*>allocate_scratch(
         4 * (Z.p + 3 * size + Z.crossed.count + 1 + factors * WIDEST_CROSSED_BUNDLE)
     )
@@ -162,6 +163,7 @@ cdef void centre_levels(
         sums[a] = block.out[a * (block.stride + 1)] - means[a] * total / 2
     for j in range(s.columns.count):
         a = s.positions[j]
-        row, mean, own, scale = block.out + a * block.stride, means[a], sums[a], scales[a]
+        row = block.out + a * block.stride
+        mean, own, scale = means[a], sums[a], scales[a]
         for b in range(count):
             row[b] = (row[b] - (mean * sums[b] + own * means[b])) * (scale * scales[b])

@@ -59,7 +59,9 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
                 for i in range(size):
                     rows[i] = own + (2 + i) * p
                     sources[i] = (<DenseDesign>job.design).source_row(first + i)
-                (<DenseDesign>job.design).read_rows(Columns(size, &sources[0], &rows[0]))
+                (<DenseDesign>job.design).read_rows(
+                    Columns(size, &sources[0], &rows[0])
+                )
             blocks.add_moments(p, size, rows, weights + first, shift, own)
         by_precision.gradient_step(2 * p, sums, -1, own, sums)
         start += GRAM_ROWS
@@ -170,7 +172,8 @@ cdef int gram_of_stretches(void* context, Py_ssize_t part, int worker) except -1
     cdef Stretch stretch
     memset(total, 0, 8 * (count - job.first) * count)
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
-    cdef Py_ssize_t height = min(GRAM_ROWS * (2 if job.thinning == 1 else 1), stop - start)
+    cdef Py_ssize_t height = GRAM_ROWS * (2 if job.thinning == 1 else 1)
+    height = min(height, stop - start)
     if job.thinning > 1:  # Each part samples all of X, as the rows may be sorted.
         start, stop = part * job.thinning * height, (<DenseDesign>job.design).n
     open_stretch(<DenseDesign>job.design, job.columns, height, &stretch)
@@ -181,8 +184,8 @@ cdef int gram_of_stretches(void* context, Py_ssize_t part, int worker) except -1
             move_stretch(<DenseDesign>job.design, job.columns, start, size, &stretch)
             add_lower_dots(
                 size, count, stretch.columns,
-                NULL if job.diagonal == NULL else job.diagonal + start, job.first, total,
-                count,
+                NULL if job.diagonal == NULL else job.diagonal + start, job.first,
+                total, count,
             )
             start += height * (job.parts * job.thinning if job.thinning > 1 else 1)
     finally:

@@ -29,7 +29,7 @@ cdef struct Tabulation:
 
 
 cdef class FactorDesign(Design):
-    """`codes` is factors × rows. A factor's codes are neighbouring columns, or p for none.
+    """`codes` is factors × rows. A factor's codes are adjacent columns, or p for none.
 
     The other columns are all zero. No level that is asked for may hold nearly all the
     weight.
@@ -133,7 +133,7 @@ cdef class FactorDesign(Design):
     cdef double sweep_beside(
         self, Team team, Selection* levels, Selection* others, Sweep plan
     ) except? -1 nogil:
-        """Sweep some levels and some loaded columns, whose weights become correlations."""
+        """Sweep some levels and loaded columns, whose weights become correlations."""
         plan.weights = plan.correlations = levels.numbers
         return self.run(team, levels.columns, plan, others)
 
@@ -144,7 +144,9 @@ cdef class FactorDesign(Design):
         cdef Py_ssize_t c, j, part, size = self.bundles.size, parts = self.count_parts()
         cdef Py_ssize_t extra = 0 if others == NULL else others.columns.count
         cdef Py_ssize_t width = (size + extra + 9) // 8 * 8
-        cdef double* sums = <double*>allocate_scratch(8 * ((parts + 1) * width + self.p))
+        cdef double* sums = <double*>allocate_scratch(
+            8 * ((parts + 1) * width + self.p)
+        )
         cdef double* table = sums + parts * width
         cdef double* by_level = table + width
         cdef Tabulation job = Tabulation(
@@ -205,10 +207,13 @@ cdef class FactorDesign(Design):
 
 
 cdef int tabulate_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    return tabulate_rows(<FactorDesign>(<Tabulation*>context).design, <Tabulation*>context, part)
+    cdef Tabulation* job = <Tabulation*>context
+    return tabulate_rows(<FactorDesign>job.design, job, part)
 
 
-cdef int tabulate_rows(FactorDesign Z, Tabulation* job, Py_ssize_t part) except -1 nogil:
+cdef int tabulate_rows(
+    FactorDesign Z, Tabulation* job, Py_ssize_t part
+) except -1 nogil:
     cdef Py_ssize_t c, start, stop, size, last = Z.bundles.size
     cdef Py_ssize_t extra = 0 if job.others == NULL else job.others.columns.count
     cdef double* sums = job.sums + part * job.width

@@ -10,9 +10,9 @@ from proxfast._inputs._arrays import FLOAT64, Array, DType
 from proxfast._matrix._dense_matrix import DenseMatrix, readable
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import CHUNK, Matrix
+from proxfast._matrix._mixed import FactorDesign, JoinedDesign
 from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse_matrix import SparseMatrix
-from proxfast._matrix._mixed import FactorDesign, JoinedDesign
 
 # A level with this share of the weight is nearly constant, and centring it after the
 # products would cancel digits.
@@ -98,7 +98,7 @@ class MixedMatrix(Matrix):
             codes = self.codes.T if rows is None else self.codes.T.take(rows, axis=1)
             factors = FactorDesign(codes, self.shape[1], own, centred, budget)
             if len(heavy := np.flatnonzero(factors.shares() > HEAVY_SHARE)):
-                indicators = np.array([factors.indicator(j) for j in heavy]).T
+                indicators = np.array([factors.indicator(int(j)) for j in heavy]).T
                 dense = DenseMatrix(indicators, Schema(len(heavy)), self.label)
                 parts.append((dense.design(own, centred, budget), heavy))
         return JoinedDesign(self.shape, factors, parts, rows, centred, budget)

@@ -188,7 +188,8 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
                 if m == 1:
                     fetch_rows(<DenseDesign>job.design, start + i + 2 * group, group)
                 blocks.add_dots(
-                    p, min(group, size - i), slab.rows + i, m, weights, numbers + i, size
+                    p, min(group, size - i), slab.rows + i, m, weights, numbers + i,
+                    size,
                 )
             for v in range(m):
                 own, target = numbers + v * size, job.combinations[v] + start

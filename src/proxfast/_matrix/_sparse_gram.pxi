@@ -17,11 +17,9 @@ cdef int gram_by_pairs(SparseDesign Z, Team team, GramBlock block) except -1 nog
     cdef Py_ssize_t a, b, part, count = block.columns.count, size = count * (count + 1)
     cdef Py_ssize_t parts = min(tasks_for(team, Z.pairing_cost(block.columns)), 2)
     cdef double* sums = <double*>allocate_scratch(8 * (parts * size + 2 * count))
-    cdef Pairing job = Pairing(
-        <void*>Z, <void*>team, block, parts,
-        max(Z.n * max(PAIRED_ENTRIES, 16 * count) // (Z.entries(block.columns) + Z.n), 16),
-        sums,
-    )
+    cdef Py_ssize_t held = max(PAIRED_ENTRIES, 16 * count)
+    cdef Py_ssize_t height = max(Z.n * held // (Z.entries(block.columns) + Z.n), 16)
+    cdef Pairing job = Pairing(<void*>Z, <void*>team, block, parts, height, sums)
     cdef double* centres = sums + parts * size
     cdef double* totals = centres + count  # each less half of its centre's part
     cdef double total = 1 if block.diagonal == NULL else blocks.dot(
@@ -40,7 +38,8 @@ cdef int gram_by_pairs(SparseDesign Z, Team team, GramBlock block) except -1 nog
         for a in range(block.start, count):
             for b in range(a + 1):
                 block.out[a * block.stride + b] = block.out[b * block.stride + a] = (
-                    sums[a * count + b] - (centres[a] * totals[b] + totals[a] * centres[b])
+                    sums[a * count + b]
+                    - (centres[a] * totals[b] + totals[a] * centres[b])
                 )
     finally:
         free_scratch(sums)
@@ -75,7 +74,9 @@ cdef int pair_rows(
     cdef const Py_ssize_t* features = job.block.columns.features
     cdef double* sums = job.sums + part * count * (count + 1)
     # By column, its next entry and the first after this stretch. By row, its end.
-    cdef Py_ssize_t* nexts = <Py_ssize_t*>allocate_scratch(8 * (2 * count + job.height + 1))
+    cdef Py_ssize_t* nexts = <Py_ssize_t*>allocate_scratch(
+        8 * (2 * count + job.height + 1)
+    )
     cdef Py_ssize_t* afters = nexts + count
     cdef Py_ssize_t* ends = afters + count
     cdef double* values = NULL
@@ -109,7 +110,8 @@ cdef int pair_rows(
                 column = column_or_intercept(Z, features[c])
                 for e in range(nexts[c], afters[c]):
                     i = column.rows[e] - start
-                    values[ends[i]], places[ends[i]] = column.values[e] * column.scale, c
+                    values[ends[i]] = column.values[e] * column.scale
+                    places[ends[i]] = c
                     ends[i] += 1
             for i in range(size):
                 weight, e = Z.weights[start + i], ends[i - 1] if i else 0

@@ -1,6 +1,4 @@
-from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
-from proxfast._runtime._team import Team
 
 class StackedDesign(Design):
     def __init__(

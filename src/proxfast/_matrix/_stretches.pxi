@@ -24,8 +24,9 @@ cdef struct Stretch:
 cdef int open_stretch(
     DenseDesign Z, Columns columns, Py_ssize_t height, Stretch* s
 ) except -1 nogil:
-    cdef Py_ssize_t c, count = columns.count, missing = 0, length = (height + 7) & ~7 | 8
-    cdef Py_ssize_t room = 0
+    cdef Py_ssize_t c, count = columns.count, missing = 0, room = 0
+    # An odd number of cache lines, so that the columns do not share cache sets.
+    cdef Py_ssize_t length = (height + 7) & ~7 | 8
     if not are_loaded(columns, Z.p):
         room = (count - count_loaded(columns)) * length
     s.tile = <double*>allocate_scratch(8 * (room + 3 * count))
@@ -68,7 +69,8 @@ cdef double run_stretches(
 ) except? -1 nogil:
     """Do as `run_pass`, where there is a step or there are no weights."""
     cdef Py_ssize_t c, v, part, m = stages.m, count = columns.count
-    cdef Py_ssize_t cost = Z.n * ((m + 3) * count // 4 + m * STEP_COST * (weights != NULL))
+    cdef Py_ssize_t step_cost = STEP_COST if weights != NULL else 0
+    cdef Py_ssize_t cost = Z.n * ((m + 3) * count // 4 + m * step_cost)
     cdef double total = 0
     cdef const double* own
     # The parts do not depend on the threads, so neither does the rounding.

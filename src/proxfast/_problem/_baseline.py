@@ -122,7 +122,9 @@ class Baseline(NamedTuple):
             strata=np.empty(0, np.intp),
             times=np.empty(0),
         )
-        return self.joined([self.at(i) if kept else none for i, kept in enumerate(is_alone)])
+        return self.joined(
+            [self.at(i) if kept else none for i, kept in enumerate(is_alone)]
+        )
 
     def curve(self, stratum: int) -> tuple[Array, Array]:
         """Return a lone model's event times in a stratum, and log cumulative hazard."""

@@ -14,8 +14,8 @@ from proxfast._inputs import _limits
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import Matrix
-from proxfast._matrix._moments import Moments
 from proxfast._matrix._mixed import JoinedDesign
+from proxfast._matrix._moments import Moments
 from proxfast._matrix._stacked import StackedDesign
 from proxfast._options._options import Options
 from proxfast._problem import _tuning

@@ -5,6 +5,7 @@ They bear on speed alone, since the engine certifies on all the data as ever.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -72,7 +73,8 @@ class _Started(EngineSolver):
 
     def path(self, alphas: Array) -> Solved:
         if self.route == "dual descent":  # It keeps only one thread busy.
-            tasks = partial(self.find, alphas), lambda: self.engine
+            tasks: list[Callable[[], Any]]
+            tasks = [partial(self.find, alphas), lambda: self.engine]
             starts, _ = self.team.map(lambda index, _: tasks[index](), 2)
         else:
             starts = self.find(alphas)

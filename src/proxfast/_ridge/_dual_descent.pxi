@@ -57,7 +57,9 @@ def dual_descent(
         for i in range(n):
             e, total = starts[i], 0
             if weights[i]:
-                total = step * blocks.dot(starts[i + 1] - e, &values[0] + e, &values[0] + e)
+                total = step * blocks.dot(
+                    starts[i + 1] - e, &values[0] + e, &values[0] + e
+                )
             squares[i] = total
             lift += has_intercept * INTERCEPT_SHARE * weights[i] * total
     while epoch < MAX_EPOCHS:

@@ -7,6 +7,7 @@ that the rest of the matrix has a norm below b. Without that proof, nothing is r
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -215,13 +216,13 @@ def rounding(R: Array, size: float, dtype: DType) -> float:
 
 
 def has_norm_below(R: Array, size: float, bound: float, dtype: DType) -> bool:
-    """Return whether I − RᴴR/bound² has a Cholesky factor, which proves ‖R‖₂ < bound."""
+    """Return whether I − RᴴR/bound² has a Cholesky factor, so that ‖R‖₂ < bound."""
     scaled = np.empty(R.shape, dtype, "F")
     np.divide(R, bound, out=scaled, casting="same_kind")
     gram = get_blas_funcs("herk" if dtype.kind == "c" else "syrk", (scaled,))
     shifted = gram(-1, scaled, trans=2 * (R.shape[0] > R.shape[1]), lower=True)
     shifted[np.diag_indices(len(shifted))] += 1 - rounding(R, size / bound, dtype)
-    factor = get_lapack_funcs("potrf", (shifted,))
+    factor: Any = get_lapack_funcs("potrf", (shifted,))
     return bool(factor(shifted, lower=True, clean=False, overwrite_a=True)[1] == 0)
 
 

@@ -16,7 +16,6 @@ from proxfast._options._options import PER_ROW, OptionArguments
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._source import Source
 
-
 # The usual types of what goes with the rows, which need no closer look.
 _EAGER = frozenset({type(None), np.ndarray})
 

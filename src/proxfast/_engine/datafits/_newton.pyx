@@ -150,9 +150,10 @@ cdef class Newton(NewtonDatafit):
             if j >= 0:
                 by_precision.scale(n, coef[j], self.ws.design.roots, self.eta + k * n)
         self.visited, (<Point>self.points[self.current]).n_known = self.current, 0
-        cdef double value = self.ws.design.take_steps(
-            self.ws.team, Sweep(NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL)
+        cdef Sweep plan = Sweep(
+            NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL
         )
+        cdef double value = self.ws.design.take_steps(self.ws.team, plan)
         (<Point>self.points[self.current]).value = value / self.null_curvature
         return True
 
@@ -296,6 +297,7 @@ cdef class Newton(NewtonDatafit):
     cdef int advance(self, Search* search) except -1 nogil:
         """Move the anchor towards the model's minimum, while the objective falls."""
         cdef int verdict = SHORTENED, trials = 0
+        cdef double setback
         self.eta, self.last_eta = self.last_eta, self.eta
         while verdict == SHORTENED:
             trials += 1
@@ -322,7 +324,9 @@ cdef class Newton(NewtonDatafit):
             by_precision.gradient_step(
                 self.ws.design.n, self.eta, 1, self.offset, self.last_eta
             )
-            if self.loss.recession_test(self.last_eta) == 0:
+            # Tied events are level only as nearly as the last step made them.
+            setback = self.loss.recession_test(self.last_eta)
+            if setback < 1e-8 * self.loss.predictor_unit:
                 memcpy(self.step, self.ws.coef, self.ws.size * sizeof(double))
                 self.separated = True
         return 0
@@ -362,7 +366,9 @@ cdef class Newton(NewtonDatafit):
                     &moved[0] if k else &first[0],
                 )
                 if k:
-                    largest = max(largest, blocks.largest_difference(size, moved, first))
+                    largest = max(
+                        largest, blocks.largest_difference(size, moved, first)
+                    )
         return largest
 
     cdef int evaluate(

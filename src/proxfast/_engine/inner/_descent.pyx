@@ -105,7 +105,7 @@ cdef class Descent(Workspace):
         cdef double ridge, share = 1
         cdef Py_ssize_t slot
         if self.penalty.weights.l1_ratio == 0 and self.ws.size > self.ws.design.n:
-            share = WIDE_RIDGE_SHARE  # Most directions have the ridge's curvature alone.
+            share = WIDE_RIDGE_SHARE  # Most directions are curved by the ridge alone.
         for slot in range(self.ws.size):
             ridge = self.move[slot] = self.penalty.terms[slot].ridge
             self.scratch[slot] = self.violation[slot] / (
@@ -166,7 +166,7 @@ cdef int prepare(Descent s) except -1 nogil:
 
 
 cdef bint seldom_cuts(Descent s) noexcept nogil:
-    """Return whether to find G·d at once, though a step that is cut then repeats that."""
+    """Return whether to find G·d at once, though a cut step then repeats that."""
     if s.penalty.weights.l1_ratio == 0 and s.penalty.weights.lower == NULL:
         return True
     return s.ws.design.outputs > 1 and s.ws.design.height > 1000

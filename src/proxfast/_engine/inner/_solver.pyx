@@ -186,9 +186,10 @@ cdef Py_ssize_t steps_for_descent(
     cdef double support = s.ws.support_size(), step = s.descent_cost()
     cdef bint by_gram = s.ws.design.works_by_gram
     cdef double gram_row = size if by_gram else s.ws.product_cost(True)
-    cdef double whole = gram_row * (
-        0.5 * size if by_gram else min(0.5 * size, s.ws.design.gram_products(s.ws.columns()))
-    )
+    cdef double rows = 0.5 * size
+    if not by_gram:
+        rows = min(rows, s.ws.design.gram_products(s.ws.columns()))
+    cdef double whole = gram_row * rows
     cdef double changes = 2 + JOINING_SHARE * (size - support)
     cdef double rank = support + changes / 2, cholesky = CHOLESKY_COST * rank ** 3
     cdef double update = (2 + rank / CACHED_FACTOR) * rank * rank

@@ -1,6 +1,7 @@
 """The kernels of ½·xᵀQx − cᵀx and of ½‖y − Xx‖², where x has k columns."""
 
-from libc.math cimport isfinite, sqrt
+from libc.float cimport DBL_MIN, FLT_MIN
+from libc.math cimport INFINITY, ilogb, isfinite, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._linear_maps._maps cimport DenseMap, LinearMap
@@ -92,10 +93,10 @@ cdef class QuadraticKernel(Kernel):
         self.ops.gradient_step(self.size, self.image, 1, self.c, out)
         return 0
 
-    cdef double curvature(self, double norm) except? -1 nogil:
-        """Store Q·d in `image`, for d the `direction`, and return dᵀQd / norm²."""
+    cdef double curvature(self) except? -1 nogil:
+        """Store Q·d in `image`, for d the `direction`, and return dᵀQd."""
         self.Q.apply(False, self.k, self.direction, self.image)
-        return self.ops.dot(self.size, self.direction, self.image) / norm / norm
+        return self.ops.dot(self.size, self.direction, self.image)
 
     cdef int prox(
         self, const void* v, double step, void* out, double* value
@@ -215,17 +216,23 @@ cdef class QuadraticKernel(Kernel):
         """Improve `solution` by conjugate gradients, and return the defect's norm."""
         cdef const VectorOps* ops = self.ops
         cdef Py_ssize_t n = self.size, steps_left = 1000 + 100 * self.max_rank
-        cdef double last_norm, move, next_poll = 0
+        cdef double move, length, last_norm = INFINITY, unit = 1, next_poll = 0
         cdef double norm = ops.distance(n, self.defect, NULL)
-        memcpy(self.direction, self.defect, n * ops.itemsize)
+        memset(self.direction, 0, n * ops.itemsize)
         # The matrix is at least I, so the defect bounds the error.
         while norm > 4 * ops.eps * max(size, ops.distance(n, self.solution, NULL)):
             poll_signals(&next_poll)
             steps_left -= 1
-            move = 1 / (
-                (ops.distance(n, self.direction, NULL) / norm) ** 2
-                + step * self.curvature(norm)
+            ops.gradient_step(
+                n, self.defect, -unit * (norm / last_norm) ** 2, self.direction,
+                self.direction,
             )
+            # Q times a defect has the square of Q's size, which overflows float32.
+            # So the direction is held in a unit near the defect's norm.
+            unit = ldexp(1, ilogb(max(norm, FLT_MIN if ops.single else DBL_MIN)))
+            ops.scale(n, 1 / unit, self.direction, self.direction)
+            length = ops.distance(n, self.direction, NULL)
+            move = norm * (norm / unit) / (length ** 2 + step * self.curvature())
             if steps_left < 0 or move < 0:
                 with gil:
                     raise ValueError(
@@ -237,9 +244,6 @@ cdef class QuadraticKernel(Kernel):
             ops.gradient_step(n, self.defect, move, self.direction, self.defect)
             ops.gradient_step(n, self.defect, move * step, self.image, self.defect)
             last_norm, norm = norm, ops.distance(n, self.defect, NULL)
-            ops.gradient_step(
-                n, self.defect, -(norm / last_norm) ** 2, self.direction, self.direction
-            )
         return norm
 
 
@@ -273,8 +277,8 @@ cdef class LeastSquaresKernel(QuadraticKernel):
         self.value(x, value)
         return self.X.apply(True, self.k, self.residual, out)
 
-    cdef double curvature(self, double norm) except? -1 nogil:
+    cdef double curvature(self) except? -1 nogil:
         cdef Py_ssize_t length = self.X.rows * self.k
         self.X.apply(False, self.k, self.direction, self.residual)
         self.X.apply(True, self.k, self.residual, self.image)
-        return (self.ops.distance(length, self.residual, NULL) / norm) ** 2
+        return self.ops.distance(length, self.residual, NULL) ** 2
