@@ -17,6 +17,7 @@ KERNEL_TESTS = [
     "tests/families/test_glmnet.py",
     "tests/families/test_equivalence.py::test_storage",
     "tests/functions/test_norms.py",
+    "tests/matrix/test_tall.py",
     "tests/regression/test_glmnet.py",
     "tests/engine/test_routes.py",
     "tests/solvers/test_iterates.py",
@@ -37,8 +38,10 @@ def test_the_best_allowed_build_is_loaded():
     assert loaded == {f"proxfast._core_{best}".removesuffix("_portable")}
 
 
-@pytest.mark.parametrize("build", instruction_sets[1:])
+@pytest.mark.parametrize("build", ["avx2", "portable"])
 def test_lesser_build(pytestconfig, build):
+    if build not in instruction_sets[1:]:
+        pytest.skip("this is the loaded build, or one that cannot run here")
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", *KERNEL_TESTS],
         cwd=pytestconfig.rootpath,

@@ -28,7 +28,7 @@ MAKERS = {
     "path": lambda: pf.fit_path(FRAME, y, 5),
     "classes": lambda: pf.fit(X, np.where(y > 2, "a", "b"), 0.1, family="logistic"),
     # A file holds the distinct event times, of which these are few.
-    "cox": lambda: pf.fit_path(X, np.c_[np.ceil(abs(y)), y > 0], 3, family="cox"),
+    "cox": lambda: pf.fit(X, np.c_[np.ceil(abs(y)), y > 0], 0.01, family="cox"),
     "batch": lambda: pf.fit_batch(FRAME, np.c_[y, -y], [0.1, 1]),
     "cv": lambda: pf.fit_cv(X, y, [1, 0.1, 0], scoring="mae"),
     "relaxed": lambda: pf.fit_cv(FRAME, y, [9, 0.1, 0], relax=True),

@@ -189,12 +189,14 @@ class PartialSvd:
             earlier, bound = self.anchor
             if bound < level and bound + frobenius(rest - earlier) <= level:
                 return True
-        # A bound with room to spare serves the next calls too, if there will be any.
-        roomy = [] if self.start is None else [min((3 * guess + level) / 4, level)]
-        attempts = [(bound, rest.dtype) for bound in (*roomy, level)]
+        # A bound with room to spare serves the next calls too.
+        roomy, tight = (min(level + k * (guess - level), level) for k in (0.75, 0.125))
+        attempts = [(roomy, rest.dtype), (level, rest.dtype)]
+        # Single precision takes half the time, and its rounding takes up some room.
         single = COMPLEX64 if rest.dtype.kind == "c" else FLOAT32
-        if (1.05 * guess / level) ** 2 + rounding(rest, size / level, single) < 1:
-            attempts.insert(-1, (level, single))
+        bound = tight if self.start is None else roomy
+        if (1.05 * guess / bound) ** 2 + rounding(rest, size / bound, single) < 1:
+            attempts.insert(0, (bound, single))
         for bound, dtype in attempts:
             self.grams += 1
             if has_norm_below(rest, size, bound, dtype):
