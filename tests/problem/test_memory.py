@@ -111,3 +111,13 @@ def test_a_sparse_ridge_is_made_dense_only_within_the_budget(
     path, peak = traced(pf.fit_path, sp.csc_array(X), y, 10, l1_ratio=0)
     assert ("spectral" in path.work["route"]) == is_dense
     assert peak <= budget + 8 * VECTORS * sum(X.shape) + 12 * path.coef.size
+
+
+def test_stretches_of_a_wide_matrix_by_columns():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((4000, 1100), np.float32).T
+    y = X[:, 0] + rng.standard_normal(len(X)) > 0
+    options = {"family": "logistic", "l1_ratio": 0, "bounds": (-9, 9), "n_threads": 4}
+    model, peak = traced(pf.fit, X, y, 1, **options)
+    assert model.converged
+    assert 8 * max(X.shape) < peak <= 0.6 * X.nbytes + 8 * 2 * VECTORS * sum(X.shape)

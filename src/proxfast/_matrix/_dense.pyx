@@ -176,10 +176,9 @@ cdef class DenseDesign(Design):
         return team.run(accumulate_part, &job, parts)
 
     cdef bint fuses(self, Columns columns) noexcept nogil:
-        return (
-            self.n >= TALL or 4 * self.n * columns.count < CACHED_ENTRIES
-            or self.goes_by_rows(columns)
-        )
+        if 4 * self.n * columns.count < CACHED_ENTRIES or self.goes_by_rows(columns):
+            return True
+        return self.n >= TALL and stretches_fit(self, columns)
 
     cdef double fused_sweep(
         self, Team team, Columns columns, Py_ssize_t m, Sweep plan

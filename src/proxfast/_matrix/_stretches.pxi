@@ -41,6 +41,12 @@ cdef int open_stretch(
     return 0
 
 
+cdef bint stretches_fit(DenseDesign Z, Columns columns) noexcept nogil:
+    """Return whether all parts at once can hold a stretch of the columns not loaded."""
+    cdef Py_ssize_t rows = min(Z.n, STRETCH_PARTS * LEAST_STRETCH)
+    return 8 * rows * (columns.count - count_loaded(columns)) <= Z.budget
+
+
 cdef inline double* source_of(
     DenseDesign Z, Columns columns, Py_ssize_t c
 ) noexcept nogil:
