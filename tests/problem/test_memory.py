@@ -13,6 +13,8 @@ from ridge_reference import classes, text
 
 import proxfast as pf
 from proxfast._matrix import _matrix
+from proxfast._matrix._mixed import FactorDesign, JoinedDesign
+from proxfast._runtime._team import Team
 from regression_reference import problem
 
 pytestmark = [
@@ -121,3 +123,15 @@ def test_stretches_of_a_wide_matrix_by_columns():
     model, peak = traced(pf.fit, X, y, 1, **options)
     assert model.converged
     assert 8 * max(X.shape) < peak <= 0.6 * X.nbytes + 8 * 2 * VECTORS * sum(X.shape)
+
+
+def test_cross_tabulation_of_many_small_factors():
+    n, count, budget = 10_000, 200, 1 << 22
+    draws = np.random.default_rng(0).integers(0, 2, (count, n))
+    codes = (draws + 2 * np.arange(count)[:, None]).astype(np.intc)
+    factors = FactorDesign(codes, 2 * count, None, True, budget)
+    factors.shares()
+    design = JoinedDesign((n, 2 * count), factors, [], None, True, budget)
+    _, peak = traced(design.tabulate, Team(1))
+    gram = 8 * (2 * count) ** 2  # It is held twice.
+    assert gram < peak <= budget + 2 * gram

@@ -11,6 +11,22 @@ cdef struct Member:
     int step  # from one of them to the next
 
 
+def pack(list extents, Py_ssize_t limit):
+    """Return each bundle's factors, and the combinations of all that have several."""
+    cdef list sizes = [], bundles = []
+    for factor in sorted(range(len(extents)), key=lambda f: -extents[f][2]):
+        base = extents[factor][2]
+        for b, size in enumerate(sizes):
+            if size * base <= limit:
+                sizes[b] *= base
+                bundles[b].append(factor)
+                break
+        else:
+            sizes.append(base)
+            bundles.append([factor])
+    return bundles, sum([size for size, own in zip(sizes, bundles) if len(own) > 1])
+
+
 cdef class Bundles(Workspace):
     """`codes` has a row for each factor, and `members` the extent of each.
 
@@ -27,17 +43,7 @@ cdef class Bundles(Workspace):
 
     def __init__(self, cnp.ndarray codes not None, list extents, Py_ssize_t limit):
         cdef Py_ssize_t b, size, held = 0
-        cdef list sizes = [], bundles = []
-        for factor in sorted(range(len(extents)), key=lambda f: -extents[f][2]):
-            base = extents[factor][2]
-            for b, size in enumerate(sizes):
-                if size * base <= limit:
-                    sizes[b] *= base
-                    bundles[b].append(factor)
-                    break
-            else:
-                sizes.append(base)
-                bundles.append([factor])
+        bundles, _ = pack(extents, limit)
         self.n, self.count = codes.shape[1], len(bundles)
         self.codes = <int*>self.grow(NULL, self.count * self.n * sizeof(int))
         self.members = <Member*>self.grow(NULL, len(extents) * sizeof(Member))
