@@ -43,7 +43,7 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* sums = job.numbers + part * job.stride
     cdef Py_ssize_t[MOMENT_ROWS] sources
     cdef double* rows[MOMENT_ROWS]
-    # Each slab is summed apart, to keep the chains short.
+    # Each run of GRAM_ROWS rows is summed apart, to keep the chains short.
     cdef double* own = <double*>allocate_scratch(8 * p * (2 + MOMENT_ROWS))
     memset(sums, 0, 16 * p)
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)

@@ -125,9 +125,7 @@ class InMemory(Source):
         )
         fits = demands.fits(len(folds), n_alphas * n_paths)
         size = X.pass_cost
-        if _ridge.is_direct(
-            X, options, budget, n_alphas
-        ):  # whose alphas share a factor
+        if _ridge.is_direct(X, options, budget, n_alphas):  # Its alphas share a factor.
             size = size * min(n_alphas, _tuning.LONE_FIT) // n_alphas
         with Running(X, options, fits, size) as team:
             # The engine of all the data lives on beside those of the other threads.
