@@ -98,3 +98,7 @@ def test_separation_is_seen_where_events_are_tied():
 
 def test_conjugate_gradients_do_not_overflow_on_a_huge_float32_operator():
     assert splitting.examine(41600) == []
+
+
+def test_a_bounded_twin_of_a_free_column_is_certified():
+    assert concave.examine(39892) == []

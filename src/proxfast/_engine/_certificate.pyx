@@ -119,7 +119,10 @@ cdef class Certificate(Workspace):
                 worth = WORTH_A_LAST_ROUND
             if shift <= self.allowance or self.penalty.weights.holds_all:
                 best = min(best, projected)
-            elif projected <= self.tol * scale or projected < worth * best:
+            elif projected <= self.tol * scale or projected < worth * best or (
+                # The shift may carry a slot past its limit, unless it is held in T.
+                is_refined and projected == INFINITY and best >= primal
+            ):
                 self.allowance = 4 * shift
                 break
         # The objective is reported too, so it must be as good as the gap.
