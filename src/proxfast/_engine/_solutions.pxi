@@ -132,14 +132,15 @@ cdef class Solutions(Workspace):
 
     def arrays(self):
         """Return the solutions as a `Solved`."""
-        cdef cnp.ndarray intercepts = copy_of(
-            self.intercepts, self.count * self.outputs, cnp.NPY_DOUBLE
-        )
+        cdef cnp.npy_intp[2] shape = [self.count, self.outputs]
+        cdef cnp.ndarray intercepts = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        if self.count:
+            memcpy(intercepts.data, self.intercepts, 8 * self.count * self.outputs)
         return new_tuple(Solved, (
             copy_of(self.values, self.entries, cnp.NPY_DOUBLE),
             copy_of(self.features, self.entries, cnp.NPY_INT),
             copy_of(self.ends, self.count, cnp.NPY_INTP),
-            intercepts.reshape(self.count, self.outputs),
+            intercepts,
             copy_of(self.gaps, self.count, cnp.NPY_DOUBLE),
             copy_of(self.objectives, self.count, cnp.NPY_DOUBLE),
             copy_of(self.losses, self.count, cnp.NPY_DOUBLE),

@@ -22,6 +22,7 @@ cdef class DenseDesign(Design):
     cdef int16_t* sketch
     # Whether it may be read by rows, and whether those are contiguous float64.
     cdef bint has_slabs, has_plain_rows
+    cdef bint has_plain_columns
 
     cdef bint goes_by_rows(self, Columns columns) noexcept nogil
     cdef void read_shifts(self, Columns columns) noexcept nogil

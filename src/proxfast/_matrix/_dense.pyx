@@ -35,6 +35,7 @@ cdef enum:
     SKETCH_NORM = 32000
     SKETCH_MAX_ROWS = 20000  # beyond which its error leaves too many columns in doubt
     TILE = 32768  # entries, a quarter of a common L2 cache
+    SMALL_TILE = 2048  # half of a common L1 cache
     TILE_COLUMNS = 128
     # Transposing an entry costs about as much as reading this many by rows.
     TRANSPOSING_COST = 6
@@ -67,7 +68,9 @@ cdef class DenseDesign(Design):
         self.layout = Layout(X.strides[0], X.strides[1], self.rows, by_columns)
         self.reader = reader_for(X.dtype)
         self.has_slabs = not by_columns and NARROWEST_SLAB <= self.p <= WIDEST_SLAB
-        self.has_plain_rows = X.dtype == float and X.strides[1] == sizeof(double)
+        if cnp.PyArray_TYPE(X) == cnp.NPY_DOUBLE:
+            self.has_plain_rows = X.strides[1] == sizeof(double)
+            self.has_plain_columns = X.strides[0] == sizeof(double) and rows is None
         self.worth_loading = True
         self.screen_error = self.n * DBL_EPSILON
         self.screen_cost = 8.0 * self.n * self.p
@@ -232,43 +235,72 @@ cdef int measure_part(void* context, Py_ssize_t part, int worker) except -1 nogi
 cdef int measure_range(
     DenseDesign Z, Py_ssize_t part, Py_ssize_t parts
 ) except -1 nogil:
-    cdef Py_ssize_t start, stop, c, j, n = Z.n, length = n + n % 2
+    """Measure a few columns before sketching them, so that their roots overlap."""
+    cdef Py_ssize_t start, stop, c, n = Z.n
     # Across rows, read as many columns at once as stay in the cache.
-    cdef Py_ssize_t width = min(max(2 * TILE // n, 8), TILE_COLUMNS)
-    width = min(width, Z.budget // (32 * n * min(parts, 8)))
-    if Z.layout.by_columns or width == 0:
-        width = 1
+    cdef Py_ssize_t width = max(2 * TILE // n, 8)
+    if Z.layout.by_columns:
+        width = SMALL_TILE // n
+    width = max(min(width, TILE_COLUMNS, Z.budget // (32 * n * min(parts, 8))), 1)
     cdef double* loaded[TILE_COLUMNS]
-    cdef double shift
+    cdef double[TILE_COLUMNS] shifts
     cdef Columns group
-    cdef int16_t* panel
     start, stop = share(Z.p, PANEL, part, parts)
     cdef Py_ssize_t stride = (n + 7) // 8 * 8 | 8
     cdef double* tile = <double*>allocate_scratch(width * stride * sizeof(double))
-    for c in range(width):
-        loaded[c] = tile + c * stride
     try:
         while start < stop:
             group = part_of(Z.every_column, start, min(start + width, stop))
             group.loaded = loaded
-            Z.read_shifts(group)
-            Z.read(group, 0, n)
             for c in range(group.count):
-                j, shift = start + c, Z.shift[start + c]
-                Z.measure(j, shift, loaded[c])
-                if Z.sketch == NULL:
-                    continue
-                panel = Z.sketch + j // PANEL * PANEL * length
-                if j == Z.padded_p - PANEL:
-                    memset(panel, 0, 2 * PANEL * length)
-                blocks.quantise(
-                    n, loaded[c], Z.mean[j] if Z.centred else -shift, Z.roots,
-                    SKETCH_NORM * Z.inverse_norm(j), panel + 2 * (j % PANEL), 2 * PANEL,
-                )
+                loaded[c], shifts[c] = tile + c * stride, 0
+            if not Z.has_plain_columns:
+                measure_copies(Z, group, shifts)
+            for c in range(group.count if Z.has_plain_columns else 0):
+                if not measure_in_place(Z, start + c, &loaded[c]):
+                    measure_copies(Z, part_of(group, c, c + 1), &shifts[c])
+            for c in range(group.count if Z.sketch != NULL else 0):
+                sketch_column(Z, start + c, shifts[c], loaded[c])
             start += width
     finally:
         free_scratch(tile)
     return 0
+
+
+cdef int measure_copies(DenseDesign Z, Columns group, double* shifts) except -1 nogil:
+    """Load each column less one of its entries, its shift, and measure it."""
+    cdef Py_ssize_t c
+    Z.read_shifts(group)
+    Z.read(group, 0, Z.n)
+    for c in range(group.count):
+        shifts[c] = Z.shift[group.features[c]]
+        Z.measure(group.features[c], shifts[c], group.loaded[c])
+    return 0
+
+
+cdef int measure_in_place(DenseDesign Z, Py_ssize_t j, double** loaded) except -1 nogil:
+    """Measure a column and point `loaded` at it, unless its mean calls for a shift."""
+    cdef double* x = <double*>(<char*>Z.data + j * Z.layout.column_stride)
+    cdef double square
+    cdef double mean = blocks.mean_and_square(Z.n, x, Z.weights, &square)
+    if not has_accurate_variance(mean, square):
+        return False
+    Z.record(j, 0, mean, sqrt(square - mean * mean))
+    loaded[0] = x
+    return True
+
+
+cdef inline void sketch_column(
+    DenseDesign Z, Py_ssize_t j, double shift, const double* x
+) noexcept nogil:
+    cdef Py_ssize_t length = Z.n + Z.n % 2
+    cdef int16_t* panel = Z.sketch + j // PANEL * PANEL * length
+    if j == Z.padded_p - PANEL:
+        memset(panel, 0, 2 * PANEL * length)
+    blocks.quantise(
+        Z.n, x, Z.mean[j] if Z.centred else -shift, Z.roots,
+        SKETCH_NORM * Z.inverse_norm(j), panel + 2 * (j % PANEL), 2 * PANEL,
+    )
 
 
 cdef int load_part(void* context, Py_ssize_t part, int worker) except -1 nogil:

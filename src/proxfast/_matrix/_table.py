@@ -22,7 +22,7 @@ def as_matrix(X: Any, label: str = "X", with_factors: bool = True) -> Matrix:
     """Return a checked X. Anything array-like is taken for an array."""
     schema = None
     if type(X) is np.ndarray:
-        if X.dtype is FLOAT64 and X.ndim == 2 and 0 < X.size < SURELY_SMALL:
+        if X.dtype == FLOAT64 and X.ndim == 2 and 0 < X.size < SURELY_SMALL:
             return DenseMatrix(X, Schema(X.shape[1]), label)
     else:
         if isinstance(X, Matrix):

@@ -16,8 +16,7 @@ from proxfast._options._options import PER_ROW, OptionArguments
 from proxfast._problem._in_memory import InMemory
 from proxfast._problem._source import Source
 
-# The usual types of what goes with the rows, which need no closer look.
-_EAGER = frozenset({type(None), np.ndarray})
+_PER_ROW = frozenset(PER_ROW)
 
 
 def _distributed() -> ModuleType:
@@ -46,8 +45,10 @@ def source_for(
         return source
     if asked:
         require_built(options, asked)
+    if type(y) is np.ndarray and cv is groups is None and _PER_ROW.isdisjoint(options):
+        return InMemory(X, y, options, cv, groups)
     rows = y, cv, groups, *map(options.get, PER_ROW)
-    if not _EAGER.issuperset(map(type, rows)) and any(map(is_lazy, rows)):
+    if any(map(is_lazy, rows)):
         names = "y", "cv", "groups", *PER_ROW
         columns = _distributed().collect(X, **dict(zip(names, rows, strict=True)))
         y, cv, groups = map(columns.pop, names[:3])
