@@ -130,22 +130,25 @@ class Model(Start):
         """Return a lone solution. A sparse matrix would cost as much as a small fit."""
         family, outputs = options.target
         coef, used = expand(solved.values, solved.features, deviations, outputs.size)
-        gap = solved.gaps.item()
+        gap, root_scale = solved.gaps.item(), solved.root_scales.item()
         level: Any = solved.intercepts[0] if outputs.shape else solved.intercepts.item()
-        root_scale = solved.root_scales.item()
-        fields = shared_fields(solved, schema, options, n_passes)
         # Matching so many keywords would be a twentieth of a small fit.
         model = cls.__new__(cls)
-        model.__dict__ = fields
-        model.coef = coef.reshape(outputs.size, -1) if outputs.shape else coef
-        model.intercept, model.reference = (
-            (level, 0.0) if family.has_intercept else (0.0, -level)
-        )
-        model.alpha, model.gap, model.converged = alphas.item(), gap, gap <= options.tol
-        model.objective = solved.objectives.item()
-        model.gap_scale = root_scale * root_scale
-        model.n_iter, model.deviations = solved.steps.item(), used
-        model.deviance, model.null_deviance = 2 * solved.losses.item(), None
+        model.__dict__ = {
+            "coef": coef.reshape(outputs.size, -1) if outputs.shape else coef,
+            "intercept": level if family.has_intercept else 0.0,
+            "reference": 0.0 if family.has_intercept else -level,
+            "alpha": alphas.item(),
+            "gap": gap,
+            "converged": gap <= options.tol,
+            "objective": solved.objectives.item(),
+            "gap_scale": root_scale * root_scale,
+            "n_iter": solved.steps.item(),
+            "deviations": used,
+            "deviance": 2 * solved.losses.item(),
+            "null_deviance": None,
+            **shared_fields(solved, schema, options, n_passes),
+        }
         return model
 
     @classmethod
