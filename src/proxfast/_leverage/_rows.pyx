@@ -34,6 +34,8 @@ def gram(const double[:, ::1] Z, const double[::1] weights):
     cdef double[:, ::1] out = np.zeros((count, count))
     cdef Py_ssize_t[::1] room = np.empty(count + 1, np.intp)
     cdef double** lines = <double**>&room[0]
+    if count == 0:
+        return np.asarray(out)
     with nogil:
         for c in range(count):
             lines[c] = <double*>&Z[c, 0]
