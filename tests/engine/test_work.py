@@ -189,7 +189,11 @@ CASES = {
     ),
     "subsample, classes": (
         lambda: fit_of(20_000, 30, 1e-4, l1_ratio=0, family="multinomial"),
-        *(GLM | EXACT | {"subsample"}, 6.5, 3, 5),
+        *(GLM | ITERATIVE | {"subsample", "kronecker"}, 34, 0, 22),
+    ),
+    "lone logistic ridge": (
+        lambda: fit_of(7000, 150, 3e-3, l1_ratio=0, family="logistic"),
+        *(GLM | ITERATIVE, 27, 0, 19),
     ),
     "row space": (
         lambda: fit_of(60, 600, 0.01, l1_ratio=0, family="logistic"),

@@ -18,6 +18,8 @@ cdef int descend(
     Engine e, const double* alphas, Py_ssize_t count, Solutions out
 ) except -1 nogil:
     """Solve and record descending alphas, by way of the ladder if that matters."""
+    if count == 1 and e.is_convex and e.anchor_alpha == INFINITY:
+        e.inner.expect_lone_alpha()
     if e.is_convex or alphas[0] == 0:
         return e.follow(alphas, count, out)
     cdef double depth = 1e-2 if e.design.n_weighted < e.design.features else 1e-4

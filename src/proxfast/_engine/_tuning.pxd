@@ -41,6 +41,9 @@ cdef extern from *:
     # Factoring against conjugate gradients: sparse, sparse-scaled, single.
     # Up to this many slots, factoring is always cheap.
     const Py_ssize_t SMALL_WORKING_SET "256"
+    # But not if each Newton step sums a Hessian of more slots and products than these.
+    const Py_ssize_t FEW_SLOTS "64"
+    const double COSTLY_HESSIAN "2e7"
     const double CHOLESKY_COST "0.3"  # times the size cubed
     const double DESCENT_COST "200.0"  # per slot and step, beside the products
     const double PRODUCT_COST "4.0"  # per entry of a matrix times one vector
@@ -49,6 +52,7 @@ cdef extern from *:
     const double JOINING_SHARE "0.125"  # of the slots at zero, in one solve
     const double RENEWALS "0.3"  # new Hessians in one solve
     const double EXPECTED_DESCENT_STEPS "30.0"  # before any have been counted
+    const double LONE_DESCENT_STEPS "2.0"  # the same, for Newton's method at one alpha
     const double EXACTNESS_WORTH "2.0"  # an exact answer is worth this factor in time
     const Py_ssize_t LONGEST_DESCENT "5000"  # before factoring beyond the budget
 

@@ -135,6 +135,16 @@ class MixedMatrix(Matrix):
                 block += sp.csr_array(entries, shape)
             yield block
 
+    def toarray(self, rows: Array) -> Array:
+        p = self.shape[1]
+        array = np.zeros((len(rows), p))
+        for codes in self.codes.T.take(rows, axis=1):
+            (has_level,) = np.nonzero(codes < p)
+            array.reshape(-1)[has_level * p + codes[has_level]] = 1
+        for part, features in self.parts:
+            array[:, features] = part.toarray(rows)
+        return array
+
     def tiles(self, centres: Array) -> Iterator[tuple[slice, Any]]:
         n, p = self.shape
         height = max(4 * CHUNK * n // self.pass_cost, 256)

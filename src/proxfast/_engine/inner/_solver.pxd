@@ -25,6 +25,7 @@ cdef class InnerSolver(Workspace):
     ) except -1 nogil
     cdef void reset(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
+    cdef void expect_lone_alpha(self) noexcept nogil
     cdef void forget_factor(self) noexcept nogil
     cdef void scale_factor(self, double gain) noexcept nogil
     cdef double hessian_cost(self) noexcept nogil

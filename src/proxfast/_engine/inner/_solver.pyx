@@ -5,15 +5,18 @@ from libc.string cimport memset
 from proxfast._engine._tuning cimport (
     CACHED_FACTOR,
     CHOLESKY_COST,
+    COSTLY_HESSIAN,
     DESCENT_COST,
     EXACTNESS_WORTH,
     EXPECTED_DESCENT_STEPS,
+    FEW_SLOTS,
     GRAM_ROW_COST,
     GROUP_NEWTON_COST,
     GROUP_NEWTON_STEPS,
     HESSIAN_PRODUCT_COST,
     HESSIAN_ROW_COST,
     JOINING_SHARE,
+    LONE_DESCENT_STEPS,
     LONGEST_DESCENT,
     PRODUCT_COST,
     RENEWALS,
@@ -53,6 +56,9 @@ cdef class InnerSolver(Workspace):
     cdef void tighten(self) noexcept nogil:
         """Respond to a solution that the certificate refused."""
 
+    cdef void expect_lone_alpha(self) noexcept nogil:
+        """Respond to the news that no other alpha will reuse a factor."""
+
     cdef void forget_factor(self) noexcept nogil:
         """Respond to a new Gram matrix."""
 
@@ -88,6 +94,10 @@ cdef class EntrywiseSolver(InnerSolver):
         self.slack /= 8
         # `noise` is a worst case, and a faint penalty's violations may be smaller.
         self.noise_share = max(self.noise_share / 3, 0.003)
+
+    cdef void expect_lone_alpha(self) noexcept nogil:
+        if favours_descent(self):
+            self.descent_steps = LONE_DESCENT_STEPS
 
     cdef void forget_factor(self) noexcept nogil:
         self.active_set.factor.clear()
@@ -166,12 +176,25 @@ cdef class EntrywiseSolver(InnerSolver):
         return 30.0 * self.ws.size * self.ws.size < self.ws.budget
 
 
+cdef bint favours_descent(EntrywiseSolver s) noexcept nogil:
+    """Return whether each Newton step wants a Hessian, and a ridge helps descent."""
+    return not s.model.is_exact() and s.penalty.weights.l1_ratio < 1
+
+
+cdef bint has_costly_hessians(EntrywiseSolver s) noexcept nogil:
+    """Return whether Newton's method would sum the Gram matrix over many rows anew."""
+    if not favours_descent(s) or s.ws.design.works_by_gram or s.ws.size <= FEW_SLOTS:
+        return False
+    cdef double cost = s.ws.size * s.ws.product_cost(True)
+    return s.model.curvature.thinning <= 1 and cost > COSTLY_HESSIAN
+
+
 cdef Py_ssize_t steps_for_descent(
     EntrywiseSolver s, Py_ssize_t max_steps
 ) noexcept nogil:
     """Return how long descent may run before factoring takes over."""
     cdef double size = s.ws.size
-    if size <= SMALL_WORKING_SET:
+    if size <= SMALL_WORKING_SET and not has_costly_hessians(s):
         return 0
     # The Gram matrix has room to grow, and there may be two factors.
     cdef double memory = 26 * size * size
