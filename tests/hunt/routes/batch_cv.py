@@ -61,10 +61,17 @@ class BatchCV(Batch):
         ridged &= (
             "penalty_factor" not in member.options and "family" not in member.options
         )
-        trainings = (
+        trainings = [
             member.rows((alone.folds != fold) & (member.weights > 0))
             for fold in range(len(alone.fold_errors))
-        )
+        ]
+        # With too few inliers, a fold's loss is flat, and its solutions are many.
+        if member.family == "huber" and not all(
+            is_settled(each, model)
+            for each in trainings
+            for model in Arrays().call(pf.fit_path, each, alone.path.alphas)
+        ):
+            return False
         return all(is_settled(member, model) for model in alone.path) and (
             ridged or all(is_well_posed(each, every) for each in trainings)
         )
