@@ -16,3 +16,11 @@ def test_no_extra_is_imported():
     loaded = set(subprocess.check_output(command, text=True).split())
     assert "proxfast" in loaded
     assert not loaded & {"sklearn", "matplotlib", "dask", "pandas"}
+
+
+def test_no_slow_part_of_scipy_is_imported():
+    code = "import sys, proxfast; print(*sys.modules)"
+    loaded = set(
+        subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    )
+    assert not loaded & {"scipy.special", "scipy.optimize", "scipy.stats"}

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-import scipy.sparse.linalg
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import EPS, Array
@@ -78,7 +77,9 @@ def _projected(
 def _least_squares(A: Any, side: Array, cutoff: float) -> Array:
     """Return the shortest x that brings A·x nearest to the side."""
     if _arrays.is_sparse(A) and A.shape[0] * A.shape[1] > DENSE_ENTRIES:
-        found = scipy.sparse.linalg.lsmr(A, side, atol=EPS, btol=EPS, conlim=1 / cutoff)
+        from scipy.sparse.linalg import lsmr  # which is slow to import
+
+        found = lsmr(A, side, atol=EPS, btol=EPS, conlim=1 / cutoff)
     else:
         A = _arrays.dense(A)
         found = scipy.linalg.lstsq(A, side, cutoff, lapack_driver="gelsy")

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.special import expit
 
 from proxfast._engine._solved import Solved
 from proxfast._inputs._arrays import Array
@@ -127,7 +126,8 @@ def firth(columns: Array, y: Array, options: OptionArguments) -> Logistic:
         fits.append(solved := source.run(lambda solver: solver.path(np.zeros(1)), 1))
         eta = X @ solved.dense_coef(X.shape[1])[0] + solved.intercepts[0]
         logits = np.clip(eta + options["offset"], -LARGEST_LOGIT, LARGEST_LOGIT)
-        means, weights = expit(logits), expit(logits) * expit(-logits)
+        means = 1 / (1 + np.exp(-logits))
+        weights = means / (1 + np.exp(logits))
         basis = np.linalg.qr(terms * np.sqrt(weights)[:, None])[0]
         earlier, leverages = leverages, np.square(basis).sum(axis=1)
         if np.abs(leverages - earlier).max() <= LEVERAGE_TOL:

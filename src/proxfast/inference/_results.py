@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
 
 from proxfast._engine._solved import Work
 from proxfast._inputs import _scalars
@@ -186,6 +185,8 @@ class Debiased(_PerFeature):
     @property
     def p_value(self) -> Array:
         """The two-sided p-value of each coefficient being zero, taken alone."""
+        from scipy import special  # which is slow to import
+
         t, freedom = -np.abs(self.coef / self.standard_error), self.degrees_of_freedom
         tails = special.ndtr(t) if freedom is None else special.stdtr(freedom, t)
         return np.asarray(2 * tails)
@@ -193,6 +194,8 @@ class Debiased(_PerFeature):
     @property
     def interval(self) -> Array:
         """The lower and upper confidence limit of each coefficient, as p × 2."""
+        from scipy import special  # which is slow to import
+
         tail, freedom = (1 - self.level) / 2, self.degrees_of_freedom
         t = special.ndtri(tail) if freedom is None else special.stdtrit(freedom, tail)
         return np.asarray(self.coef[:, None] + np.outer(self.standard_error, [t, -t]))
