@@ -102,3 +102,7 @@ def test_conjugate_gradients_do_not_overflow_on_a_huge_float32_operator():
 
 def test_a_bounded_twin_of_a_free_column_is_certified():
     assert concave.examine(39892) == []
+
+
+def test_a_far_start_is_not_left_in_the_null_space_of_a_wide_matrix():
+    assert splitting.examine(132207) == []

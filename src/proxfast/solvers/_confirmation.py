@@ -145,6 +145,11 @@ class Confirmation:
         """Yield the origin, if x may have strayed, and long steps on linear terms."""
         if self.start or self.problem.h is not None:
             yield prox(self.state.g, self.origin, TINY)
+        if self.start:
+            # A wide X leaves most of a start in place, which a fit from zero shows up.
+            for term, kernel in self.terms:
+                if term.has_prox and kernel in self.smooth:
+                    yield prox(kernel, self.origin, self.state.step)
         if self.smooth and self.sizes is None:
             for step in (self.state.step * 1e3**power for power in range(1, 9)):
                 ahead = np.asarray(self.x - step * self.slope)
