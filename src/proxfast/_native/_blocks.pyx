@@ -6,7 +6,8 @@ them contiguous, and would spend most of its time packing them.
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport fabs, rint, sqrt
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, int32_t
+from libc.string cimport memcpy
 
 from proxfast._native._tables cimport INTERLEAVE, PANEL, BlockOps
 
@@ -34,7 +35,7 @@ cdef extern from "_native/_vector.h" nogil:
     ctypedef struct sums:
         pass
     sums sums_zero()
-    sums sums_add(sums total, const int16_t* eight_pairs, const int16_t* pair)
+    sums sums_add(sums total, const int16_t* eight_pairs, int32_t both)
     void sums_store(double* out, sums total, double scale)
 
 # A fused argument whose size is a loop bound: the loop unrolls into registers.

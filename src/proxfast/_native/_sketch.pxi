@@ -31,16 +31,19 @@ cdef inline void tile_sketch_dots(
     const double* scales, double* out, Py_ssize_t stride,
 ) noexcept nogil:
     cdef sums[4] left, right
-    cdef const int16_t* pair
+    cdef int32_t[4] both
     cdef Py_ssize_t i, v, m = sizeof(Width)
     for v in range(m):
         left[v] = right[v] = sums_zero()
     for i in range(pairs):
         prefetch(panel + 2048)
+        # Copied first: GCC 12.2 vectorises the next loop, and would load the pairs of
+        # vectors that are not there.
         for v in range(m):
-            pair = vectors + 2 * (v * pairs + i)
-            left[v] = sums_add(left[v], panel, pair)
-            right[v] = sums_add(right[v], panel + PANEL, pair)
+            memcpy(both + v, vectors + 2 * (v * pairs + i), 4)
+        for v in range(m):
+            left[v] = sums_add(left[v], panel, both[v])
+            right[v] = sums_add(right[v], panel + PANEL, both[v])
         panel += 2 * PANEL
     for v in range(m):
         sums_store(out + v * stride, left[v], scales[v])

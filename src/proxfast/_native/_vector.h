@@ -104,11 +104,7 @@ typedef __m256i sums;
 #endif
 #define sums_zero() as_sums(_mm256_setzero_si256())
 
-static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
-    /* Not _mm_loadu_si32, which GCC 10 lacks and 11.2 loads into the wrong lane
-       (GCC bug 99754). */
-    int32_t both;
-    memcpy(&both, pair, sizeof both);
+static inline sums sums_add(sums total, const int16_t *eight_pairs, int32_t both) {
     __m256i a = _mm256_loadu_si256((const __m256i *)eight_pairs);
     __m256i b = _mm256_set1_epi32(both);
     return as_sums(_mm256_add_epi32(as_bits(total), _mm256_madd_epi16(a, b)));
@@ -155,7 +151,9 @@ static inline int vec_greater_bits(vec a, vec b) {
 typedef struct { int32x4_t low, high; } sums;
 
 static inline sums sums_zero(void) { return (sums){vdupq_n_s32(0), vdupq_n_s32(0)}; }
-static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+static inline sums sums_add(sums total, const int16_t *eight_pairs, int32_t both) {
+    int16_t pair[2];
+    memcpy(pair, &both, sizeof both);
     /* This load parts the pairs' first members from their second. */
     int16x8x2_t members = vld2q_s16(eight_pairs);
     for (int k = 0; k < 2; k++) {
@@ -208,7 +206,9 @@ static inline int vec_greater_bits(vec a, vec b) {
 typedef struct { int32_t lane[8]; } sums;
 
 static inline sums sums_zero(void) { return (sums){{0}}; }
-static inline sums sums_add(sums total, const int16_t *eight_pairs, const int16_t *pair) {
+static inline sums sums_add(sums total, const int16_t *eight_pairs, int32_t both) {
+    int16_t pair[2];
+    memcpy(pair, &both, sizeof both);
     for (int k = 0; k < 8; k++)
         total.lane[k] += eight_pairs[2 * k] * pair[0] + eight_pairs[2 * k + 1] * pair[1];
     return total;
