@@ -137,9 +137,12 @@ class NegativeBinomial(Poisson):
         self.size = LONG(size)
 
     def rows(self, eta):
-        y, k, mean = self.y, self.size, np.exp(eta)
-        up = np.log1p(k / mean) - np.log1p(k / np.where(y > 0, y, 1))
-        return y * up + k * (np.log1p(mean / k) - np.log1p(y / k))
+        """The terms vanish at a perfect fit, so that little cancels near one."""
+        y, k = self.y, self.size
+        excess = (eta - np.log(np.where(y > 0, y, 1))) * np.where(y > k, -1, 1)
+        less = np.minimum(y, k)
+        some = (y + k) * np.log1p(less / (y + k) * np.expm1(excess)) - less * excess
+        return np.where(y > 0, some, k * np.log1p(np.exp(eta) / k))
 
     def gradient(self, eta):
         mean = np.exp(eta)

@@ -106,3 +106,23 @@ def test_a_bounded_twin_of_a_free_column_is_certified():
 
 def test_a_far_start_is_not_left_in_the_null_space_of_a_wide_matrix():
     assert splitting.examine(132207) == []
+
+
+def test_the_judge_keeps_its_digits_at_an_exact_negative_binomial_fit():
+    assert dense.examine(113145) == []
+
+
+def test_a_row_is_refitted_if_a_feature_could_enter_far_without_it():
+    assert regression.examine(60371) == []
+
+
+def test_separation_is_seen_where_some_rows_recede_far_faster():
+    assert concave.examine(101712) == []
+
+
+def test_a_sparse_group_drops_a_twin_that_is_all_but_zero():
+    assert regression.examine(110660) == []
+
+
+def test_a_tiny_group_does_not_block_the_steps_of_other_classes(worker):
+    assert worker.run(dense.examine, 110648) == []

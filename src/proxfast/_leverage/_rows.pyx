@@ -18,7 +18,8 @@ cdef double ODDS = 3, LARGEST_LEVERAGE = 0.95
 cdef double INFLUENCE = 0.2
 # Or if it has this share of the weight, by which it changes alpha.
 cdef double WEIGHT = 0.1
-# Or if the step is longer than so many of the loss's `predictor_unit`.
+# Or if the step is longer than so many of the loss's `predictor_unit`, or would be on a
+# typical feature outside the support, whose entry no step can foresee.
 cdef double MOVE = 2
 
 
@@ -104,7 +105,7 @@ def step(
     cdef double[::1] h = np.empty(n), moves = np.empty(n), cook = np.empty(n)
     cdef const double[::1] ones = np.ones(n)
     cdef const double* d
-    cdef double gain, mean, influence, limit, total, squares
+    cdef double gain, mean, influence, limit, largest_pull, total, squares
     cdef double reach = np.inf if loss is None else MOVE * loss.predictor_unit
     cdef bint is_sound, is_quadratic = loss is None
     with nogil:
@@ -121,6 +122,7 @@ def step(
                 mean += h[i]
                 influence += cook[i] if h[i] < LARGEST_LEVERAGE else 0
             mean /= n
+            largest_pull = reach * blocks.dot(n, &shares[0], d)
             limit = ODDS * mean / (1 + (ODDS - 1) * mean)
             limit = min(max(limit, 0.5), LARGEST_LEVERAGE)
             for i in range(n):
@@ -130,6 +132,7 @@ def step(
                     and cook[i] <= INFLUENCE * influence
                     and shares[i] <= WEIGHT
                     and fabs(moves[i]) < reach
+                    and shares[i] * fabs(residuals[a, i]) < largest_pull
                 )
                 doubtful[a, i] = not is_sound
                 if is_sound:

@@ -23,7 +23,7 @@ from proxfast._engine._tuning cimport (
 from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
 
-# The next four are in units of the loss's `predictor_unit`.
+# The next five are in units of the loss's `predictor_unit`.
 # Past this offset a row is saturated, and its rounding no longer matters.
 cdef double SATURATED = 40
 # Without an offset the null objective is below this. With one it can be astronomical.
@@ -32,6 +32,8 @@ cdef double LARGEST_NULL_OBJECTIVE = 100
 # steps are short, since on the way to separation the gradient is small too.
 cdef double LONG_STEP = 0.5
 cdef double SHORT_STEP = 0.1
+# A receding step may take some rows this much further than the ones that still count.
+cdef double FAR_MOVE = 30
 
 # The damping of a loss that `has_flats`: where it starts, what a full step divides it
 # by, and its least value.
@@ -180,7 +182,7 @@ cdef class NewtonDatafit(Datafit):
     cdef bint may_separate(self, const Search* search) noexcept nogil:
         """Return whether a long, full step on free features gained almost nothing."""
         # Along a long tail, the curvature is lost to rounding while the gain is larger.
-        cdef double reach = clip(search.change, 1, self.loss.tail_length)
+        cdef double reach = clip(search.change, 1, max(self.loss.tail_length, FAR_MOVE))
         return (
             search.unpenalised and not search.shortened
             and search.gain < 1e-9 * reach ** 2

@@ -225,6 +225,8 @@ cdef class GroupDescent(Descent):
 cdef inline double shorter(double length, double first_stop) noexcept nogil:
     """Return half a length, unless that would fall short of the first kink on it."""
     first_stop *= 1 + 1e-12
+    if first_stop < 1e-15 * length:  # Halving would run out of tries on the way.
+        return first_stop
     return max(first_stop, length / 2) if first_stop < length else length / 2
 
 

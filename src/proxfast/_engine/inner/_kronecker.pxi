@@ -160,12 +160,17 @@ cdef class Kronecker(Preconditioner):
         return 0
 
     cdef bint is_shared(self, Py_ssize_t j) noexcept nogil:
-        """Return whether a feature is stiff, and is in every class's factor."""
+        """Return whether a feature is in every class's factor, about equally stiff."""
         cdef Py_ssize_t k
+        cdef double own, first = 0
         for k in range(self.classes):
             if not self.added[k * self.features + j]:
                 return False
-        return self.stiffness[self.slot_of(0, j)] > 0 and not self.model.is_exact()
+            own = self.stiffness[self.slot_of(k, j)]
+            first = first if k else own
+            if not first / 4 < own < 4 * first:
+                return False
+        return not self.model.is_exact()
 
     cdef void take_means(self, const double* by_slot, double* out) noexcept nogil:
         cdef Py_ssize_t j, k
@@ -204,17 +209,23 @@ cdef class Kronecker(Preconditioner):
                 self.step[self.slot_of(k, j)] += mean - self.means[self.features + j]
 
     cdef void couple_classes(self) noexcept nogil:
-        """Lengthen a feature's common move in m classes, which only the rest resist."""
+        """Lengthen a feature's common move in m classes, which only the rest resist.
+
+        A stiff class takes less part: a tiny group would block a step that turned it.
+        """
         cdef Py_ssize_t j, k, m, p = self.features
-        cdef double total, typical = self.model.typical_curvature()
+        cdef double added, total, typical = self.model.typical_curvature()
         for j in range(p):
             total = m = 0
             for k in range(self.classes):
-                if self.added[k * p + j]:
-                    total, m = total + self.violation[self.slot_of(k, j)], m + 1
+                added = self.added[k * p + j]
+                if added:
+                    total += self.violation[self.slot_of(k, j)] / (1 + added)
+                    m += 1
             if m < 2 or self.is_shared(j):
                 continue
             total *= COUPLING / (typical * max(self.classes - m, 0.25))
             for k in range(self.classes):
-                if self.added[k * p + j]:
-                    self.step[self.slot_of(k, j)] += total
+                added = self.added[k * p + j]
+                if added:
+                    self.step[self.slot_of(k, j)] += total / (1 + added)
