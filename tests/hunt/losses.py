@@ -137,7 +137,7 @@ class NegativeBinomial(Poisson):
         self.size = LONG(size)
 
     def rows(self, eta):
-        """The terms vanish at a perfect fit, so that little cancels near one."""
+        # The terms vanish at a perfect fit, so that little cancels near one.
         y, k = self.y, self.size
         excess = (eta - np.log(np.where(y > 0, y, 1))) * np.where(y > k, -1, 1)
         less = np.minimum(y, k)
