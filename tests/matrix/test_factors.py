@@ -225,3 +225,14 @@ def test_a_reference_has_weight_and_may_be_zero():
     bounded = pf.fit(FRAME[["region"]], Y, 1, **options)
     expected = pf.fit(DUMMIES[:, :3], Y, 1, **options)
     assert bounded.objective == pytest.approx(expected.objective)
+
+
+def test_rare_levels_do_not_age_a_hessian(rng):
+    n, levels = 40_000, 400
+    shares = np.geomspace(1, 0.01, levels)
+    codes = rng.choice(levels, n, p=shares / shares.sum())
+    frame = pd.DataFrame({"a": codes, "b": rng.integers(0, 5, n)}).astype("category")
+    y = rng.poisson(np.exp(rng.normal(size=levels)[codes] / 2 - 2))
+    path = pf.fit_path(frame, y, np.geomspace(1e-3, 1e-5, 30), family="poisson")
+    assert path.converged.all()
+    assert path.work["passes"] < 125

@@ -22,6 +22,8 @@ cdef class QuadraticModel(SlotData):
     cdef void forget_gram(self) noexcept nogil
     cdef void scale_gram(self, double gain) noexcept nogil
     cdef int fuses(self) except -1 nogil
+    cdef bint finds_diagonal(self) noexcept nogil
+    cdef int find_diagonal(self, Curvature curvature, double* out) except -1 nogil
     cdef int estimate_diagonal(self, double* out) except -1 nogil
     cdef int multiply(
         self, const double* move, bint by_gram, double* out

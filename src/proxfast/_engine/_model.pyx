@@ -133,19 +133,29 @@ cdef class QuadraticModel(SlotData):
         by_precision.gradient_step(self.ws.size, out, 1, self.product, out)
         return 0
 
+    cdef bint finds_diagonal(self) noexcept nogil:
+        """Return whether G's diagonal takes only a pass over few entries."""
+        if self.is_exact() or self.ws.design.worth_loading:
+            return False
+        return self.curvature.has_diagonal and not self.curvature.rank
+
+    cdef int find_diagonal(self, Curvature curvature, double* out) except -1 nogil:
+        """Do `Design.gram_diagonal` for the slots."""
+        self.image = self.doubles(self.image, self.ws.design.n)
+        curvature.write_diagonal(self.image)
+        return self.ws.design.gram_diagonal(
+            self.ws.team, self.ws.columns(), self.image, out
+        )
+
     cdef int estimate_diagonal(self, double* out) except -1 nogil:
         """Write G's diagonal where the design finds it cheaply, and else its mean."""
         cdef Py_ssize_t slot
         cdef double typical = self.typical_curvature()
         for slot in range(self.ws.size):
             out[slot] = typical
-        if self.is_exact() or self.ws.design.worth_loading:
+        if not self.finds_diagonal():
             return 0
-        if not self.curvature.has_diagonal or self.curvature.rank:
-            return 0
-        self.image = self.doubles(self.image, self.ws.design.n)
-        self.curvature.write_diagonal(self.image)
-        self.ws.design.gram_diagonal(self.ws.team, self.ws.columns(), self.image, out)
+        self.find_diagonal(self.curvature, out)
         for slot in range(self.ws.size):
             out[slot] = max(out[slot], 1e-3 * typical)
         return 0

@@ -71,6 +71,7 @@ cdef extern from *:
     # from the third step on if they are this many times too large, else from the sixth.
     const double SLOW_PROGRESS "0.3"
     const double FAR_FROM_DONE "9.0"
+    const double FRESH_STEPS "2.0"  # that a new Hessian still needs
     # A drift of the mean curvature between these is followed by scaling the Hessian.
     const double LEAST_DRIFT "0.02"
     const double LARGEST_DRIFT "0.5"

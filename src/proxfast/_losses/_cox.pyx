@@ -256,7 +256,8 @@ cdef class PartialLikelihood(Loss):
             matrix += 3
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
         return state[0]
 

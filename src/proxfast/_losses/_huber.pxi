@@ -125,7 +125,8 @@ cdef class HuberLoss(RowLoss):
         return total
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
         return INFINITY  # An outlier has a residual, and no curvature.
 

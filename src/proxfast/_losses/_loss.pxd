@@ -55,7 +55,8 @@ cdef class Loss(Workspace):
     ) noexcept nogil
     cdef double typical_curvature(self, const double* state) noexcept nogil
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil
     cdef double fenchel_gap(
         self, double value, double pearson, double s, double length

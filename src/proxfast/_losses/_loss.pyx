@@ -87,7 +87,9 @@ cdef class Loss(Workspace):
         cdef double value = self.evaluate(
             <double*>predictor.data, <double*>residual.data, <double*>state.data
         )
-        cdef double pearson = self.pearson(<double*>residual.data, <double*>state.data)
+        cdef double pearson = self.pearson(
+            <double*>residual.data, <double*>state.data, 0, self.n
+        )
         self.hessian_product(<double*>state.data, <double*>product.data, 0, self.n)
         product *= self.null_curvature / roots
         length = np.sqrt(max(np.vdot(shares * move, product), 0))
@@ -183,9 +185,13 @@ cdef class Loss(Workspace):
         return NAN
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
-        """Return Pearson's χ² per unit of weight, rᵀH⁻¹r, or a bound on it."""
+        """Return Pearson's χ² per unit of weight, rᵀH⁻¹r, or a bound on it.
+
+        It is for some of the rows if `by_rows`, and otherwise for all.
+        """
         return NAN
 
     cdef double fenchel_gap(
@@ -267,9 +273,12 @@ cdef class RowLoss(Loss):
         return blocks.dot(self.n, self.weights, state) / self.null_curvature
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(self.n):
-            self.scratch[i] = self.weights[i] * residual[i] / state[i]
-        return blocks.dot(self.n, self.scratch, residual)
+        cdef double* terms = self.scratch
+        cdef const double* weights = self.weights
+        for i in range(start, stop):
+            terms[i] = weights[i] * residual[i] / state[i]
+        return blocks.dot(stop - start, terms + start, residual + start)

@@ -108,11 +108,12 @@ cdef class MultinomialDeviance(Loss):
             )
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t i, own
-        for i in range(self.n):
+        for i in range(start, stop):
             own = <Py_ssize_t>self.y[i] * self.n + i
             total += self.weights[i] * residual[own] / state[own]
         return total
@@ -194,12 +195,13 @@ cdef class GroupedMultinomialDeviance(MultinomialDeviance):
         return loss
 
     cdef double pearson(
-        self, const double* residual, const double* state
+        self, const double* residual, const double* state, Py_ssize_t start,
+        Py_ssize_t stop,
     ) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t i, k, at
         for k in range(self.outputs):
-            for i in range(self.n):
+            for i in range(start, stop):
                 at = k * self.n + i
                 total += self.weights[i] * residual[at] * residual[at] / state[at]
         return total

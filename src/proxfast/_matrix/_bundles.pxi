@@ -114,10 +114,14 @@ cdef class Bundles(Workspace):
         self, const double* table, Py_ssize_t start, Py_ssize_t size, double* out
     ) noexcept nogil:
         """Write each of some rows' sum of its combinations' entries."""
-        cdef Py_ssize_t b = self.count % 2, i, n = self.n
+        cdef Py_ssize_t b = 1 if self.count == 1 else 2 + self.count % 2, i, n = self.n
         cdef const int* codes = self.codes + start
         for i in range(size):
-            out[i] = table[codes[i]] if b else 0
+            out[i] = table[codes[i]]
+            if b > 1:
+                out[i] += table[codes[n + i]]
+            if b > 2:
+                out[i] += table[codes[2 * n + i]]
         while b < self.count:
             codes = self.codes + b * n + start
             for i in range(size):

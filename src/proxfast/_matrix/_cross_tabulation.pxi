@@ -14,6 +14,7 @@ cdef struct Crossing:
     int* levels
     int* firsts
     Py_ssize_t cells, unlined
+    Py_ssize_t last_bundle  # where its cells begin
     # For each part, `size` sums: by cell, and then a line for each lined cell.
     Py_ssize_t size
     double* sums
@@ -48,6 +49,7 @@ cdef int cross_tabulate(
             by_precision.gradient_step(
                 job.size, job.sums, -1, job.sums + part * job.size, job.sums
             )
+        sum_margins(&job)
         add_up_cells(&job, s, block)
         centre_levels(Z, s, block, job.sums + job.parts * job.size)
     finally:
@@ -63,7 +65,7 @@ cdef void list_cells(
     cdef Member member
     for b in range(bundles.count):
         rest, cells = cells, cells + 1
-        job.firsts[rest] = count
+        job.firsts[rest], job.last_bundle = count, rest
         for combination in range(bundles.starts[b + 1] - bundles.starts[b]):
             job.firsts[cells] = count
             for f in range(bundles.firsts[b], bundles.firsts[b + 1]):
@@ -93,8 +95,10 @@ cdef int cross_tabulate_rows(
     cdef Py_ssize_t a, b, i, start, stop, size, count = Z.crossed.count
     cdef double* sums = job.sums + part * job.size
     cdef double* terms = <double*>allocate_scratch(STRETCH * (16 + 4 * count))
-    cdef double** lines = <double**>(terms + STRETCH)
-    cdef int* cells = <int*>(lines + STRETCH)
+    cdef int* lines = <int*>(terms + STRETCH)
+    cdef int* places = lines + STRETCH
+    cdef int* cells = places + STRETCH
+    cdef int width = job.cells, first = job.unlined - 1
     cdef int* own
     cdef const int* codes
     memset(sums, 0, job.size * sizeof(double))
@@ -108,16 +112,29 @@ cdef int cross_tabulate_rows(
             codes, own = Z.crossed.codes + a * Z.n + start, cells + a * STRETCH
             for i in range(size):
                 own[i] = job.cell_of[codes[i]]
-            scatter_add(size, own, 1, terms, sums)
-            for i in range(size if a else 0):
-                lines[i] = sums + (1 + own[i] - job.unlined) * job.cells
+            for i in range(size):
+                lines[i] = (own[i] - first) * width
             for b in range(a):
                 own = cells + b * STRETCH
                 for i in range(size):
-                    lines[i][own[i]] += terms[i]
+                    places[i] = lines[i] + own[i]
+                scatter_add(size, places, 1, terms, sums)
+        if count == 1:
+            scatter_add(size, cells, 1, terms, sums)
         start += size
     free_scratch(terms)
     return 0
+
+
+cdef void sum_margins(const Crossing* job) noexcept nogil:
+    """Find each cell's own sum, from the lines."""
+    cdef Py_ssize_t cell
+    cdef const double* line
+    for cell in range(job.unlined, job.cells):
+        line = job.sums + (1 + cell - job.unlined) * job.cells
+        job.sums[cell] = pairwise_sum(job.unlined, line)
+        if cell >= job.last_bundle:
+            by_precision.gradient_step(job.unlined, job.sums, -1, line, job.sums)
 
 
 cdef void add_up_cells(

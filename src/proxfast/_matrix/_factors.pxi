@@ -26,6 +26,8 @@ cdef struct Tabulation:
     double* sums
     Py_ssize_t width
     Selection* others
+    const double* diagonal  # multiplies the vector, unless it is NULL
+    bint has_levels
 
 
 cdef class FactorDesign(Design):
@@ -118,7 +120,7 @@ cdef class FactorDesign(Design):
         cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, NULL, NULL)
         for v in range(m):
             plan.vector, plan.correlations = vectors[v], out + v * stride
-            self.run(team, columns, plan, NULL)
+            self.run(team, columns, plan, NULL, NULL)
         return 0
 
     cdef int accumulate(
@@ -129,20 +131,27 @@ cdef class FactorDesign(Design):
         cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, NULL, NULL)
         for v in range(m):
             plan.weights, plan.combination = weights + v * stride, vectors[v]
-            self.run(team, columns, plan, NULL)
+            self.run(team, columns, plan, NULL, NULL)
         return 0
 
     cdef double sweep_beside(
-        self, Team team, Selection* levels, Selection* others, Sweep plan
+        self, Team team, Selection* levels, Selection* others, Sweep plan,
+        const double* diagonal,
     ) except? -1 nogil:
         """Sweep some levels and loaded columns, whose weights become correlations."""
-        plan.weights = plan.correlations = levels.numbers
-        return self.run(team, levels.columns, plan, others)
+        plan.correlations = levels.numbers
+        if plan.weights != NULL:
+            plan.weights = levels.numbers
+        return self.run(team, levels.columns, plan, others, diagonal)
 
     cdef double run(
-        self, Team team, Columns columns, Sweep plan, Selection* others
+        self, Team team, Columns columns, Sweep plan, Selection* others,
+        const double* diagonal,
     ) except? -1 nogil:
-        """Do the stages of a sweep that the plan has arrays for."""
+        """Do the stages of a sweep that the plan has arrays for.
+
+        Return the sum of the step, or without one the vector's product with √w.
+        """
         cdef Py_ssize_t c, j, part, size = self.bundles.size, parts = self.count_parts()
         cdef Py_ssize_t extra = 0 if others == NULL else others.columns.count
         cdef Py_ssize_t width = (size + extra + 9) // 8 * 8
@@ -152,7 +161,8 @@ cdef class FactorDesign(Design):
         cdef double* table = sums + parts * width
         cdef double* by_level = table + width
         cdef Tabulation job = Tabulation(
-            <void*>self, parts, table, plan, sums, width, others
+            <void*>self, parts, table, plan, sums, width, others, diagonal,
+            columns.count > 0,
         )
         try:
             memset(by_level, 0, self.p * sizeof(double))
@@ -176,7 +186,7 @@ cdef class FactorDesign(Design):
                 )
             if extra:
                 memcpy(others.numbers, sums + size + 1, extra * sizeof(double))
-            return sums[width - 1]
+            return sums[size if plan.step == NULL else width - 1]
         finally:
             free_scratch(sums)
 
@@ -184,14 +194,8 @@ cdef class FactorDesign(Design):
         self, Team team, Columns columns, const double* diagonal, double* out
     ) except -1 nogil:
         cdef Py_ssize_t c, j
-        cdef double* curved = <double*>allocate_scratch(8 * self.n)
-        memcpy(curved, self.roots, 8 * self.n)
-        blocks.standardise(self.n, curved, 0, diagonal, 1)
-        cdef double total = blocks.dot(self.n, self.weights, diagonal), mean, own
-        try:
-            self.correlate(team, columns, 1, &curved, out, 0)
-        finally:
-            free_scratch(curved)
+        cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, self.roots, out)
+        cdef double total = self.run(team, columns, plan, NULL, diagonal), mean, own
         for c in range(columns.count):
             j, mean = columns.features[c], self.mean[columns.features[c]]
             own = out[c] * self.norm[j] + mean * total
@@ -236,19 +240,24 @@ cdef int tabulate_rows(
                 blocks.standardise(size, terms, job.table[last], Z.roots + start, 1)
                 by_precision.gradient_step(size, target, -1, terms, target)
             else:
-                Z.bundles.look_up(job.table, start, size, target)
+                if job.has_levels:
+                    Z.bundles.look_up(job.table, start, size, target)
+                else:
+                    memset(target, 0, size * sizeof(double))
                 blocks.standardise(size, target, job.table[last], Z.roots + start, 1)
                 blocks.add_combination(size, extra, others, job.others.numbers, target)
                 sums[job.width - 1] += job.plan.step(
                     job.plan.context, start, start + size
                 )
         if job.plan.vector != NULL:
-            target = job.plan.vector + start
-            memcpy(terms, target, size * sizeof(double))
-            blocks.standardise(size, terms, 0, Z.roots + start, 1)
-            Z.bundles.tabulate(terms, start, size, sums)
-            sums[last] += blocks.dot(size, Z.roots + start, target)
-            blocks.add_dots(size, extra, others, 1, &target, sums + last + 1, 0)
+            memcpy(terms, job.plan.vector + start, size * sizeof(double))
+            if job.diagonal != NULL:
+                blocks.standardise(size, terms, 0, job.diagonal + start, 1)
+            sums[last] += blocks.dot(size, Z.roots + start, terms)
+            blocks.add_dots(size, extra, others, 1, &terms, sums + last + 1, 0)
+            if job.has_levels:
+                blocks.standardise(size, terms, 0, Z.roots + start, 1)
+                Z.bundles.tabulate(terms, start, size, sums)
         start += size
     free_scratch(terms)
     return 0

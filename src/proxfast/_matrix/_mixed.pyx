@@ -30,6 +30,7 @@ include "_cross_tabulation.pxi"
 
 cdef enum:
     MOST_EXPANDED = 6
+    MOST_CROSSED = 30000  # so that a place in the cross-tabulation fits 32 bits
 
 
 cdef class JoinedDesign(Design):
@@ -194,6 +195,13 @@ cdef class JoinedDesign(Design):
     cdef double fused_sweep(
         self, Team team, Columns columns, Py_ssize_t m, Sweep plan
     ) except? -1 nogil:
+        return self.sweep_together(team, columns, plan, NULL)
+
+    cdef double sweep_together(
+        self, Team team, Columns columns, Sweep plan, const double* diagonal
+    ) except? -1 nogil:
+        """Do a fused sweep. Without weights, correlate diagonal·vector."""
+        cdef bint combines = plan.weights != NULL
         cdef Selection s, others
         cdef Py_ssize_t c, count = 0
         cdef double total
@@ -203,7 +211,7 @@ cdef class JoinedDesign(Design):
         others.numbers = s.numbers + 2 * columns.count
         try:
             for c in range(self.select(&s, columns, 0)):
-                s.numbers[c] = plan.weights[s.positions[c]]
+                s.numbers[c] = plan.weights[s.positions[c]] if combines else 0
             for c in range(columns.count):
                 if columns.features[c] == self.p:
                     others.columns.loaded[count] = self.roots
@@ -211,10 +219,10 @@ cdef class JoinedDesign(Design):
                     others.columns.loaded[count] = columns.loaded[c]
                 else:
                     continue
-                others.positions[count], others.numbers[count] = c, plan.weights[c]
-                count += 1
+                others.numbers[count] = plan.weights[c] if combines else 0
+                others.positions[count], count = c, count + 1
             others.columns.count = count
-            total = self.factors.sweep_beside(team, &s, &others, plan)
+            total = self.factors.sweep_beside(team, &s, &others, plan, diagonal)
             for c in range(s.columns.count):
                 plan.correlations[s.positions[c]] = s.numbers[c]
             for c in range(count):
@@ -253,7 +261,7 @@ cdef class JoinedDesign(Design):
         """Cross-tabulate the levels, and multiply all columns by each of the others."""
         cdef Selection s
         cdef Py_ssize_t size = block.columns.count
-        if not self.has_factors:
+        if not self.has_factors or size > MOST_CROSSED:
             return False
         if block.start and size - block.start <= self.gram_products(block.columns):
             return False
@@ -261,7 +269,10 @@ cdef class JoinedDesign(Design):
         try:
             if self.select(&s, block.columns, 0):
                 cross_tabulate(self.factors, team, &s, block)
-            self.multiply_others(team, block)
+            if size - s.columns.count <= MOST_EXPANDED and self.fuses(block.columns):
+                self.sweep_others(team, block)
+            else:
+                self.multiply_others(team, block)
         finally:
             free_scratch(s.positions)
         return True
@@ -287,8 +298,22 @@ cdef class JoinedDesign(Design):
             free_scratch(s.positions)
         return 0
 
+    cdef int sweep_others(self, Team team, GramBlock block) except -1 nogil:
+        """Fill the rows and columns of ZᵀDZ that are not a level's, one at a time."""
+        cdef Py_ssize_t a, b, j
+        cdef Sweep plan = Sweep(NULL, NULL, NULL, NULL, True, NULL, NULL)
+        for a in range(block.columns.count):
+            j = block.columns.features[a]
+            if j == self.p or self.is_number(j):
+                plan.vector = self.roots if j == self.p else block.columns.loaded[a]
+                plan.correlations = block.out + a * block.stride
+                self.sweep_together(team, block.columns, plan, block.diagonal)
+                for b in range(block.columns.count):
+                    block.out[b * block.stride + a] = plan.correlations[b]
+        return 0
+
     cdef int multiply_others(self, Team team, GramBlock block) except -1 nogil:
-        """Fill the rows and columns of ZᵀDZ that are not a level's."""
+        """Do the same for several at a time, which need not be loaded."""
         cdef Columns columns = block.columns
         cdef double* out = block.out
         cdef Py_ssize_t stride = block.stride, budget = block.budget

@@ -3,6 +3,7 @@
 #define PROXFAST_PLATFORM_H
 
 #include <stdint.h>
+#include <string.h>
 
 /* Sequentially consistent operations on a counter that threads share. */
 #ifdef _MSC_VER
@@ -17,6 +18,14 @@
 #define shared_swap(value, expected, desired) \
     __sync_bool_compare_and_swap(value, expected, desired)
 #endif
+
+/* Raise a shared number that is not negative. Such doubles order as their bits do. */
+static inline void shared_max(double *value, double candidate) {
+    int64_t bits, seen, *shared = (int64_t *)value;
+    memcpy(&bits, &candidate, sizeof bits);
+    do seen = shared_read(shared);
+    while (seen < bits && !shared_swap(shared, seen, bits));
+}
 
 /* A pause in a busy wait, which leaves a shared core to its other thread. */
 #if defined(__GNUC__) && defined(__x86_64__)

@@ -5,12 +5,13 @@ the iterations that it wastes have cost as much as a new one.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._engine._rounding cimport PRODUCT_ERROR
 from proxfast._engine._tuning cimport (
     FORCING,
+    FRESH_STEPS,
     HESSIAN_ROWS_PER_SLOT,
     LARGEST_DRIFT,
     LEAST_DRIFT,
@@ -36,7 +37,11 @@ from proxfast._native._simd cimport blocks, by_precision, norm_of
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
+cdef extern from "_native/_platform.h" nogil:
+    void shared_max(double* value, double candidate)
+
 include "_forecast.pxi"
+include "_drift.pxi"
 include "_point.pxi"
 
 # Beyond the points of a block: the iterate, a trial, and the model's Hessian.
@@ -56,6 +61,13 @@ cdef void take_rows(Design design, const double* source, double* out) noexcept n
         out[i] = source[design.source_row(i)] if design.roots[i] else 0
 
 
+cdef double steps_saved(const Search* search) noexcept nogil:
+    """Return how many fewer steps a new Hessian would need, at the present rate."""
+    if search.iteration < 2 or search.fresh or not 1 < search.excess:
+        return 0
+    return log(search.excess) / log(search.last_excess / search.excess) - FRESH_STEPS
+
+
 cdef double evaluate_rows(
     void* newton, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
@@ -66,6 +78,7 @@ cdef class Newton(NewtonDatafit):
     """The response is the loss's rows of y, then a row of offsets for each output."""
 
     cdef Forecast forecast
+    cdef Drift drift
     cdef list owned
     cdef void* points[N_POINTS]
     cdef int current, trial, visited
@@ -77,13 +90,14 @@ cdef class Newton(NewtonDatafit):
     cdef double* last_eta
     cdef double* correlations
     cdef double wasted  # by iterations that a new Hessian might have saved
+    cdef double change  # `largest_change` over all the rows of a trial
     cdef double damping  # for the next Hessian
     cdef bint block_is_evaluated, stale, has_model
     cdef bint needs_all_rows  # since a Hessian from a sample has failed
 
     def __init__(self, make_loss, model, penalty, tol):
         super().__init__(make_loss(), model, penalty, tol)
-        self.forecast = Forecast(model, penalty)
+        self.forecast, self.drift = Forecast(model, penalty), Drift(model, penalty)
         self.owned = [Point(self) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
@@ -169,6 +183,8 @@ cdef class Newton(NewtonDatafit):
                 stop - start, eta + k * n + start, self.inverse_roots + start,
                 self.offset + k * n + start,
             )
+        if self.visited == self.trial:
+            shared_max(&self.change, self.largest_change(start, stop))
         if self.loss.by_rows:
             value = self.loss.evaluate_rows(start, stop, eta + start, residual, state)
         else:
@@ -246,6 +262,7 @@ cdef class Newton(NewtonDatafit):
             hessian_pays = self.stale or inner.hessian_cost() == 0 or (
                 search.iteration == 1 and self.wasted >= inner.hessian_cost()
             )
+            hessian_pays |= steps_saved(&search) * cost > inner.hessian_cost()
             plan = self.plan(&search, hessian_pays)
             if plan == DONE:
                 break
@@ -264,6 +281,10 @@ cdef class Newton(NewtonDatafit):
             )
             if forecast:
                 self.forecast.restore_anchor()
+            if search.iteration == 1 or plan == RENEW_HESSIAN:
+                self.drift.is_measured = False
+            elif not self.loss.has_flats:
+                self.drift.correct(<Point>self.points[self.current], self.violations)
             self.advance(&search)
             cost = solve.cost + SWEEP_COST * self.ws.product_cost(False)
             out.steps += max(1, solve.steps)
@@ -301,6 +322,7 @@ cdef class Newton(NewtonDatafit):
         self.eta, self.last_eta = self.last_eta, self.eta
         while verdict == SHORTENED:
             trials += 1
+            self.change = 0
             self.visit(self.trial, self.ws.coef)
             verdict = self.judge_trial(search)
         self.stale |= search.shortened or self.damping > 0
@@ -311,7 +333,7 @@ cdef class Newton(NewtonDatafit):
             return 0
         self.current, self.trial = self.trial, self.current
         self.model.set_anchor(self.correlations)
-        search.change = self.largest_change()
+        search.change = self.change
         # With every row saturated, the model may have no curvature to take a step by.
         if search.change == 0 and search.excess > 1e3 and not self.loss.has_flats:
             self.raise_damping()
@@ -351,15 +373,17 @@ cdef class Newton(NewtonDatafit):
     cdef void raise_damping(self) noexcept nogil:
         self.damping = min(max(10 * self.damping, 1e-3), 1)
 
-    cdef double largest_change(self) noexcept nogil:
-        """Return how far the last step moved a predictor, or the odds of a class."""
-        cdef Py_ssize_t k, start, size, n = self.loss.n
+    cdef double largest_change(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Return how far the trial moves a predictor, or the odds of a class."""
+        cdef Py_ssize_t k, size, n = self.loss.n
         cdef double[512] first, moved
         cdef double largest = 0
         if self.loss.outputs == 1:
-            return blocks.largest_difference(n, self.eta, self.last_eta)
-        for start from 0 <= start < n by 512:
-            size = min(512, n - start)
+            return blocks.largest_difference(
+                stop - start, self.eta + start, self.last_eta + start
+            )
+        for start from start <= start < stop by 512:
+            size = min(512, stop - start)
             for k in range(self.loss.outputs):
                 by_precision.gradient_step(
                     size, self.eta + k * n + start, 1, self.last_eta + k * n + start,
@@ -402,10 +426,9 @@ cdef class Newton(NewtonDatafit):
             self.ws.screen(m, residuals, self.screened)
         return 0
 
-    cdef void describe(
+    cdef int describe(
         self, Point point, const double* coef, Evaluation* out
-    ) noexcept nogil:
-        cdef Py_ssize_t k, n = self.loss.n
+    ) except -1 nogil:
         cdef double norm = norm_of(self.ws.design.n, point.residual)
         out.loss, out.loss_error = point.value, 0
         out.error = PRODUCT_ERROR * norm
@@ -413,13 +436,8 @@ cdef class Newton(NewtonDatafit):
         out.noise = self.noise_at(coef)
         out.from_rows, out.curvature = True, <void*>point
         point.largest_safe_move = self.largest_safe_move()
-        memcpy(self.last_eta, point.residual, self.ws.design.n * sizeof(double))
-        for k in range(self.loss.outputs):
-            blocks.standardise(
-                n, self.last_eta + k * n, 0, self.inverse_roots, self.null_curvature
-            )
-        out.pearson = self.loss.pearson(self.last_eta, point.state)
-        out.pearson /= self.null_curvature
+        out.pearson = point.pearson(self.ws.team, self.last_eta)
+        return 0
 
     cdef int correlate(
         self, Py_ssize_t first_slot, Py_ssize_t first, Py_ssize_t m, double* out,

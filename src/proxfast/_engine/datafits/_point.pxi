@@ -8,6 +8,7 @@ cdef class Point(Curvature):
     cdef double value, largest_safe_move
     cdef double gain, damping  # as a curvature it is gain·(H + damping·I)
     cdef double* spare
+    cdef double* room  # of the row step that is running
     cdef double* residual
     cdef double* state
     # The leading slots' correlations, kept from the solve until `correlate` takes them.
@@ -88,20 +89,56 @@ cdef class Point(Curvature):
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
     ) except -1 nogil:
-        cdef Py_ssize_t k, n = self.loss.n, size = self.design.n
-        cdef double* image = <double*>allocate_scratch(size * sizeof(double))
+        cdef Py_ssize_t n = self.design.n
+        self.room = <double*>allocate_scratch(8 * (n + columns.count))
+        cdef Sweep plan = Sweep(
+            d, self.room, shift_rows, <void*>self, self.by_rows, self.room,
+            self.room + n,
+        )
         try:
-            memset(image, 0, size * sizeof(double))
-            self.design.accumulate(team, columns, 1, d, 0, &image)
-            for k in range(self.loss.outputs):
-                if not moves_within(
-                    n, image + k * n, self.inverse_roots, self.largest_safe_move
-                ):
-                    return INFINITY
-            self.apply(image)
-            return norm_of(size, image)
+            return sqrt(self.design.sweep(team, columns, plan))
         finally:
-            free_scratch(image)
+            free_scratch(self.room)
+
+    cdef double pearson(self, Team team, double* room) except? -1 nogil:
+        """Return Pearson's statistic, with room for a residual."""
+        self.room = room
+        cdef Sweep plan = Sweep(
+            NULL, NULL, pearson_of_rows, <void*>self, self.by_rows, NULL, NULL
+        )
+        return self.design.take_steps(team, plan) / self.loss.null_curvature
+
+
+cdef double shift_rows(void* point, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Multiply rows of a move by H, and sum their squares, if it is a safe one."""
+    cdef Py_ssize_t k, size = stop - start, n = (<Point>point).loss.n
+    cdef double* move = (<Point>point).room + start
+    cdef double total = 0
+    for k in range((<Point>point).loss.outputs):
+        if not moves_within(
+            size, move + k * n, (<Point>point).inverse_roots + start,
+            (<Point>point).largest_safe_move,
+        ):
+            return INFINITY
+    (<Point>point).apply_to_rows((<Point>point).room, start, stop)
+    for k in range((<Point>point).loss.outputs):
+        total += blocks.dot(size, move + k * n, move + k * n)
+    return total
+
+
+cdef double pearson_of_rows(
+    void* point, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t k, first, size = stop - start
+    cdef double* unweighted = (<Point>point).room
+    for k in range((<Point>point).loss.outputs):
+        first = k * (<Point>point).loss.n + start
+        memcpy(unweighted + first, (<Point>point).residual + first, 8 * size)
+        blocks.standardise(
+            size, unweighted + first, 0, (<Point>point).inverse_roots + start,
+            (<Point>point).loss.null_curvature,
+        )
+    return (<Point>point).loss.pearson(unweighted, (<Point>point).state, start, stop)
 
 
 cdef bint moves_within(

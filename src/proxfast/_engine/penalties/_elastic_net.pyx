@@ -23,6 +23,8 @@ from proxfast._engine.penalties._terms cimport (
 cdef class ElasticNet(Penalty):
     """Every penalty becomes this where its norm vanishes, as at alpha = 0."""
 
+    is_entrywise = True
+
     def make_solver(self, model, double tol):
         return EntrywiseSolver(model, self, tol)
 

@@ -63,6 +63,8 @@ cdef class GroupLasso(ElasticNet):
     cdef Py_ssize_t* ends
     cdef double* scratch
 
+    is_entrywise = False
+
     def __init__(self, cnp.ndarray cycles not None, double spread, ws, weights):
         super().__init__(ws, weights)
         self.cycles, self.next_in_group = cycles, <Py_ssize_t*>cycles.data

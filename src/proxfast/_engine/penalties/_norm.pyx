@@ -29,6 +29,8 @@ from proxfast._native._reductions cimport largest_magnitude
 cdef class NormPenalty(ElasticNet):
     """It screens nothing, and is solved by proximal gradient, unless told better."""
 
+    is_entrywise = False
+
     def make_solver(self, model, double tol):
         return ProximalGradient(model, self, tol)
 

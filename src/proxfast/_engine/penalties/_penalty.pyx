@@ -20,6 +20,8 @@ cdef class Penalty(SlotData):
     is_convex = True
     # Whether some mix of its features costs nothing, so that no alpha zeroes them.
     floats = False
+    # Whether it is the sum of the slots' terms.
+    is_entrywise = False
 
     def __init__(self, WorkingSet ws, PenaltyWeights weights not None):
         self.weights, self.block_size = weights, 1
