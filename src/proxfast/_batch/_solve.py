@@ -183,7 +183,8 @@ def solve_batch(
         size, solve = plan
         # Several chunks for each thread even out their work, unless it is products.
         chunks = team.size * (1 if batch.shares_products or team.size == 1 else 4)
-        size = max(1, min(size, -(-count // chunks)))
+        chunks = max(chunks, -(-count // (max(size, 1) * team.size)) * team.size)
+        size = max(1, -(-count // chunks))
         solved = batch.collect(solve, size)
         baseline = (
             batch.baseline(solved) if options.target.family.takes_strata else None

@@ -27,7 +27,7 @@ UNSCREENED_COLUMNS = 24
 # Batches: batch.
 # Problems in one task. Zᵀy is computed for them together.
 LARGEST_CHUNK = 64
-LARGEST_RIDGE_CHUNK = 256
+LARGEST_RIDGE_CHUNK = 512
 # Coefficients in one task of paths, which should stay in the cache to be scored.
 PATH_CHUNK_ENTRIES = 1 << 16
 # Chunks per thread whose solutions wait before they join the result.

@@ -1,9 +1,12 @@
 """Ridge for more columns than rows: (AAᵀ + alpha·I)·a = z, and b = Aᵀa."""
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 
 from proxfast._inputs._arrays import EPS, Array, slices
-from proxfast._ridge._kernels import add_row_products
+from proxfast._ridge._kernels import add_row_products, mirror, moments
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
@@ -17,7 +20,7 @@ from proxfast._ridge._system import (
 from proxfast._runtime._team import Team
 
 # Columns that are centred and multiplied at once.
-STRIP = 504
+STRIP = 344
 
 
 class Kernel:
@@ -31,31 +34,37 @@ class Kernel:
         self.means, self.deviations = np.empty((2, p))
         self.inverse_scales, self.curvatures = np.empty((2, p))
         self.parts = min(team.size, len(self.strips))
-        lower = np.tril(sum(team.map(self._sum_part, self.parts)))
-        self.matrix: Array = lower + np.tril(lower, -1).T
+        self.matrix: Array = reduce(iadd, team.map(self._sum_part, self.parts))
+        mirror(self.matrix)
         self.centres = (self.shifts + self.means) * scaling.centred
         self.rounding = (min(p, STRIP) + len(self.strips) + len(X) + 16) * EPS
 
     @np.errstate(all="ignore")
     def _sum_part(self, part: int, worker: int) -> Array:
         total = np.zeros((len(self.X),) * 2)
+        room = np.empty(self.X[:, :STRIP].size)
         for columns in self.strips[part :: self.parts]:
             self.team.check()
-            strip = self.X[:, columns] - self.shifts[columns]
-            means = self.means[columns] = self.weights @ strip
-            strip -= means
-            squares = np.einsum("i,ij,ij->j", self.weights, strip, strip)
-            centres = self.shifts[columns] + means
+            given, shifts = self._read(columns), self.shifts[columns]
+            means = self.means[columns] = moments(given, self.weights, shifts)[0]
+            strip = room[: given.size].reshape(given.shape)
+            _, squares = moments(given, self.weights, shifts, means, strip)
+            centres = shifts + means
             deviations = self.deviations[columns] = np.sqrt(squares)
             scales = self.scaling.inverse_scales(centres, deviations, columns)
             if not self.scaling.centred:
-                strip, squares = self.X[:, columns].astype(float), squares + centres**2
+                strip[:], squares = given, squares + centres**2
             if (scales != 1).any():
                 strip *= scales
             self.inverse_scales[columns] = scales
             self.curvatures[columns] = squares * scales**2
-            add_row_products(np.ascontiguousarray(strip), total)
+            add_row_products(strip, total)
         return total
+
+    def _read(self, columns: slice) -> Array:
+        """Return some columns as float64 with contiguous rows, in place if they are."""
+        strip = np.asarray(self.X[:, columns], float)
+        return strip if strip.strides[1] == 8 else np.ascontiguousarray(strip)
 
     def in_features(self, weights: Array, intercepts: Array) -> tuple[Array, Array]:
         """Return coefficients and intercepts that predict as weights·matrix does."""
@@ -65,7 +74,10 @@ class Kernel:
         @np.errstate(all="ignore")
         def multiply(index: int, worker: int) -> None:
             columns = self.strips[index]
-            product = weights @ (self.X[:, columns] - centres[columns])
+            if len(weights) == 1:
+                product = moments(self._read(columns), weights[0], centres[columns])[0]
+            else:
+                product = weights @ (self.X[:, columns] - centres[columns])
             coef[:, columns] = product * self.inverse_scales[columns] ** 2
 
         self.team.map(multiply, len(self.strips))
@@ -102,7 +114,8 @@ class Dual(System):
 
     def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
         repeats, (Z, _, means, rounding) = len(alphas) // len(Y), self.sides(Y)
-        a, fitted = shifted.solve(Z, alphas)
+        a = shifted.solve(Z, alphas)
+        fitted = a @ self.matrix
         Z = np.tile(Z, (repeats, 1))
         residuals, squares = Z - fitted, dots(Z, Z)
         # Bounds on the rounding in b, and in A·b.

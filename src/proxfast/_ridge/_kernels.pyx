@@ -1,9 +1,11 @@
 """The compiled steps of ridge regression, which release the GIL."""
 
 cimport numpy as cnp
-from scipy.linalg.cython_lapack cimport dorgtr, dsytrd
+from scipy.linalg.cython_lapack cimport dorgtr, dpotrf, dpotrs, dsytrd
 
 from proxfast._matrix._design cimport add_gram_of_lines
+from proxfast._native._blas cimport mirror_lower
+from proxfast._native._simd cimport by_precision
 
 import numpy as np
 
@@ -13,6 +15,7 @@ include "_dual_descent.pxi"
 
 cdef enum:
     SIDE_BY_SIDE = 8  # solves, since each step of one waits on its last
+    MOMENT_ROWS = 8
 
 
 def add_row_products(const double[:, ::1] rows, double[:, ::1] total):
@@ -21,6 +24,65 @@ def add_row_products(const double[:, ::1] rows, double[:, ::1] total):
         add_gram_of_lines(
             rows.shape[0], rows.shape[1], &rows[0, 0], rows.shape[1], &total[0, 0]
         )
+
+
+def mirror(double[:, ::1] M):
+    """Copy the lower triangle to the upper."""
+    with nogil:
+        mirror_lower(M.shape[0], &M[0, 0])
+
+
+def moments(
+    const double[:, :] X, const double[::1] weights, const double[::1] shifts,
+    const double[::1] means=None, double[:, ::1] out=None,
+):
+    """Return weights @ D and weights @ D², for D = X − shifts. Rows must be contiguous.
+
+    Given `means`, D is less those too, and is written to `out`.
+    """
+    cdef Py_ssize_t first, i, j, k, m, p = X.shape[1]
+    cdef double[:, ::1] sums = np.zeros((3, p))
+    cdef const double* origin = &shifts[0] if out is None else &sums[2, 0]
+    cdef double* rows[MOMENT_ROWS]
+    with nogil:
+        for first from 0 <= first < X.shape[0] by MOMENT_ROWS:
+            m = min(MOMENT_ROWS, X.shape[0] - first)
+            for k in range(m):
+                i = first + k
+                rows[k] = <double*>&X[i, 0]
+                # A strip's rows are too short for the processor to see the next coming.
+                for j from 0 <= j < p * (i + m < X.shape[0]) by 8:
+                    prefetch(&X[i + m, j])
+                if out is not None:
+                    by_precision.gradient_step(p, rows[k], 1, &shifts[0], &out[i, 0])
+                    rows[k] = &out[i, 0]
+                    by_precision.gradient_step(p, rows[k], 1, &means[0], rows[k])
+            blocks.add_moments(p, m, rows, &weights[first], origin, &sums[0, 0])
+    return np.asarray(sums[:2])
+
+
+def cholesky(M, double shift):
+    """Return the factor of M + shift·I, or NaN if that is not positive definite."""
+    cdef int i, info, size = len(M)
+    factor = np.array(M, float, order="C")
+    cdef double[:, ::1] L = factor
+    with nogil:
+        for i in range(size):
+            L[i, i] += shift
+        dpotrf("L", &size, &L[0, 0], &size, &info)
+    if info:
+        factor.fill(np.nan)
+    return factor
+
+
+def solve_factored(const double[:, ::1] factor, sides):
+    """Solve in place for each row of `sides`, and return that."""
+    cdef double[:, ::1] x = sides
+    cdef double* L = <double*>&factor[0, 0]
+    cdef int info, size = factor.shape[0], count = x.shape[0]
+    with nogil:
+        dpotrs("L", &size, &count, L, &size, &x[0, 0], &size, &info)
+    return sides
 
 
 def tridiagonalise(M):

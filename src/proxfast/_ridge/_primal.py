@@ -58,26 +58,35 @@ class Primal(System):
 
     def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
         products, squares, means, rounding = self.sides(Y)
-        b, curved = shifted.solve(products, alphas)
-        repeats = len(alphas) // len(Y)
-        products, squares = np.tile(products, (repeats, 1)), np.tile(squares, repeats)
-        curved += alphas[:, None] * b
-        gradients = curved - products
+        b, repeats = shifted.solve(products, alphas), len(alphas) // len(Y)
+        if repeats > 1:
+            products, squares = (
+                np.tile(products, (repeats, 1)),
+                np.tile(squares, repeats),
+            )
         # No term of z − A·b is longer than this.
         reach = np.sqrt(squares) + np.abs(b) @ np.sqrt(self.curvatures)
         rounding += len(self.matrix) * EPS
-        slopes = np.sqrt(dots(gradients, gradients))
-        slopes += rounding * reach * np.sqrt(self.curvatures.sum())
+        objectives, trace = (squares - dots(b, products)) / 2, self.curvatures.sum()
+        slopes, errors = rounding * reach * np.sqrt(trace), rounding * reach**2
+        if shifted.backward_error is None:
+            gradients = b @ self.matrix + alphas[:, None] * b - products
+            slopes += np.sqrt(dots(gradients, gradients))
+            objectives += dots(b, gradients) / 2
+        else:
+            reach += np.sqrt(alphas * b.shape[1] * dots(b, b))
+            size = np.sqrt(trace + alphas * b.shape[1])
+            slopes += shifted.backward_error * reach * size
+            errors += shifted.backward_error * reach**2
         coef = b * self.inverse_scales
         intercepts = np.tile(means, repeats) - coef @ self.centres[:-1]
         lost = intercept_errors(coef, self.centres[:-1], intercepts)
-        objectives = (squares + dots(b, gradients - products)) / 2
         return Fits(
             coef,
             intercepts,
             objectives,
             objectives - alphas * dots(b, b) / 2,
-            rounding * reach**2,
+            errors,
             slopes**2 / (2 * alphas) + lost,
             squares / 2,
         )
