@@ -43,6 +43,7 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* sums = job.numbers + part * job.stride
     cdef Py_ssize_t[MOMENT_ROWS] sources
     cdef double* rows[MOMENT_ROWS]
+    cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design)
     # Each run of GRAM_ROWS rows is summed apart, to keep the chains short.
     cdef double* own = <double*>allocate_scratch(8 * p * (2 + MOMENT_ROWS))
     memset(sums, 0, 16 * p)
@@ -54,7 +55,6 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
             if (<DenseDesign>job.design).has_plain_rows:
                 for i in range(size):
                     rows[i] = plain_row(<DenseDesign>job.design, first + i)
-                fetch_rows(<DenseDesign>job.design, first + 2 * size, size)
             else:
                 for i in range(size):
                     rows[i] = own + (2 + i) * p
@@ -62,7 +62,7 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
                 (<DenseDesign>job.design).read_rows(
                     Columns(size, &sources[0], &rows[0])
                 )
-            blocks.add_moments(p, size, rows, weights + first, shift, own)
+            blocks.add_moments(p, size, rows, weights + first, shift, own, ahead)
         by_precision.gradient_step(2 * p, sums, -1, own, sums)
         start += GRAM_ROWS
     free_scratch(own)

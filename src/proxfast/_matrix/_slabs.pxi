@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from proxfast._native._simd cimport by_precision
 
 cdef enum:
-    SLAB = 16384  # entries
+    SLAB = 8192  # entries
     SLAB_ROWS = 512
     SLAB_PARTS = 8
     SHORT_ROW = 256
@@ -61,6 +61,11 @@ cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
 
 cdef inline double* plain_row(DenseDesign Z, Py_ssize_t i) noexcept nogil:
     return <double*>(<char*>Z.data + Z.source_row(i) * Z.layout.row_stride)
+
+
+cdef inline Py_ssize_t fetch_distance(DenseDesign Z) noexcept nogil:
+    """Return how many entries ahead to fetch rows that are read in place."""
+    return Z.has_plain_rows * (8 + 1024 // Z.p) * (Z.layout.row_stride // 8)
 
 
 cdef inline void fetch_rows(
@@ -166,7 +171,7 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* own
     cdef double* target
     cdef double total = 0
-    cdef Py_ssize_t group = 4 + SHORT_ROW // p // 4 * 4 if m == 1 else SLAB_ROWS
+    cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design) * job.in_place
     cdef Slab slab
     open_slab(<DenseDesign>job.design, m, &slab)
     cdef double* numbers = slab.entries + slab.height * slab.stride
@@ -183,14 +188,11 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
         else:
             read_slab(<DenseDesign>job.design, job.centres, start, size, slab.rows)
         if job.weights != NULL:
-            memset(numbers, 0, m * size * sizeof(double))
-            for i from 0 <= i < size by group:
-                if m == 1:
-                    fetch_rows(<DenseDesign>job.design, start + i + 2 * group, group)
-                blocks.add_dots(
-                    p, min(group, size - i), slab.rows + i, m, weights, numbers + i,
-                    size,
-                )
+            if m == 1:
+                blocks.row_dots(p, size, slab.rows, weights[0], numbers, ahead)
+            else:
+                memset(numbers, 0, m * size * sizeof(double))
+                blocks.add_dots(p, size, slab.rows, m, weights, numbers, size)
             for v in range(m):
                 own, target = numbers + v * size, job.combinations[v] + start
                 blocks.standardise(size, own, weights[v][p], roots, 1)

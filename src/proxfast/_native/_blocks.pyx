@@ -111,15 +111,19 @@ cdef double mean_and_square(
 
 cdef void add_moments(
     Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
-    const double* shift, double* out,
+    const double* shift, double* out, Py_ssize_t ahead,
 ) noexcept nogil:
-    """out += Σ weights[r]·(rows[r] − shift), and out[n:] the same of the squares."""
+    """out += Σ weights[r]·(rows[r] − shift), and out[n:] the same of the squares.
+
+    Meanwhile it fetches the rows that lie so far `ahead`.
+    """
     cdef vec first, second, entries, term, origin, minus = vec_fill(-1)
     cdef Py_ssize_t i, r
     for i from 0 <= i < n by VEC_WIDTH:
         first = second = vec_fill(0)
         origin = vec_load_first(shift + i, n - i)
         for r in range(count):
+            prefetch(rows[r] + i + ahead)
             entries = vec_fma(minus, origin, vec_load_first(rows[r] + i, n - i))
             term = vec_mul(vec_fill(weights[r]), entries)
             first, second = vec_add(first, term), vec_fma(term, entries, second)
@@ -219,6 +223,7 @@ include "_sketch.pxi"
 cdef BlockOps kernels = BlockOps(
     dot=dot,
     add_dots=add_dots,
+    row_dots=row_dots,
     add_combination=add_combination,
     add_combinations=add_combinations,
     mean_and_square=mean_and_square,

@@ -88,13 +88,14 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
     return {
         "dot": (c_double, n, x(), x()),
         "add_dots": (None, n, count, xs(count), m, xs(m), x(m * stride), stride),
+        "row_dots": (None, n, count, xs(count), x(), x(count), 8),
         "add_combination": (None, n, count, xs(count), x(count).clip(-0.5) + 0.5, x()),
         "add_combinations": (
             *(None, n, count, xs(count)),
             *(several, x(several * stride), stride, xs(several)),
         ),
         "mean_and_square": (c_double, n, x(), x(), x(1)),
-        "add_moments": (None, n, count, xs(count), x(count), x(), x(2 * n)),
+        "add_moments": (None, n, count, xs(count), x(count), x(), x(2 * n), 8),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
         "scale_and_shift": (None, n, x(), x(), x()),
         "largest_difference": (c_double, n, x(), x()),

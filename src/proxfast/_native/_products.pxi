@@ -32,7 +32,7 @@ cdef inline void tile_dots(
             b[v] = vec_load(vectors[v] + i)
         for c in range(4):
             a = vec_load(columns[c] + i)
-            if m > 2:
+            if m > 2 or ahead:
                 prefetch(columns[c] + i + ahead)
             for v in range(m):
                 totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
@@ -58,9 +58,9 @@ cdef inline Py_ssize_t next_tile(
     """Run `tile_dots` on the first few of m vectors, and return how many."""
     m = tile_width(m)
     if m == 1:
-        tile_dots(<One*>NULL, start, stop, columns, vectors, out, ahead)
+        tile_dots(<One*>NULL, start, stop, columns, vectors, out, 0)
     elif m == 2:
-        tile_dots(<Two*>NULL, start, stop, columns, vectors, out, ahead)
+        tile_dots(<Two*>NULL, start, stop, columns, vectors, out, 0)
     elif m == 3 or TILE_VECTORS == 3:
         tile_dots(<Three*>NULL, start, stop, columns, vectors, out, ahead)
     elif m == 4:
@@ -103,6 +103,21 @@ cdef void add_dots(
                         for c in range(count - first):
                             target[c] += tile[4 * k + c]
                 v += done
+
+
+cdef void row_dots(
+    Py_ssize_t n, Py_ssize_t count, double** rows, double* vector, double* out,
+    Py_ssize_t ahead,
+) noexcept nogil:
+    """out[r] = rows[r] @ vector, while fetching the rows that lie so far `ahead`.
+
+    Requests that are spread through the arithmetic keep the memory busy.
+    """
+    cdef Py_ssize_t r, whole = count - count % 4
+    for r from 0 <= r < whole by 4:
+        tile_dots(<One*>NULL, 0, n, rows + r, &vector, out + r, ahead)
+    for r in range(whole, count):
+        out[r] = dot(n, rows[r], vector)
 
 
 cdef inline void add_four(

@@ -76,6 +76,10 @@ cdef struct BlockOps:
         Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
         double** vectors, double* out, Py_ssize_t stride,
     ) noexcept nogil
+    void (*row_dots)(
+        Py_ssize_t n, Py_ssize_t count, double** rows, double* vector, double* out,
+        Py_ssize_t ahead,
+    ) noexcept nogil
     void (*add_combination)(
         Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights,
         double* out,
@@ -89,7 +93,7 @@ cdef struct BlockOps:
     ) noexcept nogil
     void (*add_moments)(
         Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
-        const double* shift, double* out,
+        const double* shift, double* out, Py_ssize_t ahead,
     ) noexcept nogil
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale

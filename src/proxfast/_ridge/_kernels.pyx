@@ -40,7 +40,8 @@ def moments(
 
     Given `means`, D is less those too, and is written to `out`.
     """
-    cdef Py_ssize_t first, i, j, k, m, p = X.shape[1]
+    cdef Py_ssize_t first, i, k, m, p = X.shape[1]
+    cdef Py_ssize_t ahead = MOMENT_ROWS * X.strides[0] // 8 if out is None else 0
     cdef double[:, ::1] sums = np.zeros((3, p))
     cdef const double* origin = &shifts[0] if out is None else &sums[2, 0]
     cdef double* rows[MOMENT_ROWS]
@@ -50,14 +51,11 @@ def moments(
             for k in range(m):
                 i = first + k
                 rows[k] = <double*>&X[i, 0]
-                # A strip's rows are too short for the processor to see the next coming.
-                for j from 0 <= j < p * (i + m < X.shape[0]) by 8:
-                    prefetch(&X[i + m, j])
                 if out is not None:
                     by_precision.gradient_step(p, rows[k], 1, &shifts[0], &out[i, 0])
                     rows[k] = &out[i, 0]
                     by_precision.gradient_step(p, rows[k], 1, &means[0], rows[k])
-            blocks.add_moments(p, m, rows, &weights[first], origin, &sums[0, 0])
+            blocks.add_moments(p, m, rows, &weights[first], origin, &sums[0, 0], ahead)
     return np.asarray(sums[:2])
 
 
