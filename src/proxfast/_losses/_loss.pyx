@@ -129,7 +129,10 @@ cdef class Loss(Workspace):
         """
 
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
-        """If it `has_diagonal`, write D, in the units of `hessian_product`."""
+        """If it `has_diagonal`, write D, in the units of `hessian_product`.
+
+        With several outputs, write the Hessian's own diagonal.
+        """
 
     cdef void project(
         self, const double* state, const double* v, double* out, double* room

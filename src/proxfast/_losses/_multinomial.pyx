@@ -94,18 +94,15 @@ cdef class MultinomialDeviance(Loss):
     cdef void hessian_product(
         self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        cdef double* mean = self.scratch + start
-        cdef Py_ssize_t i, k, n = self.n, size = stop - start
-        state, v = state + start, v + start
-        memset(mean, 0, size * sizeof(double))
-        for k in range(self.outputs):
-            for i in range(size):
-                mean[i] += state[k * n + i] * v[k * n + i]
-        for k in range(self.outputs):
-            by_precision.gradient_step(size, v + k * n, 1, mean, v + k * n)
-            blocks.standardise(
-                size, v + k * n, 0, state + k * n, 1 / self.null_curvature
-            )
+        elementary.softmax_product(
+            stop - start, self.outputs, self.n, state + start, 1 / self.null_curvature,
+            v + start,
+        )
+
+    cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
+        cdef Py_ssize_t size = self.outputs * self.n
+        memcpy(out, state, size * sizeof(double))
+        blocks.standardise(size, out, 1, state, -1 / self.null_curvature)
 
     cdef double pearson(
         self, const double* residual, const double* state, Py_ssize_t start,

@@ -57,7 +57,7 @@ cdef class Curvature(Workspace):
         """If it is `by_rows`, do `apply` to some rows of every output."""
 
     cdef void write_diagonal(self, double* out) noexcept nogil:
-        """If it `has_diagonal`, write D."""
+        """If it `has_diagonal`, write D. With several outputs, write H's diagonal."""
 
     cdef void project(self, const double* v, double* out, double* room) noexcept nogil:
         """If it has a `rank`, write R·v, with `projection_room` entries of scratch."""

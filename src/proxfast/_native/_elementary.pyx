@@ -122,7 +122,29 @@ cdef void poisson(
         loss[i] -= residual[i]
 
 
+cdef void softmax_product(
+    Py_ssize_t n, Py_ssize_t classes, Py_ssize_t stride, const double* p, double scale,
+    double* v,
+) noexcept nogil:
+    """v = scale·p·(v − Σ p·v), summed over classes that lie `stride` apart."""
+    cdef double[128] means
+    cdef Py_ssize_t start, size, first, i, k
+    for start from 0 <= start < n by 128:
+        size = min(128, n - start)
+        for i in range(size):
+            means[i] = 0
+        for k in range(classes):
+            first = k * stride + start
+            for i in range(size):
+                means[i] += p[first + i] * v[first + i]
+        for k in range(classes):
+            first = k * stride + start
+            for i in range(size):
+                v[first + i] = (v[first + i] - means[i]) * p[first + i] * scale
+
+
 cdef ElementaryOps kernels = ElementaryOps(
-    exp=exp, log1p=log1p, log=log, logistic=logistic, poisson=poisson
+    exp=exp, log1p=log1p, log=log, logistic=logistic, poisson=poisson,
+    softmax_product=softmax_product,
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

@@ -123,6 +123,10 @@ def _elementary_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
             *((rng.uniform(-2, 2, n + 9) ** m)[1:] for _ in range(4)),
         ),
         "poisson": (None, n, *(rng.uniform(0, 1, (6, n + 9)) + poisson)[:, 1:]),
+        "softmax_product": (
+            *(None, n, m, n + 1, rng.uniform(0, 0.01, m * (n + 9))),
+            *(1.7, rng.uniform(1, 2, m * (n + 9))),
+        ),
     }
 
 

@@ -144,3 +144,7 @@ cdef struct ElementaryOps:
         Py_ssize_t n, const double* y, const double* log_y, const double* eta,
         double* residual, double* mean, double* loss,
     ) noexcept nogil
+    void (*softmax_product)(
+        Py_ssize_t n, Py_ssize_t classes, Py_ssize_t stride, const double* p,
+        double scale, double* v,
+    ) noexcept nogil

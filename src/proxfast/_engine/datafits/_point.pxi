@@ -76,7 +76,7 @@ cdef class Point(Curvature):
                 by_precision.scale(size, self.gain, v + first, v + first)
 
     cdef void write_diagonal(self, double* out) noexcept nogil:
-        cdef Py_ssize_t i, n = self.loss.n
+        cdef Py_ssize_t i, n = self.design.n
         cdef double gain = self.gain, damping = self.damping
         self.loss.write_diagonal(self.state, out)
         for i in range(n if damping or gain != 1 else 0):

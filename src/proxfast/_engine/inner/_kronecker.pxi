@@ -67,12 +67,13 @@ cdef class Kronecker(Preconditioner):
             self.begin()
         if not self.knows_curvatures:
             self.measure_curvatures()
-        for k in range(self.classes):
+        cdef bint alike = self.are_alike()
+        for k in range(1 if alike else self.classes):
             self.follow_support(<Factor>self.factors[k], k)
         # Only the penalty resists a feature's moving alike in all classes.
         self.take_means(self.violation, self.means)
         for k in range(self.classes):
-            self.solve_class(<Factor>self.factors[k], k)
+            self.solve_class(<Factor>self.factors[0 if alike else k], k)
         self.take_means(self.step, self.means + self.features)
         self.replace_means()
         if not self.model.is_exact():
@@ -99,18 +100,16 @@ cdef class Kronecker(Preconditioner):
     cdef int measure_curvatures(self) except -1 nogil:
         """Find the Hessian's diagonal entry for a constant in each class."""
         cdef Py_ssize_t k, n = self.ws.design.height
-        cdef const double* roots = self.ws.design.roots
-        cdef double* constant = self.doubles(NULL, self.ws.design.n)
+        cdef double* diagonal = NULL
+        if not self.model.is_exact():
+            diagonal = self.doubles(NULL, self.ws.design.n)
+            self.model.curvature.write_diagonal(diagonal)
         for k in range(self.classes):
-            memset(constant, 0, self.ws.design.n * sizeof(double))
-            memcpy(constant + k * n, roots, n * sizeof(double))
-            if not self.model.is_exact():
-                self.model.curvature.apply(constant)
-            self.curvatures[k] = max(
-                blocks.dot(n, roots, constant + k * n),
+            self.curvatures[k] = 1 if diagonal == NULL else max(
+                blocks.dot(n, self.ws.design.weights, diagonal + k * n),
                 1e-3 * self.model.typical_curvature(), 1e-100,
             )
-        self.release(constant)
+        self.release(diagonal)
         self.knows_curvatures = True
         return 0
 
@@ -125,6 +124,22 @@ cdef class Kronecker(Preconditioner):
 
     cdef inline double to_add(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
         return min(self.stiffness[slot] / self.curvatures[k], 1e200) + REGULARISATION
+
+    cdef bint are_alike(self) noexcept nogil:
+        """Return whether one factor serves all outputs, as for the tasks of a group."""
+        cdef Py_ssize_t j, k, first, slot
+        if not self.model.is_exact():
+            return False
+        for j in range(self.features):
+            first = self.slot_of(0, j)
+            for k in range(1, self.classes):
+                slot = self.slot_of(k, j)
+                if self.belongs(slot, k) != self.belongs(first, 0) or (
+                    self.belongs(slot, k)
+                    and self.stiffness[slot] != self.stiffness[first]
+                ):
+                    return False
+        return True
 
     cdef bint stays(self, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
         """Return whether a factored feature belongs, with about the same diagonal."""
