@@ -153,3 +153,13 @@ def test_a_huge_start_that_separates_the_data(family):
     start.coef *= 1e16
     start.intercept *= 1e16
     assert_same(pf.fit(X, y, 0.1, family=family, start=start, tol=1e-12), expected)
+
+
+@pytest.mark.parametrize("size", [10, 30, 100, 1e8])
+def test_a_start_does_not_hide_that_a_free_level_separates(size, rng):
+    X, y = rng.normal(size=(200, 3)), rng.random(200) < 0.5
+    X[:, 0] = y & (y.cumsum() <= 3)
+    start = pf.fit(X, y, 0.01, family="logistic")
+    start.coef[0] = size
+    with pytest.raises(ValueError, match="no finite solution"):
+        pf.fit(X, y, 0.01, family="logistic", penalty_factor=[0, 1, 1], start=start)

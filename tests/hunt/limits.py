@@ -54,7 +54,7 @@ def has_rounded_twins(problem, model):
 def intercept_share(f, model):
     """Return what half a unit in the intercept's last place costs, as a gap."""
     cost = np.sum((np.spacing(model.intercept) / 2) ** 2) / 2
-    return cost / max(model.objective, f.floor(), 1e-300)
+    return cost / max(model.gap_scale, 1e-300)
 
 
 def cancelling_share(f, model):
@@ -77,4 +77,6 @@ def penalty_share(f, model):
     limits = model.alpha * weights * scale
     columns = np.sqrt(f.w @ f.Z[:, :-1] ** 2)[limits > 0] / limits[limits > 0]
     terms = abs(f.Z) @ abs(f.point(model)) + abs(f.offset)
+    if hasattr(f.loss, "variance"):  # A residual moves by the curvature times η's move.
+        terms = terms * np.maximum(f.loss.variance(f.eta(f.point(model))), 1)
     return 10 * EPS * terms.max() * columns.max(initial=0)

@@ -204,6 +204,7 @@ cdef class Engine(Workspace):
         """Start from the user's coefficients, then intercepts, unless NULL."""
         cdef Py_ssize_t i, j, k, slot, p = self.design.features
         cdef double b, intercept, rest = 0, null_loss = self.datafit.evaluations[0].loss
+        cdef bint has_free = False
         cdef Term* h
         if coef == NULL:
             return 0
@@ -217,6 +218,7 @@ cdef class Engine(Workspace):
                     slot = self.penalty.admit(j)
                     h = self.penalty.terms + slot
                     self.ws.coef[slot] = clip(b, h.lower, h.upper)
+                    has_free |= alpha * (h.l1 + h.l2) == 0
                     intercept += coef[i] * self.design.centre(j)
             if self.intercept_slot(k) >= 0:
                 intercept -= self.datafit.intercept(k, &rest)
@@ -226,9 +228,12 @@ cdef class Engine(Workspace):
         # A start far worse than none would only cost digits and steps.
         self.penalty.set_alpha(alpha)
         cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef)
-        if self.datafit.evaluations[0].loss + penalty <= 10 * null_loss:
-            return 0
-        return self.go_to_null_model()
+        if not self.datafit.evaluations[0].loss + penalty <= 10 * null_loss:
+            return self.go_to_null_model()
+        # And one far along a direction that separates y would pass for a solution.
+        if has_free and self.datafit.saturates():
+            return self.go_to_null_model()
+        return 0
 
     cdef int anchor_here(self) except -1 nogil:
         """Evaluate coefficients that solve no known alpha."""

@@ -157,12 +157,14 @@ class CrossValidation(Route):
         training, ranges = problem.rows(train), {}
         path = Arrays().call(pf.fit_path, training, cv.path.alphas)
         everywhere = is_well_posed(training, np.ones(problem.X.shape[1], bool))
+        # Without an intercept, `standardize` leaves a constant column unpenalised.
+        free = (np.ptp(training.X, axis=0) == 0) & ("standardize" in problem.options)
         for i, model in enumerate(path):
             unique = everywhere or (
                 problem.kind in GENERAL_KINDS
                 and model.alpha > 0
                 and 0 not in problem.options.get("penalty_factor", ())
-                and is_well_posed(training, model.coef != 0)
+                and is_well_posed(training, (model.coef != 0) | free)
             )
             if not (unique and is_settled(training, model)):
                 continue
@@ -170,8 +172,8 @@ class CrossValidation(Route):
             etas = {len(cv.gammas) - 1: eta}
             blends_exist = self.relax and np.isfinite(cv.mean_errors[0, i])
             if i == relaxed_at and blends_exist and (other := refit(training, model)):
-                free = predictor(problem, other)
-                etas = dict(enumerate(g * eta + (1 - g) * free for g in cv.gammas))
+                loose = predictor(problem, other)
+                etas = dict(enumerate(g * eta + (1 - g) * loose for g in cv.gammas))
             for g, eta in etas.items():
                 ranges[g, i] = fold_error(problem, self.scoring, train, test, eta)
         errors = cv.all_fold_errors[fold]

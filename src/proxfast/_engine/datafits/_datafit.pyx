@@ -96,6 +96,10 @@ cdef class Datafit(Workspace):
         with gil:
             raise NotImplementedError
 
+    cdef bint saturates(self) noexcept nogil:
+        """Return whether the last point evaluated has rows with no slope left."""
+        return False
+
     cdef void tighten(self) noexcept nogil:
         """Give up any shortcut that costs accuracy."""
 

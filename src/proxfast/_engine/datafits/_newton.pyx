@@ -50,6 +50,9 @@ cdef enum:
     N_POINTS = MAX_BLOCK + 3
     MAX_ITERATIONS = 200  # in one round, after which the engine looks at the gap
 
+# From so far out, in the loss's `predictor_unit`, a step may be lost in rounding.
+cdef double SATURATING = 25
+
 
 cdef void take_rows(Design design, const double* source, double* out) noexcept nogil:
     """Copy the design's rows of a vector, with zeros in those without weight."""
@@ -473,6 +476,11 @@ cdef class Newton(NewtonDatafit):
             mean += intercepts[k] / outputs
         for k in range(outputs):
             intercepts[k] -= mean
+
+    cdef bint saturates(self) noexcept nogil:
+        return not self.loss.has_flats and SATURATING * self.loss.predictor_unit < (
+            blocks.largest_difference(self.ws.design.n, self.eta, self.offset)
+        )
 
     cdef void tighten(self) noexcept nogil:
         NewtonDatafit.tighten(self)
