@@ -42,7 +42,10 @@ class Judge:
         rival = min(rivals, key=lambda point: fair_value(f, alpha, origin, point))
         best = polish(f, alpha, origin, rival)
         return [
-            float((value - best - f.rounding(point)) / max(value, self.floor, 1e-300))
+            float(
+                (value - best - f.rounding(point, alpha))
+                / max(value, self.floor, 1e-300)
+            )
             if np.array_equal(point, f.clip(point))
             else np.inf
             for point, value in zip(points, values, strict=True)

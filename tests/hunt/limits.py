@@ -70,7 +70,7 @@ def penalty_share(f, model):
         weights = h.weights[0] * h.factor[:-1, 0]
     elif isinstance(h, Fused):
         weights = np.zeros(len(scale))
-        weights[h.chain] = h.weights
+        weights[h.chain] = h.weights if h.weights.any() else h.edge / len(scale)
     else:
         weights = np.maximum(h.lasso, h.within)[h.block[:-1, 0]]
         weights = np.where(weights > 0, weights, h.ridge[h.block[:-1, 0]])

@@ -69,13 +69,19 @@ class Objective:
                 return 1e6 * EPS * null
         return 0
 
-    def rounding(self, point):
+    def rounding(self, point, alpha=0):
         """Return what it may cost to round an optimal point to float64."""
         sizes = (abs(self.Z) + np.r_[abs(self.centre), 0]) @ abs(point)
         error = 2 * EPS * (sizes + abs(self.offset))
-        if isinstance(self.loss, Cox):
-            return (self.w @ error**2).sum()
-        return (self.w @ (self.loss.variance(self.eta(point)) * error**2)).sum()
+        variance = (
+            1 if isinstance(self.loss, Cox) else self.loss.variance(self.eta(point))
+        )
+        cost = (self.w @ (variance * error**2)).sum()
+        # Neighbours that are tied in standard units cannot be quite so in the user's.
+        if isinstance(self.penalty, Fused) and np.ptp(self.scale):
+            sizes = abs(self.scale * point)[self.penalty.chain].sum()
+            cost += alpha * self.penalty.edge * 4 * EPS * sizes
+        return cost
 
     def owed_to_rounding(self, start, point):
         """Return how much of a move's gain might come from the last digit of X.

@@ -67,6 +67,7 @@ class Problem:
     @property
     def may_separate(self):
         free = self.depth == 0 or 0 in self.options.get("penalty_factor", ())
+        free |= self.options.get("fused") == (0, 1) and self.options["l1_ratio"] == 1
         return free and LOSSES[self.family].can_separate
 
     def rows(self, rows):
@@ -184,7 +185,9 @@ def maybe_slope(dice, options, p):
             np.sort(dice.choice([0.1, 1, 5], p))[::-1],
         )
     elif dice.chance(0.25):
-        options["fused"] = dice.pick((1, 1), (0.1, 2), (1e-3, 1), (3, 0.1), (2, 0))
+        options["fused"] = dice.pick(
+            (1, 1), (0.1, 2), (1e-3, 1), (3, 0.1), (2, 0), (0, 1)
+        )
 
 
 def maybe_kinks(dice, options, p):

@@ -126,3 +126,13 @@ def test_a_sparse_group_drops_a_twin_that_is_all_but_zero():
 
 def test_a_tiny_group_does_not_block_the_steps_of_other_classes(worker):
     assert worker.run(dense.examine, 110648) == []
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [21981, 96416, 155401, 199959],
+    ids=["dummies", "separation", "faint ridge", "indefinite"],
+)
+def test_total_variation_alone(seed):
+    assert regression.draw(seed).problem.options["fused"] == (0, 1)
+    assert not {outcome for outcome, _ in regression.examine(seed)} & set(run.FAULTS)

@@ -4,6 +4,13 @@
 # however many and however dependent the penalised columns are.
 
 
+cdef inline bint can_balance(Certificate c) noexcept nogil:
+    """Return whether the mix's Hessian can be had, and the correlations are sharp."""
+    return not c.ws.design.works_by_gram or (
+        c.model.is_exact() and c.evaluation.from_rows
+    )
+
+
 cdef double balance(Certificate c) except -1 nogil:
     """Make θ orthogonal to the mix and the free columns. Return as `project` does."""
     cdef Py_ssize_t count = choose_tight(c, True)
@@ -24,15 +31,20 @@ cdef double balance(Certificate c) except -1 nogil:
 
 cdef int write_gram_of_mix(Certificate c, Py_ssize_t count) except -1 nogil:
     """Fill the last row and column of the Gram matrix."""
-    cdef Py_ssize_t i, n = c.ws.design.n, size = c.ws.size
+    cdef bint by_gram = c.ws.design.works_by_gram
+    cdef Py_ssize_t i, n = 0 if by_gram else c.ws.design.n, size = c.ws.size
     cdef double* row = c.gram + count * (count + 1)
     c.image = c.doubles(c.image, n + size)
     cdef double* products = c.image + n
-    memset(c.image, 0, n * sizeof(double))
-    c.ws.accumulate(1, c.direction, &c.image)
-    if not c.model.is_exact():
-        (<Curvature>c.evaluation.curvature).apply(c.image)
-    c.ws.correlate(0, 1, &c.image, products, 0)
+    if by_gram:
+        c.model.complete_gram()
+        c.model.multiply(c.direction, True, products)
+    else:
+        memset(c.image, 0, n * sizeof(double))
+        c.ws.accumulate(1, c.direction, &c.image)
+        if not c.model.is_exact():
+            (<Curvature>c.evaluation.curvature).apply(c.image)
+        c.ws.correlate(0, 1, &c.image, products, 0)
     for i in range(count):
         row[i] = c.gram[i * (count + 1) + count] = products[c.slots[i]]
     row[count] = blocks.dot(size, c.direction, products)

@@ -102,7 +102,7 @@ cdef class Certificate(Workspace):
         self.radius, self.direction = self.centre + size, self.centre + 2 * size
         forget_projection(self)
         best = min(best, bound(self, 0))
-        if best > self.tol * scale and not self.ws.design.works_by_gram and (
+        if best > self.tol * scale and can_balance(self) and (
             self.penalty.free_direction(self.direction)
         ):
             shift = balance(self)

@@ -83,6 +83,7 @@ class CrossValidation(Route):
         adaptive = dice.chance(0.4)
         # Its sparse groups take one for each group, and not for each feature.
         adaptive &= "sparse_groups" not in self.problem.options
+        adaptive &= self.problem.options.get("fused") != (0, 1)
         extra = {"l1_ratio": own, "adaptive": adaptive}
         if dice.chance(0.5):
             extra["l1_ratio"] = [dice.pick(0, 0.4, 1), own]

@@ -22,6 +22,7 @@ from proxfast._engine._tuning cimport (
 )
 from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
+from proxfast._native._simd cimport blocks
 
 # The next five are in units of the loss's `predictor_unit`.
 # Past this offset a row is saturated, and its rounding no longer matters.
@@ -153,16 +154,11 @@ cdef class NewtonDatafit(Datafit):
         cdef double before = anchor_loss + self.penalty.value(size, anchor)
         cdef double after = trial_loss + self.penalty.value(size, trial)
         cdef double rounding = 1000 * (self.noise_at(anchor) + DBL_EPSILON * before)
-        cdef double move, held = 0, free = 0
-        cdef Term* h
-        self.step = self.doubles(self.step, size)
+        cdef double held, free
+        self.step = self.doubles(self.step, 2 * size)
         for slot in range(size):
-            move, h = trial[slot] - anchor[slot], self.penalty.terms + slot
-            self.step[slot] = move
-            if runs_free(h, move):
-                free += fabs(move)
-            else:
-                held += fabs(move)
+            self.step[slot] = trial[slot] - anchor[slot]
+        held, free = split_move(self, self.step)
         search.gain, search.unpenalised = before - after, held < 1e-3 * free
         search.gained_nothing = not search.gain > rounding
         if after <= before + rounding or held + free == 0:
@@ -196,14 +192,12 @@ cdef class NewtonDatafit(Datafit):
 
         Where y is wholly separated they are so long before any step is.
         """
-        cdef Py_ssize_t slot
-        cdef Term* h
+        cdef double held, free
         if search.gained_nothing or not loss < self.null_loss / 2:
             return False
-        for slot in range(self.ws.size):
-            h = self.penalty.terms + slot
-            if self.ws.coef[slot] and not runs_free(h, self.ws.coef[slot]):
-                return False
+        held, free = split_move(self, self.ws.coef)
+        if held > 16 * DBL_EPSILON * free:
+            return False
         return search.change > LONG_STEP * self.loss.predictor_unit
 
     cdef void test_separation(
@@ -211,3 +205,22 @@ cdef class NewtonDatafit(Datafit):
     ) noexcept nogil:
         """Set `separated` if a step that `may_separate` went against no row."""
         self.separated |= setback < 1e-8 * search.change
+
+
+cdef (double, double) split_move(
+    NewtonDatafit datafit, const double* move
+) noexcept nogil:
+    """Return the L1 norms of the parts of a move that are limited, and that are not."""
+    cdef Py_ssize_t slot, size = datafit.ws.size
+    cdef double* mix = datafit.step + size
+    cdef double own, along = 0, held = 0
+    if not datafit.penalty.has_ridge() and datafit.penalty.free_direction(mix):
+        along = blocks.dot(size, mix, move) / blocks.dot(size, mix, mix)
+    cdef double free = fabs(along)
+    for slot in range(size):
+        own = move[slot] - along * mix[slot] if along else move[slot]
+        if runs_free(datafit.penalty.terms + slot, own):
+            free += fabs(own)
+        else:
+            held += fabs(own)
+    return held, free

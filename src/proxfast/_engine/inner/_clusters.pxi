@@ -27,6 +27,8 @@ from proxfast._runtime._workspace cimport Workspace
 
 # Relative to the diagonal. With it, dependent clusters take a long step and merge.
 cdef double REGULARISATION = 1e-13
+# Least squares starts below this, so a larger gain is the Gram matrix's rounding.
+cdef double LARGEST_GAIN = 20
 # Levels this close are one, blurred by dividing by lam and multiplying again.
 cdef double TIE = 16 * DBL_EPSILON
 # Beyond this many slots for each row, the clusters' columns serve for a Gram matrix.
@@ -242,6 +244,8 @@ cdef class Clusters(Workspace):
             self.all[self.factor.keys[k]].direction = solution[k]
         self.meeting[0] = ZEROS
         cdef double length = self.search(slope)
+        if self.model.is_exact() and length * slope > LARGEST_GAIN:
+            return True
         for k in range(size):
             c = self.all + self.factor.keys[k]
             c.level += length * c.direction

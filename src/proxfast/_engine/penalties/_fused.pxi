@@ -182,7 +182,7 @@ cdef class Fusion(NormPenalty):
     cdef bint free_direction(self, double* out) noexcept nogil:
         cdef Py_ssize_t i
         cdef double total = 0
-        if self.has_ridge() or not (self.held.floats and self.n_members):
+        if not (self.held.floats and self.n_members):
             return False
         memset(out, 0, self.ws.size * sizeof(double))
         for i in range(self.n_members):
@@ -289,7 +289,9 @@ cdef class Fusion(NormPenalty):
         for i in range(self.n_members):
             slot = self.members[i]
             h = self.terms + slot
-            self.share[i] = (point.centre[slot] - h.ridge * point.coef[slot]) / h.lam
+            self.share[i] = point.centre[slot]
+            self.share[i] -= 0 if point.is_balanced else h.ridge * point.coef[slot]
+            self.share[i] /= h.lam
             self.doubt[i] = point.error * point.radius[slot] / h.lam
         if self.held.floats and self.n_members:
             return self.balance_share(point.is_balanced)

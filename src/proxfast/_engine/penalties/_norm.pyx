@@ -145,7 +145,7 @@ cdef class NormPenalty(ElasticNet):
                 )
         cdef double feasible = 1 / max(self.take_share(point), 1)
         out.inside = min(out.inside, feasible)
-        if not self.has_ridge():
+        if point.is_balanced or not self.has_ridge():
             out.finite = min(out.finite, feasible)
         return 0
 
@@ -167,6 +167,9 @@ cdef class NormPenalty(ElasticNet):
             h, b = self.terms + slot, point.coef[slot]
             self.x[i] = h.lam * b
             aligned += self.x[i] * self.share[i] - fabs(self.x[i]) * self.doubt[i]
+            if point.is_balanced:  # Without the ridge, the conjugate is no smaller.
+                total += 0.5 * h.ridge * b * b
+                continue
             rest = s * point.centre[slot] - scale * h.lam * self.share[i] - h.ridge * b
             # The share follows the correlation's own error, and may have more.
             doubt = point.error * point.radius[slot]

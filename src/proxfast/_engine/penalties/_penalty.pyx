@@ -87,7 +87,7 @@ cdef class Penalty(SlotData):
         return 0
 
     cdef bint free_direction(self, double* out) noexcept nogil:
-        """Return whether a move of penalised slots is free; write it, of unit L1 norm.
+        """Return whether some move costs the norm nothing; write it, of unit L1 norm.
 
         There must then be no feature outside the working set that could enter.
         """
