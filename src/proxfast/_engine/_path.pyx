@@ -168,8 +168,8 @@ cdef class Engine(Workspace):
         self.datafit.set_response(y, products)
         if not (self.is_convex or self.model.is_exact()):
             self.max_block = 1  # Newton's method cannot go back to a refused point.
-        if self.weights.holds_all and not self.model.is_exact():
-            self.max_block = 1  # There is no pass to share.
+        if not self.datafit.shares_passes():
+            self.max_block = 1
         self.penalty.begin(self.datafit.unit, self.datafit.null_curvature)
         self.inner.reset()
         self.closed = False

@@ -59,6 +59,9 @@ cdef extern from *:
     # Preconditioning a ridge with more columns than rows: text-l2.
     const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal
 
+    # Many classes: multinomial-l1. From this many rows, a step finds G·d in one pass.
+    const Py_ssize_t FUSED_CLASS_ROWS "1000"
+
     # Groups and sorted norms: group, multitask.
     const double GROUP_NEWTON_STEPS "8.0"
     const double GROUP_NEWTON_COST "10.0"  # per Gram entry and step

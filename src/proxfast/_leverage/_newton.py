@@ -286,7 +286,9 @@ def _with_intercept(columns: Any, shares: Array) -> Any:
 
 def _height(features: int) -> int:
     """Return how many rows to take at once."""
-    return max(TILE // max(features, 64), 480) // 96 * 96
+    return (
+        max(TILE // max(features, 64), 480) // _rows.ROWS_AT_ONCE * _rows.ROWS_AT_ONCE
+    )
 
 
 def _require_room(side: int) -> None:

@@ -1,6 +1,8 @@
 from proxfast._inputs._arrays import Array
 from proxfast._losses._loss import RowLoss
 
+ROWS_AT_ONCE: int
+
 def step(
     eta: Array,
     variances: Array,

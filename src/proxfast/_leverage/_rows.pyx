@@ -28,6 +28,8 @@ cdef enum:
     STRETCH = 96
     TERMS = 12
 
+ROWS_AT_ONCE = STRETCH
+
 
 def gram(const double[:, ::1] Z, const double[::1] weights):
     """Return Z·diag(weights)·Zᵀ."""

@@ -53,7 +53,15 @@ def solver_with_starts(
         if pays and wide and _ridge.is_plain_ridge(X, options, budget):
             return _Started(start, design, problem, team, "row space", _in_row_space)
     if n_alphas == 1 and p > n and _suits_dual_descent(problem):
-        return _Started(start, design, problem, team, "dual descent", _by_dual_descent)
+        return _Started(
+            start,
+            design,
+            problem,
+            team,
+            "dual descent",
+            _by_dual_descent,
+            is_serial=True,
+        )
     return EngineSolver(start, design, options, problem)
 
 
@@ -66,13 +74,14 @@ class _Started(EngineSolver):
         team: Team,
         route: str,
         starts: Starts,
+        is_serial: bool = False,
     ) -> None:
         super().__init__(start, design, problem.options, problem)
         self.find, self.route = partial(starts, problem, design, team), route
-        self.team = team
+        self.team, self.is_serial = team, is_serial
 
     def path(self, alphas: Array) -> Solved:
-        if self.route == "dual descent":  # It keeps only one thread busy.
+        if self.is_serial:  # Another thread meanwhile prepares the engine.
             tasks: list[Callable[[], Any]]
             tasks = [partial(self.find, alphas), lambda: self.engine]
             starts, _ = self.team.map(lambda index, _: tasks[index](), 2)

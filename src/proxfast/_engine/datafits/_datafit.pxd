@@ -61,6 +61,7 @@ cdef class Datafit(Workspace):
     cdef double fenchel_gap(
         self, const Evaluation* evaluation, double s, double length
     ) except? -1 nogil
+    cdef bint shares_passes(self) noexcept nogil
     cdef bint saturates(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil

@@ -96,6 +96,10 @@ cdef class Datafit(Workspace):
         with gil:
             raise NotImplementedError
 
+    cdef bint shares_passes(self) noexcept nogil:
+        """Return whether a block of alphas takes fewer passes than each would alone."""
+        return True
+
     cdef bint saturates(self) noexcept nogil:
         """Return whether the last point evaluated has rows with no slope left."""
         return False

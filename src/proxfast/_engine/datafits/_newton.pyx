@@ -477,6 +477,9 @@ cdef class Newton(NewtonDatafit):
         for k in range(outputs):
             intercepts[k] -= mean
 
+    cdef bint shares_passes(self) noexcept nogil:
+        return not self.penalty.weights.holds_all  # Only screening is shared.
+
     cdef bint saturates(self) noexcept nogil:
         return not self.loss.has_flats and SATURATING * self.loss.predictor_unit < (
             blocks.largest_difference(self.ws.design.n, self.eta, self.offset)

@@ -13,7 +13,7 @@ gives that.
 from libc.string cimport memcpy, memset
 
 from proxfast._engine._counts cimport CONJUGATE_GRADIENTS, GROUP_NEWTON
-from proxfast._engine._tuning cimport TRUNCATION, WIDE_RIDGE_SHARE
+from proxfast._engine._tuning cimport FUSED_CLASS_ROWS, TRUNCATION, WIDE_RIDGE_SHARE
 from proxfast._engine.penalties._terms cimport Interval, clip, is_smooth_at, piece
 from proxfast._native._simd cimport blocks, by_precision, norm_of
 
@@ -169,7 +169,7 @@ cdef bint seldom_cuts(Descent s) noexcept nogil:
     """Return whether to find G·d at once, though a cut step then repeats that."""
     if s.penalty.weights.l1_ratio == 0 and s.penalty.weights.lower == NULL:
         return True
-    return s.ws.design.outputs > 1 and s.ws.design.height > 1000
+    return s.ws.design.outputs > 1 and s.ws.design.height > FUSED_CLASS_ROWS
 
 
 cdef int add_image(Descent s, const double* move, double* image) except -1 nogil:
