@@ -106,6 +106,20 @@ def test_separation_is_an_error(options):
         )
 
 
+@pytest.mark.parametrize("size", [0, 100, 1e4])
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_a_rare_level_separates_from_any_start(is_fused, size, rng):
+    X, y = rng.normal(size=(200, 3)), rng.random(200) < 0.5
+    X[:, 0] = (y & (y.cumsum() <= 3)) - is_fused * X[:, 1:].sum(axis=1)
+    start = pf.fit(X, y, 0.01, family="logistic")
+    start.coef[: 3 if is_fused else 1] = size
+    options = (
+        {"penalty": pf.FusedLasso(0, 1)} if is_fused else {"penalty_factor": [0, 1, 1]}
+    )
+    with pytest.raises(ValueError, match="no finite solution"):
+        pf.fit(chunked(X), y, 0.01, family="logistic", start=start, **options)
+
+
 def test_an_unconverged_fit_warns():
     X, y = problem("logistic")
     with pytest.warns(pf.ConvergenceWarning):

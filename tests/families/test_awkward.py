@@ -163,3 +163,25 @@ def test_a_start_does_not_hide_that_a_free_level_separates(size, rng):
     start.coef[0] = size
     with pytest.raises(ValueError, match="no finite solution"):
         pf.fit(X, y, 0.01, family="logistic", penalty_factor=[0, 1, 1], start=start)
+
+
+@pytest.mark.parametrize("size", [30, 1e4])
+def test_a_start_does_not_hide_that_a_free_constant_separates(size, rng):
+    X, y = rng.normal(size=(200, 3)), rng.random(200) < 0.5
+    X[:, 0] = (y & (y.cumsum() <= 3)) - X[:, 1:].sum(axis=1)
+    start = pf.fit(X, y, 0.01, family="logistic")
+    start.coef[:] = size
+    options = {"family": "logistic", "penalty": pf.FusedLasso(0, 1)}
+    with pytest.raises(ValueError, match="no finite solution"):
+        pf.fit(X, y, 0.01, start=start, **options)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_free_column_that_needs_a_penalised_one_does_not_separate(seed, l1_ratio):
+    X = np.random.default_rng(seed).normal(size=(4000, 2))
+    X[:40, 0] *= 1e-3
+    y = X @ [1, 5e-4] > 0
+    assert X[y, 0].min() < X[~y, 0].max()
+    options = {"family": "logistic", "l1_ratio": l1_ratio, "penalty_factor": [0, 1]}
+    assert pf.fit(X, y, 1e-7, **options).converged

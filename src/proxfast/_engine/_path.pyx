@@ -79,7 +79,7 @@ cdef class Engine(Workspace):
     cdef bint closed
     # Under a concave penalty, the top of the ladder and the alpha last solved on the
     # way down. Both are infinite at the null model.
-    cdef bint is_convex
+    cdef bint is_convex, floats
     cdef double top_alpha, reached_alpha
     # The work on the first alpha that is not yet accepted.
     cdef Py_ssize_t steps, refinements
@@ -98,7 +98,7 @@ cdef class Engine(Workspace):
         self.penalty = make_penalty(self.ws, weights)
         self.datafit = make_datafit(self.model, self.penalty, tol)
         self.inner = self.penalty.make_solver(self.model, tol)
-        self.is_convex = self.penalty.is_convex
+        self.is_convex, self.floats = self.penalty.is_convex, self.penalty.floats
         self.screening = Screening(self.datafit)
         self.certificate = Certificate(self.datafit, tol)
         self.tol, self.max_iter, self.sharers = tol, max_iter, sharers
@@ -113,9 +113,8 @@ cdef class Engine(Workspace):
     def largest_alpha(self, double l1_ratio):
         """Return the least alpha at which no penalised feature enters."""
         cdef double alpha
-        cdef bint floats = self.penalty.floats
         with nogil:
-            alpha = (fusing_alpha if floats else entry_alpha)(self, l1_ratio)
+            alpha = (fusing_alpha if self.floats else entry_alpha)(self, l1_ratio)
         return alpha
 
     def curvatures(self):
@@ -204,7 +203,7 @@ cdef class Engine(Workspace):
         """Start from the user's coefficients, then intercepts, unless NULL."""
         cdef Py_ssize_t i, j, k, slot, p = self.design.features
         cdef double b, intercept, rest = 0, null_loss = self.datafit.evaluations[0].loss
-        cdef bint has_free = False
+        cdef bint has_free = self.floats
         cdef Term* h
         if coef == NULL:
             return 0

@@ -14,6 +14,7 @@ from proxfast._engine.datafits._newton_search cimport (
     ACCEPTED,
     DONE,
     RENEW_HESSIAN,
+    SATURATING,
     NewtonDatafit,
     Plan,
     Search,
@@ -180,6 +181,7 @@ cdef class SummedNewton(NewtonDatafit):
     cdef Hessian blend
     cdef double[4] response
     cdef double one
+    cdef double reach  # the largest predictor at the last anchor that was read
     cdef bint block_is_evaluated
 
     def __init__(self, make_loss, view, model, penalty, tol):
@@ -267,6 +269,7 @@ cdef class SummedNewton(NewtonDatafit):
         anchor = borrow(self.model.anchor, 1, size)[0]
         searches = [PendingSearch(i, anchor, anchored) for i in range(block.count)]
         active = searches
+        could_separate = self.penalty.floats or (free < self.view.p).any()
         for _ in range(MAX_PASSES):
             points = [search.point for search in active]
             renew = any([search.wants_hessian for search in active])
@@ -275,8 +278,7 @@ cdef class SummedNewton(NewtonDatafit):
             if self.loss.has_flats:
                 self.view.damping = self.flat_damping
             found = self.view.read(
-                columns, coefs[points], starts if (free < self.view.p).any() else None,
-                free, knots,
+                columns, coefs[points], starts if could_separate else None, free, knots
             )
             moved = [
                 self.accept(block, search, totals)
@@ -371,13 +373,20 @@ cdef class SummedNewton(NewtonDatafit):
         cdef bint holds_all = self.ws.design.holds_all
         columns = self.columns()
         free = [j for j in columns if self.penalty.weights.is_free(j)]
+        coefs = borrow(coef, 1, self.ws.size)
         self.separated = False
         self.found = self.view.read(
-            columns, borrow(coef, 1, self.ws.size), None, np.array(free, np.intp),
+            columns, coefs, np.zeros_like(coefs), np.array(free, np.intp),
             [0] if holds_all else [],
         )
+        self.reach, self.found[0].change = self.found[0].change, 0
         if holds_all:
             self.view.adopt([(0, self.found[0])])
+
+    cdef bint saturates(self) noexcept nogil:
+        return not self.loss.has_flats and (
+            SATURATING * self.loss.predictor_unit < self.reach
+        )
 
     cdef publish_block(self, const double* coefs):
         cdef Py_ssize_t point

@@ -22,6 +22,7 @@ from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Evaluation
 from proxfast._engine.datafits._newton_search cimport (
     DONE,
     RENEW_HESSIAN,
+    SATURATING,
     SHORTENED,
     STUCK,
     NewtonDatafit,
@@ -49,9 +50,6 @@ cdef enum:
     MODEL = MAX_BLOCK + 2
     N_POINTS = MAX_BLOCK + 3
     MAX_ITERATIONS = 200  # in one round, after which the engine looks at the gap
-
-# From so far out, in the loss's `predictor_unit`, a step may be lost in rounding.
-cdef double SATURATING = 25
 
 
 cdef void take_rows(Design design, const double* source, double* out) noexcept nogil:

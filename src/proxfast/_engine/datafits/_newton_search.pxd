@@ -2,6 +2,10 @@ from proxfast._engine.datafits._datafit cimport Datafit
 from proxfast._losses._loss cimport Loss
 
 
+cdef enum:
+    # From so far out, in the loss's `predictor_unit`, a step may be lost in rounding.
+    SATURATING = 25
+
 # The state of Newton's method at one alpha.
 cdef struct Search:
     Py_ssize_t iteration

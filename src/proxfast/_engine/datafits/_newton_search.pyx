@@ -151,15 +151,18 @@ cdef class NewtonDatafit(Datafit):
     ) except -1 nogil:
         """Return the `Verdict` on a trial. If it is accepted, `step` is its move."""
         cdef Py_ssize_t slot, size = self.ws.size
-        cdef double before = anchor_loss + self.penalty.value(size, anchor)
-        cdef double after = trial_loss + self.penalty.value(size, trial)
+        cdef double old_penalty = self.penalty.value(size, anchor)
+        cdef double new_penalty = self.penalty.value(size, trial)
+        cdef double before = anchor_loss + old_penalty, after = trial_loss + new_penalty
         cdef double rounding = 1000 * (self.noise_at(anchor) + DBL_EPSILON * before)
         cdef double held, free
         self.step = self.doubles(self.step, 2 * size)
         for slot in range(size):
             self.step[slot] = trial[slot] - anchor[slot]
         held, free = split_move(self, self.step)
-        search.gain, search.unpenalised = before - after, held < 1e-3 * free
+        # A rising penalty will stop the step, which may separate only with its help.
+        search.unpenalised = held < (1e-6 if new_penalty > old_penalty else 1e-3) * free
+        search.gain = before - after
         search.gained_nothing = not search.gain > rounding
         if after <= before + rounding or held + free == 0:
             if not search.shortened:
