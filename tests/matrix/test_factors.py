@@ -185,6 +185,14 @@ def test_new_rows_go_by_name():
         model.predict(new.assign(region=["west", None]), unseen="zero")
 
 
+def test_every_column_with_unseen_levels_is_named():
+    model = pf.fit(FRAME, Y, 1e-4)
+    with pytest.raises(ValueError, match="did not see") as error:
+        model.predict(FRAME.assign(region="south", size="vast"))
+    error.match("'region'.*'south'")
+    error.match("'size'.*'vast'")
+
+
 def test_whole_numbers_match_their_floats():
     frame = pd.DataFrame({"zone": pd.Categorical(np.arange(200) % 3)})
     model = pf.fit(frame, Y + np.arange(200) % 3, 0.01)

@@ -78,8 +78,8 @@ def levels_of(factor: Factor, column: str) -> tuple[list[str], Array]:
     return levels, codes
 
 
-def codes_among(factor: Factor, levels: list[str], column: str, unseen: str) -> Array:
-    """Return each row's index among a fit's levels, or −1 for one that may be new."""
+def codes_among(factor: Factor, levels: list[str], column: str) -> Array:
+    """Return each row's index among a fit's levels, or −1 for a new one."""
     require_complete(factor.codes, column)
     index = {level: position for position, level in enumerate(levels)}
     positions = np.array(
@@ -88,14 +88,7 @@ def codes_among(factor: Factor, levels: list[str], column: str, unseen: str) -> 
             for value in factor.values
         ]
     )
-    codes = factor.recoded(positions)
-    if unseen == "error" and (codes < 0).any():
-        new = [repr(factor.values[i]) for i in np.unique(factor.codes[codes < 0])]
-        raise ValueError(
-            f"{column} has levels that the fit did not see: {listed(new)}; "
-            'unseen="zero" gives them no effect'
-        )
-    return codes
+    return factor.recoded(positions)
 
 
 def require_complete(codes: Array, column: str) -> None:

@@ -12,7 +12,11 @@ cdef struct Member:
 
 
 def pack(list extents, Py_ssize_t limit):
-    """Return each bundle's factors, and the combinations of all that have several."""
+    """Return each bundle's factors, and the combinations of all that have several.
+
+    No bundle of several has more than `limit` combinations. The largest factor is in
+    the first, and comes first in its own.
+    """
     cdef list sizes = [], bundles = []
     for factor in sorted(range(len(extents)), key=lambda f: -extents[f][2]):
         base = extents[factor][2]
@@ -28,11 +32,7 @@ def pack(list extents, Py_ssize_t limit):
 
 
 cdef class Bundles(Workspace):
-    """`codes` has a row for each factor, and `members` the extent of each.
-
-    No bundle of several has more than `limit` combinations. The largest factor is in
-    the first, and comes first in its own.
-    """
+    """`codes` and `extents` go by factor, and `bundles` comes from `pack`."""
 
     cdef Py_ssize_t n, count, size
     cdef int* codes  # a row for each bundle, of combinations counted through them all
@@ -41,9 +41,8 @@ cdef class Bundles(Workspace):
     cdef Py_ssize_t* starts
     cdef Py_ssize_t* firsts
 
-    def __init__(self, cnp.ndarray codes not None, list extents, Py_ssize_t limit):
+    def __init__(self, cnp.ndarray codes not None, list extents, list bundles):
         cdef Py_ssize_t b, size, held = 0
-        bundles, _ = pack(extents, limit)
         self.n, self.count = codes.shape[1], len(bundles)
         self.codes = <int*>self.grow(NULL, self.count * self.n * sizeof(int))
         self.members = <Member*>self.grow(NULL, len(extents) * sizeof(Member))

@@ -4,10 +4,10 @@ With weights w that sum to one, column j is
 
     z = √w·((x − shift) − mean) / norm,
 
-or zero if the norm is. The shift is one of the column's own entries, so a huge mean
-costs no digits and a constant column is exactly zero. Without centring, shift and mean
-are zero. Z is never formed: subclasses give block operations on it. Once prepared, a
-design is only read, and threads may share it.
+or zero if the norm is. Unless the mean is small, the shift is one of the column's own
+entries, so a huge mean costs no digits and a constant column is exactly zero. Without
+centring, shift and mean are zero. Z is never formed: subclasses give block operations
+on it. Once prepared, a design is only read, and threads may share it.
 """
 
 cimport numpy as cnp

@@ -57,12 +57,15 @@ cdef class FactorDesign(Design):
             extents.append((low, high + 1 - low, high + 1 - low + has_none))
             for j in range(low, high + 1):
                 self.factor_of[j] = len(extents) - 1
-        self.bundles = Bundles(codes, extents, min(WIDEST_BUNDLE, self.n // 16))
+        packed, _ = pack(extents, min(WIDEST_BUNDLE, self.n // 16))
+        self.bundles = self.crossed = Bundles(codes, extents, packed)
         # A cross-tabulation has a sum for each pair of combinations.
         limit = min(WIDEST_CROSSED_BUNDLE, <int>sqrt(self.n) // 3)
         while 16 * pack(extents, limit)[1] ** 2 > budget:
             limit //= 2
-        self.crossed = Bundles(codes, extents, limit)
+        crossed, _ = pack(extents, limit)
+        if crossed != packed:
+            self.crossed = Bundles(codes, extents, crossed)
         # Centring a level after its sums multiplies their rounding.
         self.screen_error = 8 * self.n * DBL_EPSILON
         self.screen_cost = self.cost(self.every_column, False)

@@ -50,12 +50,19 @@ def read_as_fitted(
         positions = _positions([wanted[i] for i in needed], wanted, given, label)
     if positions != list(range(len(given))):
         frame = _frames.columns_at(frame, positions)
-    levels, codes = {}, {}
+    levels, codes, faults = {}, {}, []
     for position, name in enumerate(wanted[i] for i in needed):
         if fitted.levels is not None and name in fitted.levels:
             factor = _factors.factor_of(_frames.column_at(frame, position))
             levels[name], column = fitted.levels[name], f"column {name!r} of {label}"
-            codes[position] = _factors.codes_among(factor, levels[name], column, unseen)
+            codes[position] = _factors.codes_among(factor, levels[name], column)
+            if unseen == "error" and (is_new := codes[position] < 0).any():
+                new = [repr(factor.values[i]) for i in np.unique(factor.codes[is_new])]
+                faults.append(
+                    f"{column} has levels that the fit did not see: {listed(new)}"
+                )
+    if faults:
+        raise ValueError("\n".join(faults) + '; unseen="zero" gives them no effect')
     features = np.flatnonzero(np.isin(owners, needed))
     return *_assembled(frame, levels, codes, label), features
 
