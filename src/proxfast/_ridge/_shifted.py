@@ -42,7 +42,7 @@ class Shifted:
             turn, diagonal, below = self.reduced
             x = np.tile(sides @ turn.T, repeats)
             solve_tridiagonal(diagonal, below, alphas, x)
-            return x @ turn
+            return np.asarray(x @ turn)
         x = np.ascontiguousarray(np.tile(sides, repeats))
         if self.factor is not None:
             return solve_factored(self.factor, x)
