@@ -92,6 +92,28 @@ def test_tall_data_give_the_classical_answer(family, intercept):
     assert (np.abs(result.coef - model.coef) < 0.3 * errors).all()
 
 
+def test_five_rows_for_each_column_give_least_squares_itself():
+    X, y = problem(60, 12)
+    terms, result = np.column_stack([X, np.ones(60)]), pf.fit_debiased(X, y)
+    coef, (squares,), *_ = np.linalg.lstsq(terms, y)
+    variances = squares / 47 * np.linalg.inv(terms.T @ terms).diagonal()
+    assert_allclose(result.coef, coef[:12], atol=1e-10)
+    assert_allclose(result.standard_error, np.sqrt(variances[:12]))
+    assert result.degrees_of_freedom == 47
+
+
+def test_a_rare_column_gets_the_likelihood_ratio_of_its_table(rng):
+    X, y = rng.standard_normal((1000, 60)), np.arange(1000) % 20 == 0
+    X[:, 0] = np.arange(1000) % 100 == np.repeat([0, 1], [300, 700])
+    result = pf.fit_debiased(X, y, family="logistic")
+    table = pd.crosstab(X[:, 0], y).to_numpy()
+    assert table.tolist() == [[943, 47], [7, 3]]
+    assert 0 not in result.support
+    test = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood")
+    assert 0.5 < result.p_value[0] / test.pvalue < 2
+    assert_allclose(result.coef[0], np.log(943 * 3 / (47 * 7)), rtol=0.1)
+
+
 def test_firth_maximises_the_penalised_likelihood_of_separated_data():
     X = problem(40, 5)[0][:, :2]
     y, terms = X[:, 0] > 0.2, np.column_stack([X, np.ones(40)])

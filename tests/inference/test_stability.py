@@ -166,3 +166,17 @@ def test_separated_halves_choose_nothing():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         pf.fit_stability(*problem(), **options)
+
+
+@pytest.mark.parametrize("levels", [["F", "M"], ["F", "unknown", "M"]])
+def test_the_two_levels_of_a_factor_pool_their_votes(levels, rng):
+    frame, male = (
+        pd.DataFrame(rng.standard_normal((N, P))).add_prefix("g"),
+        np.arange(N) % 2,
+    )
+    y, sex = 3 * male + rng.standard_normal(N), np.array(["F", "M"])[male]
+    factor = pf.fit_stability(frame.assign(sex=pd.Categorical(sex, levels)), y)
+    number = pf.fit_stability(frame.assign(sex=male), y)
+    assert factor.selected == ["sex[F]", "sex[M]"]
+    assert_array_equal(factor.frequency[: P + 1], number.frequency)
+    assert factor.expected_false == number.expected_false

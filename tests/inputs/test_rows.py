@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import proxfast as pf
+from proxfast.estimators import Lasso
 from regression_reference import assert_same_fit, problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::proxfast.GridEdgeWarning")
@@ -51,8 +52,32 @@ def call(request):
 def test_the_same_labels_in_another_order(call, name, index):
     frame = pd.DataFrame(X, INDEXES[index])
     given = COLUMNS | {name: pd.Series(COLUMNS[name], frame.index).iloc[ORDER]}
-    with pytest.raises(ValueError, match=r"another order.*\.loc\[.*to_numpy"):
+    remedy = r"\.loc\[" if frame.index.is_unique else "labels unique"
+    with pytest.raises(ValueError, match=rf"another order.*{remedy}.*to_numpy"):
         call(frame, **given)
+
+
+def test_the_alphas_of_a_batch_are_aligned_with_the_columns_of_y():
+    Y = pd.DataFrame(X[:, :2], columns=["a", "b"])
+    alpha = pd.Series({"b": 0.1, "a": 0.2})
+    with pytest.raises(ValueError, match=r"alpha\.loc\[Y\.columns\]"):
+        pf.fit_batch(X, Y, alpha)
+    assert pf.fit_batch(X, Y, alpha.loc[Y.columns]).alphas.tolist() == [0.2, 0.1]
+
+
+def test_an_index_that_arrow_stored_is_never_fitted():
+    frame = pd.DataFrame(X).add_prefix("x").iloc[ORDER]
+    table, y = pa.Table.from_pandas(frame), X[:, 0]
+    for fit in (
+        lambda: pf.fit(table, y, 0.1),
+        lambda: pf.fit(X, table, 0.1, multitask=True),
+        lambda: pf.fit_batch(X, table, 0.1),
+        lambda: Lasso().fit(table, y),
+    ):
+        with pytest.raises(ValueError, match="pandas index that Arrow"):
+            fit()
+    model = pf.fit(frame, y, 0.1)
+    np.testing.assert_allclose(model.predict(table), model.predict(frame))
 
 
 def test_companions_are_compared_without_a_frame(call):

@@ -106,7 +106,7 @@ def require_aligned_problems(
     if not stacked:
         _rows.require_aligned(X=X, Y=Y, **own)
         if hasattr(Y, "iloc") and Y.ndim == 2:
-            _rows.require_aligned(Y=Y.iloc[:0].T, alpha=alpha)
+            _rows.require_aligned(**{"Y.columns": Y.iloc[:0].T}, alpha=alpha)
         return
     tables = {name: values for name, values in own.items() if _frames.is_frame(values)}
     _rows.require_aligned(Y=Y, alpha=alpha, **tables)

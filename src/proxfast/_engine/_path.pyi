@@ -8,6 +8,7 @@ from proxfast._runtime._team import Team
 
 class Engine:
     separating: list[int] | None
+    recession: Array | None
     first_loss: float
     def __init__(
         self,

@@ -85,6 +85,8 @@ cdef class Engine(Workspace):
     cdef Py_ssize_t steps, refinements
     # The features that separated y in the last problem without a solution, or None.
     cdef readonly object separating
+    # For one output, how each coefficient moved there, and last the intercept.
+    cdef readonly object recession
     # The loss where a problem begins, which is the null model's if it has no offset.
     cdef readonly double first_loss
 
@@ -449,7 +451,7 @@ cdef class Engine(Workspace):
     cdef int abandon(self, Py_ssize_t count, Solutions out) except -1 nogil:
         """Record that the remaining alphas have no solution, and start afresh."""
         with gil:
-            self.separating = self.receding_features()
+            note_recession(self)
         self.record_unsolved(count, out)
         return self.go_to_null_model()
 
@@ -460,16 +462,6 @@ cdef class Engine(Workspace):
             for _ in range(count):
                 self.record(Gap(INFINITY, INFINITY, INFINITY, 0), 0, out)
         return 0
-
-    cdef list receding_features(self):
-        """Return the features that the separating step moved."""
-        cdef Py_ssize_t slot, block = self.design.block, p = self.design.features
-        moves = [
-            (self.ws.features[slot] % block, fabs(self.datafit.step[slot]))
-            for slot in range(self.ws.size)
-        ]
-        least = 1e-4 * max([move for _, move in moves])
-        return sorted({j for j, move in moves if j < p and move > least})
 
 
 include "_supports.pxi"

@@ -27,6 +27,15 @@ def column_names(frame: Any) -> list[str]:
     return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
+def require_no_stored_index(names: list[str], label: str) -> None:
+    """Refuse row numbers among the columns. In sorted data they would predict y."""
+    if "__index_level_0__" in names:
+        raise ValueError(
+            f"{label} has the column '__index_level_0__', which is a pandas index that "
+            "Arrow or Parquet stored; drop it, or rename it if it is data"
+        )
+
+
 def library_of(frame: Any) -> str:
     """Return the name of the package that a frame belongs to."""
     return str(frame.__class__.__module__).partition(".")[0]

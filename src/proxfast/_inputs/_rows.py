@@ -64,11 +64,15 @@ def require_aligned(**named: Any) -> None:
     for (name, index), (other, others) in combinations(indexes.items(), 2):
         if (row := _first_reordered(index, others)) is not None:
             ours, theirs = (each[row : row + 1].tolist()[0] for each in (index, others))
+            labels = name if name.endswith(".columns") else f"{name}.index"
+            by_label = f"align them, as in {other}.loc[{labels}]"
+            if not index.is_unique:
+                by_label = "first make the labels unique"
             raise ValueError(
                 f"{other} has the index labels of {name} in another order: row {row} "
                 f"is {ours!r} in {name} and {theirs!r} in {other}. To pair rows by "
-                f"label, align them, as in {other}.loc[{name}.index]; to pair them by "
-                f"position, pass an array, as in {other}.to_numpy()"
+                f"label, {by_label}; to pair them by position, pass an array, as in "
+                f"{other}.to_numpy()"
             )
 
 

@@ -147,7 +147,7 @@ class _LeftOut:
             start = np.append(near.dense_coef(p), near.intercepts)
             solver = solver_with(options._replace(start=start))
             _, solved = fold_path(
-                solver_with, solver, fitted.alphas[own], self.separating
+                solver_with, solver, fitted.alphas[own], X.schema, self.separating
             )
             found.eta[own, place] = _predictors(solved, fitted, row) + offsets[place]
             return solved.gaps, solved.work

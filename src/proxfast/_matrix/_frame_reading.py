@@ -15,6 +15,7 @@ def read_frame(frame: Any, label: str, with_factors: bool) -> tuple[Any, Schema]
     """Return the data and the schema of a frame."""
     names, levels, codes = _frames.column_names(frame), {}, {}
     _arrays.require_matrix_shape(frame.shape, label)
+    _frames.require_no_stored_index(names, label)
     if (plain := _frames.plain_matrix(frame)) is not None:
         library = _frames.library_of(frame)
         return plain[0], Schema.of_frame(names, {}, plain[1], library)

@@ -186,7 +186,9 @@ class Target(NamedTuple):
     def _output_names(self, y: Any) -> list[Any]:
         if self.outputs.classes is not None:
             return list(self.outputs.classes.tolist())
-        return _frames.column_names(y) if _frames.is_frame(y) else []
+        names = _frames.column_names(y) if _frames.is_frame(y) else []
+        _frames.require_no_stored_index(names, "y")
+        return names
 
     def offsets(self, offset: Any, n: int, exposure: Any = None) -> Array | None:
         """Return a checked offset as outputs × n, or 1 × n if they share it."""

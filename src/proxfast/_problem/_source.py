@@ -18,6 +18,7 @@ from proxfast._problem._folds import HeldOut
 from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._scoring import Scored, Scoring
+from proxfast._problem._separation import Blame, blame
 
 T = TypeVar("T")
 
@@ -58,6 +59,10 @@ class Solver(ABC):
         """The features that separated y in the last problem without a solution."""
         return None
 
+    def blame(self, schema: Schema, alpha: float) -> Blame:
+        """Return the `separating` features, whichever levels are the references."""
+        return Blame(self.separating or [], self.options.factors(schema.p).copy())
+
     def has_outgrown(self, alpha: float) -> bool:
         """Return whether `separating` features have left a concave penalty behind."""
         factor, found = self.options.penalty_factor, self.separating
@@ -94,9 +99,10 @@ class Solver(ABC):
                     f"{schema.listed(self.separating)}. Take a larger alpha or gamma, "
                     "or add a ridge with l1_ratio below 1"
                 )
+            features = self.blame(schema, alphas[first]).features
             raise ValueError(
                 "there is no finite solution, as these unpenalised features separate "
-                f"y: {schema.listed(self.separating)}. The likelihood keeps "
+                f"y: {schema.listed(features)}. The likelihood keeps "
                 "rising as they grow; penalise them, with alpha and penalty_factor "
                 "above zero, or bound them"
             )
@@ -159,6 +165,10 @@ class EngineSolver(Solver):
     @property
     def separating(self) -> list[int] | None:
         return None if self.started is None else self.started.separating
+
+    def blame(self, schema: Schema, alpha: float) -> Blame:
+        found, moves = self.separating or [], self.engine.recession
+        return blame(found, moves, self.deviations(), self.options, schema, alpha)
 
     def largest_alpha(self, l1_ratio: float) -> float:
         return self.engine.largest_alpha(l1_ratio)

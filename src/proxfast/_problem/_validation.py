@@ -191,7 +191,7 @@ class _FoldFits:
         self, fold: int, solver: Solver, alphas: Array
     ) -> tuple[Solver, Solved]:
         return fold_path(
-            partial(self.folds.solver, fold), solver, alphas, self.left_out
+            partial(self.folds.solver, fold), solver, alphas, self.schema, self.left_out
         )
 
 
@@ -199,6 +199,7 @@ def fold_path(
     solver_with: Callable[[Options], Solver],
     solver: Solver,
     alphas: Array,
+    schema: Schema,
     left_out: set[int],
 ) -> tuple[Solver, Solved]:
     """Return the path of a training set, which may be separated where y is not.
@@ -213,6 +214,7 @@ def fold_path(
         first = int(np.isinf(solved.gaps).argmax())
         if solver.has_outgrown(alphas[first]):
             break
+        found, factor = solver.blame(schema, alphas[first])
         factor[found] = np.inf
         left_out.update(found)
         options = options._replace(penalty_factor=factor.copy(), start=None)

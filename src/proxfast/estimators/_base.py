@@ -82,6 +82,7 @@ class LinearEstimator(BaseEstimator):
         """Return X and y after scikit-learn's checks, which factors go around."""
         # `feature_names_in_` exists only if the labels are text.
         names = _frames.column_names(X) if _frames.is_frame(X) else None
+        _frames.require_no_stored_index(names or [], "X")
         if (mixed := _gate.mixed(X)) is None:
             X, y = validate_data(self, X, y, accept_sparse=SPARSE, **checks)
             self._columns, self._levels = names, None

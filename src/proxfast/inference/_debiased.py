@@ -15,6 +15,7 @@ from proxfast._problem._in_memory import InMemory
 from proxfast.inference import _pilot
 from proxfast.inference._nodewise import DEPENDENT, nodewise
 from proxfast.inference._results import Debiased, shared_fields
+from proxfast.inference._skew import tempered
 from proxfast.regression._fit import fit
 from proxfast.regression._sources import source_for
 from proxfast.regression._warnings import warn_unconverged
@@ -45,8 +46,10 @@ def fit_debiased(
         coefⱼ = βⱼ + zⱼ·(y − Xβ) / zⱼ·xⱼ        standard_errorⱼ = σ·‖zⱼ‖ / |zⱼ·xⱼ|
 
     A logistic model does the same on the weighted least squares of its Newton step,
-    with σ = 1. The intervals are approximate. They assume independent rows, a correct
-    model with few sizeable coefficients and, for least squares, noise of one variance.
+    with σ = 1, and checks that step against the likelihood along zⱼ. With many rows for
+    each column, the support is all of them. The intervals are approximate. They assume
+    independent rows, a correct model with few sizeable coefficients and, for least
+    squares, noise of one variance.
 
     Parameters
     ----------
@@ -102,7 +105,9 @@ def fit_debiased(
     else:
         own["offset"], unit, noise, freedom = response[1], 1.0, 1.0, None
         support, fits = _pilot.choose_support(columns, response[0], own)
-        weights, target, refits = _pilot.firth(columns[support], response[0], own)
+        logits, weights, target, refits = _pilot.firth(
+            columns[support], response[0], own
+        )
         fits += refits
         if checked.fit_intercept:
             columns -= np.average(columns, axis=1, weights=weights)[:, None]
@@ -110,7 +115,15 @@ def fit_debiased(
         target, scales = target * np.sqrt(weights), scales * _normalise(columns)
 
     nodes = nodewise(columns, for_nodes)
-    estimates, spreads = _estimates(columns, nodes.residuals, support, target)
+    scores, slopes = _scores(columns, nodes.residuals, support)
+    estimates = scores @ target / slopes
+    spreads = np.linalg.norm(scores, axis=1) / np.abs(slopes)
+    if not checked.target.is_quadratic:
+        # A step from zero is too long where a rare column has more cases than expected.
+        rest = np.setdiff1d(np.flatnonzero(np.isfinite(slopes)), support)
+        shrinks, widenings = tempered(scores[rest], target, logits, weights)
+        estimates[rest] *= shrinks
+        spreads[rest] *= widenings
     coef, errors = np.full((2, schema.p), np.nan)
     coef[features] = estimates * (unit / scales)
     errors[features] = noise * spreads * (unit / scales)
@@ -194,28 +207,29 @@ def _projected(rows: Array, basis: Array) -> Array:
     return np.asarray(rows @ basis @ basis.T)
 
 
-def _estimates(
-    columns: Array, residuals: Array, support: Array, y: Array
-) -> tuple[Array, Array]:
-    """Return z·y / z·x and ‖z‖ / |z·x| for each column x, or NaN if it has no z.
+def _scores(columns: Array, residuals: Array, support: Array) -> tuple[Array, Array]:
+    """Return z and z·x for each column x. The second is NaN if it has no z.
 
     As z is orthogonal to the rest of the support, z·y / z·x is β + z·(y − Xβ) / z·x.
     """
-    n = len(y)
+    n = columns.shape[1]
     basis, R = np.linalg.qr(columns[support].T)
     # What each column of the support adds to the span of the others.
     additions = np.linalg.solve(R, basis.T)
     additions /= np.linalg.norm(additions, axis=1, keepdims=True)
     scores = residuals - _projected(residuals, basis)
+    # What the support spans may stand in for a member, however unlike it is.
+    left = _root_mean_squares(columns - _projected(columns, basis))
+    spanned = np.setdiff1d(np.flatnonzero(left <= DEPENDENT), support)
     for j, addition in zip(support, additions, strict=True):
         likeness = np.abs(columns @ columns[j])
         likeness[support] = -1
         near = np.argsort(-likeness)[: min(NEIGHBOURS, n // LEAST_ROWS)]
-        rows = np.vstack([residuals[j], columns[near[likeness[near] >= 0]]])
+        near = np.union1d(near[likeness[near] >= 0], spanned)
+        rows = np.vstack([residuals[j], columns[near]])
         rows -= _projected(rows, basis) - _projected(rows, addition[:, None])
         directions, lengths, _ = np.linalg.svd(rows[1:].T, full_matrices=False)
         directions = directions[:, lengths > DEPENDENT * np.sqrt(n)]
         scores[j] = rows[0] - _projected(rows[0], directions)
     sizes = _root_mean_squares(scores)
-    slopes = np.where(sizes > DEPENDENT, np.vecdot(scores, columns), np.nan)
-    return scores @ y / slopes, np.sqrt(n) * sizes / np.abs(slopes)
+    return scores, np.where(sizes > DEPENDENT, np.vecdot(scores, columns), np.nan)

@@ -16,6 +16,8 @@ from proxfast.inference._nodewise import DEPENDENT
 GRID = Grid(100, 1e-4)
 # The support may take this share of the rows.
 LARGEST_SUPPORT = 1 / 3
+# With so many rows for each column, or rows of the rarer class, all are refitted.
+ROWS_PER_COLUMN, CASES_PER_COLUMN = 5, 10
 # The path ends at twice the size of the best support so far, and this many more.
 PATIENCE = 20
 # The most ways in which one solution is cut down.
@@ -31,6 +33,7 @@ LEVERAGE_TOL, FIRTH_ROUNDS = 1e-4, 50
 class Logistic(NamedTuple):
     """A logistic fit, as the weighted least squares that its next Newton step is."""
 
+    logits: Array
     weights: Array
     response: Array
     fits: list[Solved]
@@ -44,9 +47,14 @@ def choose_support(
     That is −2·log-likelihood + 2·log p·size, of its refit (Foster and George, 1994).
     It seldom admits noise, which would make the residuals too small. The candidates are
     the largest coefficients along the lasso's path, as correlated features enter it in
-    bunches.
+    bunches. If there are rows enough for every column, nothing needs choosing.
     """
     p, n = columns.shape
+    room = n / ROWS_PER_COLUMN
+    if options["family"] == "logistic":
+        room = min(y.sum(), n - y.sum()) / CASES_PER_COLUMN
+    if p <= 2 * room and len(every := _independent(columns, np.arange(p))) <= room:
+        return every, []
     if options["family"] == "logistic":
         # A trace of each class in every row gives a separating support a finite refit.
         y = _with_pseudocounts(y, np.full(n, 1 / n))
@@ -133,7 +141,7 @@ def firth(columns: Array, y: Array, options: OptionArguments) -> Logistic:
         if np.abs(leverages - earlier).max() <= LEVERAGE_TOL:
             break
     scores = counts[:, 1] - means * counts.sum(axis=1)
-    return Logistic(weights, eta + scores / weights, fits)
+    return Logistic(logits, weights, eta + scores / weights, fits)
 
 
 def _with_pseudocounts(y: Array, extra: Array) -> Array:

@@ -10,6 +10,7 @@ from proxfast._errors import warn
 from proxfast._help import forwards
 from proxfast._inputs import _scalars
 from proxfast._inputs._arrays import Array
+from proxfast._matrix._schema import Schema
 from proxfast._options._norms import GroupNorm
 from proxfast._options._options import DEFAULTS, OptionArguments, Options
 from proxfast._problem._grid import Grid
@@ -43,8 +44,8 @@ def fit_stability(
     penalised features to enter its path. With τ the threshold, the expected number of
     false selections is at most q²/(p·(2τ − 1)), or about half of that if frequencies
     are unimodal (Shah and Samworth, 2013). q is the largest, up to p/2, that keeps this
-    within `expected_false`. Each of the `feature_groups` counts as one feature, and
-    unpenalised features count towards neither p nor q.
+    within `expected_false`. Each of the `feature_groups` counts as one feature, as
+    does a factor of two levels. Unpenalised features count towards neither p nor q.
 
     Parameters
     ----------
@@ -91,15 +92,15 @@ def fit_stability(
     _require_halves(source)
     source.take_references(unpenalised=False)
     checked = source.options._replace(start=None)
-    norm, features = checked.norm, np.arange(source.schema.p)
-    codes = norm.codes if isinstance(norm, GroupNorm) else features
 
     # The training sets of two folds are a complementary pair.
     demands = Demands(repeats=pairs)
     with source.folds(random_state, "deviance", GRID.size, 1, demands) as folds:
         whole = folds.solver(None, checked)
         whole.existing_path(GRID.values(whole)[:1], source.schema)
-        competes = np.bincount(codes, _can_compete(checked, whole.deviations())) > 0
+        can_compete = _can_compete(checked, whole.deviations())
+        codes = _candidates(checked, source.schema, can_compete)
+        competes = np.bincount(codes, can_compete) > 0
         p = int(competes.sum())
         q = most_features(expected_false, p, *rule)
 
@@ -140,6 +141,20 @@ def _require_halves(source: InMemory) -> None:
     if (count := len(np.unique(units if weights is None else units[weights > 0]))) < 4:
         what = "rows" if groups is None else "groups"
         raise ValueError(f"fit_stability needs at least 4 {what} to halve, not {count}")
+
+
+def _candidates(options: Options, schema: Schema, can_compete: Array) -> Array:
+    """Return a number for each feature, shared by those that are chosen together.
+
+    Either level of a two-level factor stands for both, so they would split its votes.
+    """
+    if isinstance(options.norm, GroupNorm):
+        return options.norm.codes
+    codes = np.arange(schema.p)
+    for part in schema.factors().values():
+        if len(levels := codes[part][can_compete[part]]) == 2:
+            codes[levels] = levels[0]
+    return np.unique(codes, return_inverse=True)[1]
 
 
 def _can_compete(options: Options, deviations: Array) -> Array:

@@ -49,7 +49,8 @@ def warn_at_edge(result: CrossValidation) -> None:
     elif result.alpha_min == alphas[0]:
         advice = (
             "largest alpha of the grid; if you gave the alphas, add larger ones, "
-            "and otherwise no penalised feature was found to help"
+            "and otherwise no penalised feature was found to help. Without "
+            "standardize=True, a column in large units can keep all others out"
         )
     else:
         return
