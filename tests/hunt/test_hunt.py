@@ -136,3 +136,12 @@ def test_a_tiny_group_does_not_block_the_steps_of_other_classes(worker):
 def test_total_variation_alone(seed):
     assert regression.draw(seed).problem.options["fused"] == (0, 1)
     assert not {outcome for outcome, _ in regression.examine(seed)} & set(run.FAULTS)
+
+
+@pytest.mark.parametrize(
+    ("ground", "seed"),
+    [(dense, 318273), (concave, 310701), (concave, 340137), (regression, 343697)],
+    ids=["free twin of a group", "exact and flat", "huge counts", "ties and intercept"],
+)
+def test_nearly_degenerate_fits(ground, seed):
+    assert {outcome for outcome, _ in ground.examine(seed)} <= {limits.OUTCOME}

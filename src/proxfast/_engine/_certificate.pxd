@@ -36,6 +36,7 @@ cdef class Certificate(Workspace):
     # The penalty's free direction, by slot, and whether θ is orthogonal to its column.
     cdef double* direction
     cdef double* image
+    cdef bint is_convex
     cdef bint is_balanced
 
     cdef void reset(self) noexcept nogil

@@ -56,7 +56,7 @@ cdef inline double doubt_in_loss(const Evaluation* evaluation) noexcept nogil:
 cdef class Certificate(Workspace):
     def __init__(self, Datafit datafit, double tol):
         self.ws, self.model, self.penalty = datafit.ws, datafit.model, datafit.penalty
-        self.datafit, self.tol = datafit, tol
+        self.datafit, self.tol, self.is_convex = datafit, tol, self.penalty.is_convex
         self.factor = Factor(self.model.least_diagonal)
 
     cdef void reset(self) noexcept nogil:
@@ -102,6 +102,8 @@ cdef class Certificate(Workspace):
         self.radius, self.direction = self.centre + size, self.centre + 2 * size
         forget_projection(self)
         best = min(best, bound(self, 0))
+        if best > self.tol * scale and self.model.is_exact() and not self.is_convex:
+            best = min(best, bound_without_dual(self))
         if best > self.tol * scale and can_balance(self) and (
             self.penalty.free_direction(self.direction)
         ):
@@ -150,6 +152,12 @@ cdef double bound(Certificate c, double shift) except? -1 nogil:
     if s.inside == s.finite:
         return gap_at(c, &point, s.finite)
     return min(gap_at(c, &point, s.finite), gap_at(c, &point, s.inside))
+
+
+cdef double bound_without_dual(Certificate c) except? -1 nogil:
+    """Return the gap at θ = 0: the loss alone, where a concave penalty is flat."""
+    cdef DualPoint point = DualPoint(c.coef, c.centre, c.radius, 0, False)
+    return gap_at(c, &point, 0) + doubt_in_loss(c.evaluation)
 
 
 cdef double gap_at(Certificate c, const DualPoint* point, double s) except? -1 nogil:

@@ -177,7 +177,7 @@ cdef double absorb(
         ):
             chosen, centre = entry, datafit.ws.design.centre(j)
             largest, norm = fabs(coef * centre), datafit.ws.design.norm[j]
-    if chosen < 0:
+    if chosen < 0 or datafit.penalty.has_ties:
         return lost
     coef = origin = s.values[chosen]
     for _ in range(1000):

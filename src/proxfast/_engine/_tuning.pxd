@@ -91,8 +91,9 @@ cdef extern from *:
     # where a pass costs more than that.
     const double LEEWAY "20.0"
     const double COSTLY_LEEWAY "200.0"
-    # With fewer entries in X a ridge takes one more pass, to be compared by digit.
-    const Py_ssize_t TINY_PROBLEM "10000"
+    # With fewer entries in X a fit takes one more pass, to be compared by digit.
+    const Py_ssize_t TINY_PROBLEM "1000"
+    const Py_ssize_t TINY_RIDGE "10000"
     const double BACKTRACK "0.3"
     # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut
     # the violations to FORCING, or to this many times what is allowed.

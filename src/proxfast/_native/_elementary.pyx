@@ -111,15 +111,21 @@ cdef void poisson(
     double* residual, double* mean, double* loss,
 ) noexcept nogil:
     """Write y − μ, μ = exp η, and y·(log y − η) − (y − μ)."""
+    cdef double d, count, series
+    cdef bint is_close
     cdef Py_ssize_t i
     for i in range(n):
         mean[i] = 709 if eta[i] > 709 else eta[i]
     for i in range(n):
-        loss[i] = y[i] * (log_y[i] - mean[i])
+        loss[i] = mean[i] - log_y[i]
     exp(n, mean)
     for i in range(n):
         residual[i] = y[i] - mean[i]
-        loss[i] -= residual[i]
+        # The terms cancel near a perfect fit, where the series of eᵈ − 1 − d is short.
+        d, count = loss[i], y[i]
+        series = d * d * (1 / 2. + d * (1 / 6. + d * (1 / 24. + d * (1 / 120.))))
+        is_close = (fabs(d) < 3e-3) & (count > 0)
+        loss[i] = count * series if is_close else -count * d - residual[i]
 
 
 cdef void softmax_product(

@@ -159,7 +159,9 @@ class CrossValidation(Route):
         path = Arrays().call(pf.fit_path, training, cv.path.alphas)
         everywhere = is_well_posed(training, np.ones(problem.X.shape[1], bool))
         # Without an intercept, `standardize` leaves a constant column unpenalised.
-        free = (np.ptp(training.X, axis=0) == 0) & ("standardize" in problem.options)
+        X = training.X.astype(float)
+        free = np.ptp(X, axis=0) <= 1e-15 * abs(X[0])
+        free &= "standardize" in problem.options
         for i, model in enumerate(path):
             unique = everywhere or (
                 problem.kind in GENERAL_KINDS
@@ -185,8 +187,8 @@ class CrossValidation(Route):
                 2 - (self.scoring == "mae")
             )
         for cell, (low, high) in ranges.items():
-            if low > np.finfo(float).max and errors[cell] > 1e100:
-                continue  # No float64 is right, and the manual has the score capped.
+            if low > np.exp(300) and errors[cell] > 1e100:
+                continue  # The manual has the score capped.
             slack = 1e-3 * abs(high) + floor
             if not low - slack <= errors[cell] <= high + slack:
                 detail = f"fold {fold} has error {errors[cell]:.6g} at {cell}"

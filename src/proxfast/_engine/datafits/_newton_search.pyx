@@ -19,6 +19,7 @@ from proxfast._engine._tuning cimport (
     LEEWAY,
     SLOW_PROGRESS,
     TINY_PROBLEM,
+    TINY_RIDGE,
 )
 from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
@@ -87,8 +88,9 @@ cdef class NewtonDatafit(Datafit):
         ):
             # A ridge needs no rescaling, and its gap is the squared violations.
             return self.slack * min(sqrt(self.tol * (1 + loss / penalty)), 1e-2)
-        if self.penalty.weights.l1_ratio == 0 and (
-            self.ws.design.height * self.ws.design.features < TINY_PROBLEM
+        cdef Py_ssize_t entries = self.ws.design.height * self.ws.design.features
+        if (self.penalty.weights.l1_ratio == 0 and entries < TINY_RIDGE) or (
+            entries < TINY_PROBLEM and not self.ws.design.works_by_gram
         ):
             return self.slack * min(self.tol, 1e-4) / 100
         cdef double tol = min(self.tol, 1e-4), allowed = tol * (loss + penalty)

@@ -136,7 +136,8 @@ cdef class GroupDescent(Descent):
     cdef int newton_direction(self) except -1 nogil:
         """Move the smooth slots, or only the others if those violate more."""
         cdef Py_ssize_t slot, i, index, staged, count = 0, size = self.ws.size
-        cdef double inside = 0, outside = 0, pivot
+        cdef double inside = 0, outside = 0, pivot, least, left
+        cdef bint has_group = False
         self.members = self.indices(self.members, size)
         for slot in range(size):
             if self.smooth[slot]:
@@ -163,18 +164,17 @@ cdef class GroupDescent(Descent):
             self.factor.stage(staged)
             for index in range(staged):
                 pivot = self.factor.squared_pivot(index, 0)
-                # Free columns that depend on others would only drift.
-                if self.penalty.terms[self.members[i + index]].lam == 0 and (
-                    pivot < 1e-13 * self.factor.diagonal
+                slot, least = self.members[i + index], 1e-13 * self.factor.diagonal
+                left = self.factor.unexplained(index, self.violation[slot])
+                # Free columns that depend on others would only drift, unless they
+                # can take over from a group that pays a penalty.
+                has_group |= self.penalty.terms[slot].lam > 0
+                if self.penalty.terms[slot].lam == 0 and pivot < least and not (
+                    has_group and fabs(left) > 1e-12
                 ):
-                    self.scratch[self.members[i + index]] = 0
+                    self.scratch[slot] = 0
                     continue
-                self.factor.append(
-                    index, max(fabs(pivot), 1e-13 * self.factor.diagonal, 1e-300),
-                    self.factor.unexplained(
-                        index, self.violation[self.members[i + index]]
-                    ),
-                )
+                self.factor.append(index, max(fabs(pivot), least, 1e-300), left)
         cdef const double* solution = self.factor.solution()
         for i in range(self.factor.size):
             self.scratch[self.members[self.factor.keys[i]]] = solution[i]

@@ -57,7 +57,7 @@ cdef class ChainWeights(PenaltyWeights):
 
     cdef double least_norm  # which stands for a constant column's
     cdef Py_ssize_t last_feature
-    cdef double last_coef
+    cdef double last_coef, level  # before and after it was tied
 
     def __init__(self, PenaltyWeights shared):
         factor, norm_factor, lower, upper = shared.arrays
@@ -104,9 +104,9 @@ cdef class ChainWeights(PenaltyWeights):
         if self.factor != NULL and self.factor[j] == 0:  # It has no neighbours.
             return coef
         if not (j > self.last_feature and are_tied(coef, self.last_coef, 2 * TIE)):
-            self.last_coef = coef
-        self.last_feature = j
-        return self.last_coef
+            self.level = coef
+        self.last_feature, self.last_coef = j, coef
+        return self.level
 
 
 cdef class Fusion(NormPenalty):

@@ -31,6 +31,9 @@ cdef class NormPenalty(ElasticNet):
 
     is_entrywise = False
 
+    def __cinit__(self):
+        self.has_ties = True
+
     def make_solver(self, model, double tol):
         return ProximalGradient(model, self, tol)
 

@@ -62,6 +62,7 @@ cdef class Penalty(SlotData):
     cdef PenaltyWeights weights
     cdef double unit, null_curvature, alpha
     cdef double block_size  # the most features that enter at once
+    cdef bint has_ties  # whether it has kinks where coefficients are equal
     cdef Term* terms
 
     # What all penalties share.
