@@ -145,3 +145,12 @@ def test_total_variation_alone(seed):
 )
 def test_nearly_degenerate_fits(ground, seed):
     assert {outcome for outcome, _ in ground.examine(seed)} <= {limits.OUTCOME}
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [408632, 411094, 412661, 420606],
+    ids=["free in all classes", "saturated in bounds", "fused factors", "empty model"],
+)
+def test_free_features_of_every_kind(seed):
+    assert run.GROUNDS[seed % len(run.GROUNDS)].examine(seed) == []

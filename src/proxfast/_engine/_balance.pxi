@@ -6,9 +6,9 @@
 
 cdef inline bint can_balance(Certificate c) noexcept nogil:
     """Return whether the mix's Hessian can be had, and the correlations are sharp."""
-    return not c.ws.design.works_by_gram or (
-        c.model.is_exact() and c.evaluation.from_rows
-    )
+    if c.model.is_exact():
+        return c.evaluation.from_rows
+    return c.ws.design.has_factors or not c.ws.design.works_by_gram  # as Dask's does
 
 
 cdef double balance(Certificate c) except -1 nogil:
@@ -31,7 +31,7 @@ cdef double balance(Certificate c) except -1 nogil:
 
 cdef int write_gram_of_mix(Certificate c, Py_ssize_t count) except -1 nogil:
     """Fill the last row and column of the Gram matrix."""
-    cdef bint by_gram = c.ws.design.works_by_gram
+    cdef bint by_gram = c.ws.design.works_by_gram and c.model.is_exact()
     cdef Py_ssize_t i, n = 0 if by_gram else c.ws.design.n, size = c.ws.size
     cdef double* row = c.gram + count * (count + 1)
     c.image = c.doubles(c.image, n + size)

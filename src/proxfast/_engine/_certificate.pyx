@@ -46,6 +46,8 @@ from proxfast._native._simd cimport blocks, by_precision, norm_of
 cdef double WORTH_A_ROUND = 1e-6
 # So is this, if the shift is mere rounding, which no refinement would remove.
 cdef double WORTH_A_LAST_ROUND = 0.1
+# Between bounds this close, a free feature adds little to the gap without a projection.
+cdef double NARROW = 1e3
 
 
 cdef inline double doubt_in_loss(const Evaluation* evaluation) noexcept nogil:
@@ -184,7 +186,7 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
             h, t = c.penalty.terms + slot, c.correlation[slot]
             if is_smooth_at(h, c.coef[slot]) != smooth:
                 continue
-            if free_only and not is_unpenalised(h):
+            if free_only and (not is_unpenalised(h) or h.upper - h.lower < NARROW):
                 continue
             if t + margin >= c.slopes[slot].high or t - margin <= c.slopes[slot].low:
                 c.slots[count], c.features[count] = slot, c.ws.features[slot]

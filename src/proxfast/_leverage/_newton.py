@@ -38,6 +38,9 @@ KINK_NOISE = 0.5
 # That is estimated for squared errors. Other deviances may vary less, and so have a
 # smaller standard error. These bound the factor that allows for it.
 LEAST_MARGIN, LARGEST_MARGIN = 1.5, 4
+# A model without even an intercept has nothing to step on. With fewer rows than this,
+# the features that enter without one of them can matter.
+FEW_ROWS = 200
 # Entries of a block of rows that stays in the cache.
 TILE = 1 << 16
 
@@ -223,6 +226,8 @@ class _Steps:
         for a in np.flatnonzero(noise * LARGEST_MARGIN > KINK_NOISE).tolist():
             noise[a] *= self._margin(first + a)
         doubtful[own][noise > KINK_NOISE] = True
+        if n < FEW_ROWS and self.fitted.options.l1_ratio > 0:
+            doubtful[own][freedom == 0] = True
         degrees_of_freedom[own] = freedom
 
     def _margin(self, a: int) -> float:

@@ -5,10 +5,12 @@
 # would turn a group around leaves it at zero. With `by_factor`, the directions are
 # Newton's, from a Cholesky factor, so that conditioning does not matter.
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from proxfast._engine._factor cimport MAX_STAGED, Factor
 from proxfast._engine._model cimport QuadraticModel
+from proxfast._engine._rounding cimport CLEAR_PIVOT, DEPENDENT_PIVOT
 from proxfast._engine._tuning cimport EXACTNESS_WORTH, FORCING
 from proxfast._engine.inner._descent cimport Descent
 from proxfast._engine.inner._solver cimport EntrywiseSolver, Outcome
@@ -169,9 +171,9 @@ cdef class GroupDescent(Descent):
                 # Free columns that depend on others would only drift, unless they
                 # can take over from a group that pays a penalty.
                 has_group |= self.penalty.terms[slot].lam > 0
-                if self.penalty.terms[slot].lam == 0 and pivot < least and not (
-                    has_group and fabs(left) > 1e-12
-                ):
+                if self.penalty.terms[slot].lam == 0 and (
+                    pivot < least or is_rounding(self.factor, index, pivot)
+                ) and not (has_group and fabs(left) > 1e-12):
                     self.scratch[slot] = 0
                     continue
                 self.factor.append(index, max(fabs(pivot), least, 1e-300), left)
@@ -220,6 +222,16 @@ cdef class GroupDescent(Descent):
             start = stop
         retreat[0] = shorter(length, first_stop)
         return gain
+
+
+cdef inline bint is_rounding(
+    Factor factor, Py_ssize_t index, double pivot
+) noexcept nogil:
+    """Return whether an exactly dependent column could have given a squared pivot."""
+    return pivot < CLEAR_PIVOT * factor.diagonal and pivot < (
+        DEPENDENT_PIVOT * DBL_EPSILON * factor.diagonal
+        * factor.amplification(index) ** 2
+    )
 
 
 cdef inline double shorter(double length, double first_stop) noexcept nogil:
