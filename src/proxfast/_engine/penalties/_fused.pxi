@@ -283,6 +283,11 @@ cdef class Fusion(NormPenalty):
                 self.share[i] -= pull / square * shift[slot] * constant[slot]
         return 0
 
+    cdef double free_level(self, const double* coef) noexcept nogil:
+        if not (self.held.floats and self.n_members):
+            return 0
+        return self.terms[self.members[0]].lam * coef[self.members[0]]
+
     cdef double take_share(self, const DualPoint* point) except? -1 nogil:
         cdef Py_ssize_t i, slot
         cdef Term* h

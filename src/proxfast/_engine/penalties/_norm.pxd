@@ -18,6 +18,7 @@ cdef class NormPenalty(ElasticNet):
     cdef double dual_norm(self, Py_ssize_t n, const double* g) except? -1 nogil
     cdef int norm_prox(self, Py_ssize_t n, double* x, double t) except -1 nogil
 
+    cdef double free_level(self, const double* coef) noexcept nogil
     cdef double take_share(self, const DualPoint* point) except? -1 nogil
     cdef int prox(self, double* b, double step, const double* metric) except -1 nogil
 

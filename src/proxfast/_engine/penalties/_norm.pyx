@@ -158,7 +158,8 @@ cdef class NormPenalty(ElasticNet):
         The conjugate of a sum is at most the sum of the conjugates at any such split.
         """
         cdef double scale = min(s, 1 / self.take_share(point))
-        cdef double b, doubt, rest, total = 0, aligned = 0
+        cdef double b, apart, doubt, rest, total = 0, aligned = 0
+        cdef double level = self.free_level(point.coef)
         cdef Py_ssize_t i, slot
         cdef Term* h
         for slot in range(self.ws.size):
@@ -169,7 +170,8 @@ cdef class NormPenalty(ElasticNet):
             slot = self.members[i]
             h, b = self.terms + slot, point.coef[slot]
             self.x[i] = h.lam * b
-            aligned += self.x[i] * self.share[i] - fabs(self.x[i]) * self.doubt[i]
+            apart = self.x[i] - level
+            aligned += apart * self.share[i] - fabs(apart) * self.doubt[i]
             if point.is_balanced:  # Without the ridge, the conjugate is no smaller.
                 total += 0.5 * h.ridge * b * b
                 continue
@@ -181,6 +183,10 @@ cdef class NormPenalty(ElasticNet):
             if rest > 0 and (h.ridge > 0 or s > scale):
                 total += 0.5 * rest * rest / h.ridge
         return total + max(0, self.norm(self.n_members, self.x) - scale * aligned)
+
+    cdef double free_level(self, const double* coef) noexcept nogil:
+        """Return a constant that can be taken from x, as the share sums to zero."""
+        return 0
 
     cdef double take_share(self, const DualPoint* point) except? -1 nogil:
         """Write `share` and `doubt`, and return the largest dual norm within them."""
