@@ -154,3 +154,8 @@ def test_nearly_degenerate_fits(ground, seed):
 )
 def test_free_features_of_every_kind(seed):
     assert run.GROUNDS[seed % len(run.GROUNDS)].examine(seed) == []
+
+
+@pytest.mark.parametrize("seed", [35379, 130059, 430302])
+def test_saturated_rows_do_not_stop_a_fit(seed):
+    assert run.GROUNDS[seed % len(run.GROUNDS)].examine(seed) == []

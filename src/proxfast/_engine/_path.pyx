@@ -228,11 +228,12 @@ cdef class Engine(Workspace):
         self.top_alpha = self.reached_alpha = alpha
         # A start far worse than none would only cost digits and steps.
         self.penalty.set_alpha(alpha)
-        cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef)
-        if not self.datafit.evaluations[0].loss + penalty <= 10 * null_loss:
+        cdef double objective = self.datafit.evaluations[0].loss
+        objective += self.penalty.value(self.ws.size, self.ws.coef)
+        if not objective <= 10 * null_loss:
             return self.go_to_null_model()
-        # And one far along a direction that separates y would pass for a solution.
-        if has_free and self.datafit.saturates():
+        # Saturated rows hide separation, and on the wrong side they stall the steps.
+        if (has_free or objective > null_loss) and self.datafit.saturates():
             return self.go_to_null_model()
         return 0
 

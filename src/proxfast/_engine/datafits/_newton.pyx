@@ -93,7 +93,7 @@ cdef class Newton(NewtonDatafit):
     cdef double wasted  # by iterations that a new Hessian might have saved
     cdef double change  # `largest_change` over all the rows of a trial
     cdef double damping  # for the next Hessian
-    cdef bint block_is_evaluated, stale, has_model
+    cdef bint block_is_evaluated, stale, has_model, was_refused
     cdef bint needs_all_rows  # since a Hessian from a sample has failed
 
     def __init__(self, make_loss, model, penalty, tol):
@@ -254,6 +254,8 @@ cdef class Newton(NewtonDatafit):
         out[0] = Outcome(0, False, slack, 0)
         if point:
             (<Point>self.points[point - 1]).copy(<Point>self.points[self.current])
+        if self.was_refused:  # Saturated rows may need a long step for a tiny slope.
+            search.change, self.was_refused = self.loss.predictor_unit, False
         while search.iteration < MAX_ITERATIONS and out.steps < max_steps:
             noise = self.noise_at(self.ws.coef)
             if self.penalty.weights.l1_ratio == 0:
@@ -485,4 +487,4 @@ cdef class Newton(NewtonDatafit):
 
     cdef void tighten(self) noexcept nogil:
         NewtonDatafit.tighten(self)
-        self.stale = self.needs_all_rows = True
+        self.stale = self.needs_all_rows = self.was_refused = True
