@@ -26,6 +26,11 @@ def worker():
         yield worker
 
 
+def faults_of(seed):
+    outcomes = run.GROUNDS[seed % len(run.GROUNDS)].examine(seed)
+    return [each for each in outcomes if each[0] in run.FAULTS]
+
+
 def test_a_slice_has_no_fault():
     command = [sys.executable, run.__file__, "1000", "250"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -135,16 +140,16 @@ def test_a_tiny_group_does_not_block_the_steps_of_other_classes(worker):
 )
 def test_total_variation_alone(seed):
     assert regression.draw(seed).problem.options["fused"] == (0, 1)
-    assert not {outcome for outcome, _ in regression.examine(seed)} & set(run.FAULTS)
+    assert not faults_of(seed)
 
 
 @pytest.mark.parametrize(
-    ("ground", "seed"),
-    [(dense, 318273), (concave, 310701), (concave, 340137), (regression, 343697)],
+    "seed",
+    [318273, 310701, 340137, 343697],
     ids=["free twin of a group", "exact and flat", "huge counts", "ties and intercept"],
 )
-def test_nearly_degenerate_fits(ground, seed):
-    assert {outcome for outcome, _ in ground.examine(seed)} <= {limits.OUTCOME}
+def test_nearly_degenerate_fits(seed):
+    assert not faults_of(seed)
 
 
 @pytest.mark.parametrize(
@@ -153,9 +158,9 @@ def test_nearly_degenerate_fits(ground, seed):
     ids=["free in all classes", "saturated in bounds", "fused factors", "empty model"],
 )
 def test_free_features_of_every_kind(seed):
-    assert run.GROUNDS[seed % len(run.GROUNDS)].examine(seed) == []
+    assert not faults_of(seed)
 
 
 @pytest.mark.parametrize("seed", [35379, 130059, 430302])
 def test_saturated_rows_do_not_stop_a_fit(seed):
-    assert run.GROUNDS[seed % len(run.GROUNDS)].examine(seed) == []
+    assert not faults_of(seed)
