@@ -78,6 +78,7 @@ def rare_features():
 
 
 EXACT, ITERATIVE = {"active set"}, {"conjugate gradients"}
+SECANT = ITERATIVE | {"quasi-newton"}
 WIDE, NEWTON = {"rows", "sketch"}, {"rows", "sketch", "newton", "active set"}
 SPECTRAL, GLM = {"spectral"}, {"rows", "newton", "projection"}
 # The fit, its route, and the most passes, Hessians and steps.
@@ -177,23 +178,23 @@ CASES = {
     "ridge batch": (lambda: ridge_batch(64, 128), SPECTRAL, 2, 0, 300),
     "subsample, ridge": (
         lambda: fit_of(50_000, 20, 1e-4, l1_ratio=0, family="logistic"),
-        *(GLM | EXACT | {"subsample"}, 8, 2, 5),
+        *(GLM | EXACT | {"subsample"}, 5.5, 2, 4),
     ),
     "subsample, lasso": (
         lambda: fit_of(50_000, 20, 1e-4, family="logistic"),
-        *(GLM | EXACT | {"subsample"}, 10.5, 2, 25),
+        *(GLM | EXACT | {"subsample"}, 8, 2, 25),
     ),
     "subsample, gamma": (
         lambda: fit_of(20_000, 20, 1e-4, l1_ratio=0, family="gamma"),
-        *(GLM | EXACT | {"subsample"}, 9, 1, 6),
+        *(GLM | EXACT | {"subsample"}, 5.5, 1, 4),
     ),
     "subsample, classes": (
         lambda: fit_of(20_000, 30, 1e-4, l1_ratio=0, family="multinomial"),
-        *(GLM | ITERATIVE | {"subsample", "kronecker"}, 34, 0, 22),
+        *(GLM | SECANT | {"subsample", "kronecker"}, 17, 0, 13),
     ),
     "lone logistic ridge": (
         lambda: fit_of(7000, 150, 3e-3, l1_ratio=0, family="logistic"),
-        *(GLM | ITERATIVE, 27, 0, 19),
+        *(GLM | SECANT | EXACT, 17, 1, 13),
     ),
     "row space": (
         lambda: fit_of(60, 600, 0.01, l1_ratio=0, family="logistic"),
@@ -209,15 +210,15 @@ CASES = {
     ),
     "text logistic": (
         lambda: text_ridge("logistic"),
-        *(GLM | ITERATIVE | {"dual descent"}, 13, 0, 5),
+        *(GLM | {"dual descent"}, 2.5, 0, 0),
     ),
     "many classes, ridge": (
         lambda: many_classes(0),
-        *(GLM | ITERATIVE | {"kronecker"}, 81, 0, 35),
+        *(GLM | SECANT | {"kronecker"}, 26, 0, 19),
     ),
     "many classes, lasso": (
         lambda: many_classes(1),
-        *(NEWTON | ITERATIVE | {"rough", "projection", "kronecker"}, 320, 9, 175),
+        *(NEWTON | ITERATIVE | {"rough", "projection", "kronecker"}, 250, 9, 150),
     ),
 }
 

@@ -5,41 +5,30 @@ threads take chunks of the responses. So memory holds one fold and one wave's er
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from threading import Lock
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from proxfast._batch._choice import Choices, Search
-from proxfast._batch._held_rows import HeldRows
+from proxfast._batch._fold_scores import Lassos, Paths, Ridges, Scores
 from proxfast._batch._responses import Responses
 from proxfast._batch._solve import SharedDesign
-from proxfast._engine._path import solve_each
-from proxfast._engine._solved import Solved, Work
+from proxfast._engine._solved import Work
 from proxfast._inputs._arrays import Array, slices
 from proxfast._inputs._labels import Labels
 from proxfast._matrix._matrix import Matrix
 from proxfast._options._options import Options, with_references
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._folds import Fold, HeldOut, make_folds
-from proxfast._problem._orthonormal import second_try
 from proxfast._problem._problem import Problem
 from proxfast._problem._running import Running
-from proxfast._problem._scoring import Scoring, require_square
+from proxfast._problem._scoring import require_square
 from proxfast._problem._source import EngineSolver
 from proxfast._problem._validation import summarise
 from proxfast._ridge._dual import Dual, Kernel
 from proxfast._ridge._spectrum import Spectrum
 from proxfast._runtime._team import Team
-
-
-class _Scores(NamedTuple):
-    """What is kept of some problems' paths on one fold."""
-
-    errors: Array  # problems × alphas
-    gaps: Array  # the largest of each problem
-    work: Work
 
 
 def search_together(
@@ -152,24 +141,26 @@ class _Waves:
         for index, size in enumerate(sizes.tolist(), part.start):
             require_square(size, f"in problem {index}, ")
 
-    def _score(self, fold: Fold, wave: slice, alphas: Array) -> list[_Scores]:
+    def _score(self, fold: Fold, wave: slice, alphas: Array) -> list[Scores]:
         """Return the scores of each chunk of a wave, on one fold."""
         team, (n, p) = self.team, self.problem.X.shape
         training = self.problem._replace(weights=fold.training_weights(self.weights))
         held = np.bincount(fold.test, minlength=n) * self.weights
-        paths = _Paths(training, held, self.search.scoring, team, alphas.size)
+        paths = Paths(training, held, self.search.scoring, team, alphas.size)
         spectrum = self._spectrum(training, held, alphas[0])
         if spectrum is not None:
-            ridges = _Ridges(spectrum, paths)
+            ridges = Ridges(spectrum, paths)
             return self._map(ridges.score, wave, _tuning.LARGEST_RIDGE_CHUNK)
 
-        def score(part: slice, Y: Array, worker: int) -> _Scores:
+        def score(part: slice, Y: Array, worker: int) -> Scores:
             own = alphas[part.start - wave.start : part.stop - wave.start]
-            return paths.score(Y, own, worker)
+            return scorer.score(Y, own, worker)
 
-        paths.prepare()
+        is_lasso = Lassos.serve(paths) and alphas.min() > 0
+        scorer = Lassos(paths) if is_lasso else paths
         # A fit's coefficients, or under an absolute error its many predictions.
         entries = max(min(n, p), len(fold.test) * (self.search.scoring == "mae"))
+        entries = len(scorer.held.columns) if isinstance(scorer, Lassos) else entries
         size = _tuning.PATH_CHUNK_ENTRIES // (alphas.shape[1] * entries)
         return self._map(score, wave, min(size, _tuning.LARGEST_CHUNK))
 
@@ -187,89 +178,3 @@ class _Waves:
             shares = _ridge.shares_of(training.weights, len(held))
             system = Dual(self.kernel, shares, in_features=False)
         return Spectrum(system, alphas) if system.is_in_range else None
-
-
-class _Paths:
-    """Follows paths on one training set by the engine, and scores them."""
-
-    def __init__(
-        self, training: Problem, held: Array, scoring: str, team: Team, fits: int
-    ) -> None:
-        self.training, self.held, self.team, self.fits = training, held, team, fits
-        self.scoring = Scoring(training.options.target, scoring, np.ones(1))
-        self.lock = Lock()
-
-    def prepare(self) -> tuple[SharedDesign, HeldRows | None]:
-        """Return the design and the held-out rows, which the first call makes."""
-        with self.lock:
-            return self._prepared
-
-    @cached_property
-    def _prepared(self) -> tuple[SharedDesign, HeldRows | None]:
-        X, rows = self.training.X, np.flatnonzero(self.held)
-        shared = SharedDesign(
-            self.training, self.team, self.fits // _tuning.GRAM_ALPHAS
-        )
-        if 32 * len(rows) * X.shape[1] > self.training.budget:
-            return shared, None
-        columns = np.column_stack([X.toarray(rows), np.ones(len(rows))])
-        return shared, HeldRows(columns, self.held[rows], self.scoring.name)
-
-    def score(self, Y: Array, alphas: Array, worker: int) -> _Scores:
-        """Return the scores of responses, each of which has a row of alphas."""
-        (shared, rows), m = self.prepare(), alphas.shape[1]
-        X, _, _, options, _ = self.training
-        engines = [shared.engines[worker]] * len(Y)
-        solved = solve_each(engines, Y, shared.products(Y), alphas, options.start)
-        if not solved.largest_gap() <= options.tol:
-            again = map(self._improved, Y, alphas, solved.split(m))
-            solved = Solved.joined(list(again), solved.work)
-        if rows is None:
-            errors = np.concatenate(
-                [
-                    self.scoring.on_rows([path], X, y[None], self.held, self.team.check)
-                    for y, path in zip(Y, solved.split(m), strict=True)
-                ]
-            )
-        else:
-            errors = rows.errors_of_paths(solved, Y[:, self.held > 0])
-        return _Scores(errors, solved.gaps.reshape(-1, m).max(axis=1), solved.work)
-
-    def _improved(self, y: Array, alphas: Array, path: Solved) -> Solved:
-        self.team.check()
-        if path.largest_gap() <= self.training.options.tol:
-            return path
-        return second_try(self.training._replace(response=y[None]), alphas, path)
-
-
-class _Ridges:
-    """Scores ridges in the eigenbasis, or by the engine if that misses `tol`."""
-
-    def __init__(self, spectrum: Spectrum, paths: _Paths) -> None:
-        self.spectrum = spectrum
-        self.paths = paths
-        self.rows = np.flatnonzero(paths.held)
-        columns = spectrum.system.predicting(self.rows) @ spectrum.vectors
-        self.held = HeldRows(columns, paths.held[self.rows], paths.scoring.name)
-
-    @np.errstate(all="ignore")
-    def score(self, _: slice, Y: Array, worker: int) -> _Scores:
-        """Return the scores of some responses."""
-        spectrum, held, team = self.spectrum, self.held, self.paths.team
-        turned, means, gaps = spectrum.fit(Y)
-        targets, rest = held.targets(Y[:, self.rows] - means[:, None])
-        errors = np.empty((len(Y), len(spectrum.alphas)))
-        for alphas, some, predictions in spectrum.predictions(turned, held.columns):
-            team.check()
-            errors[some, alphas] = (
-                held.errors(predictions, targets[some]) + rest[some]
-            ).T
-        missed = np.flatnonzero(~(gaps <= self.paths.training.options.tol))
-        proved = (len(Y) - len(missed)) * len(spectrum.alphas)
-        team.add_progress(proved)
-        work = Work(passes=1, steps=proved).with_route(spectrum.system.route)
-        for i in missed.tolist():
-            again = self.paths.score(Y[i : i + 1], spectrum.alphas[None], worker)
-            errors[i], gaps[i] = again.errors[0], again.gaps[0]
-            work = Work.total([work, again.work])
-        return _Scores(errors, gaps, work)

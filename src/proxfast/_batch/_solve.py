@@ -204,7 +204,8 @@ class SharedDesign:
         tabulate(X, design, team)
         self.team, self.has_gram = team, design.prepared
         maker = Engines(design, options)
-        maker.weights.prepare(team)
+        self.weights = maker.weights
+        self.weights.prepare(team)
         self.engines = [maker.new(team, team.size) for _ in range(team.size)]
 
     def products(self, responses: Array) -> Array | None:

@@ -27,6 +27,7 @@ cdef class Certificate(Workspace):
     cdef double* radius
     # The projection: its targets, its slots and their columns, and its length.
     cdef Interval* slopes
+    cdef Py_ssize_t n_tight
     cdef Py_ssize_t* slots
     cdef Py_ssize_t* features
     cdef double** loaded

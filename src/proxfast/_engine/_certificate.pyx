@@ -26,6 +26,7 @@ from proxfast._engine._rounding cimport (
     DEPENDENT_PIVOT,
     GAP_FLOOR,
     LENGTH_MARGIN,
+    PRODUCT_ERROR,
     SCALE_MARGIN,
     TRUSTED_PIVOT,
     TRUSTED_PIVOT_OF_SUMS,
@@ -119,6 +120,9 @@ cdef class Certificate(Workspace):
             if shift == INFINITY:
                 continue
             projected, worth = bound(self, shift), WORTH_A_ROUND
+            if attempt == 0 and projected > self.tol * scale and can_shift(self, shift):
+                if bound(self, 0) <= self.tol * scale:
+                    projected = min(projected, bound_after_shift(self))
             if is_refined and shift <= 10 * evaluation.noise:
                 worth = WORTH_A_LAST_ROUND
             if shift <= self.allowance or self.penalty.weights.holds_all:
@@ -195,13 +199,18 @@ cdef Py_ssize_t choose_tight(Certificate c, bint free_only) except -1 nogil:
     return count
 
 
+cdef inline bint reuses_gram(Certificate c) noexcept nogil:
+    return c.model.n_gram == c.ws.size and c.model.is_exact()
+
+
 cdef double project(Certificate c, bint free_only) except -1 nogil:
     """Choose T, and put its correlations on slopes of the penalty.
 
     Return a bound on the shift in any other correlation, or infinity on failure.
     """
     cdef Py_ssize_t count = choose_tight(c, free_only)
-    cdef bint reuse = c.model.n_gram == c.ws.size and c.model.is_exact()
+    cdef bint reuse = reuses_gram(c)
+    c.n_tight = count
     if count == 0 or 12.0 * count * count > 2 * c.ws.budget:
         return INFINITY
     c.ws.counts.route |= PROJECTION
@@ -213,6 +222,48 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
         attach_own_gram(c, count, count)
     set_length(c, count, put_all_on_target(c, count, reuse))
     return c.length if c.model.is_exact() else curved_shift(c, count)
+
+
+cdef bint can_shift(Certificate c, double shift) noexcept nogil:
+    """Return whether the last projection's effect on every correlation can be found.
+
+    It must be so short that finding it adds nothing to their rounding.
+    """
+    if reuses_gram(c) or not c.penalty.weights.finds_shifts():
+        return False
+    write_step(c)
+    shift += by_precision.norm_l1(c.n_tight, c.step, NULL)
+    return PRODUCT_ERROR * shift < 0.01 * c.evaluation.error
+
+
+cdef double bound_after_shift(Certificate c) except? -1 nogil:
+    """Take the last projection's step in one pass, and return the gap from there.
+
+    On many features, charging each with the whole shift would need far more passes.
+    """
+    cdef Py_ssize_t n = c.ws.design.n, size = c.ws.size
+    cdef const double* correlation = c.correlation
+    cdef double length = c.length, gap = INFINITY
+    c.image = c.doubles(c.image, n + size)
+    memset(c.image, 0, n * sizeof(double))
+    c.ws.design.accumulate(
+        c.ws.team, Columns(c.n_tight, c.features, c.loaded), 1, c.step, 0, &c.image
+    )
+    if not c.model.is_exact():
+        (<Curvature>c.evaluation.curvature).apply(c.image)
+    c.ws.correlate(0, 1, &c.image, c.image + n, 0)
+    by_precision.gradient_step(size, correlation, 1, c.image + n, c.image + n)
+    c.correlation = c.image + n
+    # A second projection takes up the first's error, in the other half of a safe move.
+    cdef double shift = project(c, True)
+    if shift < INFINITY and not c.model.is_exact():
+        by_precision.scale(c.n_tight, 2, c.step, c.step)
+        shift = shift_of_step(c, Columns(c.n_tight, c.features, c.loaded), c.n_tight)
+    if shift < INFINITY:
+        c.length += length
+        gap = bound(c, shift)
+    c.correlation = correlation
+    return gap
 
 
 cdef int attach_own_gram(
@@ -256,14 +307,20 @@ cdef void set_length(
     c.length += c.evaluation.error * sqrt(count / least_pivot)
 
 
-cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
-    """Return a bound on ‖H·Z_T·d‖, or infinity if θ might leave the loss's domain."""
+cdef int write_step(Certificate c) except -1 nogil:
+    """Write d for the listed slots, if the factor is keyed by the list."""
     cdef Py_ssize_t i
     cdef const double* solution = c.factor.solution()
-    c.step = c.doubles(c.step, count)
-    memset(c.step, 0, count * sizeof(double))
+    c.step = c.doubles(c.step, c.n_tight)
+    memset(c.step, 0, c.n_tight * sizeof(double))
     for i in range(c.factor.size):
         c.step[c.factor.keys[i]] = solution[i]
+    return 0
+
+
+cdef double curved_shift(Certificate c, Py_ssize_t count) except -1 nogil:
+    """Return a bound on ‖H·Z_T·d‖, or infinity if θ might leave the loss's domain."""
+    write_step(c)
     return shift_of_step(c, Columns(count, c.features, c.loaded), count)
 
 

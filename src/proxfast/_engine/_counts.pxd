@@ -15,6 +15,7 @@ cdef enum Route:
     CLUSTERS = 512
     PROJECTION = 1024  # of the dual point
     KRONECKER = 2048
+    QUASI_NEWTON = 4096
 
 
 cdef struct Counts:

@@ -265,7 +265,7 @@ cdef class Engine(Workspace):
         Return whether they were abandoned, for want of a solution.
         """
         cdef Py_ssize_t m, accepted = 1, width = self.max_block
-        cdef bint was_rough = False
+        cdef bint was_rough = False, settled = False
         self.steps = self.refinements = 0
         while count:
             m = min(width, count)
@@ -279,11 +279,17 @@ cdef class Engine(Workspace):
                     self.screening.remember(self.block.count - 1, self.anchor_alpha)
             if self.is_convex and not (accepted or self.closed or was_rough):
                 was_rough = self.solve_roughly(alphas[0])
+            self.allow_pause(m == 1 and not settled)
             self.solve_block(alphas, m)
             if self.datafit.separated:
                 self.abandon(count, out)
                 return True
-            accepted = self.certify_block(out)
+            if self.datafit.paused:
+                accepted, settled = 0, self.admit_missing(False)
+                self.anchor_at_last()
+            else:
+                accepted = self.certify_block(out)
+                settled = not accepted and (settled or self.refinements)
             if not self.is_convex and accepted < self.block.count:
                 go_back(self, accepted)
             was_rough &= accepted == 0
@@ -295,6 +301,16 @@ cdef class Engine(Workspace):
         """Return a block's width: wider shares a pass, but a refusal wastes more."""
         cdef double ratio = self.design.screen_cost / (self.block.last.cost + 1)
         return <Py_ssize_t>clip(BLOCK_WIDTH * sqrt(ratio) + 0.5, 1, self.max_block)
+
+    cdef void allow_pause(self, bint may_lack_features) noexcept nogil:
+        """Say when the next solve should stop short, to screen: at once, or never."""
+        self.datafit.paused, self.datafit.pause_cost = False, INFINITY
+        if self.closed or self.weights.holds_all or not self.is_convex:
+            return
+        if may_lack_features and self.screening.has_backlog:
+            self.datafit.pause_cost = 0
+        elif may_lack_features and self.screening.earlier_alpha == INFINITY:
+            self.datafit.pause_cost = self.design.screen_cost
 
     cdef int solve_roughly(self, double alpha) except -1 nogil:
         """Find roughly which features a distant alpha needs, and return if it did.
@@ -349,22 +365,27 @@ cdef class Engine(Workspace):
             self.screening.remember(point, alphas[point])
         return 0
 
+    cdef int anchor_at_last(self) except -1 nogil:
+        """Find the slots' correlations at the block's points; anchor at the last."""
+        cdef Py_ssize_t size = self.ws.size, m = self.block.count
+        self.correlations = self.doubles(self.correlations, m * size)
+        self.datafit.correlate(0, 0, m, self.correlations, size)
+        self.model.set_anchor(self.correlations + (m - 1) * size)
+        return 0
+
     cdef Py_ssize_t certify_block(self, Solutions out) except -1 nogil:
         """Record the leading points that are certified or given up on; count them."""
         cdef bint give_up = (
             self.steps >= self.max_iter or self.refinements >= MAX_REFINEMENTS
         )
         cdef Py_ssize_t point, complete = self.admit_missing(give_up)
-        cdef Py_ssize_t size = self.ws.size, m = self.block.count
+        cdef Py_ssize_t size = self.ws.size
         cdef double allowance = self.certificate.allowance
         cdef double* correlation
         cdef Evaluation* evaluation
         cdef Gap gap
 
-        self.correlations = self.doubles(self.correlations, m * size)
-        self.datafit.correlate(0, 0, m, self.correlations, size)
-        self.model.set_anchor(self.correlations + (m - 1) * size)
-
+        self.anchor_at_last()
         self.candidate = self.doubles(self.candidate, 2 * size)
         memset(self.candidate, 0, size * sizeof(double))
         for point in range(complete):

@@ -39,6 +39,7 @@ cdef class Screening(Workspace):
     cdef double* earlier
     cdef double earlier_alpha
     cdef Py_ssize_t n_admitted  # by the last guess
+    cdef bint has_backlog  # whether that left out some features that failed its test
 
     def __init__(self, Datafit datafit):
         self.ws, self.model, self.penalty = datafit.ws, datafit.model, datafit.penalty
@@ -180,5 +181,5 @@ cdef class Screening(Workspace):
         limit += <Py_ssize_t>(INTAKE * self.penalty.block_size)
         for i in range(keep_best(self.outsiders, count, limit)):
             self.penalty.admit(self.outsiders[i].item)
-        self.n_admitted = self.ws.size - size
+        self.n_admitted, self.has_backlog = self.ws.size - size, count > limit
         return 0

@@ -24,6 +24,7 @@ ROUTES = (
     "clusters",
     "projection",
     "kronecker",
+    "quasi-newton",
     "orthonormal",
     "spectral",
     "kernel",
@@ -31,6 +32,7 @@ ROUTES = (
     "row space",
     "dual descent",
     "lockstep",
+    "homotopy",
     "interior point",
 )
 

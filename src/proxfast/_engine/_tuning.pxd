@@ -38,6 +38,12 @@ cdef extern from *:
     const Py_ssize_t ROUGH_INTAKE "100"
     const double ROUGH_SHARE "(1 / 12.0)"
 
+    # Pausing Newton's method to look for missing features: text-l1, the map.
+    # It waits until the violations are this share of their limits or, if features are
+    # known to be missing, the second share of what they were.
+    const double PAUSE_SLACK "1e-2"
+    const double PAUSE_PROGRESS "0.1"
+
     # Factoring against conjugate gradients: sparse, sparse-scaled, single.
     # Up to this many slots, factoring is always cheap.
     const Py_ssize_t SMALL_WORKING_SET "256"
@@ -78,10 +84,14 @@ cdef extern from *:
     # A drift of the mean curvature between these is followed by scaling the Hessian.
     const double LEAST_DRIFT "0.02"
     const double LARGEST_DRIFT "0.5"
+    # A Hessian has BFGS updates if they cost less than this share of a product.
+    const double SECANT_SHARE "0.5"
     # An inner solve need only cut the violations to this share.
     const double FORCING "0.01"
     # Conjugate gradients on the rows stop sooner, at this share.
     const double TRUNCATION "0.2"
+    # They take over from L-BFGS if that has needed so many steps to gain as much.
+    const Py_ssize_t SECANT_PATIENCE "40"
     # From this many rows for each slot, a Hessian is good to about a tenth.
     const Py_ssize_t HESSIAN_ROWS_PER_SLOT "600"
     # Where a pass costs less, a ridge takes the few more that make its coefficients as

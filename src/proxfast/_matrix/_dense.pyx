@@ -16,6 +16,7 @@ from proxfast._matrix._design cimport (
     Job,
     RowStep,
     Sweep,
+    add_gram_of_rows,
     add_lower_dots,
     are_loaded,
     count_loaded,

@@ -1,7 +1,5 @@
 # Sums over all the rows of a dense X: its columns' statistics, and Gram blocks.
 
-from proxfast._native._blas cimport add_gram
-
 cdef enum:
     GRAM_ROWS = 256
     MOMENT_ROWS = 8
@@ -209,7 +207,7 @@ cdef int gram_of_slabs(void* context, Py_ssize_t part, int worker) except -1 nog
             gather_rows(
                 <DenseDesign>job.design, job, start, size, slab, stride, slab + entries
             )
-            add_gram(True, count, size, slab, stride, total)
+            add_gram_of_rows(count, size, slab, stride, total)
             start += job.parts * job.thinning * GRAM_ROWS
     finally:
         free_scratch(slab)

@@ -159,6 +159,9 @@ cdef class Design(Workspace):
 cdef int add_gram_of_lines(
     Py_ssize_t count, Py_ssize_t n, const double* lines, Py_ssize_t stride, double* out
 ) except -1 nogil
+cdef void add_gram_of_rows(
+    Py_ssize_t count, Py_ssize_t n, const double* rows, Py_ssize_t stride, double* out
+) noexcept nogil
 cdef int add_lower_dots(
     Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
     Py_ssize_t start, double* out, Py_ssize_t stride,

@@ -66,6 +66,16 @@ cdef int add_gram_of_lines(
         free_scratch(columns)
 
 
+cdef void add_gram_of_rows(
+    Py_ssize_t count, Py_ssize_t n, const double* rows, Py_ssize_t stride, double* out
+) noexcept nogil:
+    """Do `add_gram_of_lines` for the columns of n evenly spaced rows."""
+    if count > MOST_UNPACKED:
+        add_gram(True, count, n, rows, stride, out)
+    else:
+        blocks.add_outer_products(count, n, rows, stride, out)
+
+
 cdef int gram_by_sums(
     Design Z, Team team, GramBlock block, Curvature curvature
 ) except -1 nogil:

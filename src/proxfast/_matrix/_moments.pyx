@@ -10,8 +10,15 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._matrix._dense cimport DenseDesign
-from proxfast._matrix._design cimport Columns, Design, add_gram_of_lines, part_of, share
-from proxfast._native._blas cimport add_gram, mirror_lower
+from proxfast._matrix._design cimport (
+    Columns,
+    Design,
+    add_gram_of_lines,
+    add_gram_of_rows,
+    part_of,
+    share,
+)
+from proxfast._native._blas cimport mirror_lower
 from proxfast._native._simd cimport blocks, by_precision
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport Workspace
@@ -262,7 +269,8 @@ def of_part(list designs, cnp.ndarray y, Team team, parts, part, worker):
             by_precision.scale(j + 1, 1 / moments.weight, line, line)
             memset(line + j + 1, 0, (p - j) * sizeof(double))
         moments.weight *= Z.total_weight
-        moments.additions = height + 4 * rounds
+        # A kernel may add a chunk to the scatter in pieces, of 128 rows at least.
+        moments.additions = height + (4 + height // 128) * rounds
     return results
 
 
@@ -339,7 +347,7 @@ cdef int absorb(Chunk* chunk, bint by_rows, Py_ssize_t stride) except -1 nogil:
     if chunk.rows == 0:
         return 0
     if by_rows:
-        add_gram(True, size, chunk.rows + 1, chunk.lines[0], stride, scatter)
+        add_gram_of_rows(size, chunk.rows + 1, chunk.lines[0], stride, scatter)
     else:
         add_gram_of_lines(size, chunk.rows + 1, chunk.lines[0], stride, scatter)
     (<Moments>chunk.moments).weight = (<Moments>chunk.moments).weight + chunk.weight

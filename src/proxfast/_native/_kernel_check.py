@@ -85,6 +85,8 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
     up, down = (np.where(x() > 0.8, np.inf, abs(x())) for _ in range(2))
     # The builds leave different scratch after the list, unless its last j is listed.
     up[whole - 1], listed = -np.inf, np.zeros(whole + 1, np.intp)
+    # They also change different entries above a diagonal, unless those are NaN.
+    lower = np.where(np.tri(k), 0.5, np.nan)
     return {
         "dot": (c_double, n, x(), x()),
         "add_dots": (None, n, count, xs(count), m, xs(m), x(m * stride), stride),
@@ -94,6 +96,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
             *(None, n, count, xs(count)),
             *(several, x(several * stride), stride, xs(several)),
         ),
+        "add_outer_products": (None, k, n, x(n * (k + 1)), k + 1, lower),
         "mean_and_square": (c_double, n, x(), x(), x(1)),
         "add_moments": (None, n, count, xs(count), x(count), x(), x(2 * n), 8),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
@@ -101,6 +104,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         "largest_difference": (c_double, n, x(), x()),
         "forward_solve": (None, factor(), x(k), start, k, m, xs(m, k)),
         "backward_solve": (None, factor(), x(k), k, x(k)),
+        "rotate_pair": (None, n, x(), x(), 0.6, 0.8),
         "retriangulate": (None, factor(), start, k, x(2 * k), x(k)),
         "quantise": (None, n, x(), 0.3, roots, 2e4, shorts(2 * m * pairs), 2 * m),
         "sketch_dots": (

@@ -3,6 +3,7 @@
 cdef enum:
     STRETCH = 768  # rows of four columns that fit the L1 cache
     WIDEST_TILE = 6  # the most that TILE_VECTORS is in any build
+    OUTER_ROWS = 128  # of which a tile's stretch fits the L1 cache
 
 
 cdef inline Py_ssize_t tile_width(Py_ssize_t m) noexcept nogil:
@@ -163,9 +164,12 @@ cdef void add_combination(
 
 cdef inline void tile_combinations(
     Width* width, Py_ssize_t i, Py_ssize_t n, Py_ssize_t count, double** columns,
-    const double* weights, Py_ssize_t stride, double** vectors,
+    const double* weights, Py_ssize_t stride, Py_ssize_t step, double** vectors,
 ) noexcept nogil:
-    """Do `add_combinations` from row i, on four registers' worth or all that's left."""
+    """Do `add_combinations` from row i, on four registers' worth or all that's left.
+
+    A vector's weights lie `step` apart.
+    """
     cdef vec[4 * WIDEST_TILE] totals
     cdef vec[WIDEST_TILE] w
     cdef vec a
@@ -173,28 +177,51 @@ cdef inline void tile_combinations(
     if i + 4 * VEC_WIDTH <= n:
         for v in range(m):
             for k in range(4):
-                totals[4 * v + k] = vec_load(vectors[v] + i + k * VEC_WIDTH)
+                totals[4 * v + k] = vec_fill(0)
         for c in range(count):
             for v in range(m):
-                w[v] = vec_fill(weights[v * stride + c])
+                w[v] = vec_fill(weights[v * stride + c * step])
             for k in range(4):
                 a = vec_load(columns[c] + i + k * VEC_WIDTH)
                 for v in range(m):
                     totals[4 * v + k] = vec_fma(a, w[v], totals[4 * v + k])
         for v in range(m):
             for k in range(4):
-                vec_store(vectors[v] + i + k * VEC_WIDTH, totals[4 * v + k])
+                a = vec_add(vec_load(vectors[v] + i + k * VEC_WIDTH), totals[4 * v + k])
+                vec_store(vectors[v] + i + k * VEC_WIDTH, a)
         return
     while i < n:
         for v in range(m):
-            w[v] = vec_load_first(vectors[v] + i, n - i)
+            w[v] = vec_fill(0)
         for c in range(count):
             a = vec_load_first(columns[c] + i, n - i)
             for v in range(m):
-                w[v] = vec_fma(a, vec_fill(weights[v * stride + c]), w[v])
+                w[v] = vec_fma(a, vec_fill(weights[v * stride + c * step]), w[v])
         for v in range(m):
-            vec_store_first(vectors[v] + i, n - i, w[v])
+            a = vec_add(vec_load_first(vectors[v] + i, n - i), w[v])
+            vec_store_first(vectors[v] + i, n - i, a)
         i += VEC_WIDTH
+
+
+cdef inline Py_ssize_t next_combinations(
+    Py_ssize_t i, Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
+    const double* w, Py_ssize_t stride, Py_ssize_t step, double** vectors,
+) noexcept nogil:
+    """Run `tile_combinations` on the first few of m vectors, and return how many."""
+    m = tile_width(m)
+    if m == 1:
+        tile_combinations(<One*>NULL, i, n, count, columns, w, stride, step, vectors)
+    elif m == 2:
+        tile_combinations(<Two*>NULL, i, n, count, columns, w, stride, step, vectors)
+    elif m == 3 or TILE_VECTORS == 3:
+        tile_combinations(<Three*>NULL, i, n, count, columns, w, stride, step, vectors)
+    elif m == 4:
+        tile_combinations(<Four*>NULL, i, n, count, columns, w, stride, step, vectors)
+    elif m == 5:
+        tile_combinations(<Five*>NULL, i, n, count, columns, w, stride, step, vectors)
+    else:
+        tile_combinations(<Six*>NULL, i, n, count, columns, w, stride, step, vectors)
+    return m
 
 
 cdef void add_combinations(
@@ -202,24 +229,38 @@ cdef void add_combinations(
     const double* weights, Py_ssize_t stride, double** vectors,
 ) noexcept nogil:
     """vectors[v] += Σ weights[v·stride + c]·columns[c]."""
-    cdef Py_ssize_t i, v, width
-    cdef const double* own
-    cdef double** out
+    cdef Py_ssize_t i, v
     if m == 1:
         add_combination(n, count, columns, weights, vectors[0])
         return
     for i from 0 <= i < n by 4 * VEC_WIDTH:
         v = 0
         while v < m:
-            own, out, width = weights + v * stride, vectors + v, tile_width(m - v)
-            if width == 2:
-                tile_combinations(<Two*>NULL, i, n, count, columns, own, stride, out)
-            elif width == 3 or TILE_VECTORS == 3:
-                tile_combinations(<Three*>NULL, i, n, count, columns, own, stride, out)
-            elif width == 4:
-                tile_combinations(<Four*>NULL, i, n, count, columns, own, stride, out)
-            elif width == 5:
-                tile_combinations(<Five*>NULL, i, n, count, columns, own, stride, out)
-            else:
-                tile_combinations(<Six*>NULL, i, n, count, columns, own, stride, out)
-            v += width
+            v += next_combinations(
+                i, n, count, columns, m - v, weights + v * stride, stride, 1,
+                vectors + v,
+            )
+
+
+cdef void add_outer_products(
+    Py_ssize_t n, Py_ssize_t count, const double* rows, Py_ssize_t stride, double* out
+) noexcept nogil:
+    """Add AᵀA to the lower triangle of out, for A of `count` evenly spaced rows.
+
+    out is n × n. Entries to the right of its diagonal may change too.
+    """
+    cdef double* sources[OUTER_ROWS]
+    cdef double* targets[WIDEST_TILE]
+    cdef Py_ssize_t first, size, i, a, k
+    for first from 0 <= first < count by OUTER_ROWS:
+        size = min(OUTER_ROWS, count - first)
+        for k in range(size):
+            sources[k] = <double*>rows + (first + k) * stride
+        for i from 0 <= i < n by 4 * VEC_WIDTH:
+            a = i
+            while a < n:
+                for k in range(min(WIDEST_TILE, n - a)):
+                    targets[k] = out + (a + k) * n
+                a += next_combinations(
+                    i, n, size, sources, n - a, sources[0] + a, 1, stride, targets
+                )

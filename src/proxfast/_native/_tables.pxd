@@ -88,6 +88,10 @@ cdef struct BlockOps:
         Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m,
         const double* weights, Py_ssize_t stride, double** vectors,
     ) noexcept nogil
+    void (*add_outer_products)(
+        Py_ssize_t n, Py_ssize_t count, const double* rows, Py_ssize_t stride,
+        double* out,
+    ) noexcept nogil
     double (*mean_and_square)(
         Py_ssize_t n, const double* x, const double* weights, double* square
     ) noexcept nogil
@@ -110,6 +114,9 @@ cdef struct BlockOps:
     ) noexcept nogil
     void (*backward_solve)(
         double** rows, const double* inverse_diagonal, Py_ssize_t size, double* x
+    ) noexcept nogil
+    void (*rotate_pair)(
+        Py_ssize_t n, double* x, double* y, double cosine, double sine
     ) noexcept nogil
     void (*retriangulate)(
         double** rows, Py_ssize_t start, Py_ssize_t stop, double* rotations, double* u

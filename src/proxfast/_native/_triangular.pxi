@@ -70,6 +70,15 @@ cdef inline void rotate(
         x[r][stop] = carry[r]
 
 
+cdef void rotate_pair(
+    Py_ssize_t n, double* x, double* y, double cosine, double sine
+) noexcept nogil:
+    """x, y = cosine·x + sine·y, cosine·y − sine·x."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        x[i], y[i] = cosine * x[i] + sine * y[i], cosine * y[i] - sine * x[i]
+
+
 cdef void retriangulate(
     double** rows, Py_ssize_t start, Py_ssize_t stop, double* rotations, double* u
 ) noexcept nogil:

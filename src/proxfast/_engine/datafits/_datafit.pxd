@@ -37,7 +37,10 @@ cdef class Datafit(Workspace):
     cdef double unit, null_curvature
     cdef Evaluation evaluations[MAX_BLOCK]
     cdef double* screened
-    cdef bint separated
+    # A solve may stop short, once it is near enough to show what features are missing,
+    # if its last step cost more than this. It then says that it `paused`.
+    cdef double pause_cost
+    cdef bint paused, separated
     cdef double* step  # by slot: once `separated`, the move that showed it
 
     cdef int set_response(self, const double* y, const double* products) except -1 nogil

@@ -16,11 +16,14 @@ from proxfast._engine._tuning cimport (
     LARGEST_DRIFT,
     LEAST_DRIFT,
     NEWTON_COST_SHARE,
+    PAUSE_PROGRESS,
+    PAUSE_SLACK,
     SWEEP_COST,
 )
 from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Evaluation
 from proxfast._engine.datafits._newton_search cimport (
     DONE,
+    KEEP_HESSIAN,
     RENEW_HESSIAN,
     SATURATING,
     SHORTENED,
@@ -43,6 +46,7 @@ cdef extern from "_native/_platform.h" nogil:
 
 include "_forecast.pxi"
 include "_drift.pxi"
+include "_secants.pxi"
 include "_point.pxi"
 
 # Beyond the points of a block: the iterate, a trial, and the model's Hessian.
@@ -80,6 +84,7 @@ cdef class Newton(NewtonDatafit):
 
     cdef Forecast forecast
     cdef Drift drift
+    cdef Secants secants
     cdef list owned
     cdef void* points[N_POINTS]
     cdef int current, trial, visited
@@ -99,6 +104,7 @@ cdef class Newton(NewtonDatafit):
     def __init__(self, make_loss, model, penalty, tol):
         super().__init__(make_loss(), model, penalty, tol)
         self.forecast, self.drift = Forecast(model, penalty), Drift(model, penalty)
+        self.secants = Secants(model)
         self.owned = [Point(self) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
@@ -216,7 +222,7 @@ cdef class Newton(NewtonDatafit):
         self.model.forget_gram()
         (<Point>self.points[MODEL]).damp(self.damping)
         inner.forget_factor()
-        self.stale, self.wasted = False, 0
+        self.stale, self.wasted, self.secants.count = False, 0, 0
         return 0
 
     cdef Py_ssize_t thinning(self) noexcept nogil:
@@ -250,7 +256,8 @@ cdef class Newton(NewtonDatafit):
         cdef Plan plan
         cdef Outcome solve
         cdef double cost = 0, slack = self.slack_at(self.value_at(self.current))
-        cdef bint forecast, hessian_pays
+        cdef double near = PAUSE_SLACK
+        cdef bint forecast, hessian_pays, updated
         out[0] = Outcome(0, False, slack, 0)
         if point:
             (<Point>self.points[point - 1]).copy(<Point>self.points[self.current])
@@ -269,6 +276,13 @@ cdef class Newton(NewtonDatafit):
             plan = self.plan(&search, hessian_pays)
             if plan == DONE:
                 break
+            if search.iteration == 1 and self.pause_cost == 0:
+                near = max(near, PAUSE_PROGRESS * search.excess * slack)
+            if 1 < search.excess < near / slack and cost > self.pause_cost:
+                self.paused, self.stale = True, self.stale or plan == RENEW_HESSIAN
+                break
+            if search.iteration > 1 and inner.learns_curvature():
+                plan = KEEP_HESSIAN
             self.needs_all_rows |= plan == RENEW_HESSIAN and search.iteration > 3
             if search.iteration > 2:
                 self.wasted += cost
@@ -278,17 +292,23 @@ cdef class Newton(NewtonDatafit):
                 self.rescale_hessian(inner)
             forecast = search.iteration == 1 and self.forecast.move_anchor()
             search.fresh = plan == RENEW_HESSIAN and not forecast
+            updated = not self.loss.has_flats and self.secants.update(noise)
+            if updated:
+                inner.forget_factor()
             inner.solve(
                 noise, FORCING * min(search.excess * slack, 1), max_steps - out.steps,
                 &solve,
             )
+            if updated:
+                self.secants.restore()
+                inner.forget_factor()
             if forecast:
                 self.forecast.restore_anchor()
             if search.iteration == 1 or plan == RENEW_HESSIAN:
                 self.drift.is_measured = False
             elif not self.loss.has_flats:
                 self.drift.correct(<Point>self.points[self.current], self.violations)
-            self.advance(&search)
+            self.advance(inner, &search)
             cost = solve.cost + SWEEP_COST * self.ws.product_cost(False)
             out.steps += max(1, solve.steps)
             out.cost += NEWTON_COST_SHARE * cost
@@ -309,7 +329,7 @@ cdef class Newton(NewtonDatafit):
         cdef Search search = new_search()
         self.renew_hessian(inner)
         cdef Py_ssize_t steps = inner.solve_roughly(max_steps)
-        self.advance(&search)
+        self.advance(inner, &search)
         return steps
 
     cdef inline void* of_block(self, Py_ssize_t point) noexcept nogil:
@@ -318,7 +338,7 @@ cdef class Newton(NewtonDatafit):
     cdef inline double value_at(self, int index) noexcept nogil:
         return (<Point>self.points[index]).value
 
-    cdef int advance(self, Search* search) except -1 nogil:
+    cdef int advance(self, InnerSolver inner, Search* search) except -1 nogil:
         """Move the anchor towards the model's minimum, while the objective falls."""
         cdef int verdict = SHORTENED, trials = 0
         cdef double setback
@@ -335,6 +355,8 @@ cdef class Newton(NewtonDatafit):
             self.eta, self.last_eta = self.last_eta, self.eta
             return 0
         self.current, self.trial = self.trial, self.current
+        self.secants.observe(self.step, self.correlations)
+        inner.observe(self.step, self.correlations)
         self.model.set_anchor(self.correlations)
         search.change = self.change
         # With every row saturated, the model may have no curvature to take a step by.

@@ -86,8 +86,10 @@ cdef class NewtonDatafit(Datafit):
         if self.penalty.weights.l1_ratio == 0 and penalty > 0 and (
             self.ws.product_cost(False) > CHEAP_PASS
         ):
-            # A ridge needs no rescaling, and its gap is the squared violations.
-            return self.slack * min(sqrt(self.tol * (1 + loss / penalty)), 1e-2)
+            # A ridge needs no rescaling, and its gap is the squared violations. Only a
+            # factor settles the directions that the ridge alone holds.
+            leeway = 2 * sqrt(self.tol * (1 + loss / penalty))
+            return self.slack * min(leeway, 0.1 if self.model.n_gram else 1e-2)
         cdef Py_ssize_t entries = self.ws.design.height * self.ws.design.features
         if (self.penalty.weights.l1_ratio == 0 and entries < TINY_RIDGE) or (
             entries < TINY_PROBLEM and not self.ws.design.works_by_gram

@@ -38,6 +38,8 @@ cdef class Descent(Workspace):
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
+    cdef int prepare(self, bint is_new) except -1 nogil
+    cdef const double* preconditioned(self, const double* v) except NULL nogil
     cdef int mark_smooth(self) except -1 nogil
     cdef int precondition(self) except -1 nogil
     cdef double penalty_curvature(self) noexcept nogil

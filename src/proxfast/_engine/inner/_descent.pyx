@@ -37,7 +37,7 @@ cdef class Preconditioner(Workspace):
 
 
 cdef class Descent(Workspace):
-    """The methods after `solve` are all that depends on the penalty."""
+    """The methods from `mark_smooth` on are all that depends on the penalty."""
 
     def __init__(self, QuadraticModel model, Penalty penalty):
         self.ws, self.model, self.penalty = model.ws, model, penalty
@@ -56,7 +56,8 @@ cdef class Descent(Workspace):
         cdef Py_ssize_t slot, steps = 0, size = self.ws.size
         cdef double length, square = 0, enough = 0
         cdef bint follows_path
-        prepare(self)
+        self.prepare(True)
+        find_correlations(self)
         while True:
             self.ws.team.poll()
             self.violation, self.last_violation = self.last_violation, self.violation
@@ -89,6 +90,24 @@ cdef class Descent(Workspace):
             if not (advance(self) or follows_path):
                 self.finished = True  # as far as rounding allows
                 return steps
+
+    cdef int prepare(self, bint is_new) except -1 nogil:
+        """Make room for the slots. Unless the model `is_new`, keep its old diagonal."""
+        cdef Py_ssize_t size = self.ws.size
+        cdef double* room = self.doubles(self.correlation, 9 * size)
+        self.correlation, self.violation = room, room + size
+        self.last_violation, self.smooth = room + 2 * size, room + 3 * size
+        self.direction, self.move = room + 4 * size, room + 5 * size
+        self.proposal, self.scratch = room + 6 * size, room + 7 * size
+        self.diagonal = room + 8 * size
+        return self.model.estimate_diagonal(self.diagonal) if is_new else 0
+
+    cdef const double* preconditioned(self, const double* v) except NULL nogil:
+        """Return v over an estimate of the Hessian, in scratch."""
+        memcpy(self.violation, v, self.ws.size * sizeof(double))
+        self.mark_smooth()
+        self.precondition()
+        return self.scratch
 
     cdef int mark_smooth(self) except -1 nogil:
         """Set `smooth` to 1 where the penalty has no kink, and to 0 elsewhere."""
@@ -140,19 +159,14 @@ cdef class Descent(Workspace):
         return blocks.dot(self.ws.size, self.violation, self.move)
 
 
-cdef int prepare(Descent s) except -1 nogil:
+cdef int find_correlations(Descent s) except -1 nogil:
+    """Make room for images, and write the model's correlations at the coefficients."""
     cdef Py_ssize_t slot, size = s.ws.size
     s.by_gram = s.by_factor or s.ws.design.works_by_gram
     s.by_slot = s.by_gram or (seldom_cuts(s) and s.model.fuses())
     s.image_size = size if s.by_slot else s.ws.design.n
     s.image = s.doubles(s.image, 3 * s.image_size)
     s.trial_image, s.curved = s.image + s.image_size, s.image + 2 * s.image_size
-    s.correlation = s.doubles(s.correlation, 9 * size)
-    s.violation, s.last_violation = s.correlation + size, s.correlation + 2 * size
-    s.smooth, s.direction = s.correlation + 3 * size, s.correlation + 4 * size
-    s.move, s.proposal = s.correlation + 5 * size, s.correlation + 6 * size
-    s.scratch, s.diagonal = s.correlation + 7 * size, s.correlation + 8 * size
-    s.model.estimate_diagonal(s.diagonal)
     if s.by_gram:
         s.model.complete_gram()
     for slot in range(size):

@@ -54,7 +54,7 @@ cdef class GroupSolver(EntrywiseSolver):
         if allowed:
             out.steps = self.descend(max(self.slack, looseness), noise, allowed)
             out.finished, out.cost = self.group_descent.finished, out.steps * step
-            self.count_steps(out)
+            self.count_steps(out.steps, out.finished)
             if out.finished or out.steps == max_steps:
                 return 0
         self.group_descent.by_factor = True

@@ -16,6 +16,10 @@ cdef double REGULARISATION = 1e-3
 cdef double COUPLING = 2
 
 
+cdef inline bint are_close(double a, double b) noexcept nogil:
+    return b / 2 < a < 2 * b
+
+
 cdef class Kronecker(Preconditioner):
     cdef WorkingSet ws
     cdef QuadraticModel model
@@ -24,6 +28,7 @@ cdef class Kronecker(Preconditioner):
     cdef void** factors
     cdef Py_ssize_t classes, features
     cdef bint knows_curvatures
+    cdef bint alike  # whether the first factor serves all classes
     cdef double* gram
     cdef double* curvatures  # by class: the diagonal of C
     # By class and feature: what its factor has added to the diagonal, or 0 if absent.
@@ -67,13 +72,13 @@ cdef class Kronecker(Preconditioner):
             self.begin()
         if not self.knows_curvatures:
             self.measure_curvatures()
-        cdef bint alike = self.are_alike()
-        for k in range(1 if alike else self.classes):
+        self.alike = self.are_alike()
+        for k in range(1 if self.alike else self.classes):
             self.follow_support(<Factor>self.factors[k], k)
         # Only the penalty resists a feature's moving alike in all classes.
         self.take_means(self.violation, self.means)
         for k in range(self.classes):
-            self.solve_class(<Factor>self.factors[0 if alike else k], k)
+            self.solve_class(<Factor>self.factors[0 if self.alike else k], k)
         self.take_means(self.step, self.means + self.features)
         self.replace_means()
         if not self.model.is_exact():
@@ -128,24 +133,25 @@ cdef class Kronecker(Preconditioner):
     cdef bint are_alike(self) noexcept nogil:
         """Return whether one factor serves all outputs, as for the tasks of a group."""
         cdef Py_ssize_t j, k, first, slot
-        if not self.model.is_exact():
-            return False
         for j in range(self.features):
             first = self.slot_of(0, j)
             for k in range(1, self.classes):
                 slot = self.slot_of(k, j)
                 if self.belongs(slot, k) != self.belongs(first, 0) or (
                     self.belongs(slot, k)
-                    and self.stiffness[slot] != self.stiffness[first]
+                    and not are_close(self.to_add(slot, k), self.to_add(first, 0))
                 ):
                     return False
         return True
 
+    cdef inline double added_to(self, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
+        return self.added[j if self.alike else k * self.features + j]
+
     cdef bint stays(self, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
         """Return whether a factored feature belongs, with about the same diagonal."""
         cdef Py_ssize_t slot = self.slot_of(k, j)
-        cdef double added = self.added[k * self.features + j]
-        return self.belongs(slot, k) and added / 2 < self.to_add(slot, k) < 2 * added
+        cdef double added = self.added_to(k, j)
+        return self.belongs(slot, k) and are_close(self.to_add(slot, k), added)
 
     cdef int follow_support(self, Factor factor, Py_ssize_t k) except -1 nogil:
         cdef double* added = self.added + k * self.features
@@ -179,7 +185,7 @@ cdef class Kronecker(Preconditioner):
         cdef Py_ssize_t k
         cdef double own, first = 0
         for k in range(self.classes):
-            if not self.added[k * self.features + j]:
+            if not self.added_to(k, j):
                 return False
             own = self.stiffness[self.slot_of(k, j)]
             first = first if k else own
@@ -233,7 +239,7 @@ cdef class Kronecker(Preconditioner):
         for j in range(p):
             total = m = 0
             for k in range(self.classes):
-                added = self.added[k * p + j]
+                added = self.added_to(k, j)
                 if added:
                     total += self.violation[self.slot_of(k, j)] / (1 + added)
                     m += 1
@@ -241,6 +247,6 @@ cdef class Kronecker(Preconditioner):
                 continue
             total *= COUPLING / (typical * max(self.classes - m, 0.25))
             for k in range(self.classes):
-                added = self.added[k * p + j]
+                added = self.added_to(k, j)
                 if added:
                     self.step[self.slot_of(k, j)] += total / (1 + added)

@@ -26,6 +26,8 @@ cdef class InnerSolver(Workspace):
     cdef void reset(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef void expect_lone_alpha(self) noexcept nogil
+    cdef int observe(self, const double* move, const double* after) except -1 nogil
+    cdef bint learns_curvature(self) noexcept nogil
     cdef void forget_factor(self) noexcept nogil
     cdef void scale_factor(self, double gain) noexcept nogil
     cdef double hessian_cost(self) noexcept nogil
@@ -41,7 +43,10 @@ cdef class EntrywiseSolver(InnerSolver):
     cdef Py_ssize_t descend(
         self, double slack, double noise, Py_ssize_t max_steps
     ) except -1 nogil
-    cdef void count_steps(self, const Outcome* outcome) noexcept nogil
+    cdef int iterate(
+        self, double slack, double noise, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil
+    cdef void count_steps(self, Py_ssize_t steps, bint finished) noexcept nogil
     cdef double descent_cost(self) noexcept nogil
     cdef double newton_cost(self) noexcept nogil
     cdef bint affords_newton(self) noexcept nogil

@@ -59,6 +59,14 @@ cdef class InnerSolver(Workspace):
     cdef void expect_lone_alpha(self) noexcept nogil:
         """Respond to the news that no other alpha will reuse a factor."""
 
+    cdef int observe(self, const double* move, const double* after) except -1 nogil:
+        """Respond to a Newton step from the anchor, and the correlations after it."""
+        return 0
+
+    cdef bint learns_curvature(self) noexcept nogil:
+        """Return whether the next solve would make little use of a new Hessian."""
+        return False
+
     cdef void forget_factor(self) noexcept nogil:
         """Respond to a new Gram matrix."""
 
@@ -130,10 +138,7 @@ cdef class EntrywiseSolver(InnerSolver):
         noise *= self.noise_share
         out[0] = Outcome(0, False, self.slack, 0)
         if allowed:
-            step = self.descent_cost()
-            out.steps = self.descent.solve(max(self.slack, looseness), noise, allowed)
-            out.finished, out.cost = self.descent.finished, out.steps * step
-            self.count_steps(out)
+            self.iterate(max(self.slack, looseness), noise, allowed, out)
             if out.finished or out.steps == max_steps:
                 return 0
         out.slack = 1e-3 * min(self.tol, 1e-6)
@@ -147,12 +152,22 @@ cdef class EntrywiseSolver(InnerSolver):
         out.finished = self.active_set.finished
         return 0
 
-    cdef void count_steps(self, const Outcome* outcome) noexcept nogil:
+    cdef int iterate(
+        self, double slack, double noise, Py_ssize_t max_steps, Outcome* out
+    ) except -1 nogil:
+        """Do `solve` without a factor."""
+        cdef double step = self.descent_cost()
+        out.steps = self.descent.solve(slack, noise, max_steps)
+        out.finished, out.cost = self.descent.finished, out.steps * step
+        self.count_steps(out.steps, out.finished)
+        return 0
+
+    cdef void count_steps(self, Py_ssize_t steps, bint finished) noexcept nogil:
         """Update the number of steps that descent is expected to need."""
-        if not outcome.finished:
-            self.descent_steps = max(3 * outcome.steps, self.descent_steps)
-        elif outcome.steps > 2:
-            self.descent_steps = 0.5 * (outcome.steps + self.descent_steps)
+        if not finished:
+            self.descent_steps = max(3 * steps, self.descent_steps)
+        elif steps > 2:
+            self.descent_steps = 0.5 * (steps + self.descent_steps)
 
     cdef double descent_cost(self) noexcept nogil:
         """Return the cost of one step."""

@@ -26,6 +26,8 @@ cdef class ElasticNet(Penalty):
     is_entrywise = True
 
     def make_solver(self, model, double tol):
+        if self.weights.l1_ratio == 0:
+            return QuasiNewton(model, self, tol)
         return EntrywiseSolver(model, self, tol)
 
     cdef Py_ssize_t admit(self, Py_ssize_t feature) except -1 nogil:
@@ -100,4 +102,5 @@ cdef class ElasticNet(Penalty):
 
 
 include "_concave.pxi"
+include "../inner/_quasi_newton.pxi"
 include "../inner/_reweighting.pxi"

@@ -22,6 +22,7 @@ cdef class PenaltyWeights(Workspace):
 
     cdef int bind(self, Team team) except -1 nogil
     cdef double column_scale(self, Py_ssize_t j) noexcept nogil
+    cdef bint finds_shifts(self) noexcept nogil
     cdef bint is_free(self, Py_ssize_t j) noexcept nogil
     cdef bint is_always_active(self, Py_ssize_t j) noexcept nogil
     cdef Interval bounds(self, Py_ssize_t j) noexcept nogil

@@ -167,7 +167,10 @@ cdef double ridge_excess(
             free, n_free = free + v * v, n_free + 1
     if inverses == 0:
         return sqrt(free) / (noise * sqrt(h.ws.size) + 1e-300)
-    # The certificate charges a free feature's violation to all the others.
+    # The certificate charges a free feature's violation to all the others, unless it
+    # finds what each really gets.
+    if h.weights.finds_shifts():
+        free *= min(<double>n_free / (h.ws.size - n_free), 1)
     total += free / max(n_free, 1) * inverses
     return sqrt(total / (slack * slack * value + 2 * noise * noise * inverses + 1e-300))
 
