@@ -15,6 +15,7 @@ from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss, divergence_gap
 from proxfast._native._simd cimport blocks, by_precision
+from proxfast._native._tables cimport PROJECTED
 
 import numpy as np
 
@@ -103,7 +104,7 @@ cdef class PartialLikelihood(Loss):
             )
         elementary.log(n, self.log_weights)
         self.n_terms, self.rank = 0, count
-        self.projection_room = n + 2 * count + self.sets.n_cells
+        self.projection_room = PROJECTED * (2 * count + self.sets.n_cells)
         for t in range(count):
             weight, d = 0, self.sets.starts[t + 1] - self.sets.starts[t]
             for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
@@ -143,7 +144,7 @@ cdef class PartialLikelihood(Loss):
         cdef double* log_risks = self.scratch
         by_precision.gradient_step(self.n, eta, -1, self.log_weights, log_risks)
         self.sets.set_scales(log_risks, self.scales, factors)
-        self.sets.gather(factors, NULL, self.sums, self.sets.cells)
+        gather(self.sets, factors, 1, NULL, NULL, self.sums, self.sets.cells)
 
     cdef inline double total(self, Py_ssize_t k) noexcept nogil:
         """Return a term's O + share·E."""
@@ -216,8 +217,10 @@ cdef class PartialLikelihood(Loss):
         cdef double* sums = self.sums
         cdef double* means = self.scratch
         cdef double others, scale = 1 / self.null_curvature
-        blocks.standardise(n, v, 0, inverse_roots, 1)
-        self.sets.gather(self.factors_in(state), v, sums, self.sets.cells)
+        gather(
+            self.sets, self.factors_in(state), 1, &v, inverse_roots, sums,
+            self.sets.cells,
+        )
         for t in range(self.sets.n_times):
             others = sums[2 * t]
             sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
@@ -225,7 +228,8 @@ cdef class PartialLikelihood(Loss):
             matrix += 3
         self.sets.spread(self.factors_in(state), sums, means)
         for i in range(n):
-            v[i] = (expected[i] * v[i] - means[i]) * inverse_roots[i] * scale
+            v[i] = expected[i] * v[i] * inverse_roots[i] - means[i]
+            v[i] *= inverse_roots[i] * scale
 
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
         memcpy(out, state + 1, self.n * sizeof(double))
@@ -233,27 +237,29 @@ cdef class PartialLikelihood(Loss):
         blocks.standardise(self.n, out, 0, self.inverse_roots, 1)
 
     cdef void project(
-        self, const double* state, const double* v, double* out, double* room
+        self, const double* state, double** vectors, double gain, double** out,
+        double* room,
     ) noexcept nogil:
         """Multiply each time's two sums by the Cholesky factor of its matrix."""
-        cdef Py_ssize_t t, n = self.n
-        cdef const double* matrix = state + 1 + n
-        cdef double* sums = room + n
-        cdef double ratio, scale = 1 / self.null_curvature
-        memcpy(room, v, n * sizeof(double))
-        blocks.standardise(n, room, 0, self.inverse_roots, 1)
-        self.sets.gather(
-            self.factors_in(state), room, sums, sums + 2 * self.sets.n_times
+        cdef Py_ssize_t t, v, row = 0
+        cdef const double* matrix = state + 1 + self.n
+        cdef double* sums = room
+        cdef double ratio, root, scale = gain * gain / self.null_curvature
+        gather(
+            self.sets, self.factors_in(state), PROJECTED, vectors, self.inverse_roots,
+            sums, sums + 2 * PROJECTED * self.sets.n_times,
         )
         for t in range(self.sets.n_times):
-            ratio = matrix[1] / matrix[0]
-            out[0] = sqrt(matrix[0] * scale) * (sums[2 * t] + ratio * sums[2 * t + 1])
-            out += 1
+            ratio, root = matrix[1] / matrix[0], sqrt(matrix[0] * scale)
+            for v in range(PROJECTED):
+                out[v][row] = root * (sums[v] + ratio * sums[PROJECTED + v])
+            row += 1
             if self.efron and self.sets.is_tied(t):
-                out[0] = sqrt(max(matrix[2] - ratio * matrix[1], 0) * scale)
-                out[0] *= sums[2 * t + 1]
-                out += 1
-            matrix += 3
+                root = sqrt(max(matrix[2] - ratio * matrix[1], 0) * scale)
+                for v in range(PROJECTED):
+                    out[v][row] = root * sums[PROJECTED + v]
+                row += 1
+            matrix, sums = matrix + 3, sums + 2 * PROJECTED
 
     cdef double pearson(
         self, const double* residual, const double* state, Py_ssize_t start,

@@ -36,7 +36,8 @@ cdef class Loss(Workspace):
     ) noexcept nogil
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil
     cdef void project(
-        self, const double* state, const double* v, double* out, double* room
+        self, const double* state, double** vectors, double gain, double** out,
+        double* room,
     ) noexcept nogil
     cdef double rise(self, const double* before, const double* after) noexcept nogil
 

@@ -135,9 +135,10 @@ cdef class Loss(Workspace):
         """
 
     cdef void project(
-        self, const double* state, const double* v, double* out, double* room
+        self, const double* state, double** vectors, double gain, double** out,
+        double* room,
     ) noexcept nogil:
-        """If it has a `rank`, write R·v in the same units. This is thread-safe."""
+        """If it has a `rank`, write gain·R·v for PROJECTED vectors, in any thread."""
 
     cdef double rise(self, const double* before, const double* after) noexcept nogil:
         """If it `has_flats`, return its change between two η, with no cancellation."""

@@ -271,28 +271,6 @@ cdef class RiskSets(Workspace):
         for i in range(self.n_times):
             scales[i] = top
 
-    cdef void gather(
-        self, const double* factors, const double* values, double* sums, double* cells
-    ) noexcept nogil:
-        """Write each sum of risk times value, in its time's scale. NULL is all ones.
-
-        `cells` is scratch.
-        """
-        cdef Py_ssize_t e, c
-        cdef const Entry* entries = self.entries
-        cdef const double* decays = factors + self.n_entries
-        cdef const double* lifts = decays + self.n_cells
-        cdef double total = 0
-        memset(cells, 0, self.n_cells * sizeof(double))
-        memset(sums, 0, 2 * self.n_times * sizeof(double))
-        for e in range(self.n_entries):
-            cells[entries[e].cell] += factors[e] * (
-                1 if values == NULL else values[entries[e].row]
-            )
-        for c in range(self.n_cells):
-            total = total * decays[c] + cells[c]
-            sums[self.sum_of[c]] += total * lifts[c]
-
     cdef void spread(
         self, const double* factors, const double* by_sum, double* out
     ) noexcept nogil:
@@ -309,3 +287,37 @@ cdef class RiskSets(Workspace):
         memset(out, 0, self.n * sizeof(double))
         for e in range(self.n_entries):
             out[entries[e].row] += factors[e] * cells[entries[e].cell]
+
+
+cdef inline void gather(
+    RiskSets sets, const double* factors, int m, double** vectors, const double* scales,
+    double* sums, double* cells,
+) noexcept nogil:
+    """Write each sum of risk·scale·value, in its time's scale, for m vectors in turn.
+
+    NULL is one vector of ones. `cells` is scratch. It is inlined, so that m is known.
+    """
+    cdef Py_ssize_t e, c, v, row
+    cdef const Entry* entries = sets.entries
+    cdef const int* sum_of = sets.sum_of
+    cdef const double* decays = factors + sets.n_entries
+    cdef const double* lifts = decays + sets.n_cells
+    cdef double[PROJECTED] terms
+    cdef double* cell
+    memset(cells, 0, m * sets.n_cells * sizeof(double))
+    memset(sums, 0, 2 * m * sets.n_times * sizeof(double))
+    for e in range(sets.n_entries):
+        row, cell = entries[e].row, cells + m * <Py_ssize_t>entries[e].cell
+        for v in range(m):
+            terms[v] = factors[e]
+            if vectors != NULL:
+                terms[v] *= scales[row] * vectors[v][row]
+        for v in range(m):
+            cell[v] += terms[v]
+    for v in range(m):
+        terms[v] = 0
+    for c in range(sets.n_cells):
+        for v in range(m):
+            terms[v] = terms[v] * decays[c] + cells[m * c + v]
+        for v in range(m):
+            sums[m * <Py_ssize_t>sum_of[c] + v] += terms[v] * lifts[c]

@@ -53,7 +53,7 @@ cdef class Curvature(Workspace):
         self, double* v, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil
     cdef void write_diagonal(self, double* out) noexcept nogil
-    cdef void project(self, const double* v, double* out, double* room) noexcept nogil
+    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
     ) except -1 nogil

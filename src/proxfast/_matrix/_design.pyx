@@ -15,7 +15,7 @@ from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._native._simd cimport blocks
-from proxfast._native._tables cimport INTERLEAVE, PANEL
+from proxfast._native._tables cimport INTERLEAVE, PANEL, PROJECTED
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 import numpy as np
@@ -59,8 +59,8 @@ cdef class Curvature(Workspace):
     cdef void write_diagonal(self, double* out) noexcept nogil:
         """If it `has_diagonal`, write D. With several outputs, write H's diagonal."""
 
-    cdef void project(self, const double* v, double* out, double* room) noexcept nogil:
-        """If it has a `rank`, write R·v, with `projection_room` entries of scratch."""
+    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil:
+        """If it has a `rank`, write R·v for PROJECTED vectors, in `projection_room`."""
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length

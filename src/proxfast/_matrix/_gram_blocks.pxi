@@ -121,9 +121,12 @@ cdef int subtract_projections(
     cdef Py_ssize_t a, b, count = block.columns.count
     cdef Py_ssize_t length = (curvature.rank + 7) // 8 * 8 | 8
     cdef double* room = <double*>allocate_scratch(8 * count * (length + count + 1))
+    cdef Py_ssize_t parts = min(
+        tasks_for(team, 40.0 * Z.n * count), team.width(),
+        1 + block.budget // (32 * (curvature.projection_room + PROJECTED * Z.n)),
+    )
     cdef Projecting job = Projecting(
-        <void*>Z, <void*>team, <void*>curvature, block,
-        min(tasks_for(team, 40.0 * Z.n * count), team.width()),
+        <void*>Z, <void*>team, <void*>curvature, block, parts,
         <double**>(room + count * (length + count)), room + count * length,
     )
     for a in range(count):
@@ -142,25 +145,27 @@ cdef int subtract_projections(
 
 cdef int project_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Projecting* job = <Projecting*>context
-    cdef Py_ssize_t c, start, stop, n = (<Design>job.design).n
+    cdef Py_ssize_t c, v, start, stop, n = (<Design>job.design).n
+    cdef Py_ssize_t size = (<Curvature>job.curvature).projection_room
     cdef Columns columns = job.block.columns
-    cdef double* expanded = <double*>allocate_scratch(
-        8 * (n + (<Curvature>job.curvature).projection_room)
-    )
-    cdef double* column
-    start, stop = share(columns.count, 1, part, job.parts)
+    cdef double* room = <double*>allocate_scratch(8 * (size + PROJECTED * n))
+    cdef double* vectors[PROJECTED]
+    cdef double* targets[PROJECTED]
+    start, stop = share(columns.count, PROJECTED, part, job.parts)
     try:
-        for c in range(start, stop):
+        for start from start <= start < stop by PROJECTED:
             (<Team>job.team).poll()
-            column = columns.loaded[c]
-            if column == NULL:
-                column = expanded
-                (<Design>job.design).expand(
-                    <Team>job.team, part_of(columns, c, c + 1), &column
-                )
-            (<Curvature>job.curvature).project(column, job.projections[c], expanded + n)
+            for v in range(PROJECTED):
+                c = min(start + v, stop - 1)  # The last fills any places that are left.
+                vectors[v], targets[v] = columns.loaded[c], job.projections[c]
+                if vectors[v] == NULL:
+                    vectors[v] = room + size + v * n
+                    (<Design>job.design).expand(
+                        <Team>job.team, part_of(columns, c, c + 1), vectors + v
+                    )
+            (<Curvature>job.curvature).project(vectors, targets, room)
     finally:
-        free_scratch(expanded)
+        free_scratch(room)
     return 0
 
 

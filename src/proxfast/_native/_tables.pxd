@@ -68,6 +68,7 @@ cdef struct VectorOps:
 cdef enum:
     PANEL = 16  # columns that lie interleaved in a sketch
     INTERLEAVE = 8  # vectors that `sparse_dots` takes at once
+    PROJECTED = 4  # vectors that a Hessian's low-rank part takes at once
 
 # The formulas stand beside the kernels, in _blocks.pyx.
 cdef struct BlockOps:

@@ -82,9 +82,8 @@ cdef class Point(Curvature):
         for i in range(n if damping or gain != 1 else 0):
             out[i] = gain * (out[i] + damping)
 
-    cdef void project(self, const double* v, double* out, double* room) noexcept nogil:
-        self.loss.project(self.state, v, out, room)
-        by_precision.scale(self.rank, sqrt(self.gain), out, out)
+    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil:
+        self.loss.project(self.state, vectors, sqrt(self.gain), out, room)
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
