@@ -84,8 +84,6 @@ cdef extern from *:
     # A drift of the mean curvature between these is followed by scaling the Hessian.
     const double LEAST_DRIFT "0.02"
     const double LARGEST_DRIFT "0.5"
-    # A Hessian has BFGS updates if they cost less than this share of a product.
-    const double SECANT_SHARE "0.5"
     # An inner solve need only cut the violations to this share.
     const double FORCING "0.01"
     # Conjugate gradients on the rows stop sooner, at this share.

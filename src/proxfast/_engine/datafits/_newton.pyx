@@ -46,7 +46,6 @@ cdef extern from "_native/_platform.h" nogil:
 
 include "_forecast.pxi"
 include "_drift.pxi"
-include "_secants.pxi"
 include "_point.pxi"
 
 # Beyond the points of a block: the iterate, a trial, and the model's Hessian.
@@ -84,7 +83,6 @@ cdef class Newton(NewtonDatafit):
 
     cdef Forecast forecast
     cdef Drift drift
-    cdef Secants secants
     cdef list owned
     cdef void* points[N_POINTS]
     cdef int current, trial, visited
@@ -104,7 +102,6 @@ cdef class Newton(NewtonDatafit):
     def __init__(self, make_loss, model, penalty, tol):
         super().__init__(make_loss(), model, penalty, tol)
         self.forecast, self.drift = Forecast(model, penalty), Drift(model, penalty)
-        self.secants = Secants(model)
         self.owned = [Point(self) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
@@ -222,7 +219,7 @@ cdef class Newton(NewtonDatafit):
         self.model.forget_gram()
         (<Point>self.points[MODEL]).damp(self.damping)
         inner.forget_factor()
-        self.stale, self.wasted, self.secants.count = False, 0, 0
+        self.stale, self.wasted = False, 0
         return 0
 
     cdef Py_ssize_t thinning(self) noexcept nogil:
@@ -257,7 +254,7 @@ cdef class Newton(NewtonDatafit):
         cdef Outcome solve
         cdef double cost = 0, slack = self.slack_at(self.value_at(self.current))
         cdef double near = PAUSE_SLACK
-        cdef bint forecast, hessian_pays, updated
+        cdef bint forecast, hessian_pays
         out[0] = Outcome(0, False, slack, 0)
         if point:
             (<Point>self.points[point - 1]).copy(<Point>self.points[self.current])
@@ -292,16 +289,10 @@ cdef class Newton(NewtonDatafit):
                 self.rescale_hessian(inner)
             forecast = search.iteration == 1 and self.forecast.move_anchor()
             search.fresh = plan == RENEW_HESSIAN and not forecast
-            updated = not self.loss.has_flats and self.secants.update(noise)
-            if updated:
-                inner.forget_factor()
             inner.solve(
                 noise, FORCING * min(search.excess * slack, 1), max_steps - out.steps,
                 &solve,
             )
-            if updated:
-                self.secants.restore()
-                inner.forget_factor()
             if forecast:
                 self.forecast.restore_anchor()
             if search.iteration == 1 or plan == RENEW_HESSIAN:
@@ -355,7 +346,6 @@ cdef class Newton(NewtonDatafit):
             self.eta, self.last_eta = self.last_eta, self.eta
             return 0
         self.current, self.trial = self.trial, self.current
-        self.secants.observe(self.step, self.correlations)
         inner.observe(self.step, self.correlations)
         self.model.set_anchor(self.correlations)
         search.change = self.change
