@@ -13,6 +13,7 @@ cdef class Loss(Workspace):
     # Whether its Hessian is D − RᵀR for a diagonal D; the rows of R, and its scratch.
     cdef bint has_diagonal
     cdef Py_ssize_t rank, projection_room
+    cdef bint has_coupling  # as a `Curvature` may
     cdef bint ignores_shift  # adding one number to every η changes nothing
     cdef bint has_flats  # its Hessian may be singular, so it has a `model_curvature`
     cdef double level, unit  # the user's η is level + unit·η
@@ -35,6 +36,9 @@ cdef class Loss(Workspace):
         self, const double* state, const double* earlier, double damping, double* out
     ) noexcept nogil
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil
+    cdef void write_coupling(
+        self, const double* state, double gain, double* out
+    ) noexcept nogil
     cdef void project(
         self, const double* state, double** vectors, double gain, double** out,
         double* room,

@@ -134,6 +134,11 @@ cdef class Loss(Workspace):
         With several outputs, write the Hessian's own diagonal.
         """
 
+    cdef void write_coupling(
+        self, const double* state, double gain, double* out
+    ) noexcept nogil:
+        """If it `has_coupling`, write gain·u in the same units."""
+
     cdef void project(
         self, const double* state, double** vectors, double gain, double** out,
         double* room,

@@ -15,7 +15,7 @@ cdef class MultinomialDeviance(Loss):
     def __init__(self, Py_ssize_t classes):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
         self.outputs = self.state_size = classes
-        self.ignores_shift = self.by_rows = True
+        self.ignores_shift = self.by_rows = self.has_coupling = True
         self.shares = self.doubles(NULL, classes)
 
     cdef int initialise(self) except -1 nogil:
@@ -103,6 +103,12 @@ cdef class MultinomialDeviance(Loss):
         cdef Py_ssize_t size = self.outputs * self.n
         memcpy(out, state, size * sizeof(double))
         blocks.standardise(size, out, 1, state, -1 / self.null_curvature)
+
+    cdef void write_coupling(
+        self, const double* state, double gain, double* out
+    ) noexcept nogil:
+        gain /= sqrt(self.null_curvature)
+        by_precision.scale(self.outputs * self.n, gain, state, out)
 
     cdef double pearson(
         self, const double* residual, const double* state, Py_ssize_t start,

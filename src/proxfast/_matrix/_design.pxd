@@ -46,6 +46,7 @@ cdef class Curvature(Workspace):
     # Whether H = D − RᵀR for a diagonal D, and then the rows of R, which may be none.
     cdef bint has_diagonal
     cdef Py_ssize_t rank, projection_room
+    cdef bint has_coupling  # whether a row has −uₖ·uₗ between outputs k and l
     cdef Py_ssize_t thinning  # above one, ZᵀHZ may be estimated from one row in so many
 
     cdef int apply(self, double* v) except -1 nogil
@@ -53,6 +54,7 @@ cdef class Curvature(Workspace):
         self, double* v, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil
     cdef void write_diagonal(self, double* out) noexcept nogil
+    cdef void write_coupling(self, double* out) noexcept nogil
     cdef void project(self, double** vectors, double** out, double* room) noexcept nogil
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length

@@ -10,13 +10,17 @@ from libc.string cimport memcpy, memset
 from proxfast._matrix._design cimport (
     MAX_VECTORS,
     Columns,
+    Curvature,
     Design,
     GramBlock,
     Sweep,
+    add_lower_dots,
     count_loaded,
     part_of,
+    share,
+    tasks_for,
 )
-from proxfast._native._simd cimport blocks
+from proxfast._native._simd cimport blocks, by_precision
 from proxfast._native._tables cimport PANEL
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
@@ -81,6 +85,18 @@ cdef class StackedDesign(Design):
         if self.outputs > 1 and 6 * count > self.features * (6 + self.outputs):
             passes = 0
         return self.Z.pays_to_load(count, room, passes)
+
+    cdef int gram_block(
+        self, Team team, Columns columns, Curvature curvature, Py_ssize_t start,
+        double* out, Py_ssize_t stride, Py_ssize_t budget,
+    ) except -1 nogil:
+        cdef GramBlock block = GramBlock(columns, NULL, start, 1, out, stride, budget)
+        if curvature is not None and curvature.has_coupling:
+            if sums_by_coupling(self, block):
+                return sum_coupled(self, team, block, curvature)
+        return Design.gram_block(
+            self, team, columns, curvature, start, out, stride, budget
+        )
 
     cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
         return self.outputs == 1 and self.Z.sum_gram(team, block)
@@ -395,3 +411,6 @@ cdef class StackedDesign(Design):
             j = min(columns.features[c] % self.block, self.features - 1)
             total += self.Z.cost(Columns(1, &j, NULL), in_bulk) - fixed
         return total + fixed * self.outputs
+
+
+include "_coupled.pxi"

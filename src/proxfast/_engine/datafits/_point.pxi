@@ -18,6 +18,7 @@ cdef class Point(Curvature):
     def __init__(self, NewtonDatafit datafit):
         self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
         self.by_rows, self.has_diagonal = self.loss.by_rows, self.loss.has_diagonal
+        self.has_coupling = self.loss.has_coupling
 
     cdef int reserve(self, const double* inverse_roots) except -1 nogil:
         cdef Py_ssize_t size = self.loss.n * self.loss.outputs
@@ -81,6 +82,9 @@ cdef class Point(Curvature):
         self.loss.write_diagonal(self.state, out)
         for i in range(n if damping or gain != 1 else 0):
             out[i] = gain * (out[i] + damping)
+
+    cdef void write_coupling(self, double* out) noexcept nogil:
+        self.loss.write_coupling(self.state, sqrt(self.gain), out)
 
     cdef void project(self, double** vectors, double** out, double* room) noexcept nogil:
         self.loss.project(self.state, vectors, sqrt(self.gain), out, room)
