@@ -287,6 +287,7 @@ cdef class Engine(Workspace):
             if self.datafit.paused:
                 accepted, settled = 0, self.admit_missing(False)
                 self.anchor_at_last()
+                self.screening.anticipate(0, alphas[0], alphas[0])
             else:
                 accepted = self.certify_block(out)
                 settled = not accepted and (settled or self.refinements)

@@ -127,10 +127,17 @@ class InMemory(Source):
         size = X.pass_cost
         if _ridge.is_direct(X, options, budget, n_alphas):  # Its alphas share a factor.
             size = size * min(n_alphas, _tuning.LONE_FIT) // n_alphas
+        if X.has_moments and target.has_moments and len(weights) >= X.shape[1]:
+            size = min(size, _gram_work(*X.shape, fits) // fits + 1)
         with Running(X, options, fits, size) as team:
             # The engine of all the data lives on beside those of the other threads.
             problem = Problem(X, response, weights, options, budget // (team.size + 1))
             yield _Folds(problem, weights, folds, n_alphas, n_paths, demands, team)
+
+
+def _gram_work(n: int, p: int, fits: int) -> int:
+    """Return the work of fits that share a Gram matrix, in entries of X."""
+    return (n * p * (3 + p // 80) + 2 * fits * p * p) // _tuning.SHARED_GRAM_DISCOUNT
 
 
 def require_squares(target: Target, response: Array, weights: Array) -> None:
