@@ -319,12 +319,17 @@ cdef class Engine(Workspace):
         While features pour in, exact solves are wasted on sets that soon change.
         """
         cdef Py_ssize_t steps, rounds = 0
+        # Without a ridge, a solution needs no more groups than there are rows. Rough
+        # steps drop few, so beyond that the working set would only swell.
+        cdef double most = self.design.n * self.penalty.block_size
+        most /= max(self.weights.l1_ratio, 1e-3) ** 4
         if self.design.works_by_gram:
             return False
         while (
             rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter
             and self.screening.n_admitted > ROUGH_INTAKE // (2 if rounds else 1)
             and self.screening.n_admitted > ROUGH_SHARE * self.ws.size
+            and self.ws.support_size() < most
         ):
             self.extend_anchor()
             self.penalty.set_alpha(alpha)
