@@ -58,6 +58,11 @@ def many_classes(l1_ratio):
     return pf.fit(X, y, 1e-3, l1_ratio=l1_ratio, family="multinomial")
 
 
+def wide_groups():
+    options = {"family": "cox", "feature_groups": np.arange(12_000) // 5}
+    return fit_of(80, 12_000, 2e-3, **options)
+
+
 def text_ridge(family):
     X, score = text(1000, 3000)
     y = score > 0 if family == "logistic" else score
@@ -92,7 +97,7 @@ CASES = {
     ),
     "distant alpha": (
         lambda: pf.fit(*problem(300, 2000), 0.004),
-        *(WIDE | {"rough"} | EXACT | ITERATIVE, 2400, 1, 1100),
+        *(WIDE | {"rough"} | EXACT | ITERATIVE, 19, 1, 500),
     ),
     "sparse": (
         lambda: pf.fit_path(*sparse(), 8, alpha_min_ratio=0.03),
@@ -216,9 +221,17 @@ CASES = {
         lambda: many_classes(0),
         *(GLM | SECANT | {"kronecker"}, 26, 0, 19),
     ),
+    "narrow classes": (
+        lambda: pf.fit_path(*classes(600, 8, 9), 20, family="multinomial"),
+        *(GLM | EXACT, 145, 15, 156),
+    ),
+    "wide groups": (
+        wide_groups,
+        *(WIDE | ITERATIVE | {"newton", "group newton"}, 610, 4, 1360),
+    ),
     "many classes, lasso": (
         lambda: many_classes(1),
-        *(NEWTON | ITERATIVE | {"rough", "projection", "kronecker"}, 250, 9, 150),
+        *(NEWTON | ITERATIVE | {"rough", "projection", "kronecker"}, 310, 7, 140),
     ),
 }
 

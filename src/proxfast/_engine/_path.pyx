@@ -23,6 +23,7 @@ from proxfast._engine._tuning cimport (
     ROUGH_INTAKE,
     ROUGH_SHARE,
     ROUGH_STEPS,
+    ROUGH_SUPPORT,
 )
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Block, Datafit, Evaluation
@@ -320,9 +321,9 @@ cdef class Engine(Workspace):
         """
         cdef Py_ssize_t steps, rounds = 0
         # Without a ridge, a solution needs no more groups than there are rows. Rough
-        # steps drop few, so beyond that the working set would only swell.
-        cdef double most = self.design.n * self.penalty.block_size
-        most /= max(self.weights.l1_ratio, 1e-3) ** 4
+        # steps drop few, so near that the working set would only swell.
+        cdef double most = ROUGH_SUPPORT * self.design.n * self.penalty.block_size
+        most /= max(self.weights.l1_ratio, 1e-3) ** 2
         if self.design.works_by_gram:
             return False
         while (

@@ -37,6 +37,8 @@ cdef extern from *:
     # as long as those are this share of the working set.
     const Py_ssize_t ROUGH_INTAKE "100"
     const double ROUGH_SHARE "(1 / 12.0)"
+    # They end once the support has this many groups for each row, over l1_ratio².
+    const double ROUGH_SUPPORT "0.6"
 
     # Pausing Newton's method to look for missing features: text-l1, the map.
     # It waits until the violations are this share of their limits or, if features are

@@ -22,6 +22,8 @@ cdef bint sums_by_coupling(StackedDesign S, GramBlock block) noexcept nogil:
     """Return whether that fits the budget, and beats a product for each column."""
     cdef double count = block.columns.count, n = S.height
     cdef double room = 2 * S.n + n * min(count, S.features) + count * (2 * count + 600)
+    if 2 * (count - block.start) * S.outputs < count:
+        return False  # Weighting all the columns would cost more than a few new rows.
     return 32 * room < block.budget and (
         count * n < S.cost(block.columns, True) + 60.0 * S.n
     )

@@ -126,7 +126,7 @@ class InMemory(Source):
         fits = demands.fits(len(folds), n_alphas * n_paths)
         size = X.pass_cost
         if _ridge.is_direct(X, options, budget, n_alphas):  # Its alphas share a factor.
-            size = size * min(n_alphas, _tuning.LONE_FIT) // n_alphas
+            size = size * min(n_alphas, _tuning.LONE_FIT // 2) // n_alphas
         if X.has_moments and target.has_moments and len(weights) >= X.shape[1]:
             size = min(size, _gram_work(*X.shape, fits) // fits + 1)
         with Running(X, options, fits, size) as team:
