@@ -220,6 +220,21 @@ def test_memory_grows_only_with_the_result(monkeypatch):
     assert peaks[1] - peaks[0] < 400 * 1500
 
 
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+def test_absolute_errors_on_many_rows_keep_to_the_budget(monkeypatch, l1_ratio):
+    X, Y = data(n=20_000, p=3, count=2)
+    options = {"cv": 2, "scoring": "mae", "l1_ratio": l1_ratio, "n_threads": 1}
+    whole = pf.fit_batch_cv(X, Y, **options)
+    monkeypatch.setattr(_matrix, "LEAST_BUDGET", 4_000_000)
+    monkeypatch.setattr("proxfast._problem._scoring.SCORED_ENTRIES", 10_000)
+    tracemalloc.start()
+    pieces = pf.fit_batch_cv(X, Y, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6e6  # One path's predictions would take 8 MB.
+    assert_allclose(pieces.mean_error, whole.mean_error, rtol=1e-6)
+
+
 @pytest.mark.parametrize("lazy_X", [False, True])
 def test_dask(lazy_X):
     X, Y = data(count=5)

@@ -33,9 +33,10 @@ class Paths:
     """Follows paths on one training set by the engine, and scores them."""
 
     def __init__(
-        self, training: Problem, held: Array, scoring: str, team: Team, fits: int
+        self, training: Problem, held: Array, scoring: str, team: Team, alphas: Array
     ) -> None:
-        self.training, self.held, self.team, self.fits = training, held, team, fits
+        self.training, self.held, self.team = training, held, team
+        self.fits, self.n_alphas = alphas.size, alphas.shape[1]
         self.scoring = Scoring(training.options.target, scoring, np.ones(1))
         self.lock = Lock()
 
@@ -50,7 +51,10 @@ class Paths:
         shared = SharedDesign(
             self.training, self.team, self.fits // _tuning.GRAM_ALPHAS
         )
-        if 32 * len(rows) * X.shape[1] > self.training.budget:
+        width = 4 * X.shape[1]
+        if self.scoring.name == "mae":  # Each thread predicts a whole path on each row.
+            width = max(width, self.team.size * self.n_alphas)
+        if 8 * len(rows) * width > self.training.budget:
             return shared, None
         columns = np.column_stack([X.toarray(rows), np.ones(len(rows))])
         return shared, HeldRows(columns, self.held[rows], self.scoring.name)

@@ -40,7 +40,7 @@ class HeldRows:
         predictions -= targets
         if self.is_squared:
             return dots(predictions, predictions)
-        return np.asarray(np.abs(predictions).sum(axis=-1))
+        return np.asarray(np.abs(predictions, out=predictions).sum(axis=-1))
 
     @np.errstate(over="ignore", invalid="ignore")
     def errors_of_paths(self, paths: Solved, Y: Array) -> Array:

@@ -146,7 +146,7 @@ class _Waves:
         team, (n, p) = self.team, self.problem.X.shape
         training = self.problem._replace(weights=fold.training_weights(self.weights))
         held = np.bincount(fold.test, minlength=n) * self.weights
-        paths = Paths(training, held, self.search.scoring, team, alphas.size)
+        paths = Paths(training, held, self.search.scoring, team, alphas)
         spectrum = self._spectrum(training, held, alphas[0])
         if spectrum is not None:
             ridges = Ridges(spectrum, paths)
