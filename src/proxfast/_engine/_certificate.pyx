@@ -224,7 +224,7 @@ cdef double project(Certificate c, bint free_only) except -1 nogil:
     return c.length if c.model.is_exact() else curved_shift(c, count)
 
 
-cdef bint can_shift(Certificate c, double shift) noexcept nogil:
+cdef int can_shift(Certificate c, double shift) except -1 nogil:
     """Return whether the last projection's effect on every correlation can be found.
 
     It must be so short that finding it adds nothing to their rounding.
