@@ -305,7 +305,7 @@ cdef class Engine(Workspace):
         return <Py_ssize_t>clip(BLOCK_WIDTH * sqrt(ratio) + 0.5, 1, self.max_block)
 
     cdef void allow_pause(self, bint may_lack_features) noexcept nogil:
-        """Say when the next solve should stop short, to screen: at once, or never."""
+        """Say how costly a step must be for the next solve to stop and screen."""
         self.datafit.paused, self.datafit.pause_cost = False, INFINITY
         if self.closed or self.weights.holds_all or not self.is_convex:
             return

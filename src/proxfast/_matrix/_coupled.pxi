@@ -1,6 +1,6 @@
 # ZᵀHZ for several outputs, where a row's Hessian is −uₖ·uₗ between outputs k and l.
 #
-# Those entries are then the Gram matrix of the columns uₖ∘z, negated. The entries within
+# Those entries are then the Gram matrix of the columns uₖ∘z, negated. Those within
 # one output come from H's own diagonal, as a difference would lose their digits.
 
 cdef enum:
@@ -140,7 +140,8 @@ cdef int write_own_block(
         return 0
     memset(own, 0, (count - start) * count * sizeof(double))
     add_lower_dots(
-        stop - first, count, columns, job.diagonal + k * job.n + first, start, own, count
+        stop - first, count, columns, job.diagonal + k * job.n + first, start, own,
+        count,
     )
     for a in range(start, count):
         for b in range(a + 1):

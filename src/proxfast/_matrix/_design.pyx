@@ -62,7 +62,9 @@ cdef class Curvature(Workspace):
     cdef void write_coupling(self, double* out) noexcept nogil:
         """If it `has_coupling`, write u."""
 
-    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil:
+    cdef void project(
+        self, double** vectors, double** out, double* room
+    ) noexcept nogil:
         """If it has a `rank`, write R·v for PROJECTED vectors, in `projection_room`."""
 
     cdef double bound_shift(

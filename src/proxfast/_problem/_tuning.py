@@ -6,7 +6,7 @@ Each heading names the races, in benchmarks/races, to run after a change.
 # Threads: small, single.
 # Entries of X times fits, below which starting threads costs more than it saves.
 THREADED_WORK = 2_000_000
-# Folds that share a Gram matrix need so many times more, as Python holds the GIL longer.
+# Folds that share a Gram matrix need so many times more, as they hold the GIL longer.
 SHARED_GRAM_DISCOUNT = 4
 # Below this, BLAS starts none either, and holding it would cost as much as the fit.
 SMALL_WORK = 200_000

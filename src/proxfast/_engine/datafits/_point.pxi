@@ -86,7 +86,9 @@ cdef class Point(Curvature):
     cdef void write_coupling(self, double* out) noexcept nogil:
         self.loss.write_coupling(self.state, sqrt(self.gain), out)
 
-    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil:
+    cdef void project(
+        self, double** vectors, double** out, double* room
+    ) noexcept nogil:
         self.loss.project(self.state, vectors, sqrt(self.gain), out, room)
 
     cdef double bound_shift(
