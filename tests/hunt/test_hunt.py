@@ -152,6 +152,11 @@ def test_nearly_degenerate_fits(seed):
     assert not faults_of(seed)
 
 
+@pytest.mark.parametrize("seed", [523002, 535142])
+def test_the_intercepts_of_classes_do_not_run_off_together(seed):
+    assert not faults_of(seed)
+
+
 @pytest.mark.parametrize(
     "seed",
     [408632, 411094, 412661, 420606],

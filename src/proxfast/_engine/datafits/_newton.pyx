@@ -333,6 +333,7 @@ cdef class Newton(NewtonDatafit):
         """Move the anchor towards the model's minimum, while the objective falls."""
         cdef int verdict = SHORTENED, trials = 0
         cdef double setback
+        self.undo_common_shift()
         self.eta, self.last_eta = self.last_eta, self.eta
         while verdict == SHORTENED:
             trials += 1

@@ -41,6 +41,7 @@ cdef class NewtonDatafit(Datafit):
 
     cdef int measure(self, Search* search, double slack, double error) except -1 nogil
     cdef Plan plan(self, Search* search, bint hessian_pays) noexcept nogil
+    cdef void undo_common_shift(self) noexcept nogil
     cdef int judge(
         self, Search* search, const double* anchor, double* trial, double anchor_loss,
         double trial_loss,

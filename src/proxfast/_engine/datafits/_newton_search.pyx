@@ -149,6 +149,25 @@ cdef class NewtonDatafit(Datafit):
         search.iteration, search.shortened = search.iteration + 1, False
         return RENEW_HESSIAN if renew else KEEP_HESSIAN
 
+    cdef void undo_common_shift(self) noexcept nogil:
+        """Take from the classes' intercepts the move that they share.
+
+        Nothing resists it, so rounding can make it large enough to drown the rest.
+        """
+        cdef Py_ssize_t k, slot, outputs = self.loss.outputs
+        cdef Py_ssize_t block = self.ws.design.block, p = self.ws.design.features
+        cdef double* coef = self.ws.coef
+        cdef double shift = 0
+        if outputs == 1 or not self.loss.ignores_shift:
+            return
+        for k in range(outputs):
+            slot = self.ws.slot_of[k * block + p]
+            if slot < 0 or isfinite(self.penalty.terms[slot].upper):
+                return
+            shift += (coef[slot] - self.model.anchor[slot]) / outputs
+        for k in range(outputs):
+            coef[self.ws.slot_of[k * block + p]] -= shift
+
     cdef int judge(
         self, Search* search, const double* anchor, double* trial, double anchor_loss,
         double trial_loss,
