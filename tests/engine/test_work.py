@@ -211,11 +211,11 @@ CASES = {
     ),
     "text ridge": (
         lambda: text_ridge("gaussian"),
-        *(ITERATIVE | {"rows", "dual descent"}, 37, 0, 15),
+        *({"dual descent"}, 19, 0, 16),
     ),
     "text logistic": (
         lambda: text_ridge("logistic"),
-        *(GLM | {"dual descent"}, 2.5, 0, 0),
+        *({"dual descent"}, 13, 0, 10),
     ),
     "many classes, ridge": (
         lambda: many_classes(0),

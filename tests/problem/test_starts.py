@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from family_reference import Objective, loss, problem
-from ridge_reference import assert_ridge_optimum, text
+from ridge_reference import assert_ridge_optimum
 
 import proxfast as pf
 
@@ -124,28 +123,3 @@ def test_row_space_cv_errors_are_those_of_refits():
         eta = X[out] @ model.coef[:, None] + model.intercept
         deviance = 2 * loss(options, y[out], np.ones(10), eta)
         assert cv.fold_errors[fold, index] == pytest.approx(deviance, rel=1e-5)
-
-
-@pytest.mark.parametrize("name", ["plain", "no intercept", "together"])
-@pytest.mark.parametrize("family", [None, "logistic", "poisson", "gamma"])
-def test_dual_descent(family, name, rng):
-    X, score = text(200, 400, 8)
-    options = row_and_column_options(name, *X.shape, rng)
-    y = {
-        None: score,
-        "logistic": (score > 0).astype(int),
-        "poisson": rng.poisson(np.exp(score / 2)),
-        "gamma": np.exp(score / 2),
-    }[family]
-    options |= {"family": family} if family else {}
-    assert_ridge_by("dual descent", X, y, 1e-3, **options)
-
-
-@pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array, sp.coo_array])
-@pytest.mark.parametrize("dtype", [np.float32, np.int8])
-def test_dual_descent_on_any_storage_with_empty_rows(form, dtype):
-    X, score = text(200, 400, 8)
-    counts = (3 * X.toarray()).astype(dtype)
-    counts[:5] = 0
-    y = (score > 0).astype(int)
-    assert_ridge_by("dual descent", form(counts), y, 1e-3, family="logistic")

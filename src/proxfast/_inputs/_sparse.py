@@ -40,19 +40,24 @@ def _rebuilt(X: Any) -> Any:
     return X
 
 
-def sparse_columns(X: Any, name: str, dtype: DType) -> Any:
-    """Return a finite CSC array with sorted, distinct 32-bit row indices."""
+def checked(X: Any, name: str, dtype: DType) -> Any:
+    """Return an `intact` matrix whose columns can be held in this type."""
     if X.dtype.kind not in "fiub" + dtype.kind:
         raise TypeError(f"{name} must hold real numbers, not {X.dtype}")
     _limits.require_memory(8 * X.shape[1], "{} of shape {}", name, X.shape)
-    columns = intact(X, name).tocsc()
+    return intact(X, name)
+
+
+def by_columns(X: Any, dtype: DType) -> Any:
+    """Return a `checked` matrix as CSC, with sorted, distinct 32-bit row indices."""
+    columns = X.tocsc()
     if not columns.has_canonical_format:
         columns = columns.copy()
         columns.sum_duplicates()
-    checked = sp.csc_array(X.shape)
-    checked.data = contiguous(columns.data, dtype)
-    checked.indices = contiguous(columns.indices, np.dtype(np.int32))
+    out = sp.csc_array(X.shape)
+    out.data = contiguous(columns.data, dtype)
+    out.indices = contiguous(columns.indices, np.dtype(np.int32))
     # Some of SciPy's methods need both index arrays to be of one type.
     pointer = np.dtype(np.int32 if columns.nnz < 2**31 else np.int64)
-    checked.indptr = contiguous(columns.indptr, pointer)
-    return checked
+    out.indptr = contiguous(columns.indptr, pointer)
+    return out

@@ -2,6 +2,7 @@ from proxfast._inputs._arrays import Array
 
 class Loss:
     state_size: int
+    largest_safe_move: float
     def curvatures_for_model(self, state: Array, damping: float) -> Array: ...
     def values(
         self, y: Array, weights: Array, eta: Array, details: Array | None = None

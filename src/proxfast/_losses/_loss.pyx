@@ -91,7 +91,7 @@ cdef class Loss(Workspace):
             <double*>residual.data, <double*>state.data, 0, self.n
         )
         self.hessian_product(<double*>state.data, <double*>product.data, 0, self.n)
-        product *= self.null_curvature / roots
+        product *= self.null_curvature / np.where(roots > 0, roots, 1)
         length = np.sqrt(max(np.vdot(shares * move, product), 0))
         return s * (residual - product), self.fenchel_gap(value, pearson, s, length)
 

@@ -54,8 +54,9 @@ cdef struct Scatter:
 
 
 cdef class SparseDesign(Design):
-    """X has float64 values and sorted, distinct 32-bit row indices."""
+    """`X.data` is CSC, with float64 values and sorted, distinct 32-bit row indices."""
 
+    cdef object X
     cdef tuple arrays
     cdef const double* values
     cdef const int* row_indices
@@ -66,14 +67,19 @@ cdef class SparseDesign(Design):
     def __init__(self, X, weights, centred, budget):
         Design.__init__(self, X.shape[1], centred, budget)
         self.use_rows(X.shape[0], weights, None)
-        self.arrays = X.data, X.indices, X.indptr.astype(np.intp)
+        self.X, self.screen_error = X, 2 * HEAVY_MEAN * self.n * DBL_EPSILON
+
+    cdef int take_columns(self) except -1 with gil:
+        columns = self.X.data
+        self.arrays = columns.data, columns.indices, columns.indptr.astype(np.intp)
         self.values = <double*>cnp.PyArray_DATA(self.arrays[0])
         self.row_indices = <int*>cnp.PyArray_DATA(self.arrays[1])
         self.starts = <Py_ssize_t*>cnp.PyArray_DATA(self.arrays[2])
-        self.screen_error = 2 * HEAVY_MEAN * self.n * DBL_EPSILON
+        return 0
 
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t j, start
+        self.take_columns()
         self.stored = <Column*>self.grow(self.stored, self.p * sizeof(Column))
         for j in range(self.p):
             if j % 1024 == 0:

@@ -1,5 +1,6 @@
 """X as a SciPy sparse matrix."""
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,19 +16,38 @@ from proxfast._matrix._sparse import SparseDesign
 
 
 class SparseMatrix(Matrix):
-    """It is held as float64 CSC, and is checked to be finite at once."""
+    """Its `data` is float64 CSC, and it is checked to be finite at once.
+
+    CSR is converted only when its columns are first needed.
+    """
 
     has_moments = False
 
     def __init__(self, data: Any, schema: Schema, label: str) -> None:
-        super().__init__(_sparse.sparse_columns(data, label, FLOAT64), schema, label)
-        if not np.isfinite(self.data.data).all():
-            raise self.not_finite(0)
-        self.given = data
+        self.schema, self.label, self.shape = schema, label, data.shape
+        given = _sparse.checked(data, label, FLOAT64)
+        self._rows = given if given.format == "csr" else None
+        self._columns, self._converting = None, threading.RLock()
+        if self._rows is None or not np.isfinite(given.data).all():
+            given = self._convert(given)
+        self.nnz: int = given.nnz
+
+    def _convert(self, given: Any) -> Any:
+        self._columns = columns = _sparse.by_columns(given, FLOAT64)
+        if not np.isfinite(columns.data).all():  # Repeated entries may overflow.
+            error, self._columns = self.not_finite(0), None
+            raise error
+        return columns
+
+    @property
+    def data(self) -> Any:
+        """X as CSC."""
+        with self._converting:
+            return self._convert(self._rows) if self._columns is None else self._columns
 
     def by_rows(self) -> Any:
-        """Return X as CSR, which is the user's own if that is what they gave."""
-        return self.given if self.given.format == "csr" else self.data.tocsr()
+        """Return X as CSR, over the user's own arrays if that is what they gave."""
+        return self.data.tocsr() if self._rows is None else self._rows
 
     @staticmethod
     def holds(X: Any) -> bool:
@@ -35,11 +55,11 @@ class SparseMatrix(Matrix):
 
     @property
     def pass_cost(self) -> int:
-        return int(5 * self.data.nnz + sum(self.shape))
+        return 5 * self.nnz + sum(self.shape)
 
     @property
     def nbytes(self) -> int:
-        return int(self.data.data.nbytes + self.data.indices.nbytes)
+        return 12 * self.nnz
 
     def design(
         self,
@@ -51,7 +71,7 @@ class SparseMatrix(Matrix):
         if rows is not None:
             kept = np.bincount(rows, minlength=self.shape[0]).astype(FLOAT64)
             weights = kept if weights is None else kept * weights
-        return SparseDesign(self.data, weights, centred, budget)
+        return SparseDesign(self, weights, centred, budget)
 
     def require_finite(self, rows: Array | None = None) -> None:
         return

@@ -5,10 +5,8 @@ They bear on speed alone, since the engine certifies on all the data as ever.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from proxfast._engine._path import Engine
 from proxfast._engine._solved import Solved
@@ -16,14 +14,11 @@ from proxfast._inputs._arrays import Array
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._design import Design
 from proxfast._matrix._schema import Schema
-from proxfast._matrix._sparse_matrix import SparseMatrix
 from proxfast._options._norms import L1Norm
 from proxfast._problem import _ridge, _tuning
 from proxfast._problem._problem import Problem
 from proxfast._problem._source import EngineSolver, Solver
-from proxfast._ridge._kernels import dual_descent
 from proxfast._runtime._team import Team
-from proxfast.families._family import RowLikelihood
 
 # Rows of coefficients and then intercepts, one for each alpha, or None if it failed.
 Starts = Callable[[Problem, Design, Team, Array], Array | None]
@@ -52,16 +47,6 @@ def solver_with_starts(
         wide = p >= _tuning.ROW_SPACE_WIDTH * X.shape[0] and p > _tuning.GRAM_COLUMNS
         if pays and wide and _ridge.is_plain_ridge(X, options, budget):
             return _Started(start, design, problem, team, "row space", _in_row_space)
-    if n_alphas == 1 and p > n and _suits_dual_descent(problem):
-        return _Started(
-            start,
-            design,
-            problem,
-            team,
-            "dual descent",
-            _by_dual_descent,
-            is_serial=True,
-        )
     return EngineSolver(start, design, options, problem)
 
 
@@ -74,19 +59,12 @@ class _Started(EngineSolver):
         team: Team,
         route: str,
         starts: Starts,
-        is_serial: bool = False,
     ) -> None:
         super().__init__(start, design, problem.options, problem)
         self.find, self.route = partial(starts, problem, design, team), route
-        self.team, self.is_serial = team, is_serial
 
     def path(self, alphas: Array) -> Solved:
-        if self.is_serial:  # Another thread meanwhile prepares the engine.
-            tasks: list[Callable[[], Any]]
-            tasks = [partial(self.find, alphas), lambda: self.engine]
-            starts, _ = self.team.map(lambda index, _: tasks[index](), 2)
-        else:
-            starts = self.find(alphas)
+        starts = self.find(alphas)
         if starts is None:
             return super().path(alphas)
         parts = [self.engine.path(alphas[i : i + 1], b) for i, b in enumerate(starts)]
@@ -166,45 +144,3 @@ def _in_row_space(
         found[0] / lengths @ vectors.T, found[1].ravel()
     )
     return np.hstack([each.reshape(len(alphas), -1) for each in (coef, intercepts)])
-
-
-def _suits_dual_descent(problem: Problem) -> bool:
-    X, _, _, options, _ = problem
-    target, factor = options.target, options.penalty_factor
-    return (
-        isinstance(X, SparseMatrix)
-        and X.data.nnz >= _tuning.DUAL_DESCENT_ENTRIES
-        and (target.has_moments or isinstance(target.family, RowLikelihood))
-        and not target.family.has_units
-        and options.l1_ratio == 0
-        and not options.standardize
-        and options.bounds[0] is options.start is None
-        and (factor is None or bool(factor.min() > 0))
-    )
-
-
-@np.errstate(all="ignore")
-def _by_dual_descent(
-    problem: Problem, design: Design, team: Team, alphas: Array
-) -> Array | None:
-    """Pass over the sparse rows a few times, which suits a ridge on text."""
-    X, response, weights, options, _ = problem
-    assert isinstance(X, SparseMatrix)
-    (n, p), (family, outputs) = X.shape, options.target
-    loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
-    rows, scales = X.by_rows(), np.ones(p + 1)
-    if options.penalty_factor is not None:
-        scales[:p] = options.penalty_factor**-0.5
-        rows = rows @ sp.diags_array(scales[:p])
-    start = scales * dual_descent(
-        rows,
-        loss,
-        response[0],
-        np.zeros(n) if loss is None else response[1],
-        _ridge.shares_of(weights, n),
-        1 / alphas[0],
-        options.fit_intercept,
-        options.tol * _tuning.DUAL_DESCENT_TOL,
-        team,
-    )
-    return start[None] if np.isfinite(start).all() else None

@@ -52,9 +52,10 @@ DENSE_SUPPORT = 0.5
 # must cost less than so many passes for each alpha.
 ROW_SPACE_WIDTH, ROW_SPACE_PASSES = 2, 100
 
-# Starting a sparse ridge by dual descent: text-l2. It takes this many entries, and
-# stops when an epoch gains this share of `tol`.
-DUAL_DESCENT_ENTRIES, DUAL_DESCENT_TOL = 500, 0.3
+# A sparse ridge by dual descent: text-l2. It takes this many entries.
+DUAL_DESCENT_ENTRIES = 500
+# With fewer entries than this, it aims at this share of `tol`, for exact coefficients.
+CHEAP_EPOCH, CHEAP_EPOCH_TOL = 10_000, 1e-6
 
 # Ridge by a factorisation: ridge-batch, the map.
 # With GRAM_COLUMNS or fewer, NumPy's overhead is repaid only by this many fits.

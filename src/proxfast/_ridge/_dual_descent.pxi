@@ -29,68 +29,115 @@ cdef struct Row:
     const double* values
 
 
-def dual_descent(
-    X, Loss loss, const double[::1] y, const double[::1] offset,
-    const double[::1] weights, double step, bint has_intercept, double tol,
-    Team team not None,
-):
-    """Return the coefficients followed by the intercept.
+cdef class DualDescent:
+    """`point` is the coefficients followed by the intercept, and `theta` the dual's.
 
-    A `loss` of None is least squares. `step` is one over the ridge, and the weights
-    sum to one. It stops when an epoch gains `tol` of the loss.
+    X has float64 values and 32-bit columns. A `loss` of None is least squares. `step`
+    is one over the ridge, and the weights sum to one.
     """
-    cdef const double[::1] values = np.ascontiguousarray(X.data, float)
-    cdef const int[::1] columns = np.ascontiguousarray(X.indices, np.intc)
-    cdef const Py_ssize_t[::1] starts = np.ascontiguousarray(X.indptr, np.intp)
-    cdef const double[::1] roots = np.sqrt(weights)
-    cdef Py_ssize_t n = X.shape[0], p = X.shape[1], i, k, e, line, epoch = 0
-    result, order_array = np.zeros(p + 1), np.flatnonzero(weights)
-    cdef double[::1] coef = result, theta = np.zeros(n), squares = np.zeros(n)
-    cdef Py_ssize_t[::1] order = order_array
-    cdef double eta, change, gain, value, total, lift = 0
-    cdef Update update
-    cdef Row row
-    shuffle = np.random.default_rng(0).shuffle
-    with nogil:
-        if loss is not None:
-            loss.bind(n, &y[0], &weights[0], &roots[0])
-        for i in range(n):
-            e, total = starts[i], 0
-            if weights[i]:
-                total = step * blocks.dot(
-                    starts[i + 1] - e, &values[0] + e, &values[0] + e
-                )
-            squares[i] = total
-            lift += has_intercept * INTERCEPT_SHARE * weights[i] * total
-    while epoch < MAX_EPOCHS:
-        shuffle(order_array)
-        epoch += 1
+
+    cdef readonly object point, theta
+    cdef readonly int epochs
+    cdef readonly double next_gain  # as a share of the loss
+    cdef Loss loss
+    cdef const double[::1] values, y, offset, weights, roots
+    cdef const int[::1] columns
+    cdef const Py_ssize_t[::1] starts
+    cdef double[::1] squares
+    cdef double step, lift, last_gain
+    cdef object order, shuffle
+
+    def __init__(self, X, Loss loss, y, offset, weights, step, bint has_intercept):
+        cdef Py_ssize_t i, n = X.shape[0]
+        cdef Row row
+        self.values, self.columns = X.data, X.indices
+        self.starts, self.loss, self.step = X.indptr.astype(np.intp), loss, step
+        self.y, self.offset, self.weights = y, offset, weights
+        self.roots, self.squares = np.sqrt(weights), np.zeros(n)
+        self.point, self.theta = np.zeros(X.shape[1] + 1), np.zeros(n)
+        self.order = np.flatnonzero(weights)
+        self.shuffle = np.random.default_rng(0).shuffle
+        self.next_gain, self.last_gain = np.inf, 1e-300
         with nogil:
-            team.poll()
-            gain = value = total = 0
-            for k in range(order.shape[0]):
-                i = order[k]
-                e = starts[order[min(k + 2, order.shape[0] - 1)]]
-                for line in range(0, 128, 8):  # The rows come in no order.
-                    prefetch(&values[0] + e + line)
-                    prefetch(&columns[0] + e + line)
-                e = starts[i]
-                row = Row(starts[i + 1] - e, &columns[0] + e, &values[0] + e)
-                eta = gathered_dot(row.size, row.columns, row.values, &coef[0])
-                eta += coef[p] + offset[i]
-                update = settle(
-                    loss, i, y[i], eta, theta[i], weights[i] * (squares[i] + lift)
-                )
-                change, theta[i] = weights[i] * (update.theta - theta[i]), update.theta
-                scatter_add(row.size, row.columns, change * step, row.values, &coef[0])
-                coef[p] += change * lift
-                gain += weights[i] * update.gain
-                value += update.loss if loss is not None else weights[i] * update.loss
-                total += weights[i] * theta[i]
-            coef[p] += total * lift
-        if not gain + lift * total * total > tol * value:
-            break
-    return result
+            if loss is not None:
+                loss.bind(n, &self.y[0], &self.weights[0], &self.roots[0])
+            for i in range(n):
+                row = self.row(i)
+                if self.weights[i]:
+                    self.squares[i] = blocks.dot(row.size, row.values, row.values)
+            self.lift = blocks.dot(n, &self.weights[0], &self.squares[0])
+            self.lift *= has_intercept * INTERCEPT_SHARE * self.step
+
+    cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t e = self.starts[i]
+        return Row(self.starts[i + 1] - e, &self.columns[0] + e, &self.values[0] + e)
+
+    def run(self, double gain, Team team not None):
+        """Go on until the next epoch should gain less than this share of the loss."""
+        cdef double[::1] point = self.point, theta = self.theta
+        cdef const Py_ssize_t[::1] order = self.order
+        while self.next_gain > gain and self.epochs < MAX_EPOCHS:
+            self.shuffle(self.order)
+            with nogil:
+                team.poll()
+                self.epoch(order, &point[0], &point[point.shape[0] - 1], &theta[0])
+
+    cdef void epoch(
+        self, const Py_ssize_t[::1] order, double* coef, double* intercept,
+        double* theta,
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k, line
+        cdef double eta, change, weight, gain = 0, value = 0, total = 0
+        cdef Update update
+        cdef Row row
+        for k in range(order.shape[0]):
+            row = self.row(order[min(k + 2, order.shape[0] - 1)])
+            for line in range(0, 128, 8):  # The rows come in no order.
+                prefetch(row.values + line)
+                prefetch(row.columns + line)
+            i = order[k]
+            row, weight = self.row(i), self.weights[i]
+            eta = gathered_dot(row.size, row.columns, row.values, coef)
+            update = settle(
+                self.loss, i, self.y[i], eta + intercept[0] + self.offset[i], theta[i],
+                weight * (self.step * self.squares[i] + self.lift),
+            )
+            change, theta[i] = weight * (update.theta - theta[i]), update.theta
+            scatter_add(row.size, row.columns, change * self.step, row.values, coef)
+            intercept[0] += change * self.lift
+            gain += weight * update.gain
+            value += update.loss * (weight if self.loss is None else 1)
+            total += weight * theta[i]
+        intercept[0] += total * self.lift
+        gain += self.lift * total * total
+        self.next_gain = gain * min(2 * gain / self.last_gain, 1) / value
+        self.epochs, self.last_gain = self.epochs + 1, gain
+
+
+def column_moments(X, const double[::1] weights, Team team not None):
+    """Return the weighted sums of each column and of its squares, as p × 2.
+
+    They are NaN if a row stores a column twice, since its squares would be wrong.
+    """
+    cdef const double[::1] values = X.data
+    cdef const int[::1] columns = X.indices
+    cdef const Py_ssize_t[::1] starts = X.indptr.astype(np.intp)
+    cdef double[:, ::1] sums = np.zeros((X.shape[1], 2))
+    cdef int[::1] last_rows = np.full(X.shape[1], -1, np.intc)
+    cdef Py_ssize_t i, e, j
+    cdef double term
+    cdef bint repeats = False
+    with nogil:
+        for i in range(weights.shape[0]):
+            if i % 1024 == 0:
+                team.poll()
+            for e in range(starts[i], starts[i + 1] if weights[i] else 0):
+                j, term = columns[e], weights[i] * values[e]
+                repeats |= last_rows[j] == i
+                last_rows[j] = i
+                sums[j, 0] += term
+                sums[j, 1] += term * values[e]
+    return np.full_like(sums, np.nan) if repeats else np.asarray(sums)
 
 
 cdef struct Update:

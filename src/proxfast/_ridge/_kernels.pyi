@@ -2,17 +2,24 @@ from proxfast._inputs._arrays import Array
 from proxfast._losses._loss import Loss
 from proxfast._runtime._team import Team
 
-def dual_descent(
-    X: object,
-    loss: Loss | None,
-    y: Array,
-    offset: Array,
-    weights: Array,
-    step: float,
-    has_intercept: bool,
-    tol: float,
-    team: Team,
-) -> Array: ...
+class DualDescent:
+    point: Array
+    theta: Array
+    epochs: int
+    next_gain: float
+    def __init__(
+        self,
+        X: object,
+        loss: Loss | None,
+        y: Array,
+        offset: Array,
+        weights: Array,
+        step: float,
+        has_intercept: bool,
+    ) -> None: ...
+    def run(self, gain: float, team: Team) -> None: ...
+
+def column_moments(X: object, weights: Array, team: Team) -> Array: ...
 def add_row_products(rows: Array, total: Array) -> None: ...
 def mirror(M: Array) -> None: ...
 def moments(

@@ -6,6 +6,7 @@ their gaps.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,14 +56,23 @@ class Fits(NamedTuple):
     gaps: Array
     nulls: Array  # the objectives at zero
 
-    def solved(self, outputs: int, work: Work) -> Solved:
-        """Return the solutions, each of which has so many consecutive rows."""
-        objectives, losses, errors, gaps, nulls = (
-            each.reshape(-1, outputs).sum(axis=1) for each in self[2:]
-        )
+    def relative_gaps(self, outputs: int = 1) -> tuple[Array, Array]:
+        """Return the gap of each solution, and what that is relative to."""
+        objectives, _, errors, gaps, nulls = self._totals(outputs)
         scales = np.maximum(objectives - errors, GAP_FLOOR * nulls)
         gaps = np.maximum(gaps, errors) / scales
         gaps[~((nulls > SMALLEST) & (nulls < LARGEST) & (gaps >= 0))] = np.inf
+        return gaps, scales
+
+    def _totals(self, outputs: int) -> Sequence[Array]:
+        if outputs == 1:
+            return self[2:]
+        return [each.reshape(-1, outputs).sum(axis=1) for each in self[2:]]
+
+    def solved(self, outputs: int, work: Work) -> Solved:
+        """Return the solutions, each of which has so many consecutive rows."""
+        objectives, losses, *_ = self._totals(outputs)
+        gaps, scales = self.relative_gaps(outputs)
         coef = self.coef.reshape(len(gaps), -1)
         used = coef != 0
         features = np.broadcast_to(np.arange(coef.shape[1], dtype=np.intc), coef.shape)

@@ -167,7 +167,7 @@ class MatrixFunction(CompiledFunction):
             self._squared_bound = bound * bound
         dtype = self.dtype if self._is_complex() else _arrays.real_dtype(self.dtype)
         if sp.issparse(X):
-            X = _sparse.sparse_columns(X, name, dtype)
+            X = _sparse.by_columns(_sparse.checked(X, name, dtype), dtype)
             _arrays.require_finite(X.data, f"{name}.data")
         elif not is_operator(X):
             X = _arrays.contiguous(X, dtype, any_order=True)
@@ -215,7 +215,8 @@ class MatrixFunction(CompiledFunction):
             kron: Any = sp.kron if sp.issparse(X) else np.kron
             turn = np.array([[0, -1], [1, 0]], real)
             X = kron(X.real, np.eye(2, dtype=real)) + kron(X.imag, turn)
-            X = _sparse.sparse_columns(X, "X", real) if sp.issparse(X) else X
+            if sp.issparse(X):
+                X = _sparse.by_columns(_sparse.checked(X, "X", real), real)
         if sp.issparse(X):
             return SparseMap(X, real)
         return DenseMap(_arrays.contiguous(X, real, any_order=True))

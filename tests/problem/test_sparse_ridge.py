@@ -1,0 +1,115 @@
+"""One ridge on wide sparse rows, against Newton's decrement in NumPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from ridge_reference import assert_ridge_optimum, excess, text
+
+import proxfast as pf
+from proxfast._inputs import _sparse
+from proxfast._problem import _tuning
+from proxfast._ridge import _sparse_rows
+
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+FAMILIES = [None, "logistic", "poisson", "gamma"]
+
+
+@pytest.fixture(autouse=True)
+def never_made_dense(monkeypatch):
+    monkeypatch.setattr(_tuning, "RIDGE_DESCENT_COST", 0)
+
+
+def case(family, name, rng):
+    X, score = text(200, 400, 8)
+    y = {
+        None: score,
+        "logistic": (score > 0).astype(int),
+        "poisson": rng.poisson(np.exp(score / 2)),
+        "gamma": np.exp(score / 2),
+    }[family]
+    options = {
+        "plain": {},
+        "no intercept": {"fit_intercept": False},
+        "together": {
+            "sample_weight": rng.integers(0, 4, 200),
+            "penalty_factor": rng.uniform(0.5, 2, 400),
+            "offset": 0.3 * rng.standard_normal(200),
+        },
+    }[name]
+    return X, y, options | ({"family": family} if family else {})
+
+
+@pytest.mark.parametrize("name", ["plain", "no intercept", "together"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_rows_are_never_converted(family, name, rng, monkeypatch):
+    X, y, options = case(family, name, rng)
+    dense = pf.fit(X.toarray(), y, 1e-2, l1_ratio=0, tol=1e-12, **options)
+    monkeypatch.delattr(_sparse, "by_columns")
+    model = pf.fit(X, y, 1e-2, l1_ratio=0, **options)
+    assert model.work["route"] == ["dual descent"]
+    assert_ridge_optimum(X, y, model, **options)
+    assert model.coef == pytest.approx(dense.coef, abs=1e-5)
+    assert model.objective == pytest.approx(dense.objective, rel=1e-10)
+    assert model.deviance == pytest.approx(dense.deviance, rel=1e-5)
+    assert model.deviations == pytest.approx(dense.deviations, rel=1e-12)
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-6])
+@pytest.mark.parametrize("name", ["plain", "no intercept", "together"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_gap_bounds_a_loose_fit(family, name, tol, rng, monkeypatch):
+    monkeypatch.setattr(_tuning, "CHEAP_EPOCH", 0)
+    X, y, options = case(family, name, rng)
+    model = pf.fit(X, y, 3e-3, l1_ratio=0, tol=tol, **options)
+    assert model.work["route"] == ["dual descent"]
+    assert tol / 1e4 < excess(X, y, model, **options) <= model.gap <= tol
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_engine_finishes_a_descent_that_stops_early(family, rng, monkeypatch):
+    monkeypatch.setattr(_sparse_rows, "GAIN_SHARE", 1e12)
+    X, y, options = case(family, "together", rng)
+    model = pf.fit(X, y, 1e-3, l1_ratio=0, **options)
+    assert {"dual descent", "rows"} <= set(model.work["route"])
+    assert_ridge_optimum(X, y, model, **options)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array, sp.coo_array])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_any_storage_with_empty_rows(form, dtype):
+    X, score = text(200, 400, 8)
+    counts = (3 * X.toarray()).astype(dtype)
+    counts[:5] = 0
+    y = (score > 0).astype(int)
+    model = pf.fit(form(counts), y, 1e-3, l1_ratio=0, family="logistic")
+    assert "dual descent" in model.work["route"]
+    assert_ridge_optimum(counts, y, model, family="logistic")
+
+
+def test_repeated_and_unsorted_entries_are_summed_and_left_alone(rng):
+    X, y, options = case("logistic", "plain", rng)
+    order = np.concatenate(
+        [np.r_[a:b, a:b][::-1] for a, b in zip(X.indptr, X.indptr[1:], strict=False)]
+    )
+    twice = sp.csr_array((X.data[order] / 2, X.indices[order], 2 * X.indptr), X.shape)
+    model, clean = (pf.fit(each, y, 1e-3, l1_ratio=0, **options) for each in (twice, X))
+    assert model.coef == pytest.approx(clean.coef, abs=1e-4)
+    assert model.deviations == pytest.approx(clean.deviations, rel=1e-12)
+    assert np.array_equal(twice.indices, X.indices[order])
+
+
+def test_a_constant_column_is_left_out(rng):
+    X, y, options = case("logistic", "plain", rng)
+    X = sp.hstack([X, np.full((200, 1), 3.0)], format="csr")
+    model = pf.fit(X, y, 1e-3, l1_ratio=0, **options)
+    assert model.coef[-1] == 0
+    assert_ridge_optimum(X, y, model, **options)
+
+
+@pytest.mark.parametrize("values", [[np.nan, 1], [1e308, 1e308]])
+def test_an_entry_that_is_not_finite_is_named(values):
+    X, y = text(200, 400, 8)
+    row = sp.csr_array((values, [7, 7], [0, 2]), (1, 400))
+    X = sp.vstack([X, row], format="csr")
+    with pytest.raises(ValueError, match=r"column 7 has .* in row 200"):
+        pf.fit(X, np.r_[y, 0], 1e-3, l1_ratio=0)
