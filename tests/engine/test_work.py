@@ -128,18 +128,21 @@ CASES = {
         *(NEWTON | {"projection"}, 122, 27, 220),
     ),
     "cox": (lambda: path_of(300, 40, family="cox"), NEWTON, 290, 13, 310),
-    "tall cox": (lambda: path_of(10_000, 40, 30, family="cox"), NEWTON, 70, 9, 105),
+    "tall cox": (
+        lambda: path_of(10_000, 40, 30, family="cox"),
+        *(NEWTON | {"correction"}, 36, 7, 68),
+    ),
     "factors": (
         lambda: pf.fit(*tariff(), 1e-4, family="poisson"),
-        *(GLM | EXACT, 9, 3, 17),
+        *(GLM | EXACT | {"correction"}, 7, 3, 13),
     ),
     "path on factors": (
         lambda: pf.fit_path(*tariff(), 30, family="poisson"),
-        *(GLM | EXACT, 96, 9, 112),
+        *(GLM | EXACT | {"correction"}, 80, 5, 61),
     ),
     "tall and sparse": (
         lambda: pf.fit_path(*rare_features(), 30, family="logistic"),
-        *(GLM | EXACT, 120, 23, 180),
+        *(GLM | EXACT | {"correction"}, 79, 10, 66),
     ),
     "groups": (
         lambda: pf.fit_path(*problem(200, 600), 30, feature_groups=np.arange(600) // 4),
@@ -183,15 +186,15 @@ CASES = {
     "ridge batch": (lambda: ridge_batch(64, 128), SPECTRAL, 2, 0, 300),
     "subsample, ridge": (
         lambda: fit_of(50_000, 20, 1e-4, l1_ratio=0, family="logistic"),
-        *(GLM | EXACT | {"subsample"}, 5.5, 2, 4),
+        *(GLM | EXACT | {"subsample", "correction"}, 4, 2, 4),
     ),
     "subsample, lasso": (
         lambda: fit_of(50_000, 20, 1e-4, family="logistic"),
-        *(GLM | EXACT | {"subsample"}, 8, 2, 25),
+        *(GLM | EXACT | {"subsample", "correction"}, 4, 2, 21),
     ),
     "subsample, gamma": (
         lambda: fit_of(20_000, 20, 1e-4, l1_ratio=0, family="gamma"),
-        *(GLM | EXACT | {"subsample"}, 5.5, 1, 4),
+        *(GLM | EXACT | {"subsample", "correction"}, 4, 1, 4),
     ),
     "subsample, classes": (
         lambda: fit_of(20_000, 30, 1e-4, l1_ratio=0, family="multinomial"),

@@ -8,6 +8,7 @@ from hunt import regression
 from hunt.problems import Dice, draw_problem, other_family
 from hunt.routes.path import Path
 from proxfast._matrix import _matrix
+from proxfast._problem import _tuning
 
 WIDE_OR_SQUARE = [(20, 100), (60, 200), (150, 40), (40, 40), (300, 100)]
 TALL = [(1100, 17), (1100, 40)]
@@ -39,5 +40,10 @@ def examine(seed, verbose=False):
     is_tight = len(problem.X) > 1000 and seed % 4 < 3 and problem.depth > 0
     is_tight &= not getattr(route, "relax", False)
     budget = problem.X.size * 6 if is_tight else _matrix.LEAST_BUDGET
-    with mock.patch.object(_matrix, "LEAST_BUDGET", budget):
+    # Every other problem is certified a Newton step early, as a large one is.
+    least = {"CORRECTED_ROWS": 0, "CORRECTED_ENTRIES": 0 if seed % 2 else 400_000}
+    with (
+        mock.patch.object(_matrix, "LEAST_BUDGET", budget),
+        mock.patch.multiple(_tuning, **least),
+    ):
         return regression.outcomes_of(route, verbose)

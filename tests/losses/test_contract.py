@@ -110,6 +110,24 @@ def test_the_gap_bounds_the_one_from_a_numerical_conjugate(case, s):
         assert case.fenchel_gap(eta, theta) <= bound + 1e-12
 
 
+@pytest.mark.parametrize("distance", [0, 0.1, 2])
+def test_the_gap_of_a_move_by_an_earlier_hessian(case, distance):
+    eta = case.eta
+    earlier = eta + distance * case.rng.standard_normal(eta.shape)
+    ratio = case.loss.ratio_between(case.y, case.weights, earlier, eta)
+    if len(eta) > 1 or case.options["family"].name == "huber":
+        pytest.skip("it takes no such move")
+    assert ratio <= np.exp(2 * np.abs(earlier - eta).max()) + 1e-12
+    for share in 1, 0.1:
+        move = case.safe_move(share / max(ratio, 1))
+        product = -case.gradient(earlier) - case.dual_point(earlier, move, 1)[0]
+        gap = case.fenchel_gap(eta, -case.gradient(eta) - product)
+        assert gap <= ratio * np.vdot(move, product) + 1e-12
+        # The loss's Hessian is at least the earlier one over the ratio.
+        now = -case.gradient(eta) - case.dual_point(eta, move, 1)[0]
+        assert np.vdot(move, product) <= ratio * np.vdot(move, now) * (1 + 1e-9)
+
+
 @pytest.mark.parametrize(("s", "share"), [(0.99, 0), (1, 0.01), (0, 0)])
 def test_the_gap_is_not_loose(case, s, share):
     """It is twice the truth for a small step, or more where χ² is only bounded.

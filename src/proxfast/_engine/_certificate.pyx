@@ -10,6 +10,7 @@ penalty the second. This module chooses θ = s·(r − H·Z_T·d).
 Scaling by s ≤ 1 brings correlations within their limits. It cannot bring them to a
 limit of zero, or of less than rounding. For those features, T, the Newton step d puts
 z·θ exactly on a slope of h, and shifts any other correlation by at most ‖H·Z_T·d‖.
+If the datafit offers a `Correction`, that is first taken from r.
 
 Features outside the working set add nothing: the engine has shown that they are within
 their limits by more than `allowance`.
@@ -28,10 +29,12 @@ from proxfast._engine._rounding cimport (
     LENGTH_MARGIN,
     PRODUCT_ERROR,
     SCALE_MARGIN,
+    SPARE_SHIFT,
     TRUSTED_PIVOT,
     TRUSTED_PIVOT_OF_SUMS,
 )
 from proxfast._engine._tuning cimport SMALL_WORKING_SET
+from proxfast._engine.datafits._datafit cimport Correction
 from proxfast._engine.penalties._penalty cimport DualPoint
 from proxfast._engine.penalties._terms cimport (
     Scalings,
@@ -101,8 +104,12 @@ cdef class Certificate(Workspace):
             out.relative = 0 if best <= 0 else best / scale
             return 0
         self.coef, self.correlation, self.evaluation = coef, correlation, evaluation
-        self.centre = self.doubles(self.centre, 3 * size)
+        self.centre = self.doubles(self.centre, 4 * size)
         self.radius, self.direction = self.centre + size, self.centre + 2 * size
+        cdef bint is_corrected = evaluation.correction.size > 0
+        cdef double spare = SPARE_SHIFT * evaluation.correction.shift * is_corrected
+        if is_corrected:
+            take_correction(self, self.centre + 3 * size)
         forget_projection(self)
         best = min(best, bound(self, 0))
         if best > self.tol * scale and self.model.is_exact() and not self.is_convex:
@@ -113,7 +120,8 @@ cdef class Certificate(Workspace):
             shift = balance(self)
             best = best if shift == INFINITY else min(best, bound(self, shift))
         # On many slots, a step of refinement costs far less than projecting them all.
-        for attempt in range(2 if is_refined or size <= SMALL_WORKING_SET else 1):
+        cdef bint may_take_all = is_refined or size <= SMALL_WORKING_SET
+        for attempt in range(2 if may_take_all and not is_corrected else 1):
             if best <= self.tol * scale:
                 break
             shift = project(self, free_only=attempt == 0)
@@ -125,7 +133,7 @@ cdef class Certificate(Workspace):
                     projected = min(projected, bound_after_shift(self))
             if is_refined and shift <= 10 * evaluation.noise:
                 worth = WORTH_A_LAST_ROUND
-            if shift <= self.allowance or self.penalty.weights.holds_all:
+            if shift <= self.allowance + spare or self.penalty.weights.holds_all:
                 best = min(best, projected)
             elif projected <= self.tol * scale or projected < worth * best or (
                 # The shift may carry a slot past its limit, unless it is held in T.
@@ -137,6 +145,16 @@ cdef class Certificate(Workspace):
         best = max(best, evaluation.loss_error)
         out.relative = 0 if best <= 0 else best / scale
         return 0
+
+
+cdef void take_correction(Certificate c, double* room) noexcept nogil:
+    cdef Py_ssize_t slot
+    cdef const Correction* correction = &c.evaluation.correction
+    for slot in range(c.ws.size):
+        room[slot] = c.correlation[slot]
+        if slot < correction.size:
+            room[slot] -= correction.changes[slot]
+    c.correlation = room
 
 
 cdef void forget_projection(Certificate c) noexcept nogil:
@@ -152,6 +170,11 @@ cdef double bound(Certificate c, double shift) except? -1 nogil:
     cdef DualPoint point = DualPoint(
         c.coef, c.centre, c.radius, c.evaluation.error + shift, c.is_balanced
     )
+    cdef const Correction* correction = &c.evaluation.correction
+    cdef Py_ssize_t slot
+    # Slots that came after a correction may have moved by all of its shift.
+    for slot in range(correction.size or c.ws.size, c.ws.size):
+        c.radius[slot] = 1 + correction.shift / point.error
     c.penalty.dual_scalings(&point, &s)
     if s.finite == 0:
         return INFINITY
@@ -169,9 +192,11 @@ cdef double bound_without_dual(Certificate c) except? -1 nogil:
 cdef double gap_at(Certificate c, const DualPoint* point, double s) except? -1 nogil:
     if s < 1:
         s *= SCALE_MARGIN
+    cdef double length = c.length + c.evaluation.noise
+    if c.evaluation.correction.size:  # The datafit takes √2 off, as a margin.
+        length += 1.42 * c.evaluation.correction.length
     return (
-        c.datafit.fenchel_gap(c.evaluation, s, c.length + c.evaluation.noise)
-        + c.penalty.fenchel_gap(point, s)
+        c.datafit.fenchel_gap(c.evaluation, s, length) + c.penalty.fenchel_gap(point, s)
     )
 
 
@@ -230,6 +255,8 @@ cdef int can_shift(Certificate c, double shift) except -1 nogil:
     It must be so short that finding it adds nothing to their rounding.
     """
     if reuses_gram(c) or not c.penalty.weights.finds_shifts():
+        return False
+    if c.evaluation.correction.size:
         return False
     write_step(c)
     shift += by_precision.norm_l1(c.n_tight, c.step, NULL)

@@ -16,6 +16,7 @@ cdef enum Route:
     PROJECTION = 1024  # of the dual point
     KRONECKER = 2048
     QUASI_NEWTON = 4096
+    CORRECTION = 8192  # of the dual point, by a Newton step that is not taken
 
 
 cdef struct Counts:

@@ -11,6 +11,7 @@ cdef class QuadraticModel(SlotData):
     cdef double* last_move  # of an iterative solve, which the next one starts along
     # The leading slots that have an anchor correlation, and that have Gram entries.
     cdef Py_ssize_t n_anchored, n_gram
+    cdef bint has_grown  # whether those entries were found at different times
     cdef Py_ssize_t gram_stride
     cdef double* gram
     cdef double** gram_rows

@@ -84,7 +84,7 @@ cdef class QuadraticModel(SlotData):
             self.ws.team, self.ws.columns(), self.curvature, self.n_gram, self.gram,
             stride, self.ws.budget,
         )
-        self.n_gram = size
+        self.has_grown, self.n_gram = self.n_gram > 0, size
         return 0
 
     cdef void forget_gram(self) noexcept nogil:

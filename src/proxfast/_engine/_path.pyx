@@ -281,6 +281,7 @@ cdef class Engine(Workspace):
             if self.is_convex and not (accepted or self.closed or was_rough):
                 was_rough = self.solve_roughly(alphas[0])
             self.allow_pause(m == 1 and not settled)
+            self.datafit.may_correct = self.refinements == 0
             self.solve_block(alphas, m)
             if self.datafit.separated:
                 self.abandon(count, out)
@@ -411,7 +412,9 @@ cdef class Engine(Workspace):
             )
             if not (gap.relative <= self.tol or give_up):
                 self.refinements += 1
-                if self.certificate.allowance == allowance:
+                if self.certificate.allowance == allowance and not (
+                    evaluation.correction.size
+                ):
                     self.datafit.tighten()
                     self.inner.tighten()
                 return point

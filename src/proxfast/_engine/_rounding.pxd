@@ -41,3 +41,11 @@ cdef extern from "<float.h>":
     # The computed projection may move a predictor by this share of what the loss
     # allows, since the exact one may be longer by that margin.
     const double SAFE_MOVE_SHARE "0.5"
+
+    # A correction's move is known, and may take this share. A projection has the rest.
+    const double CORRECTION_SHARE "0.9"
+    # Screening widens a correction's shift by this share, which a projection may use.
+    const double SPARE_SHIFT "0.01"
+    # The error in an entry of ZᵀHZ, per the largest entry of H: the 1e5·eps of a long
+    # sum, with a margin for columns that are centred after it.
+    const double GRAM_ERROR "(1e6 * DBL_EPSILON)"

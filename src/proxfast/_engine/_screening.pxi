@@ -11,6 +11,8 @@ from proxfast._engine._ranking cimport Ranked, keep_best
 from proxfast._engine._tuning cimport (
     AIM,
     AIM_PER_STEP,
+    CORRECTED_SHIFT,
+    CORRECTED_SUPPORT,
     HIGHEST_AIM,
     INTAKE,
     LONGEST_EXTRAPOLATION,
@@ -115,6 +117,13 @@ cdef class Screening(Workspace):
         """Fit the working set to a `target` alpha, from the point solved at `alpha`."""
         cdef const double* correlations = self.datafit.screened_at(point)
         cdef Py_ssize_t slot, j, padded_p = self.ws.design.padded_p
+        cdef Py_ssize_t p = self.ws.design.features
+        cdef bint corrects = self.model.n_gram and target < alpha < INFINITY
+        if corrects and self.ws.size > CORRECTED_SUPPORT * p and (
+            self.datafit.takes_corrections(p)
+        ):
+            self.n_admitted, self.has_backlog = 0, False
+            return self.admit_all()
         # Aiming a little below the target covers the error of the guess.
         cdef double score, level, ratio, aim = AIM * target
         if alpha < self.earlier_alpha < INFINITY:
@@ -130,6 +139,8 @@ cdef class Screening(Workspace):
                 target - AIM_PER_STEP * (alpha - target), LOWEST_AIM * target,
                 HIGHEST_AIM * target,
             )
+        if corrects and self.datafit.takes_corrections(self.ws.size):
+            aim *= 1 - CORRECTED_SHIFT
         self.prepare_test(correlations, self.penalty.level_at(aim), 0)
         self.wanted = self.indices(self.wanted, self.ws.size)
         level = RETENTION * self.test.level

@@ -25,6 +25,7 @@ ROUTES = (
     "projection",
     "kronecker",
     "quasi-newton",
+    "correction",
     "orthonormal",
     "spectral",
     "kernel",

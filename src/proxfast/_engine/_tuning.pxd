@@ -108,3 +108,13 @@ cdef extern from *:
     # On Dask, where a Hessian rides on a pass, one is worth taking unless a step cut
     # the violations to FORCING, or to this many times what is allowed.
     const double NEARLY_DONE "30.0"
+
+    # Ending a search on a `Correction`: logistic-tall, claims-path, cox, survival.
+    # It takes so many rows for each slot, or a solve would cost as much as a pass.
+    const double CORRECTED_ROWS_PER_SLOT "4.0"
+    # The step that is left out may move no predictor further than this.
+    const double CORRECTED_MOVE "0.03"
+    # Its shift must be below this share of every limit, or screening would be in doubt.
+    const double CORRECTED_SHIFT "0.05"
+    # So once a path's working set has this share of the features, it takes them all.
+    const double CORRECTED_SUPPORT "0.45"

@@ -10,7 +10,7 @@ log-sum-exp, so a product with the Hessian takes two cumulative sums.
 """
 
 cimport numpy as cnp
-from libc.math cimport log, sqrt
+from libc.math cimport INFINITY, NAN, log, sqrt
 from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss, divergence_gap
@@ -35,7 +35,8 @@ cdef class PartialLikelihood(Loss):
 
     The state is Pearson's statistic; each row's expected events, Σ weight·risk/(O +
     share·E); for each time, the 2 × 2 matrix Σ weight·(1, share)ᵀ(1, share)/(O +
-    share·E)²; and the risk sets' factors.
+    share·E)²; each term's O + share·E, or NaN unless they share one scale; and the risk
+    sets' factors.
     """
 
     cdef bint efron
@@ -117,7 +118,8 @@ cdef class PartialLikelihood(Loss):
                 self.logs[self.n_terms - 1] = n * weight * term.share
             self.event_weights[t], events = weight, events + weight
         self.infimum = self.sum_of_logs()
-        self.state_size = 2 + (1 + 3 * count + self.sets.n_factors()) // n
+        count = 1 + 3 * count + self.n_terms + self.sets.n_factors()
+        self.state_size = 2 + count // n
         self.null_curvature = events or 1
         self.magnitude = 4 / sqrt(self.null_curvature)
         return 0
@@ -136,15 +138,19 @@ cdef class PartialLikelihood(Loss):
     ) noexcept nogil:
         return 0
 
-    cdef inline double* factors_in(self, const double* state) noexcept nogil:
+    cdef inline double* totals_in(self, const double* state) noexcept nogil:
         return <double*>state + 1 + self.n + 3 * self.sets.n_times
 
-    cdef void sum_risks(self, const double* eta, double* factors) noexcept nogil:
-        """Set `scales` and `sums`."""
+    cdef inline double* factors_in(self, const double* state) noexcept nogil:
+        return self.totals_in(state) + self.n_terms
+
+    cdef bint sum_risks(self, const double* eta, double* factors) noexcept nogil:
+        """Set `scales` and `sums`, and return whether all share one scale."""
         cdef double* log_risks = self.scratch
         by_precision.gradient_step(self.n, eta, -1, self.log_weights, log_risks)
-        self.sets.set_scales(log_risks, self.scales, factors)
+        cdef bint is_shared = self.sets.set_scales(log_risks, self.scales, factors)
         gather(self.sets, factors, 1, NULL, NULL, self.sums, self.sets.cells)
+        return is_shared
 
     cdef inline double total(self, Py_ssize_t k) noexcept nogil:
         """Return a term's O + share·E."""
@@ -159,12 +165,14 @@ cdef class PartialLikelihood(Loss):
         cdef double* matrices = expected + n
         cdef double total, part, loss = -self.infimum
         cdef Term* term
-        self.sum_risks(eta, self.factors_in(state))
+        cdef double* totals = self.totals_in(state)
+        cdef bint is_shared = self.sum_risks(eta, self.factors_in(state))
         memset(matrices, 0, 3 * self.sets.n_times * sizeof(double))
         memset(self.hazards, 0, 2 * self.sets.n_times * sizeof(double))
         for k in range(self.n_terms):
             term = self.terms + k
             t, total = term.time, self.total(k)
+            totals[k] = total if is_shared else NAN
             self.logs[k], total = total, 1 / total
             part = term.weight * total
             self.hazards[2 * t] += part
@@ -266,6 +274,18 @@ cdef class PartialLikelihood(Loss):
         Py_ssize_t stop,
     ) noexcept nogil:
         return state[0]
+
+    cdef double largest_ratio(
+        self, const double* earlier, const double* state
+    ) noexcept nogil:
+        """Bound the ratio of a row's earlier share of any term to its present one."""
+        cdef const double* before = self.totals_in(earlier)
+        cdef const double* after = self.totals_in(state)
+        if not (self.n_terms and before[0] + after[0] > 0):
+            return INFINITY
+        return blocks.largest_ratio(self.n_terms, after, before) * blocks.largest_ratio(
+            self.sets.n_entries, self.factors_in(earlier), self.factors_in(state)
+        )
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1

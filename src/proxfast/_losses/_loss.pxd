@@ -43,6 +43,9 @@ cdef class Loss(Workspace):
         self, const double* state, double** vectors, double gain, double** out,
         double* room,
     ) noexcept nogil
+    cdef double largest_ratio(
+        self, const double* earlier, const double* state
+    ) noexcept nogil
     cdef double rise(self, const double* before, const double* after) noexcept nogil
 
     # What each must define.

@@ -5,7 +5,7 @@ raises or returns NaN, with which no fit is ever certified.
 """
 
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 
 from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, by_precision
@@ -95,6 +95,14 @@ cdef class Loss(Workspace):
         length = np.sqrt(max(np.vdot(shares * move, product), 0))
         return s * (residual - product), self.fenchel_gap(value, pearson, s, length)
 
+    def ratio_between(self, y, weights, earlier, eta):
+        """Return the `largest_ratio` of the Hessian at an earlier η to that at η."""
+        self.take_rows(y, weights)
+        cdef cnp.ndarray details = np.empty((2, self.outputs + self.state_size, self.n))
+        self.values(y, weights, np.array([earlier, eta]), details)
+        cdef const double* state = <double*>details.data + self.outputs * self.n
+        return self.largest_ratio(state, state + <Py_ssize_t>details.size // 2)
+
     cdef int bind(
         self, Py_ssize_t n, const double* y, const double* weights, const double* roots
     ) except -1 nogil:
@@ -144,6 +152,15 @@ cdef class Loss(Workspace):
         double* room,
     ) noexcept nogil:
         """If it has a `rank`, write gain·R·v for PROJECTED vectors, in any thread."""
+
+    cdef double largest_ratio(
+        self, const double* earlier, const double* state
+    ) noexcept nogil:
+        """Return a κ for which `fenchel_gap` holds of θ = s·(r − H₀·m), or infinity.
+
+        H₀ is the earlier Hessian. Then κ·m must be safe, and the length is √(κ·mᵀH₀m).
+        """
+        return INFINITY
 
     cdef double rise(self, const double* before, const double* after) noexcept nogil:
         """If it `has_flats`, return its change between two η, with no cancellation."""
@@ -277,6 +294,11 @@ cdef class RowLoss(Loss):
 
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
         by_precision.scale(self.n, 1 / self.null_curvature, state, out)
+
+    cdef double largest_ratio(
+        self, const double* earlier, const double* state
+    ) noexcept nogil:
+        return blocks.largest_ratio(self.n, earlier, state)
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return blocks.dot(self.n, self.weights, state) / self.null_curvature

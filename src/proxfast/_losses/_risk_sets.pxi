@@ -231,10 +231,13 @@ cdef class RiskSets(Workspace):
             t = self.sum_of[c] >> 1
             by_time[t] = max(by_time[t], top)
 
-    cdef void set_scales(
+    cdef bint set_scales(
         self, double* log_risks, double* scales, double* factors
     ) noexcept nogil:
-        """Write each time's scale, and the factors. The log risks may be destroyed."""
+        """Write each time's scale, and the factors. The log risks may be destroyed.
+
+        Return whether one scale serves all.
+        """
         cdef Py_ssize_t e, c
         cdef const double* tops = self.cells
         cdef double* decays = factors + self.n_entries
@@ -242,7 +245,7 @@ cdef class RiskSets(Workspace):
         cdef Range extent = range_of(self.n, log_risks)
         if extent.high - extent.low < SHARED_RANGE:
             self.share_scale(log_risks, extent.high, scales, factors)
-            return
+            return True
         self.find_largest(log_risks, scales)
         for e in range(self.n_entries):
             factors[e] = log_risks[self.entries[e].row] - tops[self.entries[e].cell]
@@ -252,6 +255,7 @@ cdef class RiskSets(Workspace):
         elementary.exp(self.n_factors(), factors)
         for c in range(self.n_cells):
             decays[c] *= not self.begins_run[c]
+        return False
 
     cdef void share_scale(
         self, double* log_risks, double top, double* scales, double* factors

@@ -25,6 +25,7 @@ from proxfast._matrix._design cimport (
     share,
     tasks_for,
 )
+from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, norm_of
 from proxfast._native._tables cimport PANEL
 from proxfast._runtime._team cimport Team
@@ -133,6 +134,8 @@ cdef class DenseDesign(Design):
             self.screen_cost /= 5
         cdef Py_ssize_t parts = tasks_for(team, 12.0 * self.n * self.p)
         cdef Job job = Job(<void*>self, parts, self.every_column, 0, NULL, NULL, 0)
+        if self.allows_corrections and self.n >= TALL:
+            self.extent = self.doubles(self.extent, self.p)
         if (self.has_slabs or self.n >= TALL) and not self.has_sketch:
             measure_by_rows(self, team)
         else:
@@ -260,6 +263,8 @@ cdef int measure_range(
             for c in range(group.count if Z.has_plain_columns else 0):
                 if not measure_in_place(Z, start + c, &loaded[c]):
                     measure_copies(Z, part_of(group, c, c + 1), &shifts[c])
+            for c in range(group.count if Z.extent != NULL else 0):
+                record_extent(Z, start + c, shifts[c], largest_magnitude(n, loaded[c]))
             for c in range(group.count if Z.sketch != NULL else 0):
                 sketch_column(Z, start + c, shifts[c], loaded[c])
             start += width
@@ -289,6 +294,13 @@ cdef int measure_in_place(DenseDesign Z, Py_ssize_t j, double** loaded) except -
     Z.record(j, 0, mean, sqrt(square - mean * mean))
     loaded[0] = x
     return True
+
+
+cdef inline void record_extent(
+    DenseDesign Z, Py_ssize_t j, double shift, double largest
+) noexcept nogil:
+    """Take the largest |x − shift| of a column that has been measured."""
+    Z.extent[j] = (largest + fabs(Z.shift[j] - shift + Z.mean[j])) * Z.inverse_norm(j)
 
 
 cdef inline void sketch_column(

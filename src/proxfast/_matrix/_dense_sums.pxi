@@ -8,25 +8,30 @@ cdef enum:
 cdef int measure_by_rows(DenseDesign Z, Team team) except -1 nogil:
     """Record the columns' statistics, from the sums of X − shift and of its squares."""
     cdef Py_ssize_t j, part, p = Z.p
-    cdef double mean, square
+    cdef double mean, square, shift
     cdef double* column = NULL
-    cdef double* sums = <double*>allocate_scratch(16 * p * SLAB_PARTS)
-    cdef Job job = Job(<void*>Z, SLAB_PARTS, Z.every_column, 0, NULL, sums, 2 * p)
+    # For each part, the two sums and the largest |X − shift|.
+    cdef double* sums = <double*>allocate_scratch(24 * p * SLAB_PARTS)
+    cdef Job job = Job(<void*>Z, SLAB_PARTS, Z.every_column, 0, NULL, sums, 3 * p)
     try:
         Z.read_shifts(Z.every_column)
         team.run(sum_slabs if Z.has_slabs else sum_stretches, &job, job.parts)
         for part in range(1, job.parts):
-            by_precision.gradient_step(2 * p, sums, -1, sums + 2 * p * part, sums)
+            by_precision.gradient_step(2 * p, sums, -1, sums + 3 * p * part, sums)
+            for j in range(2 * p, 3 * p):
+                sums[j] = max(sums[j], sums[3 * p * part + j])
         for j in range(p):
-            mean, square = sums[j], sums[p + j]
+            mean, square, shift = sums[j], sums[p + j], Z.shift[j]
             if has_accurate_variance(mean, square):
-                Z.record(j, Z.shift[j], mean, sqrt(square - mean * mean))
-                continue
-            team.poll()
-            if column == NULL:
-                column = <double*>allocate_scratch(8 * Z.n)
-            Z.read(Columns(1, &j, &column), 0, Z.n)
-            Z.measure(j, Z.shift[j], column)
+                Z.record(j, shift, mean, sqrt(square - mean * mean))
+            else:
+                team.poll()
+                if column == NULL:
+                    column = <double*>allocate_scratch(8 * Z.n)
+                Z.read(Columns(1, &j, &column), 0, Z.n)
+                Z.measure(j, shift, column)
+            if Z.extent != NULL:
+                record_extent(Z, j, shift, sums[2 * p + j])
     finally:
         free_scratch(sums)
         free_scratch(column)
@@ -43,8 +48,9 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* rows[MOMENT_ROWS]
     cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design)
     # Each run of GRAM_ROWS rows is summed apart, to keep the chains short.
-    cdef double* own = <double*>allocate_scratch(8 * p * (2 + MOMENT_ROWS))
+    cdef double* own = <double*>allocate_scratch(8 * p * (3 + MOMENT_ROWS))
     memset(sums, 0, 16 * p)
+    memset(own + 2 * p, 0, 8 * p)
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
     while start < stop:
         memset(own, 0, 16 * p)
@@ -55,7 +61,7 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
                     rows[i] = plain_row(<DenseDesign>job.design, first + i)
             else:
                 for i in range(size):
-                    rows[i] = own + (2 + i) * p
+                    rows[i] = own + (3 + i) * p
                     sources[i] = (<DenseDesign>job.design).source_row(first + i)
                 (<DenseDesign>job.design).read_rows(
                     Columns(size, &sources[0], &rows[0])
@@ -63,6 +69,7 @@ cdef int sum_slabs(void* context, Py_ssize_t part, int worker) except -1 nogil:
             blocks.add_moments(p, size, rows, weights + first, shift, own, ahead)
         by_precision.gradient_step(2 * p, sums, -1, own, sums)
         start += GRAM_ROWS
+    memcpy(sums + 2 * p, own + 2 * p, 8 * p)
     free_scratch(own)
     return 0
 
@@ -75,11 +82,12 @@ cdef int sum_stretches(void* context, Py_ssize_t part, int worker) except -1 nog
     cdef double* sums = job.numbers + part * job.stride
     cdef double* tile = <double*>allocate_scratch(8 * width * (height + 8))
     cdef double* columns[NARROWEST_SLAB]
+    cdef double* largest
     cdef double square
     cdef Columns group
     for c in range(width):
         columns[c] = tile + c * (height + 8)
-    memset(sums, 0, 16 * p)
+    memset(sums, 0, 24 * p)
     for first from 0 <= first < p by width:
         group = part_of(job.columns, first, first + width)
         group.loaded = columns
@@ -92,6 +100,9 @@ cdef int sum_stretches(void* context, Py_ssize_t part, int worker) except -1 nog
                     size, columns[c], weights + start, &square
                 )
                 sums[p + first + c] += square
+                if (<DenseDesign>job.design).extent != NULL:
+                    largest = sums + 2 * p + first + c
+                    largest[0] = max(largest[0], largest_magnitude(size, columns[c]))
             start += size
     free_scratch(tile)
     return 0

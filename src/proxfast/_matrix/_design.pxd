@@ -90,12 +90,16 @@ cdef class Design(Workspace):
     cdef double* mean
     cdef double* deviation
     cdef double* norm
+    # A bound on each feature's |z|/√w, if it `allows_corrections` and has them cheaply.
+    cdef double* extent
     cdef double* gram  # of all of Z, or NULL
     cdef double gram_error, screen_error, screen_cost
     cdef bint worth_loading, has_sketch, has_factors
     # Whether Gram blocks cost less than products with the columns, and whether it is
     # cheapest to keep every feature in the working set.
     cdef public bint works_by_gram, holds_all
+    # Whether passes cost so much that Newton's method may end on a `Correction`.
+    cdef public bint allows_corrections
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil

@@ -14,6 +14,7 @@ class Design:
     budget: int
     prepared: bool
     holds_all: bool
+    allows_corrections: bool
     works_by_gram: bool
     def statistics(self, team: Team) -> Array: ...
     def deviations(self) -> Array: ...

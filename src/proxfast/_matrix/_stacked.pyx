@@ -57,7 +57,9 @@ cdef class StackedDesign(Design):
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t k, start, size = self.features * sizeof(double)
         self.Z.holds_all = self.holds_all
+        self.Z.allows_corrections = self.allows_corrections
         self.Z.prepare(team)
+        self.extent = self.Z.extent
         memset(self.shift, 0, 4 * self.p * sizeof(double))
         for k in range(self.outputs):
             start = k * self.block

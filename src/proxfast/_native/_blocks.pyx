@@ -115,18 +115,22 @@ cdef void add_moments(
 ) noexcept nogil:
     """out += Σ weights[r]·(rows[r] − shift), and out[n:] the same of the squares.
 
-    Meanwhile it fetches the rows that lie so far `ahead`.
+    out[2n:] rises to the largest |rows[r] − shift|. Meanwhile it fetches the rows that
+    lie so far `ahead`.
     """
-    cdef vec first, second, entries, term, origin, minus = vec_fill(-1)
+    cdef vec first, second, largest, entries, term, origin, minus = vec_fill(-1)
     cdef Py_ssize_t i, r
     for i from 0 <= i < n by VEC_WIDTH:
         first = second = vec_fill(0)
         origin = vec_load_first(shift + i, n - i)
+        largest = vec_load_first(out + 2 * n + i, n - i)
         for r in range(count):
             prefetch(rows[r] + i + ahead)
             entries = vec_fma(minus, origin, vec_load_first(rows[r] + i, n - i))
             term = vec_mul(vec_fill(weights[r]), entries)
             first, second = vec_add(first, term), vec_fma(term, entries, second)
+            largest = vec_max(largest, vec_max(entries, vec_mul(minus, entries)))
+        vec_store_first(out + 2 * n + i, n - i, largest)
         first = vec_add(first, vec_load_first(out + i, n - i))
         second = vec_add(second, vec_load_first(out + n + i, n - i))
         vec_store_first(out + i, n - i, first)
@@ -168,6 +172,25 @@ cdef double largest_difference(
         largest = max(largest, lanes[i])
     for i in range(whole, n):
         largest = max(largest, fabs(a[i] - b[i]))
+    return largest
+
+
+cdef double largest_ratio(
+    Py_ssize_t n, const double* a, const double* b
+) noexcept nogil:
+    """Return the least κ ≥ 0 with a ≤ κ·b, for entries that are not negative."""
+    cdef double largest = 0
+    cdef vec bound = vec_fill(0)
+    cdef Py_ssize_t i, k
+    # Records are rare, so only they need a division.
+    for i from 0 <= i < n by VEC_WIDTH:
+        if i + VEC_WIDTH > n or vec_greater_bits(
+            vec_load(a + i), vec_mul(bound, vec_load(b + i))
+        ):
+            for k in range(i, min(i + VEC_WIDTH, n)):
+                if a[k] > largest * b[k]:
+                    largest = a[k] / b[k]
+            bound = vec_fill(largest)
     return largest
 
 
@@ -232,6 +255,7 @@ cdef BlockOps kernels = BlockOps(
     standardise=standardise,
     scale_and_shift=scale_and_shift,
     largest_difference=largest_difference,
+    largest_ratio=largest_ratio,
     forward_solve=forward_solve,
     backward_solve=backward_solve,
     rotate_pair=rotate_pair,

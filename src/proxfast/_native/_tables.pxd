@@ -109,6 +109,9 @@ cdef struct BlockOps:
     double (*largest_difference)(
         Py_ssize_t n, const double* a, const double* b
     ) noexcept nogil
+    double (*largest_ratio)(
+        Py_ssize_t n, const double* a, const double* b
+    ) noexcept nogil
     void (*forward_solve)(
         double** rows, const double* inverse_diagonal, Py_ssize_t start,
         Py_ssize_t stop, Py_ssize_t m, double** vectors,

@@ -86,6 +86,12 @@ def new_design(
     design.works_by_gram = X.tabulates and isinstance(target.family, RowLikelihood)
     is_narrow = X.shape[1] <= _tuning.UNSCREENED_COLUMNS and not options.concave_penalty
     design.holds_all = options.l1_ratio == 0 or design.works_by_gram or is_narrow
+    design.allows_corrections = (
+        options.tol >= _tuning.CORRECTED_TOL
+        and design.outputs == 1
+        and design.height >= _tuning.CORRECTED_ROWS
+        and design.height * design.features >= _tuning.CORRECTED_ENTRIES
+    )
     return design
 
 

@@ -62,3 +62,7 @@ CHEAP_EPOCH, CHEAP_EPOCH_TOL = 10_000, 1e-6
 NARROW_RIDGE_FITS = 30
 # Iterating on a sparse X costs this many multiply-adds per unit of its `pass_cost`.
 RIDGE_DESCENT_COST = 1000
+
+# Certifying Newton's method a step early: logistic-real, cox. It costs the coefficients
+# some digits, so it takes so many rows and entries in X, and a `tol` of at least this.
+CORRECTED_ROWS, CORRECTED_ENTRIES, CORRECTED_TOL = 1000, 400_000, 1e-6

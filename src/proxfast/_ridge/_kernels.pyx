@@ -42,8 +42,8 @@ def moments(
     """
     cdef Py_ssize_t first, i, k, m, p = X.shape[1]
     cdef Py_ssize_t ahead = MOMENT_ROWS * X.strides[0] // 8 if out is None else 0
-    cdef double[:, ::1] sums = np.zeros((3, p))
-    cdef const double* origin = &shifts[0] if out is None else &sums[2, 0]
+    cdef double[:, ::1] sums = np.zeros((4, p))
+    cdef const double* origin = &shifts[0] if out is None else &sums[3, 0]
     cdef double* rows[MOMENT_ROWS]
     with nogil:
         for first from 0 <= first < X.shape[0] by MOMENT_ROWS:

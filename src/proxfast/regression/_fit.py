@@ -90,8 +90,8 @@ def fit(
         Coefficients to start from. A least-squares ridge that is solved by a
         factorisation needs neither this nor `max_iter`.
     tol : float, default 1e-6
-        The bound on the relative duality gap. The coefficients of a large ridge that is
-        solved by iteration are accurate to about its square root.
+        The bound on the relative duality gap. The coefficients of a large ridge or GLM
+        may be accurate only to about its square root; lower it for more digits.
     max_iter : int, default 100000
         The bound on inner solver steps for one alpha.
     n_threads : int, optional

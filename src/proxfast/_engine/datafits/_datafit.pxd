@@ -8,6 +8,15 @@ cdef enum:
     MAX_BLOCK = 8  # sets of coefficients that one pass over the data evaluates
 
 
+# What the dual point takes from the residual, before any projection: H₀·Z·d.
+cdef struct Correction:
+    Py_ssize_t size  # the leading slots that it covers, or zero if there is none
+    const double* changes  # ZᵀH₀Z·d
+    double length  # at least its own, in the metric H⁻¹
+    double shift  # at least the change in any other correlation
+    double error  # in `changes`
+
+
 # What the data say of one set of coefficients.
 cdef struct Evaluation:
     double loss, loss_error
@@ -17,6 +26,7 @@ cdef struct Evaluation:
     double noise  # the size below which a violation is rounding
     bint from_rows  # and not from the Gram matrix of all of X
     void* curvature  # the Curvature at this point, or None
+    Correction correction
 
 
 # The alphas of one round, and their solutions one after another.
@@ -41,6 +51,7 @@ cdef class Datafit(Workspace):
     # if its last step cost more than this. It then says that it `paused`.
     cdef double pause_cost
     cdef bint paused, separated
+    cdef bint may_correct  # whether the next solve may end on a `Correction`
     cdef double* step  # by slot: once `separated`, the move that showed it
 
     cdef int set_response(self, const double* y, const double* products) except -1 nogil
@@ -65,6 +76,7 @@ cdef class Datafit(Workspace):
         self, const Evaluation* evaluation, double s, double length
     ) except? -1 nogil
     cdef bint shares_passes(self) noexcept nogil
+    cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil
     cdef bint saturates(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil

@@ -100,6 +100,10 @@ cdef class Datafit(Workspace):
         """Return whether a block of alphas takes fewer passes than each would alone."""
         return True
 
+    cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil:
+        """Return whether solves on so many slots may end on a `Correction`."""
+        return False
+
     cdef bint saturates(self) noexcept nogil:
         """Return whether the last point evaluated has rows with no slope left."""
         return False

@@ -8,8 +8,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from proxfast._engine._rounding cimport PRODUCT_ERROR
+from proxfast._engine._rounding cimport CORRECTION_SHARE, PRODUCT_ERROR, SPARE_SHIFT
 from proxfast._engine._tuning cimport (
+    CORRECTED_ROWS_PER_SLOT,
     FORCING,
     FRESH_STEPS,
     HESSIAN_ROWS_PER_SLOT,
@@ -20,7 +21,7 @@ from proxfast._engine._tuning cimport (
     PAUSE_SLACK,
     SWEEP_COST,
 )
-from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Evaluation
+from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Correction, Evaluation
 from proxfast._engine.datafits._newton_search cimport (
     DONE,
     KEEP_HESSIAN,
@@ -96,12 +97,17 @@ cdef class Newton(NewtonDatafit):
     cdef double wasted  # by iterations that a new Hessian might have saved
     cdef double change  # `largest_change` over all the rows of a trial
     cdef double damping  # for the next Hessian
+    cdef double top_curvature  # of the last, before its gain, or zero until it is asked
     cdef bint block_is_evaluated, stale, has_model, was_refused
     cdef bint needs_all_rows  # since a Hessian from a sample has failed
+    cdef bint suits_corrections
 
     def __init__(self, make_loss, model, penalty, tol):
         super().__init__(make_loss(), model, penalty, tol)
         self.forecast, self.drift = Forecast(model, penalty), Drift(model, penalty)
+        self.suits_corrections = penalty.is_entrywise and penalty.is_convex
+        self.suits_corrections &= self.ws.design.allows_corrections
+        self.suits_corrections &= not self.loss.has_flats
         self.owned = [Point(self) for _ in range(N_POINTS)]
         for index in range(N_POINTS):
             self.points[index] = <void*>self.owned[index]
@@ -147,6 +153,7 @@ cdef class Newton(NewtonDatafit):
     cdef int visit(self, int index, const double* coef) except -1 nogil:
         """Evaluate the loss into a point, `eta` and `correlations`."""
         self.visited, (<Point>self.points[index]).n_known = index, 0
+        (<Point>self.points[index]).correction.size = 0
         self.correlations = self.doubles(self.correlations, self.ws.size)
         cdef Sweep plan = Sweep(
             coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
@@ -168,6 +175,7 @@ cdef class Newton(NewtonDatafit):
             if j >= 0:
                 by_precision.scale(n, coef[j], self.ws.design.roots, self.eta + k * n)
         self.visited, (<Point>self.points[self.current]).n_known = self.current, 0
+        (<Point>self.points[self.current]).correction.size = 0
         cdef Sweep plan = Sweep(
             NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL
         )
@@ -219,15 +227,22 @@ cdef class Newton(NewtonDatafit):
         self.model.forget_gram()
         (<Point>self.points[MODEL]).damp(self.damping)
         inner.forget_factor()
-        self.stale, self.wasted = False, 0
+        self.stale, self.wasted, self.top_curvature = False, 0, 0
         return 0
+
+    cdef double largest_curvature(self) noexcept nogil:
+        """Return a bound on the norm of the model's Hessian."""
+        if not self.top_curvature:
+            self.loss.write_diagonal((<Point>self.points[MODEL]).state, self.last_eta)
+            self.top_curvature = largest_magnitude(self.loss.n, self.last_eta)
+        return self.top_curvature * (<Point>self.points[MODEL]).gain
 
     cdef Py_ssize_t thinning(self) noexcept nogil:
         """Return how few of the rows can stand for all in a Hessian.
 
         Only a working set that never grows has all its entries from the same rows.
         """
-        if self.needs_all_rows or not self.penalty.weights.holds_all:
+        if self.needs_all_rows or self.loss.rank or not self.penalty.weights.holds_all:
             return 1
         cdef Py_ssize_t enough = HESSIAN_ROWS_PER_SLOT * max(self.ws.size, 32)
         return self.ws.design.height // enough
@@ -253,11 +268,12 @@ cdef class Newton(NewtonDatafit):
         cdef Plan plan
         cdef Outcome solve
         cdef double cost = 0, slack = self.slack_at(self.value_at(self.current))
-        cdef double near = PAUSE_SLACK
-        cdef bint forecast, hessian_pays
+        cdef double near = PAUSE_SLACK, looseness
+        cdef bint forecast, hessian_pays, may_end, is_solved
         out[0] = Outcome(0, False, slack, 0)
         if point:
             (<Point>self.points[point - 1]).copy(<Point>self.points[self.current])
+        (<Point>self.points[self.current]).correction.size = 0
         if self.was_refused:  # Saturated rows may need a long step for a tiny slope.
             search.change, self.was_refused = self.loss.predictor_unit, False
         while search.iteration < MAX_ITERATIONS and out.steps < max_steps:
@@ -280,8 +296,19 @@ cdef class Newton(NewtonDatafit):
                 break
             if search.iteration > 1 and inner.learns_curvature():
                 plan = KEEP_HESSIAN
+            may_end = self.may_correct and search.iteration > 1
+            may_end &= self.penalty.alpha > 0 and self.takes_corrections(self.ws.size)
+            looseness = FORCING * min(search.excess * slack, 1)
+            # The old Hessian may do for the last step, which is not taken.
+            is_solved = may_end and search.change < self.loss.predictor_unit and (
+                has_true_gram(self)
+            )
+            if is_solved:
+                inner.solve(noise, looseness, max_steps - out.steps, &solve)
+                if corrects(self, slack, noise):
+                    break
             self.needs_all_rows |= plan == RENEW_HESSIAN and search.iteration > 3
-            if search.iteration > 2:
+            if search.iteration > 2 - is_solved:
                 self.wasted += cost
             if plan == RENEW_HESSIAN:
                 self.renew_hessian(inner)
@@ -289,10 +316,10 @@ cdef class Newton(NewtonDatafit):
                 self.rescale_hessian(inner)
             forecast = search.iteration == 1 and self.forecast.move_anchor()
             search.fresh = plan == RENEW_HESSIAN and not forecast
-            inner.solve(
-                noise, FORCING * min(search.excess * slack, 1), max_steps - out.steps,
-                &solve,
-            )
+            if plan == RENEW_HESSIAN or not is_solved:
+                inner.solve(noise, looseness, max_steps - out.steps, &solve)
+                if may_end and corrects(self, slack, noise):
+                    break
             if forecast:
                 self.forecast.restore_anchor()
             if search.iteration == 1 or plan == RENEW_HESSIAN:
@@ -436,11 +463,15 @@ cdef class Newton(NewtonDatafit):
                 self.evaluations + index,
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
-        if self.penalty.weights.holds_all:
+        if self.penalty.weights.holds_all or self.has_no_outsiders():
             memset(self.screened, 0, m * self.ws.design.padded_p * sizeof(double))
         elif screen:
             self.ws.screen(m, residuals, self.screened)
         return 0
+
+    cdef bint has_no_outsiders(self) noexcept nogil:
+        cdef Py_ssize_t p = self.ws.design.features
+        return self.loss.outputs == 1 and self.ws.size == p + (self.ws.slot_of[p] >= 0)
 
     cdef int describe(
         self, Point point, const double* coef, Evaluation* out
@@ -451,7 +482,12 @@ cdef class Newton(NewtonDatafit):
         out.screen_error = self.ws.design.screen_error * norm
         out.noise = self.noise_at(coef)
         out.from_rows, out.curvature = True, <void*>point
+        out.correction = point.correction
         point.largest_safe_move = self.largest_safe_move()
+        if point.correction.size:
+            out.error += point.correction.error
+            out.screen_error += (1 + SPARE_SHIFT) * point.correction.shift
+            point.largest_safe_move *= 1 - CORRECTION_SHARE
         out.pearson = point.pearson(self.ws.team, self.last_eta)
         return 0
 
@@ -493,6 +529,11 @@ cdef class Newton(NewtonDatafit):
     cdef bint shares_passes(self) noexcept nogil:
         return not self.penalty.weights.holds_all  # Only screening is shared.
 
+    cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil:
+        return self.suits_corrections and (
+            self.ws.design.height >= CORRECTED_ROWS_PER_SLOT * size
+        )
+
     cdef bint saturates(self) noexcept nogil:
         return not self.loss.has_flats and SATURATING * self.loss.predictor_unit < (
             blocks.largest_difference(self.ws.design.n, self.eta, self.offset)
@@ -501,3 +542,6 @@ cdef class Newton(NewtonDatafit):
     cdef void tighten(self) noexcept nogil:
         NewtonDatafit.tighten(self)
         self.stale = self.needs_all_rows = self.was_refused = True
+
+
+include "_correction.pxi"

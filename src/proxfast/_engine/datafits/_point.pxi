@@ -14,6 +14,8 @@ cdef class Point(Curvature):
     # The leading slots' correlations, kept from the solve until `correlate` takes them.
     cdef double* correlations
     cdef Py_ssize_t n_known
+    cdef Correction correction
+    cdef double* changes
 
     def __init__(self, NewtonDatafit datafit):
         self.loss, self.design, self.gain = datafit.loss, datafit.ws.design, 1
@@ -38,8 +40,15 @@ cdef class Point(Curvature):
     cdef int copy(self, Point other) except -1 nogil:
         self.copy_state(other)
         memcpy(self.residual, other.residual, self.design.n * sizeof(double))
-        self.value = other.value
+        self.value, self.correction = other.value, other.correction
+        if other.correction.size:
+            self.correction.changes = self.reserve_correction(other.correction.size)
+            memcpy(self.changes, other.changes, other.correction.size * sizeof(double))
         return self.cache_correlations(other.n_known, other.correlations)
+
+    cdef double* reserve_correction(self, Py_ssize_t size) except NULL nogil:
+        self.changes = self.doubles(self.changes, 2 * size + 1)
+        return self.changes
 
     cdef int cache_correlations(
         self, Py_ssize_t size, const double* correlations
