@@ -33,8 +33,10 @@ cdef inline double term_value(const Term* h, double b) noexcept nogil:
 
 cdef inline Interval subdifferential(const Term* h, double b) noexcept nogil:
     cdef Interval slopes
-    slopes.low = h.ridge * b + (h.lam if b > 0 else -h.lam)
-    slopes.high = h.ridge * b + (h.lam if b >= 0 else -h.lam)
+    # A table, since a branch on the sign would be mispredicted half the time.
+    cdef double[2] kinks
+    kinks[0], kinks[1] = -h.lam, h.lam
+    slopes.low, slopes.high = h.ridge * b + kinks[b > 0], h.ridge * b + kinks[b >= 0]
     if b <= h.lower:
         slopes.low = -INFINITY
     if b >= h.upper:
@@ -45,7 +47,7 @@ cdef inline Interval subdifferential(const Term* h, double b) noexcept nogil:
 cdef inline double violation(const Term* h, double b, double c) noexcept nogil:
     """Return the signed distance of a correlation from the subdifferential at b."""
     cdef Interval slopes = subdifferential(h, b)
-    return c - clip(c, slopes.low, slopes.high)
+    return c - min(max(c, slopes.low), slopes.high)
 
 
 cdef inline bint is_smooth_at(const Term* h, double b) noexcept nogil:
