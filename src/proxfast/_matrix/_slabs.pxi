@@ -51,7 +51,7 @@ cdef struct Slab:
 cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
     """Make room for a slab, and after it for `extra` vectors as long as it is high."""
     cdef Py_ssize_t i
-    slab.height = min(max(SLAB * (1 + (extra > 2)) // Z.p // 8 * 8, 8), SLAB_ROWS)
+    slab.height = min(max(SLAB * (1 + 3 * (extra > 2)) // Z.p // 8 * 8, 8), SLAB_ROWS)
     slab.stride = (Z.p + 7) // 8 * 8 | 8
     slab.entries = <double*>allocate_scratch(8 * slab.height * (slab.stride + extra))
     for i in range(slab.height):

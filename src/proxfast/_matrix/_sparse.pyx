@@ -24,6 +24,13 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from "_native/_platform.h" nogil:
+    void prefetch(const void* address)
+
+cdef enum:
+    FETCH_AHEAD = 2  # columns
+    FETCHED_ENTRIES = 256  # after which the processor sees the pattern
+
 # Where the mean is this many deviations, lazy centring would cancel digits. Such a
 # column is nearly full, so a centred copy of it costs little.
 cdef double HEAVY_MEAN = 4
@@ -218,7 +225,7 @@ cdef class SparseDesign(Design):
         memset(total, 0, self.n * sizeof(double))
         for c in range(columns.count):
             if weights[c] != 0:
-                column = self.stored + columns.features[c]
+                column = column_at(self.stored, &columns, c)
                 weight = weights[c] * column.scale
                 centre += weight * column.centre
                 scatter_add(column.size, column.rows, weight, column.values, total)
@@ -268,24 +275,18 @@ cdef class SparseDesign(Design):
     cdef int gram_diagonal(
         self, Team team, Columns columns, const double* diagonal, double* out
     ) except -1 nogil:
-        cdef double total = blocks.dot(self.n, self.weights, diagonal), own, x
-        cdef const Column* column
-        cdef Py_ssize_t c, e, i
-        for c in range(columns.count):
-            if columns.features[c] == self.p:
-                continue
-            column = self.stored + columns.features[c]
-            if 8 * column.size > self.n:
-                continue
-            own = total * (column.centre * column.scale) ** 2
-            for e in range(column.size):
-                i, x = column.rows[e], column.values[e] * column.scale
-                if self.weights[i] > 0:
-                    own += self.weights[i] * diagonal[i] * x * (
-                        x - 2 * column.centre * column.scale
-                    )
-            out[c] = own
-        return 0
+        cdef Py_ssize_t i, parts = tasks_for(team, self.cost(columns, False))
+        cdef double total = blocks.dot(self.n, self.weights, diagonal)
+        cdef double* weighted = <double*>allocate_scratch(8 * self.n)
+        for i in range(self.n):
+            weighted[i] = self.weights[i] * diagonal[i] if self.weights[i] > 0 else 0
+        cdef Product job = Product(
+            <void*>self, parts, columns, 1, weighted, &total, out, 0
+        )
+        try:
+            return team.run(square_columns, &job, parts)
+        finally:
+            free_scratch(weighted)
 
 
 cdef void expand(
@@ -298,6 +299,22 @@ cdef void expand(
         out[column.rows[i]] = column.values[i] - shift
 
 
+cdef inline const Column* column_at(
+    const Column* stored, const Columns* columns, Py_ssize_t c
+) noexcept nogil:
+    """Return a listed column, and ask early for the next, which may lie anywhere."""
+    cdef const Column* ahead
+    cdef Py_ssize_t entry
+    if c + 2 * FETCH_AHEAD < columns.count:
+        prefetch(stored + columns.features[c + 2 * FETCH_AHEAD])
+        ahead = stored + columns.features[c + FETCH_AHEAD]
+        for entry from 0 <= entry < min(ahead.size + 8, FETCHED_ENTRIES) by 16:
+            prefetch(ahead.rows + entry)
+            prefetch(ahead.values + entry)
+            prefetch(ahead.values + entry + 8)
+    return stored + columns.features[c]
+
+
 cdef int correlate_one(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef Product* job = <Product*>context
     cdef const Column* column
@@ -305,7 +322,7 @@ cdef int correlate_one(void* context, Py_ssize_t part, int worker) except -1 nog
     cdef double total
     start, stop = share(job.columns.count, 1, part, job.parts)
     for c in range(start, stop):
-        column = (<SparseDesign>job.design).stored + job.columns.features[c]
+        column = column_at((<SparseDesign>job.design).stored, &job.columns, c)
         total = gathered_dot(column.size, column.rows, column.values, job.weighted)
         job.out[c] = (total - column.centre * job.totals[0]) * column.scale
     return 0
@@ -318,12 +335,35 @@ cdef int correlate_several(void* context, Py_ssize_t part, int worker) except -1
     cdef Py_ssize_t start, stop, c, v
     start, stop = share(job.columns.count, 1, part, job.parts)
     for c in range(start, stop):
-        column = (<SparseDesign>job.design).stored + job.columns.features[c]
+        column = column_at((<SparseDesign>job.design).stored, &job.columns, c)
         blocks.sparse_dots(column.size, column.rows, column.values, job.weighted, dots)
         for v in range(job.m):
             job.out[v * job.stride + c] = (
                 (dots[v] - column.centre * job.totals[v]) * column.scale
             )
+    return 0
+
+
+cdef int square_columns(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    """Do `gram_diagonal` for the columns that few rows fill."""
+    cdef Product* job = <Product*>context
+    cdef const Column* column
+    cdef Py_ssize_t start, stop, c, e
+    cdef double x, weight, own, centre
+    start, stop = share(job.columns.count, 1, part, job.parts)
+    for c in range(start, stop):
+        if job.columns.features[c] == (<SparseDesign>job.design).p:
+            continue
+        column = (<SparseDesign>job.design).stored + job.columns.features[c]
+        if 8 * column.size > (<SparseDesign>job.design).n:
+            continue
+        centre = column.centre * column.scale
+        own = job.totals[0] * centre * centre
+        for e in range(column.size):
+            weight, x = job.weighted[column.rows[e]], column.values[e] * column.scale
+            if weight:  # An outlier in a row of no weight may have overflowed.
+                own += weight * x * (x - 2 * centre)
+        job.out[c] = own
     return 0
 
 

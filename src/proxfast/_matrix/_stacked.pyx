@@ -116,6 +116,10 @@ cdef class StackedDesign(Design):
     ) except -1 nogil:
         return self.Z.feature_gram(team, out, budget)
 
+    cdef inline bint is_plain(self) noexcept nogil:
+        """Return whether any columns in use are Z's own, and need no selecting."""
+        return self.outputs == 1 and not self.has_intercept
+
     cdef bint merges(self, Columns columns, Py_ssize_t m) noexcept nogil:
         """Return whether one product for all outputs beats one for each."""
         return m == 1 and self.outputs > 1 and self.worth_loading and (
@@ -279,6 +283,8 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
         cdef double* target
         cdef Selection s
+        if self.is_plain() and columns.count:
+            return self.Z.correlate(team, columns, m, vectors, out, stride)
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, NULL, vectors[0], out)
         open_selection(&s, columns.count, m)
@@ -311,6 +317,8 @@ cdef class StackedDesign(Design):
         cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
         cdef const double* source
         cdef Selection s
+        if self.is_plain() and columns.count:
+            return self.Z.accumulate(team, columns, m, weights, stride, vectors)
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, weights, vectors[0], NULL)
         open_selection(&s, columns.count, m)

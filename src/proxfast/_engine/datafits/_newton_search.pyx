@@ -89,7 +89,7 @@ cdef class NewtonDatafit(Datafit):
             # A ridge needs no rescaling, and its gap is the squared violations. Only a
             # factor settles the directions that the ridge alone holds.
             leeway = 2 * sqrt(self.tol * (1 + loss / penalty))
-            return self.slack * min(leeway, 0.1 if self.model.n_gram else 1e-2)
+            return self.slack * min(leeway, 0.1 if self.model.n_gram else 2e-2)
         cdef Py_ssize_t entries = self.ws.design.height * self.ws.design.features
         if (self.penalty.weights.l1_ratio == 0 and entries < TINY_RIDGE) or (
             entries < TINY_PROBLEM and not self.ws.design.works_by_gram

@@ -34,6 +34,7 @@ cdef class Kronecker(Preconditioner):
     # By class and feature: what its factor has added to the diagonal, or 0 if absent.
     cdef double* added
     cdef double* means  # by feature, over the classes
+    cdef double* shared  # by feature: whether it `is_shared` in this step
     # The arguments of `improve`.
     cdef const double* violation
     cdef const double* smooth
@@ -64,7 +65,7 @@ cdef class Kronecker(Preconditioner):
         self, const double* violation, const double* smooth, const double* stiffness,
         double* step,
     ) except -1 nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t j, k
         self.violation, self.smooth, self.stiffness = violation, smooth, stiffness
         self.step = step
         self.ws.counts.route |= KRONECKER
@@ -75,6 +76,8 @@ cdef class Kronecker(Preconditioner):
         self.alike = self.are_alike()
         for k in range(1 if self.alike else self.classes):
             self.follow_support(<Factor>self.factors[k], k)
+        for j in range(self.features):
+            self.shared[j] = self.is_shared(j)
         # Only the penalty resists a feature's moving alike in all classes.
         self.take_means(self.violation, self.means)
         for k in range(self.classes):
@@ -90,9 +93,10 @@ cdef class Kronecker(Preconditioner):
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t k, p = self.features
-        self.curvatures = self.doubles(self.curvatures, self.classes * (1 + p) + 2 * p)
+        self.curvatures = self.doubles(self.curvatures, self.classes * (1 + p) + 3 * p)
         self.added = self.curvatures + self.classes
         self.means = self.added + self.classes * p
+        self.shared = self.means + 2 * p
         memset(self.added, 0, self.classes * p * sizeof(double))
         cdef double* gram = self.doubles(NULL, p * p)
         self.ws.design.feature_gram(self.ws.team, gram, self.ws.budget)
@@ -197,7 +201,7 @@ cdef class Kronecker(Preconditioner):
         cdef Py_ssize_t j, k
         for j in range(self.features):
             out[j] = 0
-            for k in range(self.classes if self.is_shared(j) else 0):
+            for k in range(self.classes if self.shared[j] else 0):
                 out[j] += by_slot[self.slot_of(k, j)] / self.classes
 
     cdef void solve_class(self, Factor factor, Py_ssize_t k) noexcept nogil:
@@ -218,7 +222,7 @@ cdef class Kronecker(Preconditioner):
         cdef Py_ssize_t j, k
         cdef double mean
         for j in range(self.features):
-            if not self.is_shared(j):
+            if not self.shared[j]:
                 continue
             mean = 0
             for k in range(self.classes):
@@ -238,12 +242,12 @@ cdef class Kronecker(Preconditioner):
         cdef double added, total, typical = self.model.typical_curvature()
         for j in range(p):
             total = m = 0
-            for k in range(self.classes):
+            for k in range(0 if self.shared[j] else self.classes):
                 added = self.added_to(k, j)
                 if added:
                     total += self.violation[self.slot_of(k, j)] / (1 + added)
                     m += 1
-            if m < 2 or self.is_shared(j):
+            if m < 2:
                 continue
             total *= COUPLING / (typical * max(self.classes - m, 0.25))
             for k in range(self.classes):
