@@ -94,6 +94,7 @@ cdef extern from *:
     const Py_ssize_t SECANT_PATIENCE "40"
     # From this many rows for each slot, a Hessian is good to about a tenth.
     const Py_ssize_t HESSIAN_ROWS_PER_SLOT "600"
+    const Py_ssize_t ROUGH_THINNING "3"  # times fewer for the first
     # Where a pass costs less, a ridge takes the few more that make its coefficients as
     # exact as a lasso's.
     const double CHEAP_PASS "2e5"
@@ -112,8 +113,8 @@ cdef extern from *:
     # Ending a search on a `Correction`: logistic-tall, claims-path, cox, survival.
     # It takes so many rows for each slot, or a solve would cost as much as a pass.
     const double CORRECTED_ROWS_PER_SLOT "4.0"
-    # The step that is left out may move no predictor further than this.
-    const double CORRECTED_MOVE "0.03"
+    # The step that is left out may move no predictor further than this times √tol.
+    const double CORRECTED_MOVE "30.0"
     # Its shift must be below this share of every limit, or screening would be in doubt.
     const double CORRECTED_SHIFT "0.05"
     # So once a path's working set has this share of the features, it takes them all.

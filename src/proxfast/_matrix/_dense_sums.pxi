@@ -235,15 +235,19 @@ cdef void gather_rows(
     cdef double* left = row + Z.p + 1
     cdef double* inverse_norms = left + count
     cdef double scale
+    cdef bint is_in_order = True
     for c in range(count):
         j = features[c]
+        is_in_order &= j == c
         left[c] = job.centres[Z.p + j] if j < Z.p else 0
         inverse_norms[c] = Z.inverse_norm(j) if j < Z.p else 1
     row[Z.p] = 1
     for i in range(start, start + size):
         fetch_rows(Z, i + 8, 1)
         read_slab(Z, job.centres, i, 1, &row)
-        for c in range(count):
+        if is_in_order:
+            by_precision.gradient_step(count, row, 1, left, slab)
+        for c in range(0 if is_in_order else count):
             slab[c] = row[features[c]] - left[c]
         scale = Z.roots[i] * (1 if job.diagonal == NULL else sqrt(job.diagonal[i]))
         blocks.standardise(count, slab, 0, inverse_norms, scale)

@@ -66,7 +66,7 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
         least_lam = INFINITY
     cdef double safe = CORRECTION_SHARE * f.loss.largest_safe_move / ratio
     if found.shift > CORRECTED_SHIFT * least_lam or not step_is_within(
-        f, min(safe, CORRECTED_MOVE * f.loss.predictor_unit)
+        f, min(safe, CORRECTED_MOVE * sqrt(f.tol) * f.loss.predictor_unit)
     ):
         return False
     f.ws.counts.route |= CORRECTION

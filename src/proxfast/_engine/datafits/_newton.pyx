@@ -19,6 +19,7 @@ from proxfast._engine._tuning cimport (
     NEWTON_COST_SHARE,
     PAUSE_PROGRESS,
     PAUSE_SLACK,
+    ROUGH_THINNING,
     SWEEP_COST,
 )
 from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Correction, Evaluation
@@ -218,16 +219,19 @@ cdef class Newton(NewtonDatafit):
         return 0
 
     cdef int renew_hessian(self, InnerSolver inner) except -1 nogil:
+        cdef Py_ssize_t thinning = self.thinning()
+        # The first step is long, so a rough Hessian serves it as well, and no other.
+        cdef bint is_rough = thinning > 1 and not self.has_model
         self.take_curvature(<Point>self.points[self.current], <Point>self.points[MODEL])
         self.model.curvature.typical = self.loss.typical_curvature(
             (<Point>self.points[MODEL]).state
         )
         self.model.curvature.typical += self.damping
-        self.model.curvature.thinning = self.thinning()
+        self.model.curvature.thinning = thinning * (ROUGH_THINNING if is_rough else 1)
         self.model.forget_gram()
         (<Point>self.points[MODEL]).damp(self.damping)
         inner.forget_factor()
-        self.stale, self.wasted, self.top_curvature = False, 0, 0
+        self.stale, self.wasted, self.top_curvature = is_rough, 0, 0
         return 0
 
     cdef double largest_curvature(self) noexcept nogil:
