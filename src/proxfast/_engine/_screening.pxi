@@ -120,7 +120,7 @@ cdef class Screening(Workspace):
         cdef Py_ssize_t p = self.ws.design.features
         cdef bint corrects = self.model.n_gram and target < alpha < INFINITY
         if corrects and self.ws.size > CORRECTED_SUPPORT * p and (
-            self.datafit.takes_corrections(p)
+            self.datafit.doubts_outsiders and self.datafit.takes_corrections(p)
         ):
             self.n_admitted, self.has_backlog = 0, False
             return self.admit_all()

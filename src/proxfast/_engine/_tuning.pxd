@@ -116,6 +116,6 @@ cdef extern from *:
     # The step that is left out may move no predictor further than this times √tol.
     const double CORRECTED_MOVE "30.0"
     # Its shift must be below this share of every limit, or screening would be in doubt.
-    const double CORRECTED_SHIFT "0.05"
-    # So once a path's working set has this share of the features, it takes them all.
-    const double CORRECTED_SUPPORT "0.45"
+    const double CORRECTED_SHIFT "0.07"
+    # If one is not, a working set with this share of the features takes them all.
+    const double CORRECTED_SUPPORT "0.4"

@@ -65,7 +65,10 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
     if f.penalty.weights.holds_all or f.has_no_outsiders():
         least_lam = INFINITY
     cdef double safe = CORRECTION_SHARE * f.loss.largest_safe_move / ratio
-    if found.shift > CORRECTED_SHIFT * least_lam or not step_is_within(
+    if found.shift > CORRECTED_SHIFT * least_lam:
+        f.doubts_outsiders = True
+        return False
+    if not step_is_within(
         f, min(safe, CORRECTED_MOVE * sqrt(f.tol) * f.loss.predictor_unit)
     ):
         return False

@@ -52,6 +52,7 @@ cdef class Datafit(Workspace):
     cdef double pause_cost
     cdef bint paused, separated
     cdef bint may_correct  # whether the next solve may end on a `Correction`
+    cdef bint doubts_outsiders  # whether their margin has ever ruled one out
     cdef double* step  # by slot: once `separated`, the move that showed it
 
     cdef int set_response(self, const double* y, const double* products) except -1 nogil

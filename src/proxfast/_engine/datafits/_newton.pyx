@@ -146,6 +146,7 @@ cdef class Newton(NewtonDatafit):
         (<Point>self.points[self.current]).reserve(self.inverse_roots)
         (<Point>self.points[self.trial]).reserve(self.inverse_roots)
         self.block_is_evaluated = self.needs_all_rows = self.has_model = False
+        self.doubts_outsiders = False
         return 0
 
     cdef double guess_intercept(self, Py_ssize_t output) noexcept nogil:
