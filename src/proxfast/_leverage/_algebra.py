@@ -10,11 +10,10 @@ from scipy.linalg.blas import dgemm, dsyrk
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import Array, slices
+from proxfast._leverage import _rows
 
 # Entries of a temporary block.
 BLOCK = 1 << 20
-# Rows of a product that are trimmed alike.
-STAIR = 20
 
 
 def centred(X: Any, shares: Array) -> tuple[Any, Array]:
@@ -69,11 +68,7 @@ def trimmed_product(A: Array, B: Any) -> Array:
     """Return A·B by rows, skipping the zeros in which stretches of A's rows end."""
     if _arrays.is_sparse(B):
         return np.ascontiguousarray(A @ B)
-    out = np.empty((len(A), B.shape[1]))
-    for rows in slices(len(A), STAIR):
-        length = used_length(A[rows])
-        np.matmul(A[rows, :length], B[:length], out=out[rows])
-    return out
+    return _rows.trimmed_product(np.ascontiguousarray(A), np.ascontiguousarray(B))
 
 
 def used_length(A: Array) -> int:

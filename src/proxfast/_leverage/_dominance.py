@@ -37,7 +37,7 @@ def dominated(fitted: Fitted, estimate: Estimate) -> Array | None:
     if not len(features):
         return None
     used, shares = np.unique(fitted.solved.features), fitted.shares
-    eta = fitted.predictors(used, fitted.columns(used))
+    eta = fitted.predictors(used, *fitted.lines(used))
     residuals, curvatures = fitted.derivatives(eta)
     typical = np.ones(len(eta)) if curvatures is None else curvatures @ shares
     # The other features make up for most of a change in one, as they come to fit

@@ -4,10 +4,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from proxfast._engine._solved import Solved
+from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import Array
-from proxfast._leverage._algebra import trimmed_product
+from proxfast._leverage import _rows
+from proxfast._leverage._algebra import centred, trimmed_product
 from proxfast._losses._loss import RowLoss
 from proxfast._matrix._dense_matrix import DenseMatrix
 from proxfast._matrix._moments import Moments
@@ -87,10 +90,32 @@ class Fitted:
         """Return some coefficients, as alphas × features."""
         return np.asarray(self._coef[:, features].toarray())
 
-    def predictors(self, features: Array, columns: Any) -> Array:
-        """Return η as alphas × rows, from the columns of all the features in use."""
-        eta = trimmed_product(self.coef(features), columns.T)
-        eta += self.solved.intercepts
+    def lines(self, features: Array) -> tuple[Any, Array]:
+        """Return Z, as features × rows, and what has been taken from each feature.
+
+        With an intercept, Z begins with ones, and has no large means.
+        """
+        lead, n = int(self.options.fit_intercept), len(self.rows)
+        X, own = self.X.data if isinstance(self.X, DenseMatrix) else None, features
+        if X is None or X.dtype != float or n < len(X) or 4 * len(own) < X.shape[1]:
+            X, own = self.columns(features), np.arange(len(features))
+        if _arrays.is_sparse(X):
+            if not lead:
+                return sp.csr_array(X.T), np.zeros(len(own))
+            Z, rest = centred(X, self.shares)
+            ones = sp.csr_array(np.ones((1, n)))
+            return sp.vstack([ones, Z.T], "csr"), self.shares @ X - rest
+        Z, means = np.empty((lead + len(own), n)), lead * (self.shares @ X)[own]
+        Z[:lead] = 1
+        _rows.transposed(X, own.astype(np.intp), means, Z[lead:])
+        return Z, means
+
+    def predictors(self, features: Array, Z: Any, means: Array) -> Array:
+        """Return η as alphas × rows, from the `lines` of all the features in use."""
+        coef = self.coef(features)
+        if self.options.fit_intercept:
+            coef = np.c_[self.solved.intercepts[:, 0] + coef @ means, coef]
+        eta = trimmed_product(coef, Z)
         if not self.options.target.is_quadratic:
             eta += self.offset
         return eta

@@ -10,14 +10,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from proxfast._inputs import _arrays, _limits
 from proxfast._inputs._arrays import Array, slices
 from proxfast._leverage import _rows
 from proxfast._leverage._algebra import (
     blocks,
-    centred,
     scaled,
     triangle,
     trimmed_product,
@@ -78,8 +76,8 @@ class _Steps:
         # In order of entry, the features of early supports come first.
         used, firsts = np.unique(fitted.solved.features, return_index=True)
         self.features = features = used[firsts.argsort()]
-        columns, coef = fitted.columns(features), fitted.coef(features)
-        eta = fitted.predictors(features, columns)
+        (Z, means), coef = fitted.lines(features), fitted.coef(features)
+        eta = fitted.predictors(features, Z, means)
         self.residuals, self.curvatures = fitted.derivatives(eta)
         self.estimate = Estimate(eta, np.empty(eta.shape, bool), np.empty(len(eta)))
         moves = (coef != 0) & (fitted.lower[features] < coef)
@@ -90,7 +88,7 @@ class _Steps:
         pad = (0, 0), (self.lead, 0)
         self.whole = _Stretch(
             0,
-            _with_intercept(columns, fitted.shares) if self.lead else _by_rows(columns),
+            Z,
             np.pad(moves, pad, constant_values=True),
             np.pad(np.outer(fitted.alphas, fitted.l2[features]), pad),
             np.pad(fitted.penalty_gradients(features, coef), pad),
@@ -270,23 +268,6 @@ def _kink_noise(kinks: Array, freedom: Array, leverage: Array) -> Array:
     n = freedom / leverage
     noise = 2 * n**0.25 * leverage / (1 - leverage) / np.sqrt(kinks)
     return np.where((kinks > 0) & (leverage > 0), noise, 0)
-
-
-def _by_rows(columns: Any) -> Any:
-    if _arrays.is_sparse(columns):
-        return sp.csr_array(columns.T)
-    return np.ascontiguousarray(columns.T)
-
-
-def _with_intercept(columns: Any, shares: Array) -> Any:
-    """Return ones, and then the columns without any large means, as features × rows."""
-    ones = np.ones((1, len(shares)))
-    if _arrays.is_sparse(columns):
-        return sp.vstack([sp.csr_array(ones), centred(columns, shares)[0].T], "csr")
-    Z = np.empty((columns.shape[1] + 1, len(shares)))
-    Z[0] = 1
-    np.subtract(columns.T, (shares @ columns)[:, None], out=Z[1:])
-    return Z
 
 
 def _height(features: int) -> int:

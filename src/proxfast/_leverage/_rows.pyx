@@ -47,6 +47,48 @@ def gram(const double[:, ::1] Z, const double[::1] weights):
     return np.asarray(out)
 
 
+def trimmed_product(const double[:, ::1] A, const double[:, ::1] Z):
+    """Return A·Z, skipping the zeros in which stretches of A's rows end."""
+    cdef Py_ssize_t a, c, v, m, row, first, count = A.shape[0], n = Z.shape[1]
+    cdef double[:, ::1] out = np.zeros((count, n))
+    cdef Py_ssize_t[::1] lengths = np.zeros(count // TERMS + 1, np.intp)
+    cdef Py_ssize_t[::1] addresses = np.empty(Z.shape[0] + 1, np.intp)
+    cdef double** lines = <double**>&addresses[0]
+    cdef double* products[TERMS]
+    with nogil:
+        for a in range(count):
+            for c in range(lengths[a // TERMS], A.shape[1]):
+                if A[a, c] != 0:
+                    lengths[a // TERMS] = c + 1
+        for row from 0 <= row < n by STRETCH:
+            for c in range(Z.shape[0]):
+                lines[c] = <double*>&Z[c, row]
+            for first from 0 <= first < count by TERMS:
+                m = min(TERMS, count - first)
+                for v in range(m):
+                    products[v] = &out[first + v, row]
+                if lengths[first // TERMS]:
+                    blocks.add_combinations(
+                        min(STRETCH, n - row), lengths[first // TERMS], lines, m,
+                        &A[first, 0], A.shape[1], products,
+                    )
+    return np.asarray(out)
+
+
+def transposed(
+    const double[:, :] X, const Py_ssize_t[::1] features, const double[::1] shifts,
+    double[:, ::1] out,
+):
+    """out = (X[:, features] − shifts)ᵀ."""
+    cdef Py_ssize_t row, c, i, j, n = X.shape[0]
+    with nogil:
+        for row from 0 <= row < n by 64:
+            for c in range(features.shape[0]):
+                j = features[c]
+                for i in range(row, min(row + 64, n)):
+                    out[c, i] = X[i, j] - shifts[c]
+
+
 def variances(
     const double[:, ::1] terms, const Py_ssize_t[::1] lengths, const double[::1] signs,
     const Py_ssize_t[::1] ends, const double[:, ::1] Z, Py_ssize_t start,
