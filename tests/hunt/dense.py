@@ -14,6 +14,7 @@ WIDE_OR_SQUARE = [(20, 100), (60, 200), (150, 40), (40, 40), (300, 100)]
 TALL = [(1100, 17), (1100, 40)]
 # Enough rows to start from a subsample, and to take Hessians from one.
 VERY_TALL = (40_000, 17)
+ROUTE_SIZES = "CORRECTED_ROWS", "CORRECTED_ENTRIES", "DUAL_PATH_ENTRIES"
 
 
 def draw(seed):
@@ -40,10 +41,10 @@ def examine(seed, verbose=False):
     is_tight = len(problem.X) > 1000 and seed % 4 < 3 and problem.depth > 0
     is_tight &= not getattr(route, "relax", False)
     budget = problem.X.size * 6 if is_tight else _matrix.LEAST_BUDGET
-    # Every other problem is certified a Newton step early, as a large one is.
-    least = {"CORRECTED_ROWS": 0, "CORRECTED_ENTRIES": 0 if seed % 2 else 400_000}
+    # Every other problem is sent by the routes of large ones.
+    least = dict.fromkeys(ROUTE_SIZES, 0) if seed % 2 else {}
     with (
         mock.patch.object(_matrix, "LEAST_BUDGET", budget),
-        mock.patch.multiple(_tuning, **least),
+        mock.patch.dict(vars(_tuning), least),
     ):
         return regression.outcomes_of(route, verbose)

@@ -1,9 +1,11 @@
-"""One ridge on wide sparse rows, against Newton's decrement in NumPy."""
+"""A ridge on wide sparse rows, against Newton's decrement in NumPy."""
+
+import warnings
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from ridge_reference import assert_ridge_optimum, excess, text
+from ridge_reference import assert_ridge_optimum, excess, ridge, text
 
 import proxfast as pf
 from proxfast._inputs import _sparse
@@ -113,3 +115,46 @@ def test_an_entry_that_is_not_finite_is_named(values):
     X = sp.vstack([X, row], format="csr")
     with pytest.raises(ValueError, match=r"column 7 has .* in row 200"):
         pf.fit(X, np.r_[y, 0], 1e-3, l1_ratio=0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_path_and_its_folds(family, rng, monkeypatch):
+    X, y, options = case(family, "together", rng)
+    alphas, options = np.geomspace(1, 3e-3, 8), options | {"l1_ratio": 0, "cv": 3}
+    with warnings.catch_warnings(action="ignore", category=pf.GridEdgeWarning):
+        tight = pf.fit_cv(X, y, alphas, tol=1e-12, **options)
+        monkeypatch.setattr(_tuning, "DUAL_PATH_ENTRIES", 0)
+        cv = pf.fit_cv(X, y, alphas, **options)
+    assert "dual descent" in set(cv.path.work["route"]) - set(tight.path.work["route"])
+    assert cv.mean_error == pytest.approx(tight.mean_error, rel=1e-4)
+    for model in cv.path:
+        assert_ridge_optimum(X, y, model, **options)
+
+
+def test_the_engine_takes_the_end_of_a_path(rng, monkeypatch):
+    monkeypatch.setattr(_tuning, "DUAL_PATH_ENTRIES", 0)
+    X, y, _ = case(None, "plain", rng)
+    path = pf.fit_path(X, y, [1, 0.01, 1e-7, 0], l1_ratio=0)
+    assert {"dual descent", "rows"} <= set(path.work["route"])
+    assert path.converged.all()
+    for index in range(3):
+        assert_ridge_optimum(X, y, path[index])
+
+
+def test_tasks_descend_one_by_one(rng):
+    X, _ = text(200, 400, 8)
+    Y, weights = rng.standard_normal((200, 3)) * [1, 10, 0.1], rng.integers(0, 4, 200)
+    model = pf.fit(X, Y, 1e-2, l1_ratio=0, multitask=True, sample_weight=weights)
+    coef, intercept = ridge(X.toarray(), Y, 1e-2, weights)
+    assert model.work["route"] == ["dual descent"]
+    assert model.coef == pytest.approx(coef, abs=1e-4)
+    assert model.intercept == pytest.approx(intercept, abs=1e-4)
+
+
+def test_an_excluded_feature_stays_at_zero(rng):
+    X, y, options = case("logistic", "plain", rng)
+    factors = np.r_[np.inf, np.ones(399)]
+    model = pf.fit(X, y, 1e-2, l1_ratio=0, penalty_factor=factors, **options)
+    without = pf.fit(X[:, 1:], y, 1e-2, l1_ratio=0, **options)
+    assert model.work["route"] == ["dual descent"]
+    assert model.coef == pytest.approx(np.r_[0, without.coef], abs=1e-9)

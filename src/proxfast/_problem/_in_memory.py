@@ -168,7 +168,7 @@ def solver_for(
         system = system or _ridge.system_of(problem, team, moments)
         if system.is_in_range:
             return _ridge.RidgeSolver(start, design, problem, system, team)
-    if n_alphas == 1 and _sparse_ridge.suits(problem, design):
+    if _sparse_ridge.suits(problem, design, n_alphas):
         return _sparse_ridge.SparseRidgeSolver(start, design, problem, team)
     return solver_with_starts(start, design, problem, team, n_alphas)
 

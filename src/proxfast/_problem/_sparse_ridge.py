@@ -1,6 +1,7 @@
-"""The route of one ridge on a wide sparse X, such as text, which is read by rows."""
+"""The route of a ridge on a wide sparse X, such as text, which is read by rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,21 +15,25 @@ from proxfast._problem import _tuning
 from proxfast._problem._problem import Problem
 from proxfast._problem._ridge import shares_of
 from proxfast._problem._source import EngineSolver
-from proxfast._ridge._sparse_rows import SparseRidge
+from proxfast._ridge._sparse_rows import SparseRidge, measure
+from proxfast._ridge._system import Fits
 from proxfast._runtime._team import Team
 from proxfast.families._family import RowLikelihood
 
 
-def suits(problem: Problem, design: Design) -> bool:
-    """Return whether one alpha is best solved by a `SparseRidgeSolver`."""
-    X, _, _, options, _ = problem
+def suits(problem: Problem, design: Design, n_alphas: int) -> bool:
+    """Return whether so many alphas are best solved by a `SparseRidgeSolver`."""
+    X, _, _, options, budget = problem
     target, factor = options.target, options.penalty_factor
+    least = _tuning.DUAL_DESCENT_ENTRIES if n_alphas == 1 else _tuning.DUAL_PATH_ENTRIES
     return (
         isinstance(X, SparseMatrix)
         and options.l1_ratio == 0
         and design.features > design.n_weighted
-        and _tuning.DUAL_DESCENT_ENTRIES <= X.nnz < 2**31
-        and (target.has_moments or isinstance(target.family, RowLikelihood))
+        and least <= X.nnz < 2**31
+        # A path's grid needs the columns too, so X is held in both forms.
+        and (n_alphas == 1 or 2 * X.nbytes <= budget)
+        and (target.is_quadratic or isinstance(target.family, RowLikelihood))
         and not (target.family.has_units or options.concave_penalty)
         and not options.standardize
         and options.bounds[0] is options.start is None
@@ -45,46 +50,93 @@ class SparseRidgeSolver(EngineSolver):
         self, start: Callable[[], Engine], design: Design, problem: Problem, team: Team
     ) -> None:
         super().__init__(start, design, problem.options, problem)
-        self.team, self.spreads = team, np.empty(0)
+        X, response, weights, options, _ = problem
+        assert isinstance(X, SparseMatrix)
+        n, (family, outputs) = X.shape[0], options.target
+        self.team, self.shares = team, shares_of(weights, n)
+        factor = options.penalty_factor
+        self.scales = None if factor is None else factor**-0.5
+        self.A, level = _scaled_rows(X, self.scales), options.fit_intercept
+        loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
+        offset = np.zeros(n) if loss is None else response[1]
+        self.ridges = [
+            SparseRidge(self.A, loss, y, offset, self.shares, level)
+            for y in response[: outputs.size]
+        ]
+        is_cheap = X.nnz < _tuning.CHEAP_EPOCH
+        self.goal = options.tol * (_tuning.CHEAP_EPOCH_TOL if is_cheap else 1)
+        self.measured: tuple[Array, float] | None = None
+        self.has_failed = False
 
     def deviations(self) -> Array:
-        return self.spreads if self.started is None else super().deviations()
+        if self.started is not None or self.measured is None:
+            return super().deviations()
+        deviations, _ = self.measured
+        if self.scales is None:
+            return deviations
+        return np.asarray(deviations / np.where(self.scales > 0, self.scales, 1))
 
     def path(self, alphas: Array) -> Solved:
-        factor, p = self.options.penalty_factor, self.design.features
-        scales = None if factor is None else factor**-0.5
-        ridge = _ridge_of(self.problem, scales, alphas[0])
-        is_cheap = ridge.A.nnz < _tuning.CHEAP_EPOCH
-        goal = self.options.tol * (_tuning.CHEAP_EPOCH_TOL if is_cheap else 1)
-        with np.errstate(all="ignore"):
-            start, fits, self.spreads, work = ridge.solve(goal, self.team)
-            if scales is not None:
-                start[:p] *= scales
-                self.spreads /= scales
-        work = work.with_route("dual descent")
-        if fits is not None:
+        if self.has_failed:
+            return super().path(alphas)
+        solved, p = Solved.empty(len(alphas), len(self.ridges)), self.design.features
+        work = Work().with_route("dual descent")
+        for index, alpha in enumerate(alphas):
+            fits, works = self._solve(alpha)
+            work = Work.total([work, *works])
+            if fits is None:
+                points = np.array([ridge.descent.point for ridge in self.ridges])
+                start = np.append(self._unscaled(points[:, :p]), points[:, p])
+                rest, self.has_failed = alphas[index:], True
+                found = self.engine.path(
+                    rest, start if np.isfinite(start).all() else None
+                )
+                found = self._improved(rest, found)
+                solved.fill(index, [found])
+                work = Work.total([work, found.work])
+                break
             self.team.add_progress(1)
-            return fits._replace(coef=start[None, :p]).solved(1, work)
-        solved = self.engine.path(alphas, start if np.isfinite(start).all() else None)
-        solved = solved._replace(work=Work.total([work, solved.work]))
-        return self._improved(alphas, solved)
+            fits = fits._replace(coef=self._unscaled(fits.coef))
+            solved.fill(index, [fits.solved(len(self.ridges), Work())])
+        return solved._replace(work=work)
+
+    @np.errstate(all="ignore")
+    def _unscaled(self, coef: Array) -> Array:
+        return coef if self.scales is None else coef * self.scales
+
+    def _solve(self, alpha: float) -> tuple[Fits | None, Sequence[Work]]:
+        """Return a fit for each output, if all are within the goal, and the work."""
+        ridges, team, is_first = self.ridges, self.team, self.measured is None
+        if not alpha > 0:
+            return None, []
+
+        @np.errstate(all="ignore")
+        def descend(index: int, worker: int) -> None:
+            if index < len(ridges):
+                ridges[index].descend(alpha, self.goal, team)
+            else:  # A spare thread meanwhile measures the columns.
+                self.measured = measure(self.A, self.shares, team)
+
+        @np.errstate(all="ignore")
+        def finish(index: int, worker: int) -> tuple[Fits | None, Work]:
+            assert self.measured is not None
+            return ridges[index].finish(self.measured[1], team)
+
+        team.map(descend, len(ridges) + is_first)
+        found, works = zip(*team.map(finish, len(ridges)), strict=True)
+        fits = None
+        if all(each is not None for each in found):
+            fits = Fits(*map(np.concatenate, zip(*found, strict=True)))
+        return fits, [*works, Work(is_first)]
 
 
-def _ridge_of(problem: Problem, scales: Array | None, alpha: float) -> SparseRidge:
-    """Return the problem on X·diag(scales), copying only arrays that must change."""
-    X, response, weights, options, _ = problem
-    assert isinstance(X, SparseMatrix)
-    n, (family, outputs) = X.shape[0], options.target
+@np.errstate(all="ignore")
+def _scaled_rows(X: SparseMatrix, scales: Array | None) -> Any:
+    """Return X·diag(scales) as the kernels take it, copying only what must change."""
     rows, A = X.by_rows(), sp.csr_array(X.shape)
     A.data = contiguous(rows.data, FLOAT64)
     A.indices = contiguous(rows.indices, np.dtype(np.int32))
     A.indptr = contiguous(rows.indptr, np.dtype(np.int32))
     if scales is not None:
-        with np.errstate(all="ignore"):
-            A.data = A.data * scales[A.indices]
-    loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
-    offset = np.zeros(n) if loss is None else response[1]
-    shares = shares_of(weights, n)
-    return SparseRidge(
-        A, loss, response[0], offset, shares, alpha, options.fit_intercept
-    )
+        A.data = A.data * scales[A.indices]
+    return A

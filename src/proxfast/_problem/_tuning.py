@@ -52,8 +52,8 @@ DENSE_SUPPORT = 0.5
 # must cost less than so many passes for each alpha.
 ROW_SPACE_WIDTH, ROW_SPACE_PASSES = 2, 100
 
-# A sparse ridge by dual descent: text-l2. It takes this many entries.
-DUAL_DESCENT_ENTRIES = 500
+# A sparse ridge by dual descent: text-l2. It takes so many entries, and a path more.
+DUAL_DESCENT_ENTRIES, DUAL_PATH_ENTRIES = 500, 50_000
 # With fewer entries than this, it aims at this share of `tol`, for exact coefficients.
 CHEAP_EPOCH, CHEAP_EPOCH_TOL = 10_000, 1e-6
 

@@ -32,8 +32,8 @@ cdef struct Row:
 cdef class DualDescent:
     """`point` is the coefficients followed by the intercept, and `theta` the dual's.
 
-    X has float64 values and 32-bit columns. A `loss` of None is least squares. `step`
-    is one over the ridge, and the weights sum to one.
+    X has float64 values and 32-bit columns. A `loss` of None is least squares. The
+    weights sum to one. It takes an alpha before it runs.
     """
 
     cdef readonly object point, theta
@@ -47,17 +47,16 @@ cdef class DualDescent:
     cdef double step, lift, last_gain
     cdef object order, shuffle
 
-    def __init__(self, X, Loss loss, y, offset, weights, step, bint has_intercept):
+    def __init__(self, X, Loss loss, y, offset, weights, bint has_intercept):
         cdef Py_ssize_t i, n = X.shape[0]
         cdef Row row
         self.values, self.columns = X.data, X.indices
-        self.starts, self.loss, self.step = X.indptr.astype(np.intp), loss, step
+        self.starts, self.loss, self.step = X.indptr.astype(np.intp), loss, 1
         self.y, self.offset, self.weights = y, offset, weights
         self.roots, self.squares = np.sqrt(weights), np.zeros(n)
         self.point, self.theta = np.zeros(X.shape[1] + 1), np.zeros(n)
         self.order = np.flatnonzero(weights)
         self.shuffle = np.random.default_rng(0).shuffle
-        self.next_gain, self.last_gain = np.inf, 1e-300
         with nogil:
             if loss is not None:
                 loss.bind(n, &self.y[0], &self.weights[0], &self.roots[0])
@@ -66,7 +65,14 @@ cdef class DualDescent:
                 if self.weights[i]:
                     self.squares[i] = blocks.dot(row.size, row.values, row.values)
             self.lift = blocks.dot(n, &self.weights[0], &self.squares[0])
-            self.lift *= has_intercept * INTERCEPT_SHARE * self.step
+            self.lift *= has_intercept * INTERCEPT_SHARE
+
+    def take_alpha(self, double alpha):
+        """Go on at another ridge, from the same coefficients."""
+        cdef double ratio = alpha * self.step
+        self.theta *= ratio
+        self.step, self.lift = 1 / alpha, self.lift / ratio
+        self.epochs, self.next_gain, self.last_gain = 0, np.inf, 1e-300
 
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t e = self.starts[i]

@@ -3,7 +3,6 @@
 It minimises F(A·b + b₀ + offset) + ½·alpha·‖b‖². docs/theory.md derives the gap.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,47 +33,56 @@ class Dual(NamedTuple):
     curvature: Array
 
 
-class SparseRidge(NamedTuple):
-    """A `loss` of None is least squares. The weights sum to one."""
+def measure(A: Any, weights: Array, team: Team) -> tuple[Array, float]:
+    """Return the columns' deviations, and the Frobenius norm of √w·A.
 
-    A: Any
-    loss: RowLoss | None
-    y: Array
-    offset: Array
-    weights: Array
-    alpha: float
-    has_intercept: bool
+    The norm is NaN, and certifies nothing, if only the engine can treat these columns.
+    """
+    means, squares = column_moments(A, weights, team).T
+    deviations, total = np.sqrt(squares - means**2), squares.sum()
+    is_plain = (np.abs(means) <= HEAVY_MEAN * deviations).all()
+    return deviations, total**0.5 if is_plain and SMALLEST < total < LARGEST else np.nan
 
-    def solve(self, tol: float, team: Team) -> tuple[Array, Fits | None, Array, Work]:
-        """Return the coefficients then the intercept, and any fit within `tol`.
 
-        The deviations of the columns come with a fit, and then the work.
-        """
-        descent = DualDescent(*self[:5], 1 / self.alpha, self.has_intercept)
-        tasks: list[Callable[[], Any]] = [
-            lambda: descent.run(GAIN_SHARE * tol, team),
-            lambda: column_moments(self.A, self.weights, team),
-        ]
-        _, moments = team.map(lambda index, _: tasks[index](), 2)
-        point, theta, (means, squares) = descent.point, descent.theta, moments.T
-        deviations, size = np.sqrt(squares - means**2), squares.sum()
-        is_plain = (np.abs(means) <= HEAVY_MEAN * deviations).all()
-        fits, passes = None, 1
-        for _ in range(ATTEMPTS if is_plain and SMALLEST < size < LARGEST else 0):
-            found, passes = self.certified(point, theta, size**0.5, team), passes + 2
+class SparseRidge:
+    """One response. A `loss` of None is least squares, and the weights sum to one."""
+
+    def __init__(
+        self,
+        A: Any,
+        loss: RowLoss | None,
+        y: Array,
+        offset: Array,
+        weights: Array,
+        has_intercept: bool,
+    ) -> None:
+        self.A, self.loss, self.y, self.offset = A, loss, y, offset
+        self.weights, self.has_intercept = weights, has_intercept
+        self.descent = DualDescent(A, loss, y, offset, weights, has_intercept)
+        self.alpha = self.tol = np.nan
+
+    def descend(self, alpha: float, tol: float, team: Team) -> None:
+        """Go from the last solution to about this one."""
+        self.alpha, self.tol = alpha, tol
+        self.descent.take_alpha(alpha)
+        self.descent.run(GAIN_SHARE * tol, team)
+
+    def finish(self, size: float, team: Team) -> tuple[Fits | None, Work]:
+        """Return the fit, if it comes within `tol`. `size` is from `measure`."""
+        descent, tol, fits, passes = self.descent, self.tol, None, 0
+        for _ in range(0 if np.isnan(size) else ATTEMPTS):
+            found, passes = self._certified(size, team), passes + 2
             (gap,), _ = found.relative_gaps()
             if not tol < gap < 1e3 * tol:
                 fits = found if gap <= tol else None
                 break
             descent.run(GAIN_SHARE * descent.next_gain * tol / gap, team)
-        return point, fits, deviations, Work(passes + descent.epochs, 0, descent.epochs)
+        return fits, Work(passes + descent.epochs, 0, descent.epochs)
 
-    def certified(self, point: Array, theta: Array, size: float, team: Team) -> Fits:
-        """Return coefficients and an intercept with their gap, given the descent's θ.
-
-        `size` is the Frobenius norm of √w·A. A gap that cannot be proved is not finite.
-        """
+    def _certified(self, size: float, team: Team) -> Fits:
+        """Return the descent's point. A gap that cannot be proved is not finite."""
         A, w, alpha = self.A, self.weights, self.alpha
+        point, theta = self.descent.point.copy(), self.descent.theta
         coef, intercept = point[:-1], point[-1:]
         dual = self._dual(A @ coef + intercept + self.offset, theta)
         team.check()
