@@ -82,3 +82,12 @@ def test_an_unpenalised_fit_takes_every_step(rng):
     X = data("rows", rng)[0]
     y = response(X, {"family": "logistic"})
     assert "correction" not in pf.fit(X, y, 0, family="logistic").work["route"]
+
+
+def test_a_feature_is_left_out_just_above_its_knot():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 80))
+    y = rng.poisson(np.exp(X[:, :20] @ rng.normal(size=20) * 0.15))
+    options = {"family": "poisson", "penalty_factor": 1.0 * (np.arange(80) >= 5)}
+    model, tight = (pf.fit(X, y, 0.038505, tol=t, **options) for t in (1e-6, 1e-12))
+    assert np.array_equal(model.coef != 0, tight.coef != 0)

@@ -138,7 +138,7 @@ CASES = {
     ),
     "path on factors": (
         lambda: pf.fit_path(*tariff(), 30, family="poisson"),
-        *(GLM | EXACT | {"correction"}, 80, 5, 61),
+        *(GLM | EXACT | {"correction"}, 80, 8, 61),
     ),
     "tall and sparse": (
         lambda: pf.fit_path(*rare_features(), 30, family="logistic"),

@@ -113,8 +113,10 @@ cdef extern from *:
     # Ending a search on a `Correction`: logistic-tall, claims-path, cox, survival.
     # It takes so many rows for each slot, or a solve would cost as much as a pass.
     const double CORRECTED_ROWS_PER_SLOT "4.0"
-    # The step that is left out may move no predictor further than this times √tol.
-    const double CORRECTED_MOVE "30.0"
+    # The step that is left out may move no predictor further than this times √tol. A
+    # bound from the columns' extents is some times too large, and is allowed more.
+    const double FOUND_MOVE "5.0"
+    const double BOUNDED_MOVE "30.0"
     # Its shift must be below this share of every limit, or screening would be in doubt.
     const double CORRECTED_SHIFT "0.07"
     # If one is not, a working set with this share of the features takes them all.

@@ -93,7 +93,8 @@ def fit(
         The bound on the relative duality gap. The coefficients of a large ridge or GLM
         may be accurate only to about its square root; lower it for more digits.
     max_iter : int, default 100000
-        The bound on inner solver steps for one alpha.
+        The bound on inner solver steps for one alpha. The first passes of a ridge over
+        wide sparse rows do not count.
     n_threads : int, optional
         By default as many as BLAS is allowed.
     progress : bool, optional

@@ -7,8 +7,12 @@
 
 from proxfast._engine._counts cimport CORRECTION
 from proxfast._engine._rounding cimport GRAM_ERROR
-from proxfast._engine._tuning cimport CORRECTED_MOVE, CORRECTED_SHIFT
-from proxfast._engine.penalties._terms cimport Term
+from proxfast._engine._tuning cimport BOUNDED_MOVE, CORRECTED_SHIFT, FOUND_MOVE
+from proxfast._engine.penalties._terms cimport Term, violation
+
+# An old Hessian's step may fall short, so one this many times as long must also leave
+# the support as it is.
+cdef double SUPPORT_MARGIN = 2
 
 
 cdef bint has_true_gram(Newton f) noexcept nogil:
@@ -27,14 +31,15 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
     """
     cdef Py_ssize_t slot, size = f.ws.size
     cdef double* step = f.doubles(f.step, 2 * size)
-    cdef double square, ridges = 0, least_lam = INFINITY
+    cdef double b, square, ridges = 0, least_lam = INFINITY
     cdef Term* h
     f.step = step
     if not has_true_gram(f):
         return False
     for slot in range(size):
         h, step[slot] = f.penalty.terms + slot, f.ws.coef[slot] - f.model.anchor[slot]
-        if step[slot] and not share_piece(h, f.ws.coef[slot], f.model.anchor[slot]):
+        b = f.model.anchor[slot]
+        if step[slot] and not share_piece(h, b, b + SUPPORT_MARGIN * step[slot]):
             return False
         ridges += 0.5 * h.ridge * step[slot] ** 2
         least_lam = min(least_lam, h.lam or INFINITY)
@@ -46,6 +51,12 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
     cdef double thinning = max(f.model.curvature.thinning, 1)
     if not thinning * square + ridges < room:
         return False
+    for slot in range(size):
+        h, b = f.penalty.terms + slot, f.model.anchor[slot]
+        if not is_smooth_at(h, b) and violation(
+            h, b, f.model.anchor_correlation[slot] - SUPPORT_MARGIN * changes[slot]
+        ) ** 2 > (slack * h.lam + noise) ** 2:
+            return False
     cdef double* left = step + size
     by_precision.gradient_step(size, f.model.anchor_correlation, 1, changes, left)
     f.penalty.violations(f.ws.coef, left, changes + size)
@@ -68,9 +79,8 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
     if found.shift > CORRECTED_SHIFT * least_lam:
         f.doubts_outsiders = True
         return False
-    if not step_is_within(
-        f, min(safe, CORRECTED_MOVE * sqrt(f.tol) * f.loss.predictor_unit)
-    ):
+    cdef double move = FOUND_MOVE if f.ws.design.extent == NULL else BOUNDED_MOVE
+    if not step_is_within(f, min(safe, move * sqrt(f.tol) * f.loss.predictor_unit)):
         return False
     f.ws.counts.route |= CORRECTION
     (<Point>f.points[f.current]).correction = found

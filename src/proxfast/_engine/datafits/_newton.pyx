@@ -490,6 +490,8 @@ cdef class Newton(NewtonDatafit):
         out.correction = point.correction
         point.largest_safe_move = self.largest_safe_move()
         if point.correction.size:
+            # Its gap could otherwise fall below the rounding of the loss's own sum.
+            out.loss_error = DBL_EPSILON * self.loss.n * point.value
             out.error += point.correction.error
             out.screen_error += (1 + SPARE_SHIFT) * point.correction.shift
             point.largest_safe_move *= 1 - CORRECTION_SHARE
