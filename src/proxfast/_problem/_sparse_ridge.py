@@ -44,8 +44,6 @@ def suits(problem: Problem, design: Design, n_alphas: int) -> bool:
 class SparseRidgeSolver(EngineSolver):
     """Descends on the dual. If that leaves too large a gap, the engine goes on."""
 
-    problem: Problem
-
     def __init__(
         self, start: Callable[[], Engine], design: Design, problem: Problem, team: Team
     ) -> None:

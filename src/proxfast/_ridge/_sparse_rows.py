@@ -23,7 +23,7 @@ HEAVY_MEAN = 4
 GAIN_SHARE, ATTEMPTS = 0.3, 4
 
 
-class Dual(NamedTuple):
+class _DualPoint(NamedTuple):
     """The loss at some predictor, a dual point θ, and the loss's half of their gap."""
 
     loss: float
@@ -101,14 +101,14 @@ class SparseRidge:
         losses = np.array([dual.loss])
         return Fits(coef[None], intercept, objective, losses, error, gap, objective)
 
-    def _dual(self, eta: Array, theta: Array) -> Dual:
+    def _dual(self, eta: Array, theta: Array) -> _DualPoint:
         """Return the dual point r − H·m nearest to θ, for a move m that is safe."""
         y, w, loss = self.y, self.weights, self.loss
         if loss is None:
             residual = y - eta
             theta = theta - self.has_intercept * (w @ theta)
             value, gap = w @ residual**2 / 2, w @ (residual - theta) ** 2 / 2
-            return Dual(value, theta, gap, residual, np.ones(1))
+            return _DualPoint(value, theta, gap, residual, np.ones(1))
         details = np.empty((1 + loss.state_size, len(y)))
         (value,) = loss.values(y, w, eta[None], details)
         residual, curvature = details[:2]
@@ -122,4 +122,4 @@ class SparseRidge:
         _, gap = loss.dual_point(y, w, eta, np.abs(move) + doubt, 1)
         is_safe = np.abs(move).max() + doubt <= safe
         theta = residual - curvature * move
-        return Dual(value, theta, gap if is_safe else np.inf, residual, curvature)
+        return _DualPoint(value, theta, gap if is_safe else np.inf, residual, curvature)
