@@ -120,6 +120,18 @@ def test_a_rare_level_separates_from_any_start(is_fused, size, rng):
         pf.fit(chunked(X), y, 0.01, family="logistic", start=start, **options)
 
 
+@pytest.mark.parametrize("size", [30.0, 800.0])
+def test_saturated_rows_hide_no_separation_and_change_no_fit(size, rng):
+    X, y = rng.normal(size=(200, 3)), rng.random(200) < 0.5
+    X[:, 0] = y & (y.cumsum() <= 3)
+    options = {"family": "logistic", "offset": size * X[:, 0]}
+    with pytest.raises(ValueError, match=r"separate y: 0\."):
+        pf.fit(chunked(X), y, 0, **options)
+    model = pf.fit(chunked(X[:, 1:]), y, 0, **options)
+    rest = pf.fit(X[X[:, 0] == 0, 1:], y[X[:, 0] == 0], 0, family="logistic")
+    np.testing.assert_allclose(model.coef, rest.coef, atol=1e-6)
+
+
 def test_an_unconverged_fit_warns():
     X, y = problem("logistic")
     with pytest.warns(pf.ConvergenceWarning):

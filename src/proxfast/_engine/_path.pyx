@@ -265,7 +265,7 @@ cdef class Engine(Workspace):
 
         Return whether they were abandoned, for want of a solution.
         """
-        cdef Py_ssize_t m, accepted = 1, width = self.max_block
+        cdef Py_ssize_t m, accepted = 1, width = self.max_block, probed = 0
         cdef bint was_rough = False, settled = False
         self.steps = self.refinements = 0
         while count:
@@ -283,6 +283,9 @@ cdef class Engine(Workspace):
             self.allow_pause(m == 1 and not settled)
             self.datafit.may_correct = self.refinements == 0
             self.solve_block(alphas, m)
+            if (suspects := self.datafit.count_suspects()) > probed:
+                probed = suspects
+                probe_for_separation(self)
             if self.datafit.separated:
                 self.abandon(count, out)
                 return True
@@ -497,5 +500,6 @@ cdef class Engine(Workspace):
 
 
 include "_supports.pxi"
+include "_recession.pxi"
 include "_continuation.pxi"
 include "_each.pxi"

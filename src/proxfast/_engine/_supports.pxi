@@ -88,19 +88,3 @@ cdef double fusing_alpha(Engine e, double l1_ratio) except? -1 nogil:
         elif is_above:
             break
     return alpha * e.weights.l1_ratio / l1_ratio
-
-
-cdef note_recession(Engine e):
-    """Set `separating` and `recession` from the step that went against no row."""
-    cdef Py_ssize_t slot, j, p = e.design.features
-    cdef double move
-    sizes, moves = np.zeros((2, p + 1))
-    for slot in range(e.ws.size):
-        j, move = e.ws.features[slot] % e.design.block, e.datafit.step[slot]
-        sizes[j] = max(sizes[j], fabs(move))
-        if j < p:
-            moves[j] = move = move * e.design.inverse_norm(j)
-            move *= -e.design.centre(j)
-        moves[p] += move
-    e.separating = np.flatnonzero(sizes[:p] > 1e-4 * sizes.max()).tolist()
-    e.recession = moves if e.design.outputs == 1 else None

@@ -13,6 +13,7 @@ from proxfast._engine.datafits._least_squares cimport LeastSquares
 from proxfast._engine.datafits._newton_search cimport (
     ACCEPTED,
     DONE,
+    MODERATE,
     RENEW_HESSIAN,
     SATURATING,
     NewtonDatafit,
@@ -30,6 +31,8 @@ from proxfast._runtime._team cimport Team
 from functools import partial
 
 import numpy as np
+
+from proxfast.distributed._sums import Moderation
 
 cnp.import_array()
 
@@ -182,6 +185,7 @@ cdef class SummedNewton(NewtonDatafit):
     cdef double[4] response
     cdef double one
     cdef double reach  # the largest predictor at the last anchor that was read
+    cdef double farthest  # that of the last point, with its offset
     cdef bint block_is_evaluated
 
     def __init__(self, make_loss, view, model, penalty, tol):
@@ -269,7 +273,7 @@ cdef class SummedNewton(NewtonDatafit):
         anchor = borrow(self.model.anchor, 1, size)[0]
         searches = [PendingSearch(i, anchor, anchored) for i in range(block.count)]
         active = searches
-        could_separate = self.penalty.floats or (free < self.view.p).any()
+        could_separate = self.floats or (free < self.view.p).any()
         for _ in range(MAX_PASSES):
             points = [search.point for search in active]
             renew = any([search.wants_hessian for search in active])
@@ -388,11 +392,26 @@ cdef class SummedNewton(NewtonDatafit):
             SATURATING * self.loss.predictor_unit < self.reach
         )
 
+    cdef double largest_predictor(self) noexcept nogil:
+        return self.farthest
+
+    cdef int moderate_predictors(self) except -1 nogil:
+        with gil:
+            coef = self.found[len(self.found) - 1].coef
+            self.view.moderate(Moderation(coef, MODERATE * self.loss.predictor_unit))
+        return 0
+
+    cdef int restore_offsets(self) except -1 nogil:
+        with gil:
+            self.view.moderate(None)
+        return 0
+
     cdef publish_block(self, const double* coefs):
         cdef Py_ssize_t point
         cdef Hessian hessian
         self.view.close_block()
         self.block_is_evaluated, self.hessians = False, []
+        self.farthest = self.found[len(self.found) - 1].largest_predictor
         for point, totals in enumerate(self.found):
             hessian = Hessian()
             hessian.on = partial(self.view.exact, totals=totals)

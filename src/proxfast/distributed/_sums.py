@@ -18,6 +18,18 @@ from proxfast.distributed._rows import FoldAssignment
 from proxfast.families._family import Likelihood
 
 
+class Moderation(NamedTuple):
+    """Offsets, in place of the data's, that clip the predictors of one model."""
+
+    coef: Array
+    limit: float
+
+    def offsets(self, A: Any, own: Any) -> Array:
+        """Return them for some rows, given those rows' own."""
+        eta = _predictors(A, self.coef[None])[0]
+        return np.asarray(np.clip(eta + own, -self.limit, self.limit) - eta)
+
+
 class Query(NamedTuple):
     """What one engine asks of a pass, about m sets of coefficients."""
 
@@ -27,6 +39,7 @@ class Query(NamedTuple):
     # A row of `coefs`, features for its Hessian, and that Hessian's damping.
     blocks: list[tuple[int, Array, float]]
     exact: Array  # the features whose largest entries are wanted
+    moderation: Moderation | None = None
 
 
 @dataclass
@@ -38,9 +51,9 @@ class Sums:
     squares: Array  # Σ w·r²
     pearson: Array  # Σ w·r²/h
     hessians: list[Array]  # of the block's features, and the ones
-    # For each set the largest h, then the largest move, then the largest move against a
-    # row; and last the largest |A| in each of the `exact` features.
+    # For each set the largest h, |η|, move, and move against a row, as four rows.
     peaks: Array
+    entries: Array  # the largest |A| in each of the `exact` features
 
     def __add__(self, other: "Sums") -> "Sums":
         with np.errstate(all="ignore"):
@@ -51,6 +64,7 @@ class Sums:
                 self.pearson + other.pearson,
                 [a + b for a, b in zip(self.hessians, other.hessians, strict=True)],
                 np.maximum(self.peaks, other.peaks),
+                np.maximum(self.entries, other.entries),
             )
 
     def __sizeof__(self) -> int:
@@ -101,18 +115,20 @@ def _sum_tile(
     target: Target, query: Query, A: Any, y: Array, offset: Any, weights: Array
 ) -> Sums:
     m, counted = len(query.coefs), weights > 0
+    if query.moderation is not None:
+        offset = query.moderation.offsets(A, offset)
     # A row without weight may overflow, and must not spoil the sums.
     eta = np.where(counted, _predictors(A, query.coefs) + offset, 0)
-    peaks = np.zeros((3, m))
+    peaks = np.zeros((4, m))
     if isinstance(target.family, Likelihood):
         loss = target.family.loss(target.outputs)
         details, total = np.empty((m, 1 + loss.state_size, len(y))), weights.sum()
         losses = total * loss.values(y, weights + (total == 0), eta, details)
         residuals, curvatures = details[:, 0], details[:, 1]
-        peaks[0] = (curvatures * counted).max(axis=1)
+        peaks[:2] = (curvatures * counted).max(axis=1), np.abs(eta).max(axis=1)
         if query.moves is not None:
             moves = np.where(counted, _predictors(A, query.moves), 0)
-            peaks[1:] = np.abs(moves).max(axis=1), loss.recession_tests(y, moves)
+            peaks[2:] = np.abs(moves).max(axis=1), loss.recession_tests(y, moves)
     else:
         residuals, curvatures = y - eta, np.ones((1, len(y)))
         losses = 0.5 * residuals**2 @ weights
@@ -132,7 +148,8 @@ def _sum_tile(
         np.einsum("mi,mi->m", weighted, residuals),
         np.einsum("mi,mi->m", weighted, residuals / curvatures),
         hessians,
-        np.append(peaks, exact),
+        peaks,
+        np.ravel(exact),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxfast._inputs._arrays import EPS, Array
-from proxfast.distributed._sums import Query, Sums
+from proxfast.distributed._sums import Moderation, Query, Sums
 from proxfast.distributed._survey import Statistics
 
 # Up to this many features, a Hessian of them all costs about as much as a pass.
@@ -43,6 +43,7 @@ class Totals:
     error: float
     pearson: float
     largest_curvature: float  # the largest second derivative
+    largest_predictor: float  # with its offset
     change: float  # how far the step that led here moved a predictor
     setback: float  # that step's `recession_test`
     largest_entries: dict[int, float]  # bounds on the entries of some columns
@@ -75,6 +76,7 @@ class View:
         self.base, self.y_centre = 0.0, centres[-1]
         # Above zero, a model's Hessian is damped, and cannot serve the certificate.
         self.damping = 0.0
+        self.moderation: Moderation | None = None
         self.latest: list[Totals] = []
         # The Hessians that `model` interpolates between, each with its point.
         self.knots: list[tuple[int, HessianBlock]] = []
@@ -85,6 +87,10 @@ class View:
         """Take the scales of a `Datafit`, and its level, unless that centres y."""
         self.unit, self.null_curvature = unit, null_curvature
         self.base = self.y_remainder if level is None else level - self.y_centre
+
+    def moderate(self, moderation: Moderation | None) -> None:
+        """Change the offsets, and forget what was read with the old ones."""
+        self.moderation, self.latest, self.knots = moderation, [], []
 
     def read(
         self,
@@ -115,7 +121,8 @@ class View:
             repeats = knots if len(wide) == len(exact) and not self.damping else ()
             others = [point for point in range(len(coefs)) if point not in repeats]
             blocks = [(point, exact, 0.0) for point in others] + blocks
-        self.latest = self._totals(Query(self.held_out, weights, moves, blocks, exact))
+        query = Query(self.held_out, weights, moves, blocks, exact, self.moderation)
+        self.latest = self._totals(query)
         for point in knots:
             own = self.latest[point].blocks
             self.latest[point].model = own.pop() if self.damping else own[-1]
@@ -185,10 +192,10 @@ class View:
         self, features: Array, at: Totals | None, exact: Array, damping: float
     ) -> tuple[HessianBlock, dict[int, float]]:
         coefs = np.empty((0, self.p + 1)) if at is None else at.coef[None]
-        sums = self.ask(
-            Query(self.held_out, coefs, None, [(0, features, damping)], exact)
-        )
-        largest_entries = self._largest_entries(exact, sums.peaks[3 * len(coefs) :])
+        blocks = [(0, features, damping)]
+        query = Query(self.held_out, coefs, None, blocks, exact, self.moderation)
+        sums = self.ask(query)
+        largest_entries = self._largest_entries(exact, sums.entries)
         return self._block(features, sums.hessians[0]), largest_entries
 
     def _in_data_units(self, columns: Array, coefs: Array) -> Array:
@@ -213,8 +220,8 @@ class View:
     def _totals(self, query: Query) -> list[Totals]:
         sums, m = self.ask(query), len(query.coefs)
         size = self.weight * self.null_curvature * self.unit
-        largest_curvature, change, setback = sums.peaks[: 3 * m].reshape(3, m)
-        largest_entries = self._largest_entries(query.exact, sums.peaks[3 * m :])
+        largest_curvature, largest_predictor, change, setback = sums.peaks
+        largest_entries = self._largest_entries(query.exact, sums.entries)
         with np.errstate(all="ignore"):
             centred = sums.gradients - sums.gradients[:, -1:] * self.remainder
             correlations = centred * (self.scale / size)
@@ -229,6 +236,7 @@ class View:
                     self.rounding * norms[point],
                     sums.pearson[point] / size / self.unit,
                     largest_curvature[point] / self.null_curvature,
+                    largest_predictor[point] / self.unit,
                     change[point] / self.unit,
                     setback[point] / self.unit,
                     dict(largest_entries),

@@ -79,6 +79,9 @@ cdef class Datafit(Workspace):
     cdef bint shares_passes(self) noexcept nogil
     cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil
     cdef bint saturates(self) noexcept nogil
+    cdef Py_ssize_t count_suspects(self) noexcept nogil
+    cdef int moderate_predictors(self) except -1 nogil
+    cdef int restore_offsets(self) except -1 nogil
     cdef void tighten(self) noexcept nogil
     cdef double intercept(self, Py_ssize_t output, double* rest) noexcept nogil
     cdef void settle_intercepts(self, double* intercepts) noexcept nogil

@@ -108,6 +108,18 @@ cdef class Datafit(Workspace):
         """Return whether the last point evaluated has rows with no slope left."""
         return False
 
+    cdef Py_ssize_t count_suspects(self) noexcept nogil:
+        """Return how many slots might separate y, unseen by the last solve."""
+        return 0
+
+    cdef int moderate_predictors(self) except -1 nogil:
+        """Take offsets under which no row of the last point evaluated is saturated."""
+        return 0
+
+    cdef int restore_offsets(self) except -1 nogil:
+        """Undo `moderate_predictors`."""
+        return 0
+
     cdef void tighten(self) noexcept nogil:
         """Give up any shortcut that costs accuracy."""
 

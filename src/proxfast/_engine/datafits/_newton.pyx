@@ -26,6 +26,7 @@ from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Correction, Evaluatio
 from proxfast._engine.datafits._newton_search cimport (
     DONE,
     KEEP_HESSIAN,
+    MODERATE,
     RENEW_HESSIAN,
     SATURATING,
     SHORTENED,
@@ -36,6 +37,7 @@ from proxfast._engine.datafits._newton_search cimport (
     new_search,
 )
 from proxfast._engine.inner._solver cimport InnerSolver, Outcome
+from proxfast._engine.penalties._terms cimport clip
 from proxfast._losses._loss cimport Loss
 from proxfast._matrix._design cimport Columns, Curvature, Design, Sweep
 from proxfast._native._reductions cimport largest_magnitude
@@ -91,6 +93,7 @@ cdef class Newton(NewtonDatafit):
     cdef Py_ssize_t latest  # the point of the block that `current` stands for
     cdef double* y
     cdef double* offset
+    cdef double* true_offset  # while `offset` is moderated
     cdef double* inverse_roots
     cdef double* eta
     cdef double* last_eta
@@ -545,6 +548,24 @@ cdef class Newton(NewtonDatafit):
         return not self.loss.has_flats and SATURATING * self.loss.predictor_unit < (
             blocks.largest_difference(self.ws.design.n, self.eta, self.offset)
         )
+
+    cdef double largest_predictor(self) noexcept nogil:
+        return largest_magnitude(self.ws.design.n, self.eta)
+
+    cdef int moderate_predictors(self) except -1 nogil:
+        cdef Py_ssize_t i, n = self.ws.design.n
+        cdef double most = MODERATE * self.loss.predictor_unit
+        self.true_offset = self.doubles(self.true_offset, n)
+        memcpy(self.true_offset, self.offset, n * sizeof(double))
+        for i in range(n):
+            self.offset[i] = clip(self.eta[i], -most, most) - (
+                self.eta[i] - self.offset[i]
+            )
+        return 0
+
+    cdef int restore_offsets(self) except -1 nogil:
+        memcpy(self.offset, self.true_offset, self.ws.design.n * sizeof(double))
+        return 0
 
     cdef void tighten(self) noexcept nogil:
         NewtonDatafit.tighten(self)

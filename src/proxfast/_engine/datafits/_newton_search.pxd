@@ -5,6 +5,7 @@ from proxfast._losses._loss cimport Loss
 cdef enum:
     # From so far out, in the loss's `predictor_unit`, a step may be lost in rounding.
     SATURATING = 25
+    MODERATE = 8  # and from this far it is not
 
 # The state of Newton's method at one alpha.
 cdef struct Search:
@@ -33,11 +34,13 @@ cdef class NewtonDatafit(Datafit):
     cdef double tol, largest_offset, slack, null_loss
     cdef double flat_damping  # for `Loss.model_curvature`
     cdef double* violations
+    cdef bint floats  # as the penalty does
 
     cdef void take_scales(self, double largest_offset) noexcept nogil
     cdef double noise_at(self, const double* coef) noexcept nogil
     cdef double slack_at(self, double loss) except -1 nogil
     cdef double largest_safe_move(self) noexcept nogil
+    cdef double largest_predictor(self) noexcept nogil
 
     cdef int measure(self, Search* search, double slack, double error) except -1 nogil
     cdef Plan plan(self, Search* search, bint hessian_pays) noexcept nogil

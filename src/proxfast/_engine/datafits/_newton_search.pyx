@@ -7,7 +7,7 @@ runs at a time, and on Dask those of a block share each pass. A search goes
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
 from proxfast._engine._counts cimport NEWTON, ROWS
 from proxfast._engine._rounding cimport SAFE_MOVE_SHARE
@@ -25,9 +25,11 @@ from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
 from proxfast._native._simd cimport blocks
 
-# The next five are in units of the loss's `predictor_unit`.
+# The next six are in units of the loss's `predictor_unit`.
 # Past this offset a row is saturated, and its rounding no longer matters.
 cdef double SATURATED = 40
+# Rows whose predictors are all within this leave a separating step enough to gain.
+cdef double PLAIN_SIGHT = 20
 # Without an offset the null objective is below this. With one it can be astronomical.
 cdef double LARGEST_NULL_OBJECTIVE = 100
 # After a step this long the Hessian is out of date, and a search is not done until its
@@ -54,7 +56,7 @@ cdef class NewtonDatafit(Datafit):
 
     def __init__(self, Loss loss not None, model, penalty, double tol):
         super().__init__(model, penalty)
-        self.loss, self.tol = loss, tol
+        self.loss, self.tol, self.floats = loss, tol, penalty.floats
 
     cdef void take_scales(self, double largest_offset) noexcept nogil:
         """Begin a problem, whose response the loss has been bound to."""
@@ -108,6 +110,27 @@ cdef class NewtonDatafit(Datafit):
     cdef double largest_safe_move(self) noexcept nogil:
         """Return how far the certificate's projection may move a predictor."""
         return SAFE_MOVE_SHARE * self.loss.largest_safe_move
+
+    cdef double largest_predictor(self) noexcept nogil:
+        """Return the largest |η|, with its offset, at the last point evaluated."""
+        return INFINITY
+
+    cdef Py_ssize_t count_suspects(self) noexcept nogil:
+        cdef Py_ssize_t slot, count = self.floats
+        cdef const Term* h
+        if self.loss.has_flats or self.separated or self.paused:
+            return 0
+        for slot in range(self.ws.size):
+            h = self.penalty.terms + slot
+            if runs_free(h, 1) or runs_free(h, -1):
+                count += (
+                    self.ws.features[slot] % self.ws.design.block
+                    < self.ws.design.features
+                )
+        cdef double sight = PLAIN_SIGHT * self.loss.predictor_unit
+        if self.loss.ignores_shift:  # It is differences that saturate.
+            sight /= 2
+        return count if count and self.largest_predictor() > sight else 0
 
     cdef double fenchel_gap(
         self, const Evaluation* evaluation, double s, double length

@@ -1,0 +1,43 @@
+# Problems without a solution, whose loss falls for ever along some direction.
+
+
+cdef int probe_for_separation(Engine e) except -1 nogil:
+    """Set the datafit's `separated` if saturated rows hid it from the last solve.
+
+    Such rows have no slope left to step by. But offsets have no bearing on whether y is
+    separated, so this solves again with some that bring those rows back. If that finds
+    nothing, the block is solved once more as it was.
+    """
+    cdef const double* alphas = e.block.alphas
+    cdef Py_ssize_t count = e.block.count, steps = e.steps, size = e.ws.size
+    cdef bint closed = e.closed, may_correct = e.datafit.may_correct
+    e.candidate = e.doubles(e.candidate, size)
+    memcpy(e.candidate, e.block.coefs, size * sizeof(double))
+    e.allow_pause(False)
+    e.datafit.moderate_predictors()
+    e.closed, e.datafit.may_correct = True, False
+    e.anchor_here()
+    e.solve_block(alphas + count - 1, 1)
+    e.datafit.restore_offsets()
+    e.closed, e.datafit.may_correct, e.steps = closed, may_correct, steps
+    if e.datafit.separated:
+        return 0
+    memcpy(e.ws.coef, e.candidate, size * sizeof(double))
+    e.anchor_here()
+    return e.solve_block(alphas, count)
+
+
+cdef note_recession(Engine e):
+    """Set `separating` and `recession` from the step that went against no row."""
+    cdef Py_ssize_t slot, j, p = e.design.features
+    cdef double move
+    sizes, moves = np.zeros((2, p + 1))
+    for slot in range(e.ws.size):
+        j, move = e.ws.features[slot] % e.design.block, e.datafit.step[slot]
+        sizes[j] = max(sizes[j], fabs(move))
+        if j < p:
+            moves[j] = move = move * e.design.inverse_norm(j)
+            move *= -e.design.centre(j)
+        moves[p] += move
+    e.separating = np.flatnonzero(sizes[:p] > 1e-4 * sizes.max()).tolist()
+    e.recession = moves if e.design.outputs == 1 else None

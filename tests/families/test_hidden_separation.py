@@ -1,0 +1,67 @@
+"""Separation by a feature whose rows are already fitted to within rounding."""
+
+import numpy as np
+import pytest
+
+import proxfast as pf
+
+N, MARKED = 300, 4
+FAMILIES = ["logistic", "poisson", "multinomial", "cox"]
+
+
+def problem(family, size, seed=0):
+    """Return X, y and an offset that saturates the rows which feature 2 marks."""
+    rng = np.random.default_rng(seed)
+    marked = np.arange(N) < MARKED
+    X = np.c_[rng.standard_normal((N, 2)), marked]
+    eta, offset = X[:, 0], size * marked
+    if family == "logistic":
+        return X, (eta + rng.logistic(size=N) > 0) | marked, offset
+    if family == "poisson":
+        return X, rng.poisson(np.exp(eta)) * ~marked, -offset
+    if family == "cox":
+        return X, np.c_[rng.exponential(np.exp(-eta)), ~marked], -offset
+    y = (np.outer(eta, [1, 0, -1]) + rng.gumbel(size=(N, 3))).argmax(axis=1)
+    return X, y * ~marked, np.outer(offset, [1, 0, 0])
+
+
+@pytest.mark.parametrize("size", [25.0, 45.0, 800.0])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_offset_does_not_hide_it(family, size):
+    X, y, offset = problem(family, size)
+    with pytest.raises(ValueError, match=r"separate y: 2\."):
+        pf.fit(X, y, 0, family=family, offset=offset)
+    with pytest.raises(ValueError, match=r"separate y: 2\."):
+        pf.fit_path(X, y, family=family, offset=offset, penalty_factor=[1, 1, 0])
+
+
+@pytest.mark.parametrize("family", ["logistic", "multinomial"])
+def test_another_feature_does_not_hide_it(family):
+    for seed in range(60):
+        X, y, _ = problem(family, 0, seed)
+        X[:MARKED, 0] = [45, 80, 800][seed % 3]
+        with pytest.raises(ValueError, match="separate y"):
+            pf.fit(X, y, 0, family=family)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("alphas", [[0.0], [0.03, 0.025, 0.02, 0.01]])
+def test_saturated_rows_that_nothing_marks_change_nothing(family, alphas):
+    X, y, offset = problem(family, 60.0)
+    options = {"family": family, "penalty_factor": [0, 1], "tol": 1e-11}
+    path = pf.fit_path(X[:, :2], y, alphas, offset=offset, **options)
+    # The rows still count towards the mean, and so towards the penalty's weight.
+    alphas = np.multiply(alphas, N / (N - MARKED))
+    rest = pf.fit_path(X[MARKED:, :2], y[MARKED:], alphas, **options)
+    for model, expected in zip(path, rest, strict=True):
+        np.testing.assert_allclose(model.coef, expected.coef, atol=1e-5)
+
+
+def test_only_the_separated_problem_of_a_batch_is_given_up():
+    X, y, offset = problem("logistic", 45.0)
+    X[MARKED : MARKED + 2, 2] = 1
+    Y = np.c_[y, y]
+    Y[MARKED : MARKED + 2] = [[True, True], [True, False]]
+    with pytest.warns(pf.ConvergenceWarning, match="separate y"):
+        batch = pf.fit_batch(X, Y, 0, family="logistic", offset=offset)
+    assert [model.converged for model in batch] == [False, True]
