@@ -27,9 +27,11 @@ def as_dense(convert):
     return make
 
 
-def as_sparse(convert):
+def as_sparse(convert, most=0.3, least=0.01):
     def make(rng):
-        X = numbers(rng, 60) * (rng.random((N, 60)) < np.geomspace(0.3, 0.01, 60))
+        X = numbers(rng, 60) * (rng.random((N, 60)) < np.geomspace(most, least, 60))
+        if most == 1:  # A mean that the design must take out at once.
+            X[:, 0] = 1 + X[:, 0] / 10
         return convert(X.astype(float)), X.astype(float)
 
     return make
@@ -57,6 +59,8 @@ KINDS = {
     "strided": as_dense(lambda X: np.repeat(X, 2, axis=1)[:, ::2]),
     "csr": as_sparse(sp.csr_array),
     "csc": as_sparse(sp.csc_array),
+    "crowded csr": as_sparse(sp.csr_array, 1, 0.2),
+    "nearly empty csr": as_sparse(sp.csr_array, 0.01, 0.002),
     "one factor": factors(40),
     "small factors": factors(2, 3, 2, 4, 5, 3, 7, 2, 6),
     "small and large factors": factors(3, 150, 2, 11, 22),

@@ -148,7 +148,9 @@ def test_a_small_sparse_matrix_is_made_dense(shape, form):
     model = pf.fit(form(X), y, 0.1, l1_ratio=0)
     batch = pf.fit_batch(form(X), np.c_[y, -y], 0.1, l1_ratio=0)
     cv = pf.fit_cv(form(X), y, ALPHAS, cv=labels, l1_ratio=0)
-    assert all("spectral" in each.work["route"] for each in (model, batch, cv.path))
+    assert all("spectral" in each.work["route"] for each in (batch, cv.path))
+    # A lone fit on a tall one sums its Gram matrix from the entries instead.
+    assert ("gram" if shape[0] > shape[1] else "spectral") in model.work["route"]
     assert_is_ridge(X, y, model)
     assert_is_ridge(X, -y, batch[1])
     expected = refit_errors(X, y, labels, ALPHAS)

@@ -201,7 +201,7 @@ class SharedDesign:
         pays = _tuning.GRAM_COLUMNS_PER_PROBLEM * fits >= design.p
         if pays and affords_gram(X, design, options):
             Moments.of([design], None, team)[0].install(design)
-        tabulate(X, design, team)
+        tabulate(problem, design, team, fits)
         self.team, self.has_gram = team, design.prepared
         maker = Engines(design, options)
         self.weights = maker.weights

@@ -18,7 +18,7 @@ cdef class Certificate(Workspace):
     cdef Penalty penalty
     cdef Datafit datafit
     cdef Factor factor
-    cdef double tol, floor, allowance
+    cdef double tol, floor, allowance, hoped_for
     # The point that is being certified, and the dual point's correlations.
     cdef const double* coef
     cdef const double* correlation
@@ -46,5 +46,5 @@ cdef class Certificate(Workspace):
     ) except -1 nogil
     cdef int measure(
         self, const double* coef, const double* correlation,
-        const Evaluation* evaluation, bint is_refined, Gap* out,
+        const Evaluation* evaluation, Py_ssize_t refinements, Gap* out,
     ) except -1 nogil

@@ -33,7 +33,13 @@ from proxfast._engine._rounding cimport (
     TRUSTED_PIVOT,
     TRUSTED_PIVOT_OF_SUMS,
 )
-from proxfast._engine._tuning cimport SMALL_WORKING_SET
+from proxfast._engine._tuning cimport (
+    CHEAP_REFINEMENTS,
+    CHOLESKY_COST,
+    REFINEMENT_COST,
+    SCREENED_SHIFT,
+    SMALL_WORKING_SET,
+)
 from proxfast._engine.datafits._datafit cimport Correction
 from proxfast._engine.penalties._penalty cimport DualPoint
 from proxfast._engine.penalties._terms cimport (
@@ -83,18 +89,20 @@ cdef class Certificate(Workspace):
 
     cdef int measure(
         self, const double* coef, const double* correlation,
-        const Evaluation* evaluation, bint is_refined, Gap* out,
+        const Evaluation* evaluation, Py_ssize_t refinements, Gap* out,
     ) except -1 nogil:
-        """Write the gap at the penalty's alpha.
+        """Write the gap at the penalty's alpha, after so many refinements.
 
         If a larger `allowance` would have met `tol`, or have done far better, that is
-        raised for next time.
+        raised, and `hoped_for` is the gap if the outsiders are within it.
         """
         cdef Py_ssize_t size = self.ws.size
         cdef double primal = evaluation.loss + self.penalty.value(size, coef)
         cdef double scale = max(primal - evaluation.loss_error, self.floor)
         cdef double best = primal + evaluation.loss_error, shift, projected, worth
         cdef int attempt
+        cdef bint is_refined = refinements > 0
+        self.hoped_for = INFINITY
         out[0] = Gap(INFINITY, primal, evaluation.loss, scale)
         if not primal < INFINITY:
             return 0
@@ -119,9 +127,8 @@ cdef class Certificate(Workspace):
         ):
             shift = balance(self)
             best = best if shift == INFINITY else min(best, bound(self, shift))
-        # On many slots, a step of refinement costs far less than projecting them all.
-        cdef bint may_take_all = is_refined or size <= SMALL_WORKING_SET
-        for attempt in range(2 if may_take_all and not is_corrected else 1):
+        cdef bint may_take_all = not is_corrected and projects_all(self, refinements)
+        for attempt in range(2 if may_take_all else 1):
             if best <= self.tol * scale:
                 break
             shift = project(self, free_only=attempt == 0)
@@ -130,7 +137,7 @@ cdef class Certificate(Workspace):
             projected, worth = bound(self, shift), WORTH_A_ROUND
             if attempt == 0 and projected > self.tol * scale and can_shift(self, shift):
                 if bound(self, 0) <= self.tol * scale:
-                    projected = min(projected, bound_after_shift(self))
+                    projected = min(projected, bound_after_shift(self, &shift))
             if is_refined and shift <= 10 * evaluation.noise:
                 worth = WORTH_A_LAST_ROUND
             if shift <= self.allowance + spare or self.penalty.weights.holds_all:
@@ -140,11 +147,22 @@ cdef class Certificate(Workspace):
                 is_refined and projected == INFINITY and best >= primal
             ):
                 self.allowance = 4 * shift
+                self.hoped_for = max(projected, evaluation.loss_error, 0) / scale
                 break
         # The objective is reported too, so it must be as good as the gap.
         best = max(best, evaluation.loss_error)
         out.relative = 0 if best <= 0 else best / scale
         return 0
+
+
+cdef bint projects_all(Certificate c, Py_ssize_t refinements) noexcept nogil:
+    """Return whether to project all the tight slots, sooner than refine once more."""
+    cdef double size = c.ws.size
+    if size <= SMALL_WORKING_SET or refinements >= CHEAP_REFINEMENTS:
+        return True
+    return CHOLESKY_COST * size ** 3 < (
+        refinements * REFINEMENT_COST * c.ws.product_cost(False)
+    )
 
 
 cdef void take_correction(Certificate c, double* room) noexcept nogil:
@@ -254,19 +272,24 @@ cdef int can_shift(Certificate c, double shift) except -1 nogil:
 
     It must be so short that finding it adds nothing to their rounding.
     """
+    cdef Py_ssize_t slot
     if reuses_gram(c) or not c.penalty.weights.finds_shifts():
         return False
     if c.evaluation.correction.size:
         return False
+    for slot in range(0 if c.penalty.weights.holds_all else c.ws.size):
+        if 0 < SCREENED_SHIFT * c.penalty.terms[slot].lam < shift:
+            return False
     write_step(c)
     shift += by_precision.norm_l1(c.n_tight, c.step, NULL)
     return PRODUCT_ERROR * shift < 0.01 * c.evaluation.error
 
 
-cdef double bound_after_shift(Certificate c) except? -1 nogil:
+cdef double bound_after_shift(Certificate c, double* whole_shift) except? -1 nogil:
     """Take the last projection's step in one pass, and return the gap from there.
 
     On many features, charging each with the whole shift would need far more passes.
+    Outsiders still bear it, and what is added to it here.
     """
     cdef Py_ssize_t n = c.ws.design.n, size = c.ws.size
     cdef const double* correlation = c.correlation
@@ -289,6 +312,7 @@ cdef double bound_after_shift(Certificate c) except? -1 nogil:
     if shift < INFINITY:
         c.length += length
         gap = bound(c, shift)
+        whole_shift[0] += shift
     c.correlation = correlation
     return gap
 

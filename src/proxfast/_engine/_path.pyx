@@ -391,7 +391,7 @@ cdef class Engine(Workspace):
         )
         cdef Py_ssize_t point, complete = self.admit_missing(give_up)
         cdef Py_ssize_t size = self.ws.size
-        cdef double allowance = self.certificate.allowance
+        cdef double earlier, allowance = self.certificate.allowance
         cdef double* correlation
         cdef Evaluation* evaluation
         cdef Gap gap
@@ -409,13 +409,18 @@ cdef class Engine(Workspace):
             self.penalty.set_alpha(self.block.alphas[point])
             if not give_up and self.admitted_violates(correlation, evaluation.noise):
                 return point
+            if self.certificate.allowance != allowance and not self.is_clear(point):
+                return point
+            earlier = self.certificate.allowance
             self.certificate.measure(
-                self.candidate, correlation, evaluation, give_up or self.refinements,
-                &gap,
+                self.candidate, correlation, evaluation,
+                MAX_REFINEMENTS if give_up else self.refinements, &gap,
             )
+            if self.certificate.hoped_for < gap.relative and self.is_clear(point):
+                gap.relative = self.certificate.hoped_for
             if not (gap.relative <= self.tol or give_up):
                 self.refinements += 1
-                if self.certificate.allowance == allowance and not (
+                if self.certificate.allowance == earlier and not (
                     evaluation.correction.size
                 ):
                     self.datafit.tighten()
@@ -424,10 +429,14 @@ cdef class Engine(Workspace):
             if out is not None:
                 self.record(gap, point, out)
             self.steps = self.refinements = 0
-            if self.certificate.allowance != allowance:
-                return point + 1
             give_up = False
         return complete
+
+    cdef int is_clear(self, Py_ssize_t point) except -1 nogil:
+        """Return whether a point's outsiders are within the present allowance."""
+        return self.closed or not self.screening.count_doubtful(
+            point, self.block.alphas[point], self.certificate.allowance
+        )
 
     cdef Py_ssize_t admit_missing(self, bint give_up) except -1 nogil:
         """Return how many leading points now have every doubtful feature admitted."""

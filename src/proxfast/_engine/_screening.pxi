@@ -1,7 +1,8 @@
 # Decide, from screened correlations, which features the working set holds.
 #
-# Only `admit_doubtful` bears on correctness. The rest is guesswork, for speed.
-# A `point` is one of the sets of coefficients that the datafit last evaluated.
+# Only `count_doubtful` and `admit_doubtful` bear on correctness. The rest is
+# guesswork, for speed. A `point` is one of the sets of coefficients that the datafit
+# last evaluated.
 
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
@@ -17,6 +18,7 @@ from proxfast._engine._tuning cimport (
     INTAKE,
     LONGEST_EXTRAPOLATION,
     LOWEST_AIM,
+    NEARLY_ALL,
     RETENTION,
 )
 from proxfast._engine._working_set cimport WorkingSet
@@ -48,6 +50,16 @@ cdef class Screening(Workspace):
         self.datafit, self.weights = datafit, self.penalty.weights
         self.flagged = self.indices(NULL, self.ws.design.padded_p + 1)
 
+    cdef Py_ssize_t count_doubtful(
+        self, Py_ssize_t point, double alpha, double allowance
+    ) except -1 nogil:
+        """List and count the outsiders not shown to be `allowance` within limits."""
+        self.prepare_test(
+            self.datafit.screened_at(point), self.penalty.level_at(alpha),
+            self.datafit.evaluations[point].screen_error + allowance,
+        )
+        return self.find_outsiders()
+
     cdef int admit_doubtful(
         self, Py_ssize_t point, double alpha, double allowance, double slack, bint force
     ) except -1 nogil:
@@ -55,12 +67,8 @@ cdef class Screening(Workspace):
 
         Unless forced, admit none and return False if one is surely beyond its limit.
         """
+        cdef Py_ssize_t i, j, count = self.count_doubtful(point, alpha, allowance)
         cdef double error = self.datafit.evaluations[point].screen_error
-        self.prepare_test(
-            self.datafit.screened_at(point), self.penalty.level_at(alpha),
-            error + allowance,
-        )
-        cdef Py_ssize_t i, j, count = self.find_outsiders()
         error += self.datafit.evaluations[point].noise
         if not force:
             for i in range(count):
@@ -119,9 +127,10 @@ cdef class Screening(Workspace):
         cdef Py_ssize_t slot, j, padded_p = self.ws.design.padded_p
         cdef Py_ssize_t p = self.ws.design.features
         cdef bint corrects = self.model.n_gram and target < alpha < INFINITY
-        if corrects and self.ws.size > CORRECTED_SUPPORT * p and (
-            self.datafit.doubts_outsiders and self.datafit.takes_corrections(p)
-        ):
+        cdef double enough = p * (
+            CORRECTED_SUPPORT if self.datafit.doubts_outsiders else NEARLY_ALL
+        )
+        if corrects and self.ws.size > enough and self.datafit.takes_corrections(p):
             self.n_admitted, self.has_backlog = 0, False
             return self.admit_all()
         # Aiming a little below the target covers the error of the guess.

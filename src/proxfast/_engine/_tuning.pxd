@@ -64,6 +64,14 @@ cdef extern from *:
     const double EXACTNESS_WORTH "2.0"  # an exact answer is worth this factor in time
     const Py_ssize_t LONGEST_DESCENT "5000"  # before factoring beyond the budget
 
+    # The certificate's projections: the map.
+    # Projecting every slot waits until refinements have cost as much, at so many
+    # products each, or until there have been so many that rounding is to blame.
+    const double REFINEMENT_COST "30.0"
+    const Py_ssize_t CHEAP_REFINEMENTS "4"
+    # A shift above this share of a limit would leave too many outsiders in doubt.
+    const double SCREENED_SHIFT "0.005"
+
     # Preconditioning a ridge with more columns than rows: text-l2.
     const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal
 
@@ -121,3 +129,4 @@ cdef extern from *:
     const double CORRECTED_SHIFT "0.07"
     # If one is not, a working set with this share of the features takes them all.
     const double CORRECTED_SUPPORT "0.4"
+    const double NEARLY_ALL "0.8"  # and with this share, it does in any case

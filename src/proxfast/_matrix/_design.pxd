@@ -95,6 +95,7 @@ cdef class Design(Workspace):
     cdef double* gram  # of all of Z, or NULL
     cdef double gram_error, screen_error, screen_cost
     cdef bint worth_loading, has_sketch, has_factors
+    cdef bint interleaves  # whether it is sparse, and takes INTERLEAVE vectors at once
     # Whether Gram blocks cost less than products with the columns, and whether it is
     # cheapest to keep every feature in the working set.
     cdef public bint works_by_gram, holds_all

@@ -11,6 +11,7 @@ on it. Once prepared, a design is only read, and threads may share it.
 """
 
 cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
@@ -339,6 +340,19 @@ cdef class Design(Workspace):
         self.screen_cost = 4.0 * self.p * self.p
         self.prepared = self.works_by_gram = True
         return self.gram
+
+    def tabulate(self, Team team not None):
+        """Prepare the design with its Gram matrix, as `Moments.install` would."""
+        cdef double* gram = self.doubles(NULL, self.p * self.p)
+        with nogil:
+            self.prepare(team)
+            self.feature_gram(team, gram, self.budget)
+            # Centring a column after its sums multiplies their rounding by up to 17.
+            memcpy(
+                self.reserve_gram(17 * self.n * DBL_EPSILON), gram,
+                self.p * self.p * sizeof(double),
+            )
+            self.release(gram)
 
     def gram_of(self, features, Team team not None):
         """Return ZᵀZ for some columns, as an engine would compute it."""

@@ -82,6 +82,10 @@ class Matrix(ABC):
         """Whether the Gram matrix of all its columns costs only a few passes."""
         return False
 
+    def repays_gram(self, fits: int) -> bool:
+        """Return whether so many least-squares fits should `Design.tabulate`."""
+        return self.tabulates
+
     def absent_levels(self, weights: Array | None = None) -> Array:
         """Mark the levels of factors that no row with weight has."""
         return np.zeros(self.shape[1], bool)

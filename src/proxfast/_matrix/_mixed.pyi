@@ -1,6 +1,5 @@
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
-from proxfast._runtime._team import Team
 
 class FactorDesign(Design):
     def __init__(
@@ -19,4 +18,3 @@ class JoinedDesign(Design):
         centred: bool,
         budget: int,
     ) -> None: ...
-    def tabulate(self, team: Team) -> None: ...

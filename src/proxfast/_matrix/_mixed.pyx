@@ -94,19 +94,6 @@ cdef class JoinedDesign(Design):
                 if self.part_of[j] == k and self.index[j] == error.args[0]:
                     raise NonFiniteColumn(j) from None
 
-    def tabulate(self, Team team not None):
-        """Prepare the design with its Gram matrix, as `Moments.install` would."""
-        cdef double* gram = self.doubles(NULL, self.p * self.p)
-        with nogil:
-            self.prepare(team)
-            self.feature_gram(team, gram, self.budget)
-            # Centring a level after its sums multiplies their rounding by up to 17.
-            memcpy(
-                self.reserve_gram(17 * self.n * DBL_EPSILON), gram,
-                self.p * self.p * sizeof(double),
-            )
-            self.release(gram)
-
     cdef Py_ssize_t select(
         self, Selection* s, Columns columns, Py_ssize_t k
     ) noexcept nogil:

@@ -21,12 +21,18 @@ from proxfast._matrix._design cimport (
     tasks_for,
 )
 from proxfast._native._simd cimport blocks, by_precision
-from proxfast._native._tables cimport PANEL
+from proxfast._native._tables cimport INTERLEAVE, PANEL
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 
 include "_selection.pxi"
+
+cdef enum:
+    SAMPLED_COLUMNS = 251  # a prime, so that the sample does not keep to one output
+
+# The time of a sparse product with INTERLEAVE vectors, over that with one.
+cdef double INTERLEAVED_COST = 2.5
 
 
 # The features that any output uses, and a row of numbers for each output.
@@ -122,9 +128,17 @@ cdef class StackedDesign(Design):
 
     cdef bint merges(self, Columns columns, Py_ssize_t m) noexcept nogil:
         """Return whether one product for all outputs beats one for each."""
-        return m == 1 and self.outputs > 1 and self.worth_loading and (
-            not self.together and count_loaded(columns) + self.outputs < columns.count
+        if m > 1 or self.outputs == 1 or self.together:
+            return False
+        if self.Z.interleaves:
+            return columns.count > self.interleaved_reads() * self.features
+        return self.worth_loading and (
+            count_loaded(columns) + self.outputs < columns.count
         )
+
+    cdef inline double interleaved_reads(self) noexcept nogil:
+        """Return the time of a sparse product for all outputs, over that for one."""
+        return INTERLEAVED_COST * ((self.outputs + INTERLEAVE - 1) // INTERLEAVE)
 
     cdef int open_merged(
         self, Merged* merged, Columns columns, const double* weights
@@ -162,13 +176,16 @@ cdef class StackedDesign(Design):
                 merged.table[self.entry_of(merged, columns.features[c])] = weights[c]
         return 0
 
+    cdef inline Py_ssize_t output_of(self, Py_ssize_t column) noexcept nogil:
+        return <unsigned int>column // <unsigned int>self.block  # faster in 32 bits
+
     cdef inline Py_ssize_t feature_of(self, Py_ssize_t column) noexcept nogil:
-        return <unsigned int>column % <unsigned int>self.block  # faster than in 64 bits
+        return column - self.output_of(column) * self.block
 
     cdef inline Py_ssize_t entry_of(
         self, const Merged* merged, Py_ssize_t column
     ) noexcept nogil:
-        cdef Py_ssize_t k = <unsigned int>column // <unsigned int>self.block
+        cdef Py_ssize_t k = self.output_of(column)
         return k * merged.columns.count + merged.positions[column - k * self.block]
 
     cdef int multiply_merged(
@@ -216,26 +233,6 @@ cdef class StackedDesign(Design):
                 y + k * self.source_height, out + k * self.height, means + 2 * k
             )
 
-    cdef void select(
-        self, Selection* s, Columns columns, Py_ssize_t k, Py_ssize_t shared
-    ) noexcept nogil:
-        """Select output k's columns or, if they are shared, the first output's."""
-        cdef Py_ssize_t c, j, count = 0, step = 1
-        if shared > 1:
-            k, step = 0, self.outputs
-        s.intercept = -1
-        for c from 0 <= c < columns.count by step:
-            j = columns.features[c] - k * self.block
-            if 0 <= j < self.features:
-                s.positions[count], s.columns.features[count] = c, j
-                s.columns.loaded[count] = NULL
-                if columns.loaded != NULL:
-                    s.columns.loaded[count] = columns.loaded[c]
-                count += 1
-            elif j == self.features:
-                s.intercept = c
-        s.columns.count = count
-
     cdef Py_ssize_t sharing(self, Columns columns, Py_ssize_t m) noexcept nogil:
         """Return how many outputs can share the first one's selection."""
         cdef Py_ssize_t c, k
@@ -250,16 +247,13 @@ cdef class StackedDesign(Design):
         return MAX_VECTORS
 
     cdef int load(self, Team team, Columns columns) except -1 nogil:
-        cdef Selection s
-        cdef Py_ssize_t k
-        open_selection(&s, columns.count, 0)
+        cdef Outputs job
+        job.shared = 1
+        open_outputs(self, &job, columns, 0)
         try:
-            for k in range(self.outputs):
-                self.select(&s, columns, k, 1)
-                self.Z.load(team, s.columns)
+            return self.Z.load(team, job.listed.columns)
         finally:
-            free_scratch(s.positions)
-        return 0
+            free_scratch(job.listed.positions)
 
     cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil:
         cdef Py_ssize_t c, j
@@ -279,76 +273,30 @@ cdef class StackedDesign(Design):
         self, Team team, Columns columns, Py_ssize_t m, double** vectors, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        cdef double* parts[MAX_VECTORS]
-        cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
-        cdef double* target
-        cdef Selection s
         if self.is_plain() and columns.count:
             return self.Z.correlate(team, columns, m, vectors, out, stride)
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, NULL, vectors[0], out)
-        open_selection(&s, columns.count, m)
-        try:
-            for k from 0 <= k < self.outputs by shared:
-                self.select(&s, columns, k, shared)
-                count = s.columns.count
-                width = m if shared == 1 else min(shared, self.outputs - k)
-                for v in range(width):
-                    parts[v] = self.part(vectors, k, v, shared)
-                if count:
-                    self.Z.correlate(team, s.columns, width, parts, s.numbers, count)
-                for v in range(width):
-                    target = out + (v * stride if shared == 1 else k + v)
-                    for c in range(count):
-                        target[s.positions[c]] = s.numbers[v * count + c]
-                    if s.intercept >= 0:
-                        target[s.intercept] = blocks.dot(
-                            self.height, self.roots, parts[v]
-                        )
-        finally:
-            free_scratch(s.positions)
-        return 0
+        return multiply_outputs(self, team, columns, m, vectors, NULL, out, stride)
 
     cdef int accumulate(
         self, Team team, Columns columns, Py_ssize_t m, const double* weights,
         Py_ssize_t stride, double** vectors,
     ) except -1 nogil:
-        cdef double* parts[MAX_VECTORS]
-        cdef Py_ssize_t k, v, c, count, width, shared = self.sharing(columns, m)
-        cdef const double* source
-        cdef Selection s
         if self.is_plain() and columns.count:
             return self.Z.accumulate(team, columns, m, weights, stride, vectors)
         if self.merges(columns, m):
             return self.multiply_merged(team, columns, weights, vectors[0], NULL)
-        open_selection(&s, columns.count, m)
-        try:
-            for k from 0 <= k < self.outputs by shared:
-                self.select(&s, columns, k, shared)
-                count = s.columns.count
-                width = m if shared == 1 else min(shared, self.outputs - k)
-                for v in range(width):
-                    parts[v] = self.part(vectors, k, v, shared)
-                    source = weights + (v * stride if shared == 1 else k + v)
-                    for c in range(count):
-                        s.numbers[v * count + c] = source[s.positions[c]]
-                    if s.intercept >= 0:
-                        blocks.add_combination(
-                            self.height, 1, &self.roots, source + s.intercept, parts[v]
-                        )
-                if count:
-                    self.Z.accumulate(team, s.columns, width, s.numbers, count, parts)
-        finally:
-            free_scratch(s.positions)
-        return 0
+        return multiply_outputs(self, team, columns, m, vectors, weights, NULL, stride)
 
     cdef bint fuses(self, Columns columns) noexcept nogil:
         if self.outputs == 1:
             return self.Z.fuses(columns)
-        if not self.worth_loading or self.outputs > MAX_VECTORS:
+        if self.outputs > MAX_VECTORS or not (self.worth_loading or self.Z.interleaves):
             return False
         # One product for all the outputs multiplies the zeros too.
         cdef bint is_dense = 4 * columns.count > self.features * self.outputs
+        is_dense &= self.worth_loading
         if not (self.together or is_dense or self.merges(columns, 1)):
             return False
         return self.Z.fuses(Columns(min(columns.count, self.features), NULL, NULL))
@@ -416,11 +364,20 @@ cdef class StackedDesign(Design):
         if self.has_factors:  # whose cost is not a sum over the columns
             columns.count = min(columns.count, self.features)
             return self.Z.cost(columns, in_bulk) * self.outputs
-        cdef double fixed = self.Z.cost(Columns(0, NULL, NULL), in_bulk), total = 0
-        for c in range(columns.count):
-            j = min(columns.features[c] % self.block, self.features - 1)
-            total += self.Z.cost(Columns(1, &j, NULL), in_bulk) - fixed
-        return total + fixed * self.outputs
+        # A sample of a long list is enough, and this is asked at every product.
+        cdef Py_ssize_t[SAMPLED_COLUMNS] features
+        cdef Columns sample = Columns(0, &features[0], NULL)
+        cdef double fixed = self.Z.cost(sample, in_bulk), count = columns.count
+        sample.count = min(columns.count, SAMPLED_COLUMNS)
+        for c in range(sample.count):
+            j = self.feature_of(columns.features[c * columns.count // sample.count])
+            features[c] = min(j, self.features - 1)
+        if self.Z.interleaves and not in_bulk:
+            count = min(count, self.interleaved_reads() * self.features)
+        return fixed * self.outputs + (
+            (self.Z.cost(sample, in_bulk) - fixed) * count / max(sample.count, 1)
+        )
 
 
+include "_outputs.pxi"
 include "_coupled.pxi"

@@ -214,6 +214,38 @@ cdef void sparse_dots(
         vec_store(out + k * VEC_WIDTH, totals[k])
 
 
+cdef void sparse_updates(
+    Py_ssize_t size, const int* rows, const double* values, const double* weights,
+    double* vectors,
+) noexcept nogil:
+    """vectors[rows] += values ⊗ weights, for `vectors` as in `sparse_dots`."""
+    cdef vec[4] factors
+    cdef double* row
+    cdef Py_ssize_t entry, k
+    for k in range(INTERLEAVE // VEC_WIDTH):
+        factors[k] = vec_load(weights + k * VEC_WIDTH)
+    for entry in range(size):
+        row = vectors + <Py_ssize_t>rows[entry] * INTERLEAVE
+        for k in range(INTERLEAVE // VEC_WIDTH):
+            vec_store(row, vec_fma(vec_fill(values[entry]), factors[k], vec_load(row)))
+            row += VEC_WIDTH
+
+
+cdef void add_centred(
+    Py_ssize_t n, const double* x, Py_ssize_t step, double centre, const double* roots,
+    double* out,
+) noexcept nogil:
+    """out += roots·(x[::step] − centre), where a root of zero hides any overflow."""
+    cdef Py_ssize_t i
+    cdef double term
+    for i in range(n if step == 1 else 0):  # apart, so that it vectorises
+        term = roots[i] * (x[i] - centre)
+        out[i] += term if roots[i] else 0
+    for i in range(n if step > 1 else 0):
+        term = roots[i] * (x[i * step] - centre)
+        out[i] += term if roots[i] else 0
+
+
 cdef Py_ssize_t exceeding(
     Py_ssize_t n, const double* x, double margin, const double* up, const double* down,
     double level, Py_ssize_t* out,
@@ -263,6 +295,8 @@ cdef BlockOps kernels = BlockOps(
     quantise=quantise,
     sketch_dots=sketch_dots,
     sparse_dots=sparse_dots,
+    sparse_updates=sparse_updates,
+    add_centred=add_centred,
     exceeding=exceeding,
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

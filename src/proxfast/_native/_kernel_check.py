@@ -113,6 +113,8 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
             *(x(m), x(m * (PANEL + 1)), PANEL + 1),
         ),
         "sparse_dots": (None, n, rows, x(), x(9 * INTERLEAVE), x(INTERLEAVE)),
+        "sparse_updates": (None, n, rows, x(), x(INTERLEAVE), x(9 * INTERLEAVE)),
+        "add_centred": (None, n, x(m * n), m, 0.3, x(), x()),
         "exceeding": (c_ssize_t, whole, x(), 0.1, up, down, m / 4, listed),
     }
 

@@ -57,6 +57,18 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #define prefer_huge_pages(start, size)
 #endif
 
+/* glibc maps a large block afresh each time, and its pages then fault, until it has
+   freed one as large: see M_MMAP_THRESHOLD in mallopt(3). 32 MiB is the most it learns. */
+#ifdef __GLIBC__
+#include <stdlib.h>
+static inline void expect_large_blocks(void) {
+    void *volatile block = malloc(30 << 20);
+    free(block);
+}
+#else
+#define expect_large_blocks()
+#endif
+
 /* The address sanitizer sees only the ends of what malloc returned, unless told more. */
 #if defined(__SANITIZE_ADDRESS__)
 #define SANITIZED 1

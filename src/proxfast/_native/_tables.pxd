@@ -137,6 +137,14 @@ cdef struct BlockOps:
         Py_ssize_t size, const int* rows, const double* values, const double* vectors,
         double* out,
     ) noexcept nogil
+    void (*sparse_updates)(
+        Py_ssize_t size, const int* rows, const double* values, const double* weights,
+        double* vectors,
+    ) noexcept nogil
+    void (*add_centred)(
+        Py_ssize_t n, const double* x, Py_ssize_t step, double centre,
+        const double* roots, double* out,
+    ) noexcept nogil
     Py_ssize_t (*exceeding)(
         Py_ssize_t n, const double* x, double margin, const double* up,
         const double* down, double level, Py_ssize_t* out,

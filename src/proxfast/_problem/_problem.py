@@ -14,9 +14,9 @@ from proxfast._inputs import _limits
 from proxfast._inputs._arrays import Array
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import Matrix
-from proxfast._matrix._mixed import JoinedDesign
 from proxfast._matrix._moments import Moments
 from proxfast._matrix._stacked import StackedDesign
+from proxfast._options._norms import L1Norm
 from proxfast._options._options import Options
 from proxfast._problem import _tuning
 from proxfast._runtime._team import Team
@@ -57,8 +57,7 @@ class Problem(NamedTuple):
         if moments is None and self.wants_gram(design, n_alphas):
             (moments,) = Moments.of([design], self.response, team)
         products = None if moments is None else moments.install(design)
-        if not self.X.has_moments:
-            tabulate(self.X, design, team)
+        tabulate(self, design, team, n_alphas)
         engine = Engines(design, self.options).new(team)
         engine.set_response(self.response, products)
         return engine
@@ -82,7 +81,8 @@ def new_design(
     # Centring alone takes care of a least-squares intercept.
     solves = options.fit_intercept and target.family.has_intercept
     solves &= not target.is_quadratic
-    design = StackedDesign(design, target.outputs.size, solves, options.multitask)
+    together = options.multitask and options.l1_ratio > 0  # A ridge has no groups.
+    design = StackedDesign(design, target.outputs.size, solves, together)
     design.works_by_gram = X.tabulates and isinstance(target.family, RowLikelihood)
     is_narrow = X.shape[1] <= _tuning.UNSCREENED_COLUMNS and not options.concave_penalty
     design.holds_all = options.l1_ratio == 0 or design.works_by_gram or is_narrow
@@ -95,9 +95,10 @@ def new_design(
     return design
 
 
-def tabulate(X: Matrix, design: Design, team: Team) -> None:
-    """Give a least-squares design of factors its Gram matrix, if that is cheap."""
-    if X.tabulates and isinstance(design, JoinedDesign) and not design.prepared:
+def tabulate(problem: Problem, design: Design, team: Team, fits: int) -> None:
+    """Give least squares without `Moments` a Gram matrix, if the fits repay it."""
+    X, options = problem.X, problem.options
+    if options.target.has_moments and not design.prepared and X.repays_gram(fits):
         design.tabulate(team)
 
 
@@ -123,7 +124,8 @@ class Engines:
             if lower is not None:
                 lower = _per_column(design, lower, -np.inf)
                 upper = _per_column(design, upper, np.inf)
-        self.options, (self.penalty, on_norm) = options, options.norm.compiled(design)
+        norm = options.norm if options.l1_ratio or options.concave_penalty else L1Norm()
+        self.options, (self.penalty, on_norm) = options, norm.compiled(design)
         self.weights = PenaltyWeights(
             design, options.l1_ratio, options.standardize, factor, on_norm, lower, upper
         )

@@ -51,7 +51,7 @@ def for_ridge(X: Matrix, options: Options, fits: int) -> Matrix:
     """Return X, or if it is sparse and a `System` would be faster, a dense copy."""
     if options.l1_ratio > 0 or X.has_moments or not options.target.is_quadratic:
         return X
-    if X.tabulates and fits == 1:  # The engine factors that just once.
+    if X.repays_gram(1) and fits == 1:  # The engine factors that just once.
         return X
     n, p = X.shape
     iterating = _tuning.RIDGE_DESCENT_COST * X.pass_cost * fits**0.5

@@ -10,6 +10,7 @@ from proxfast._problem import _tuning
 from proxfast._runtime._progress import Progress
 from proxfast._runtime._team import Team
 from proxfast._runtime._threads import team_of
+from proxfast._runtime._workspace import recycle_large_blocks
 
 
 class Running:
@@ -22,6 +23,7 @@ class Running:
     def __enter__(self) -> Team:
         if self.work < _tuning.SMALL_WORK and not self.options.progress:
             return Team(1)
+        recycle_large_blocks()
         self.stack = ExitStack()
         threads = self.options.n_threads if self.work > _tuning.THREADED_WORK else 1
         team = self.stack.enter_context(team_of(threads))

@@ -6,10 +6,16 @@ from libc.string cimport memcpy
 cdef extern from "_native/_platform.h" nogil:
     void prefer_huge_pages(void* start, size_t size)
     void forbid_access(void* start, size_t size)
+    void expect_large_blocks()
     const bint SANITIZED
 
 cdef enum:
     CACHE_LINE = 64
+
+
+def recycle_large_blocks():
+    """Have the allocator reuse the memory of one fit's vectors for the next's."""
+    expect_large_blocks()
 
 
 cdef inline Py_ssize_t guard_size() noexcept nogil:

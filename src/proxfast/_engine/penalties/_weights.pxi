@@ -74,8 +74,8 @@ cdef class PenaltyWeights(Workspace):
         return (self.design.deviation[j] if self.standardize else 1) / size
 
     cdef bint finds_shifts(self) noexcept nogil:
-        """Return whether one pass can find how a projection shifts all that matters."""
-        return self.holds_all and not self.design.works_by_gram
+        """Return whether one pass can find how a projection shifts the slots."""
+        return not self.design.works_by_gram
 
     cdef bint is_free(self, Py_ssize_t j) noexcept nogil:
         return self.up[j] == 0 or self.down[j] == 0
