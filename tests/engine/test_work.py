@@ -175,7 +175,7 @@ CASES = {
         *(NEWTON | {"clusters", "projection"}, 121, 26, 340),
     ),
     "batch": (batch, {"gram"} | EXACT, 0, 100, 2300),
-    "ridge": (lambda: fit_of(200, 50, 0.1, l1_ratio=0), SPECTRAL, 2, 1, 1),
+    "ridge": (lambda: fit_of(200, 80, 0.1, l1_ratio=0), SPECTRAL, 2, 1, 1),
     "ridge path": (lambda: path_of(40, 400, l1_ratio=0), SPECTRAL, 2, 1, 100),
     "multitask ridge": (
         lambda: path_of(200, 30, l1_ratio=0, multitask=True),

@@ -15,7 +15,7 @@ pytestmark = [
     pytest.mark.usefixtures("one_blas_thread"),
 ]
 # The wide X has more columns than one strip of a kernel.
-SHAPES = {"tall": (150, 20), "square": (30, 30), "wide": (24, 800)}
+SHAPES = {"tall": (150, 66), "square": (66, 66), "wide": (24, 800)}
 OPTIONS = ["plain", "no intercept", "standardize", "weights", "factors", "together"]
 ALPHAS = np.geomspace(10, 0.01, 10)
 

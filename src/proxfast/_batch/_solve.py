@@ -168,7 +168,10 @@ def solve_batch(
     count, unpenalised = len(responses.alphas), not responses.alphas.any()
     absent = partial(X.absent_levels, responses.shared_weights)
     options = with_references(options, X.schema, absent, unpenalised)
-    with Running(X, options, count, max(X.pass_cost, 10_000)) as team:
+    each = max(X.pass_cost, _tuning.LEAST_FIT)
+    if stack is None and _ridge.is_direct(X, options, X.budget, count):
+        each = X.pass_cost // 2
+    with Running(X, options, count, each) as team:
         batch = _Batch(matrices, responses, options, team)
         shared = stack is None and responses.weights is None
         if varies_by_problem(options.target.family):

@@ -22,6 +22,8 @@ FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
+# A copy that transposes so many entries takes so many of the last axis at a time.
+TURNED_ENTRIES, TURNED_LENGTH = 100_000, 256
 
 _PLAIN = np.ndarray, np.memmap
 
@@ -161,7 +163,19 @@ def contiguous(array: Array, dtype: DType, *, any_order: bool = False) -> Array:
     _limits.require_memory(
         array.size * dtype.itemsize, "a contiguous copy of shape {}", array.shape
     )
-    return np.array(array, dtype=dtype, order="K" if any_order else "C")
+    if any_order or array.size < TURNED_ENTRIES or not _lies_across(array):
+        return np.array(array, dtype=dtype, order="K" if any_order else "C")
+    # NumPy would fetch each cache line anew for each of its entries.
+    out = np.empty(array.shape, dtype)
+    for part in slices(array.shape[-1], TURNED_LENGTH):
+        out[..., part] = array[..., part]
+    return out
+
+
+def _lies_across(array: Array) -> bool:
+    """Return whether some other axis is closer in memory than the last."""
+    *others, last = np.abs(array.strides)
+    return any(step < last for step in others)
 
 
 def require_finite(array: Array, name: str) -> None:

@@ -216,9 +216,8 @@ class Target(NamedTuple):
         if strata is not None:
             encoded[..., -1, :] = strata.codes
         if self.is_quadratic:
-            return np.ascontiguousarray(
-                encoded if offsets is None else encoded - offsets
-            )
+            encoded = encoded if offsets is None else encoded - offsets
+            return _arrays.contiguous(encoded, encoded.dtype)
         if offsets is not None and self.family.has_units:
             encoded, offsets = encoded - offsets, None
         *problems, rows, n = encoded.shape

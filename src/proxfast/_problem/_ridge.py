@@ -40,7 +40,8 @@ def is_direct(X: Matrix, options: Options, budget: int, fits: int) -> bool:
         is_plain_ridge(X, options, budget)
         and options.target.is_quadratic
         and (
-            X.shape[1] > _tuning.GRAM_COLUMNS
+            X.shape[1]
+            > (_tuning.GRAM_COLUMNS if fits > 1 else _tuning.LONE_RIDGE_COLUMNS)
             or fits >= _tuning.NARROW_RIDGE_FITS
             or options.multitask
         )

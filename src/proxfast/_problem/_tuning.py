@@ -12,6 +12,7 @@ SHARED_GRAM_DISCOUNT = 4
 SMALL_WORK = 200_000
 # A lone fit takes about as many passes as this many alphas of a path.
 LONE_FIT = 10
+LEAST_FIT = 10_000  # entries that a fit in a batch is worth, however small X is
 
 # The Gram matrix of all of X: tall, cv-tall, batch.
 # It pays for a path of this many alphas. A lone alpha needs few columns, so there it
@@ -60,6 +61,7 @@ CHEAP_EPOCH, CHEAP_EPOCH_TOL = 10_000, 1e-6
 # Ridge by a factorisation: ridge-batch, the map.
 # With GRAM_COLUMNS or fewer, NumPy's overhead is repaid only by this many fits.
 NARROW_RIDGE_FITS = 30
+LONE_RIDGE_COLUMNS = 64  # and by one fit, only with more columns than this
 # Iterating on a sparse X costs this many multiply-adds per unit of its `pass_cost`.
 RIDGE_DESCENT_COST = 1000
 

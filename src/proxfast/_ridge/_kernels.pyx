@@ -59,6 +59,29 @@ def moments(
     return np.asarray(sums[:2])
 
 
+def weighted_rows(const double[:, ::1] Y, const double[::1] weights, bint centred):
+    """Return weights·D, for the `centred_rows` D, and three numbers for each row.
+
+    They are its mean, weights @ D², and weights @ D, which is mere rounding if centred.
+    """
+    cdef Py_ssize_t k, i, n = Y.shape[1], heaviest = np.argmax(weights)
+    cdef double[:, ::1] out = np.empty((Y.shape[0], n)), sums = np.zeros((3, Y.shape[0]))
+    cdef double shift, mean
+    cdef double* row
+    with nogil:
+        for k in range(Y.shape[0]):
+            row, shift = &out[k, 0], Y[k, heaviest] if centred else 0
+            for i in range(n):
+                row[i] = Y[k, i] - shift
+            mean = blocks.dot(n, &weights[0], row) if centred else 0
+            for i in range(n):
+                row[i] -= mean
+            sums[0, k] = shift + mean
+            sums[2, k] = blocks.mean_and_square(n, row, &weights[0], &sums[1, k])
+            blocks.standardise(n, row, 0, &weights[0], 1)
+    return np.asarray(out), np.asarray(sums)
+
+
 def cholesky(M, double shift):
     """Return the factor of M + shift·I, or NaN if that is not positive definite."""
     cdef int i, info, size = len(M)

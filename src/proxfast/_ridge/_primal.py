@@ -5,13 +5,13 @@ import numpy as np
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._matrix._matrix import Matrix
 from proxfast._matrix._moments import Moments
+from proxfast._ridge._kernels import weighted_rows
 from proxfast._ridge._shifted import Shifted
 from proxfast._ridge._system import (
     Fits,
     Norms,
     Scaling,
     System,
-    centred_rows,
     dots,
     intercept_errors,
 )
@@ -48,13 +48,18 @@ class Primal(System):
         if Y is self.response:
             own = self.of_response
             return own[:, :-1], own[:, -1], self.centres[-1:], self.rounding
-        Y, means = centred_rows(Y, self.weights, self.centred)
-        weighted = Y * self.weights
-        products = np.zeros((len(Y), len(self.matrix)))
-        for rows, tile in self.X.tiles(self.centres[:-1]):
+        Y, centres = np.ascontiguousarray(Y), self.centres[:-1]
+        weighted, (means, squares, totals) = weighted_rows(
+            Y, self.weights, self.centred
+        )
+        # Small centres are taken from the products, which saves a copy of X. That
+        # multiplies their rounding by up to 1 + 2·|centre|/deviation.
+        is_light = centres.any() and (np.abs(centres) <= self.deviations / 4).all()
+        products = -np.outer(totals * is_light, centres)
+        for rows, tile in self.X.tiles(centres * (not is_light)):
             products += weighted[:, rows] @ tile
-        rounding = max(self.rounding, (Y.shape[1] + 16) * EPS)
-        return products * self.inverse_scales, dots(weighted, Y), means, rounding
+        rounding = max(self.rounding, (Y.shape[1] + 16) * EPS * (1 + is_light / 2))
+        return products * self.inverse_scales, squares, means, rounding
 
     def fit(self, Y: Array, alphas: Array, shifted: Shifted) -> Fits:
         products, squares, means, rounding = self.sides(Y)
