@@ -65,7 +65,7 @@ def weighted_rows(const double[:, ::1] Y, const double[::1] weights, bint centre
     They are its mean, weights @ D², and weights @ D, which is mere rounding if centred.
     """
     cdef Py_ssize_t k, i, n = Y.shape[1], heaviest = np.argmax(weights)
-    cdef double[:, ::1] out = np.empty((Y.shape[0], n)), sums = np.zeros((3, Y.shape[0]))
+    cdef double[:, ::1] out = np.empty((len(Y), n)), sums = np.zeros((3, len(Y)))
     cdef double shift, mean
     cdef double* row
     with nogil:
