@@ -22,6 +22,8 @@ cdef int open_outputs(
     cdef Py_ssize_t c, j, k, at, step = S.outputs if job.shared > 1 else 1
     cdef Py_ssize_t lists = S.outputs // step, count = columns.count // step
     cdef Selection* s = &job.listed
+    # Only the first of the outputs that come together is loaded.
+    cdef bint shares_copies = S.together and columns.loaded != NULL
     open_selection(s, count + 2 * lists + 2, width)
     job.intercepts = s.positions + count
     job.starts = job.intercepts + lists
@@ -39,6 +41,8 @@ cdef int open_outputs(
             at = job.starts[k + 1]
             s.positions[at], s.columns.features[at] = c, j
             s.columns.loaded[at] = NULL if columns.loaded == NULL else columns.loaded[c]
+            if shares_copies and c >= k and columns.features[c - k] == j:
+                s.columns.loaded[at] = columns.loaded[c - k]
             job.starts[k + 1] = at + 1
         elif j == S.features:
             job.intercepts[k] = c

@@ -56,6 +56,8 @@ cdef void read(
             for c in range(columns.count):
                 column = <char*>data + columns.features[c] * X.column_stride
                 out, origin = columns.loaded[c] + done, shift[columns.features[c]]
+                if X.row_stride > 128:  # too far for the processor to see the pattern
+                    prefetch(column + offsets[c % BAND] + 2 * BAND * X.row_stride)
                 for k in range(BAND):
                     out[k] = (<stored*>(column + offsets[k]))[0] - origin
             done += BAND
@@ -64,7 +66,7 @@ cdef void read(
         out = columns.loaded[c]
         origin = 0 if shift == NULL else shift[columns.features[c]]
         # A stretch of a column is too short for the processor to see the pattern.
-        ahead = column + X.column_stride
+        ahead = column + (2 + 512 // size) * X.column_stride
         if c + lead < columns.count:
             ahead = <char*>data + columns.features[c + lead] * X.column_stride
         if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):

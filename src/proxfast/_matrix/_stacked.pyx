@@ -99,12 +99,44 @@ cdef class StackedDesign(Design):
         double* out, Py_ssize_t stride, Py_ssize_t budget,
     ) except -1 nogil:
         cdef GramBlock block = GramBlock(columns, NULL, start, 1, out, stride, budget)
+        if curvature is None and self.outputs > 1 and not self.has_intercept:
+            return self.repeat_gram(team, block)
         if curvature is not None and curvature.has_coupling:
             if sums_by_coupling(self, block):
                 return sum_coupled(self, team, block, curvature)
         return Design.gram_block(
             self, team, columns, curvature, start, out, stride, budget
         )
+
+    cdef int repeat_gram(self, Team team, GramBlock block) except -1 nogil:
+        """Fill a block of ZᵀZ, which is the features' own for each output."""
+        cdef const Py_ssize_t* features = block.columns.features
+        cdef Merged merged
+        self.open_merged(&merged, block.columns, NULL)
+        cdef Py_ssize_t a, b, k, size = merged.columns.count, first = size
+        cdef double* gram = NULL
+        cdef double* row
+        cdef double entry
+        for a in range(block.start, block.columns.count):
+            first = min(first, merged.positions[self.feature_of(features[a])])
+        try:
+            gram = <double*>allocate_scratch(8 * size * size)
+            self.Z.gram_block(
+                team, merged.columns, None, first, gram, size, block.budget
+            )
+            for a in range(block.start, block.columns.count):
+                k = self.output_of(features[a])
+                row = gram + size * merged.positions[features[a] - k * self.block]
+                for b in range(a + 1):
+                    entry = 0
+                    if 0 <= features[b] - k * self.block < self.features:
+                        entry = row[merged.positions[features[b] - k * self.block]]
+                    block.out[a * block.stride + b] = entry
+                    block.out[b * block.stride + a] = entry
+        finally:
+            free_scratch(gram)
+            free_scratch(merged.positions)
+        return 0
 
     cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
         return self.outputs == 1 and self.Z.sum_gram(team, block)

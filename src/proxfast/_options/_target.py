@@ -246,7 +246,7 @@ class Target(NamedTuple):
         return [
             kind
             for kind, rows in self.needed_rows(response).items()
-            if not (rows if weights is None else weights[rows]).any()
+            if not (rows if weights is None else rows & (weights > 0)).any()
         ]
 
     def require_fit(self, response: Array, weights: Array | None) -> None:
