@@ -90,6 +90,7 @@ cdef class Engine(Workspace):
     cdef readonly object recession
     # The loss where a problem begins, which is the null model's if it has no offset.
     cdef readonly double first_loss
+    cdef double null_loss  # the same, in the engine's units
 
     def __init__(
         self, PenaltyWeights weights not None, make_penalty, make_datafit,
@@ -177,7 +178,8 @@ cdef class Engine(Workspace):
         self.closed = False
         self.go_to_null_model()
         self.certificate.reset()
-        self.first_loss = self.datafit.evaluations[0].loss * self.datafit.unit
+        self.null_loss = self.datafit.evaluations[0].loss
+        self.first_loss = self.null_loss * self.datafit.unit
         self.first_loss *= self.datafit.null_curvature * self.datafit.unit
         return 0
 
@@ -205,7 +207,7 @@ cdef class Engine(Workspace):
     cdef int start_from(self, const double* coef, double alpha) except -1 nogil:
         """Start from the user's coefficients, then intercepts, unless NULL."""
         cdef Py_ssize_t i, j, k, slot, p = self.design.features
-        cdef double b, intercept, rest = 0, null_loss = self.datafit.evaluations[0].loss
+        cdef double b, intercept, rest = 0
         cdef bint has_free = self.floats
         cdef Term* h
         if coef == NULL:
@@ -231,10 +233,10 @@ cdef class Engine(Workspace):
         self.penalty.set_alpha(alpha)
         cdef double objective = self.datafit.evaluations[0].loss
         objective += self.penalty.value(self.ws.size, self.ws.coef)
-        if not objective <= 10 * null_loss:
+        if not objective <= 10 * self.null_loss:
             return self.go_to_null_model()
         # Saturated rows hide separation, and on the wrong side they stall the steps.
-        if (has_free or objective > null_loss) and self.datafit.saturates():
+        if (has_free or objective > self.null_loss) and self.datafit.saturates():
             return self.go_to_null_model()
         return 0
 

@@ -47,6 +47,7 @@ cdef enum:
     # for so few entries that they stay in the cache.
     PASSES_PER_COPY = 14
     CACHED_ENTRIES = 1000000
+    LAST_CACHE = 3000000  # entries
     TALL = 1024  # rows, from which threads split those and not the columns
 
 
@@ -113,6 +114,13 @@ cdef class DenseDesign(Design):
         return count <= room and (
             passes > PASSES_PER_COPY or self.n * count < CACHED_ENTRIES
         )
+
+    cdef double cost(self, Columns columns, bint in_bulk) noexcept nogil:
+        cdef double entries = <double>self.n * columns.count
+        if in_bulk:
+            return entries
+        # A lone vector waits on memory, the longer the less of it a cache holds.
+        return entries * 4 * min(max(sqrt(entries / LAST_CACHE), 1), 3)
 
     cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
         cdef Py_ssize_t count = block.columns.count

@@ -34,6 +34,25 @@ cdef inline Py_ssize_t row_offset(const Layout* X, Py_ssize_t i) noexcept nogil:
     return X.row_stride * (i if X.rows == NULL else X.rows[i])
 
 
+cdef inline void copy_stretch(
+    Py_ssize_t size, const stored* x, double origin, double* out, Py_ssize_t ahead
+) noexcept nogil:
+    """Do as `widen` does for floats."""
+    cdef double[BAND] band
+    cdef Py_ssize_t i, k
+    if stored is float:
+        blocks.widen(size, x, origin, out, ahead)
+    else:
+        for i from 0 <= i <= size - BAND by BAND:
+            prefetch(x + i + ahead)
+            for k in range(BAND):
+                band[k] = x[i + k] - origin
+            for k in range(BAND):
+                out[i + k] = band[k]
+        for i in range(size - size % BAND, size):
+            out[i] = x[i] - origin
+
+
 cdef void read(
     const Layout* X, Columns columns, const double* shift, Py_ssize_t start,
     Py_ssize_t size, const stored* data,
@@ -44,7 +63,6 @@ cdef void read(
     """
     cdef Py_ssize_t[BAND] offsets
     cdef Py_ssize_t c, i, k, done = 0, lead = 1 + 256 // (size + 64)
-    cdef double[BAND] band
     cdef const char* column
     cdef const char* ahead
     cdef double* out
@@ -66,20 +84,16 @@ cdef void read(
         out = columns.loaded[c]
         origin = 0 if shift == NULL else shift[columns.features[c]]
         # A stretch of a column is too short for the processor to see the pattern.
-        ahead = column + (2 + 512 // size) * X.column_stride
+        ahead = column + (1 + 1024 // size) * X.column_stride
         if c + lead < columns.count:
             ahead = <char*>data + columns.features[c + lead] * X.column_stride
         if X.rows == NULL and X.row_stride == <Py_ssize_t>sizeof(stored):
             column += start * sizeof(stored)
             ahead += start * sizeof(stored)
-            for i from done <= i <= size - BAND by BAND:
-                prefetch(<stored*>ahead + i)
-                for k in range(BAND):
-                    band[k] = (<stored*>column)[i + k] - origin
-                for k in range(BAND):
-                    out[i + k] = band[k]
-            for i in range(size - size % BAND, size):
-                out[i] = (<stored*>column)[i] - origin
+            copy_stretch(
+                size - done, <stored*>column + done, origin, out + done,
+                <stored*>ahead - <stored*>column,
+            )
         else:
             for i in range(done, size):
                 k = row_offset(X, start + i)

@@ -22,7 +22,7 @@ cdef struct Pass:
     Py_ssize_t parts, m
     Py_ssize_t width  # of a row of weights or sums, in whole cache lines
     double* centres  # and then what each one's rounding left
-    bint in_place  # the slab is X itself, and the whole centre is left
+    bint is_uncentred  # the slab is X itself, and the whole centre is left
     # Combine the columns, with m rows of p weights and their sum over what was left.
     double* weights
     double** combinations  # are added to, or before a step overwritten
@@ -85,8 +85,9 @@ cdef void read_slab(
     DenseDesign Z, const double* centres, Py_ssize_t start, Py_ssize_t size,
     double** rows,
 ) noexcept nogil:
+    """Write rows of X − centres. Without centres, `rows` may be pointed at X's own."""
     cdef Py_ssize_t i, source
-    cdef const void* row
+    cdef double* row
     for i in range(size):
         if Z.has_plain_rows:
             row = plain_row(Z, start + i)
@@ -94,7 +95,10 @@ cdef void read_slab(
             source = Z.source_row(start + i)
             Z.read_rows(Columns(1, &source, rows + i))
             row = rows[i]
-        by_precision.gradient_step(Z.p, row, 1, centres, rows[i])
+        if centres == NULL:
+            rows[i] = row
+        else:
+            by_precision.gradient_step(Z.p, row, 1, centres, rows[i])
 
 
 cdef void write_centres(DenseDesign Z, double* out) noexcept nogil:
@@ -129,8 +133,8 @@ cdef double run_pass(
     job.centres = job.totals + job.parts + 1
     memset(job.sums, 0, 8 * (size + 1) * (job.parts + 1))
     write_centres(Z, job.centres)
-    job.in_place = Z.has_plain_rows and has_light_centres(Z)
-    for j in range(p if job.in_place else 0):
+    job.is_uncentred = has_light_centres(Z)
+    for j in range(p if job.is_uncentred else 0):
         job.centres[p + j] = job.centres[j]
     if weights != NULL:
         job.weights = job.sums + size * job.parts
@@ -171,7 +175,8 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* own
     cdef double* target
     cdef double total = 0
-    cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design) * job.in_place
+    cdef const double* centres = NULL if job.is_uncentred else job.centres
+    cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design) * job.is_uncentred
     cdef Slab slab
     open_slab(<DenseDesign>job.design, m, &slab)
     cdef double* numbers = slab.entries + slab.height * slab.stride
@@ -182,11 +187,7 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     while start < stop:
         size = min(slab.height, stop - start)
         roots = (<DenseDesign>job.design).roots + start
-        if job.in_place:
-            for i in range(size):
-                slab.rows[i] = plain_row(<DenseDesign>job.design, start + i)
-        else:
-            read_slab(<DenseDesign>job.design, job.centres, start, size, slab.rows)
+        read_slab(<DenseDesign>job.design, centres, start, size, slab.rows)
         if job.weights != NULL:
             if m == 1:
                 blocks.row_dots(p, size, slab.rows, weights[0], numbers, ahead)

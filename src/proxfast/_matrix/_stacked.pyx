@@ -47,6 +47,7 @@ cdef class StackedDesign(Design):
 
     cdef Design Z
     cdef bint has_intercept, together
+    cdef double tabulation_cost  # of Z's Gram matrix, if it has factors
 
     def __init__(self, Design Z not None, Py_ssize_t outputs, has_intercept, together):
         cdef Py_ssize_t block = (Z.p + PANEL) // PANEL * PANEL
@@ -76,6 +77,9 @@ cdef class StackedDesign(Design):
             self.norm[start + self.features] = self.has_intercept
         self.budget, self.screen_error = self.Z.budget, self.Z.screen_error
         self.screen_cost = self.Z.screen_cost * (1 + self.outputs / 4.0)
+        if self.has_factors and self.outputs > 1:
+            self.tabulation_cost = self.Z.gram_products(self.Z.every_column)
+            self.tabulation_cost *= self.Z.cost(self.Z.every_column, True)
         self.prepared, self.has_sketch = True, self.Z.has_sketch
         return 0
 
@@ -102,6 +106,10 @@ cdef class StackedDesign(Design):
         if curvature is None and self.outputs > 1 and not self.has_intercept:
             return self.repeat_gram(team, block)
         if curvature is not None and curvature.has_coupling:
+            if sums_by_pairs(self, block) and (
+                sum_by_pairs(self, team, block, curvature)
+            ):
+                return 0
             if sums_by_coupling(self, block):
                 return sum_coupled(self, team, block, curvature)
         return Design.gram_block(
@@ -413,3 +421,4 @@ cdef class StackedDesign(Design):
 
 include "_outputs.pxi"
 include "_coupled.pxi"
+include "_output_pairs.pxi"

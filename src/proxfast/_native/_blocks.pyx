@@ -137,6 +137,19 @@ cdef void add_moments(
         vec_store_first(out + n + i, n - i, second)
 
 
+cdef void widen(
+    Py_ssize_t n, const float* x, double origin, double* out, Py_ssize_t ahead
+) noexcept nogil:
+    """out = x − origin, while fetching the entries that lie so far `ahead`."""
+    cdef Py_ssize_t i, k, whole = n - n % 16
+    for i from 0 <= i < whole by 16:
+        prefetch(x + i + ahead)
+        for k in range(16):
+            out[i + k] = x[i + k] - origin
+    for i in range(whole, n):
+        out[i] = x[i] - origin
+
+
 cdef void standardise(
     Py_ssize_t n, double* x, double mean, const double* roots, double scale
 ) noexcept nogil:
@@ -284,6 +297,7 @@ cdef BlockOps kernels = BlockOps(
     add_outer_products=add_outer_products,
     mean_and_square=mean_and_square,
     add_moments=add_moments,
+    widen=widen,
     standardise=standardise,
     scale_and_shift=scale_and_shift,
     largest_difference=largest_difference,

@@ -99,6 +99,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         "add_outer_products": (None, k, n, x(n * (k + 1)), k + 1, lower),
         "mean_and_square": (c_double, n, x(), x(), x(1)),
         "add_moments": (None, n, count, xs(count), x(count), x(), x(3 * n), 8),
+        "widen": (None, n, x().astype(np.float32), 0.3, x(), 16),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
         "scale_and_shift": (None, n, x(), x(), x()),
         "largest_difference": (c_double, n, x(), x()),

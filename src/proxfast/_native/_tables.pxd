@@ -100,6 +100,9 @@ cdef struct BlockOps:
         Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
         const double* shift, double* out, Py_ssize_t ahead,
     ) noexcept nogil
+    void (*widen)(
+        Py_ssize_t n, const float* x, double origin, double* out, Py_ssize_t ahead
+    ) noexcept nogil
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil

@@ -211,8 +211,9 @@ cdef Py_ssize_t steps_for_descent(
     cdef double size = s.ws.size
     if size <= SMALL_WORKING_SET and not has_costly_hessians(s):
         return 0
-    # The Gram matrix has room to grow, and there may be two factors.
-    cdef double memory = 26 * size * size
+    # The Gram matrix has a little room to grow, and there may be two factors.
+    cdef double largest_rank = size if s.penalty.has_ridge() else min(size, s.ws.design.n)
+    cdef double memory = 10 * size * size + 8 * largest_rank * largest_rank
     if memory > 4 * s.ws.budget:
         return max_steps
     if memory > s.ws.budget:  # Beyond the budget only for the sake of an answer.
