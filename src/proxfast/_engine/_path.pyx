@@ -20,10 +20,12 @@ from proxfast._engine._tuning cimport (
     BLOCK_SPAN,
     BLOCK_WIDTH,
     MAX_ROUGH_ROUNDS,
+    PAUSE_STEPS,
     ROUGH_INTAKE,
     ROUGH_SHARE,
     ROUGH_STEPS,
     ROUGH_SUPPORT,
+    SMALL_WORKING_SET,
 )
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Block, Datafit, Evaluation
@@ -315,7 +317,12 @@ cdef class Engine(Workspace):
         self.datafit.paused, self.datafit.pause_cost = False, INFINITY
         if self.closed or self.weights.holds_all or not self.is_convex:
             return
-        if may_lack_features and self.screening.has_backlog:
+        if self.model.is_exact():
+            if may_lack_features and self.steps > PAUSE_STEPS and (
+                self.model.n_gram + SMALL_WORKING_SET < self.ws.size
+            ):
+                self.datafit.pause_cost = 0
+        elif may_lack_features and self.screening.has_backlog:
             self.datafit.pause_cost = 0
         elif may_lack_features and self.screening.earlier_alpha == INFINITY:
             self.datafit.pause_cost = self.design.screen_cost

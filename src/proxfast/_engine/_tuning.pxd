@@ -40,11 +40,13 @@ cdef extern from *:
     # They end once the support has this many groups for each row, over l1_ratio².
     const double ROUGH_SUPPORT "0.6"
 
-    # Pausing Newton's method to look for missing features: text-l1, the map.
+    # Pausing a solve to look for missing features: text-l1, the map.
     # It waits until the violations are this share of their limits or, if features are
     # known to be missing, the second share of what they were.
     const double PAUSE_SLACK "1e-2"
     const double PAUSE_PROGRESS "0.1"
+    # Least squares pauses only after so many steps on one alpha, and many slots.
+    const Py_ssize_t PAUSE_STEPS "100"
 
     # Factoring against conjugate gradients: sparse, sparse-scaled, single.
     # Up to this many slots, factoring is always cheap.

@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from proxfast._engine._counts cimport GRAM, ROWS
 from proxfast._engine._rounding cimport PRODUCT_ERROR, RESIDUAL_ERROR
-from proxfast._engine._tuning cimport CHEAP_PASS, COSTLY_LEEWAY
+from proxfast._engine._tuning cimport CHEAP_PASS, COSTLY_LEEWAY, PAUSE_SLACK
 from proxfast._engine.datafits._datafit cimport Datafit, Evaluation
 from proxfast._engine.inner._solver cimport InnerSolver, Outcome
 from proxfast._native._simd cimport blocks, norm_of
@@ -69,7 +69,10 @@ cdef class LeastSquares(Datafit):
             looseness = 0.45 * min(
                 self.penalty.slack_for_ridge(allowed), COSTLY_LEEWAY * self.loose_tol
             )
-        return inner.solve(noise, looseness, max_steps, out)
+        cdef bint may_pause = self.pause_cost == 0
+        inner.solve(noise, PAUSE_SLACK if may_pause else looseness, max_steps, out)
+        self.paused = may_pause and out.finished
+        return 0
 
     cdef double fenchel_gap(
         self, const Evaluation* evaluation, double s, double length
