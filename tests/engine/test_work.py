@@ -53,6 +53,33 @@ def ridge_cv(n, p):
     return pf.fit_cv(*problem(n, p), cv=5, l1_ratio=0).path
 
 
+def wide_ridge_batch():
+    X, y = family_reference.problem({"family": "logistic"}, 60, 600)
+    Y = np.column_stack([np.roll(y, shift) for shift in range(20)])
+    return pf.fit_batch(X, Y, 0.01, l1_ratio=0, family="logistic")
+
+
+def nearly_interpolating():
+    X, y = family_reference.problem({"family": "gamma"}, 40, 800)
+    return pf.fit_path(X, y, np.geomspace(1, 1e-3, 20), l1_ratio=0, family="gamma")
+
+
+def classes_on_factors():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, [60, 30, 4], (8000, 3))
+    frame = pd.DataFrame(codes, columns=list("abc")).astype("category")
+    frame["x"] = rng.standard_normal(8000)
+    eta = rng.standard_normal((60, 4))[codes[:, 0]] + np.outer(frame["x"], range(4)) / 3
+    y = (eta + rng.gumbel(size=eta.shape)).argmax(axis=1)
+    return pf.fit_path(frame, y, 10, alpha_min_ratio=0.01, family="multinomial")
+
+
+def nearly_full_rank_tasks():
+    rng = np.random.default_rng(0)
+    X, Y = rng.standard_normal((100, 3000)), rng.standard_normal((100, 6))
+    return pf.fit(X, Y, 2e-3, multitask=True)
+
+
 def many_classes(l1_ratio):
     X, y = classes(1000, 80, 10)
     return pf.fit(X, y, 1e-3, l1_ratio=l1_ratio, family="multinomial")
@@ -211,6 +238,17 @@ CASES = {
     "row space path": (
         lambda: path_of(60, 600, 20, l1_ratio=0, family="logistic"),
         *(GLM | {"row space"}, 26, 0, 0),
+    ),
+    "row space batch": (wide_ridge_batch, GLM | {"row space"}, 26, 0, 0),
+    "deep row space path": (nearly_interpolating, GLM | {"row space"}, 26, 0, 0),
+    "classes on factors": (classes_on_factors, GLM | EXACT, 24, 11, 76),
+    "paused tasks": (
+        nearly_full_rank_tasks,
+        *({"rows", "sketch", "rough", "group newton"} | ITERATIVE, 2450, 1, 3050),
+    ),
+    "small ridge": (
+        lambda: fit_of(200, 50, 0.1, l1_ratio=0),
+        *({"gram"} | EXACT, 0, 1, 5),
     ),
     "text ridge": (
         lambda: text_ridge("gaussian"),

@@ -123,3 +123,25 @@ def test_row_space_cv_errors_are_those_of_refits():
         eta = X[out] @ model.coef[:, None] + model.intercept
         deviance = 2 * loss(options, y[out], np.ones(10), eta)
         assert cv.fold_errors[fold, index] == pytest.approx(deviance, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["plain", "no intercept", "standardize", "together"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_batch_shares_one_row_space(family, name, rng):
+    X, y = problem({"family": family}, 30, 80)
+    Y = np.column_stack([y, y[::-1], np.roll(y, 7)])
+    options = row_and_column_options(name, *X.shape, rng) | {"family": family}
+    if family == "multinomial":
+        options.pop("offset", None)
+    batch = pf.fit_batch(X, Y, [1, 0.01, 1e-4], l1_ratio=0, **options)
+    assert "row space" in batch.work["route"]
+    for model, own in zip(batch, Y.T, strict=True):
+        assert_ridge_optimum(X, own, model, **options)
+
+
+def test_a_problem_without_a_solution_spoils_no_other_in_the_row_space():
+    X, y = problem({"family": "poisson"}, 30, 80)
+    with pytest.warns(pf.ConvergenceWarning):
+        batch = pf.fit_batch(X, np.c_[0 * y, y], 0.1, l1_ratio=0, family="poisson")
+    assert batch.converged.tolist() == [False, True]
+    assert_ridge_optimum(X, y, batch[1], family="poisson")

@@ -26,7 +26,7 @@ from proxfast._options._options import (
     check_options,
     with_references,
 )
-from proxfast._problem import _ridge, _tuning
+from proxfast._problem import _ridge, _row_space, _tuning
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._delta import (
     of_problem,
@@ -51,6 +51,8 @@ from proxfast.families import Huber
 
 # From some problems, their responses and a worker's number, to their solutions.
 Solve = Callable[[slice, Array, int], Solved]
+# From their responses, their alphas and a worker's number, to a start for each.
+Starts = Callable[[Array, Array, int], Array]
 
 
 class SolvedBatch(NamedTuple):
@@ -265,21 +267,23 @@ class _Batch:
         alphas = self.responses.alphas
         shared = SharedDesign(self.shared_problem(X), team, len(alphas))
         design, engines = shared.design, shared.engines
-        lockstep = self.lockstep(engines[0])
-        self.shares_products = lockstep is not None
+        route, starts = "lockstep", self.lockstep(engines[0])
+        self.shares_products = starts is not None
+        if starts is None:
+            route, starts = "row space", self.row_space()
 
         def solve(part: slice, responses: Array, worker: int) -> Solved:
             products = shared.products(responses)
             own, start = [engines[worker]] * len(responses), options.start
-            if lockstep is None:
+            if starts is None:
                 return solve_each(own, responses, products, alphas[part], start)
-            start = lockstep.starts(responses, alphas[part], team)
+            start = starts(responses, alphas[part], worker)
             solved = solve_each(own, responses, products, alphas[part], start)
-            return solved._replace(work=solved.work.with_route("lockstep"))
+            return solved._replace(work=solved.work.with_route(route))
 
         return self.budget // (100 * team.size * (design.n + design.p)), solve
 
-    def lockstep(self, engine: Engine) -> Lockstep | None:
+    def lockstep(self, engine: Engine) -> Starts | None:
         """Return what starts the problems, if the first one uses many features."""
         X, alphas = self.matrices.first, self.responses.alphas
         if len(alphas) < _tuning.LOCKSTEP_PROBLEMS or not (
@@ -293,7 +297,28 @@ class _Batch:
             if len(first.values) ** 2 < _tuning.LOCKSTEP_SUPPORT * X.shape[1]:
                 return None
         shares = _ridge.shares_of(self.responses.shared_weights, X.shape[0])
-        return Lockstep(X, shares, self.options)
+        lockstep = Lockstep(X, shares, self.options)
+        return lambda responses, alphas, _: lockstep.starts(
+            responses, alphas, self.team
+        )
+
+    def row_space(self) -> Starts | None:
+        """Return what starts the problems, if they are ridges on a wide X."""
+        problem, team = self.shared_problem(self.matrices.first), self.team
+        count = len(self.responses.alphas)
+        if not (self.responses.alphas.all() and _row_space.suits(problem, count)):
+            return None
+        if (space := _row_space.RowSpace.of(problem, team)) is None:
+            return None
+        engines = SharedDesign(space.problem, team, count).engines
+
+        def starts(responses: Array, alphas: Array, worker: int) -> Array:
+            own = [engines[worker]] * len(responses)
+            solved = solve_each(own, responses, None, alphas, None)
+            team.add_progress(-len(responses))  # They are not the user's fits.
+            return space.starts(solved)
+
+        return starts
 
     def separately(self) -> tuple[int, Solve]:
         """Return a chunk size and a solver, where each problem has its own design."""

@@ -63,7 +63,7 @@ cdef class QuadraticModel(SlotData):
         cdef double* gram
         if size > stride:
             # An odd number of cache lines, so that a column spreads over the cache.
-            stride = 3 * size // 2 if 26 * size * size < self.ws.budget else size + size // 10
+            stride = size + size // (2 if 26 * size * size < self.ws.budget else 10)
             stride = min(max(stride, size + 8, 64), self.ws.design.p + 7) // 8 * 8 | 8
             gram = self.doubles(NULL, stride * stride)
             for slot in range(self.n_gram):

@@ -19,6 +19,7 @@ LEAST_FIT = 10_000  # entries that a fit in a batch is worth, however small X is
 # pays only for very few, or for few enough in an X that is too large for the cache.
 GRAM_ALPHAS = 10
 GRAM_COLUMNS, GRAM_COLUMNS_IF_LARGE, LARGE_ENTRIES = 16, 128, 100_000
+RIDGE_GRAM_COLUMNS = 1000  # A ridge needs every column.
 # In a batch it costs as much as one problem does without it, per this many columns.
 GRAM_COLUMNS_PER_PROBLEM = 20
 # Rows per fold, below which gathering each fold's moments saves nothing.

@@ -212,8 +212,8 @@ cdef Py_ssize_t steps_for_descent(
     if size <= SMALL_WORKING_SET and not has_costly_hessians(s):
         return 0
     # The Gram matrix has a little room to grow, and there may be two factors.
-    cdef double largest_rank = size if s.penalty.has_ridge() else min(size, s.ws.design.n)
-    cdef double memory = 10 * size * size + 8 * largest_rank * largest_rank
+    cdef double side = size if s.penalty.has_ridge() else min(size, s.ws.design.n)
+    cdef double memory = 10 * size * size + 8 * side * side
     if memory > 4 * s.ws.budget:
         return max_steps
     if memory > s.ws.budget:  # Beyond the budget only for the sake of an answer.
