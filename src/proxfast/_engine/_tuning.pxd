@@ -75,7 +75,7 @@ cdef extern from *:
     const double SCREENED_SHIFT "0.005"
 
     # Preconditioning a ridge with more columns than rows: text-l2.
-    const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal
+    const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal, if X is square
 
     # Many classes: multinomial-l1. From this many rows, a step finds G·d in one pass.
     const Py_ssize_t FUSED_CLASS_ROWS "1000"

@@ -54,7 +54,7 @@ class RowSpace:
 
     @np.errstate(all="ignore")
     def starts(self, solved: Solved) -> Array:
-        """Return coefficients for X, and then intercepts, in a row for each solution."""
+        """Return coefficients for X and then intercepts, in a row for each fit."""
         rank, count = len(self.lengths), len(solved.ends)
         weights = solved.dense_coef(rank).reshape(-1, rank) / self.lengths
         found = self.kernel.in_features(

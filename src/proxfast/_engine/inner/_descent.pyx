@@ -121,10 +121,11 @@ cdef class Descent(Workspace):
 
         `move` and `proposal` are free to use.
         """
-        cdef double ridge, share = 1
+        cdef double ridge, share = 1, width = <double>self.ws.size / self.ws.design.n
         cdef Py_ssize_t slot
-        if self.penalty.weights.l1_ratio == 0 and self.ws.size > self.ws.design.n:
-            share = WIDE_RIDGE_SHARE  # Most directions are curved by the ridge alone.
+        if self.penalty.weights.l1_ratio == 0 and width > 1:
+            # Most directions are curved by the ridge alone.
+            share = WIDE_RIDGE_SHARE / width ** 2
         for slot in range(self.ws.size):
             ridge = self.move[slot] = self.penalty.terms[slot].ridge
             self.scratch[slot] = self.violation[slot] / (
