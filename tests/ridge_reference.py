@@ -29,7 +29,7 @@ def excess(X, y, model, sample_weight=None, **options):
     (n, p), family = X.shape, options.get("family")
     w = np.ones(n) if sample_weight is None else sample_weight
     w, B = w / w.sum(), np.atleast_2d(model.coef)
-    eta = X @ B.T + model.intercept + np.reshape(options.get("offset", 0.0), (-1, 1))
+    eta = X @ B.T + model.intercept + np.reshape(options.get("offset", 0 * w), (n, -1))
     penalty = model.alpha * options.get("penalty_factor", np.ones(p))
     if options.get("standardize"):
         penalty = penalty * (w @ (X - w @ X) ** 2)

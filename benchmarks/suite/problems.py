@@ -108,6 +108,7 @@ SINGLE_FITS = {
     "wide logistic": (500, 10_000, "logistic", 1e-2),
     "ten classes": (10_000, 200, "multinomial", 1e-3),
     "text logistic": (20_000, 50_000, "logistic", 5e-5),
+    "text, ten classes": (20_000, 50_000, "multinomial", 5e-5),
 }
 
 

@@ -80,6 +80,12 @@ def nearly_full_rank_tasks():
     return pf.fit(X, Y, 2e-3, multitask=True)
 
 
+def text_classes():
+    X, score = text(1000, 4000, 30)
+    y = score.argsort().argsort() * 11 // len(score)
+    return pf.fit(X, y, 1e-3, l1_ratio=0, family="multinomial")
+
+
 def many_classes(l1_ratio):
     X, y = classes(1000, 80, 10)
     return pf.fit(X, y, 1e-3, l1_ratio=l1_ratio, family="multinomial")
@@ -258,6 +264,7 @@ CASES = {
         lambda: text_ridge("logistic"),
         *({"dual descent"}, 13, 0, 10),
     ),
+    "text classes": (text_classes, {"dual descent"}, 14, 0, 10),
     "many classes, ridge": (
         lambda: many_classes(0),
         *(GLM | SECANT | {"kronecker"}, 26, 0, 19),

@@ -13,7 +13,7 @@ from proxfast._problem import _tuning
 from proxfast._ridge import _sparse_rows
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
-FAMILIES = [None, "logistic", "poisson", "gamma"]
+FAMILIES = [None, "logistic", "poisson", "gamma", "multinomial"]
 
 
 @pytest.fixture(autouse=True)
@@ -28,14 +28,16 @@ def case(family, name, rng):
         "logistic": (score > 0).astype(int),
         "poisson": rng.poisson(np.exp(score / 2)),
         "gamma": np.exp(score / 2),
+        "multinomial": np.digitize(score, [-0.5, 0.8]),
     }[family]
+    shape = (200, 3) if family == "multinomial" else 200
     options = {
         "plain": {},
         "no intercept": {"fit_intercept": False},
         "together": {
             "sample_weight": rng.integers(0, 4, 200),
             "penalty_factor": rng.uniform(0.5, 2, 400),
-            "offset": 0.3 * rng.standard_normal(200),
+            "offset": 0.3 * rng.standard_normal(shape),
         },
     }[name]
     return X, y, options | ({"family": family} if family else {})
@@ -158,3 +160,31 @@ def test_an_excluded_feature_stays_at_zero(rng):
     without = pf.fit(X[:, 1:], y, 1e-2, l1_ratio=0, **options)
     assert model.work["route"] == ["dual descent"]
     assert model.coef == pytest.approx(np.r_[0, without.coef], abs=1e-9)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("alpha", [1, 1e-2, 1e-3])
+def test_many_classes_of_which_one_is_rare(alpha, grouped, rng, monkeypatch):
+    monkeypatch.setattr(_tuning, "CHEAP_EPOCH", 0)
+    X, score = text(200, 400, 8)
+    y = np.minimum(score.argsort().argsort() // 18, 11)
+    if grouped:
+        y = 2 * np.eye(12)[y] + (rng.random((200, 12)) < 0.1) * (np.arange(12) < 11)
+        y[0] = 0
+    options = {"l1_ratio": 0, "family": "multinomial"}
+    model = pf.fit(X, y, alpha, **options)
+    best = pf.fit(X.toarray(), y, alpha, tol=1e-12, **options)
+    assert model.work["route"] == ["dual descent"]
+    assert 0 < model.objective - best.objective <= model.gap * model.gap_scale
+    assert model.gap <= 1e-6
+    assert model.predict_proba(X) == pytest.approx(best.predict_proba(X), abs=2e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_saved_fit_predicts_the_same(family, rng, tmp_path):
+    X, y, options = case(family, "plain", rng)
+    model = pf.fit(X, y, 1e-2, l1_ratio=0, **options)
+    model.save(tmp_path / "model.npz")
+    loaded = pf.load(tmp_path / "model.npz")
+    assert (loaded.gap, loaded.work) == (model.gap, model.work)
+    assert np.array_equal(loaded.linear_predictor(X), model.linear_predictor(X))

@@ -15,9 +15,10 @@ from proxfast._problem import _tuning
 from proxfast._problem._problem import Problem
 from proxfast._problem._ridge import shares_of
 from proxfast._problem._source import EngineSolver
-from proxfast._ridge._sparse_rows import SparseRidge, measure
+from proxfast._ridge._sparse_rows import ManyClasses, OneOutput, SparseRidge, measure
 from proxfast._ridge._system import Fits
 from proxfast._runtime._team import Team
+from proxfast.families import Multinomial
 from proxfast.families._family import RowLikelihood
 
 
@@ -33,7 +34,10 @@ def suits(problem: Problem, design: Design, n_alphas: int) -> bool:
         and least <= X.nnz < 2**31
         # A path's grid needs the columns too, so X is held in both forms.
         and (n_alphas == 1 or 2 * X.nbytes <= budget)
-        and (target.is_quadratic or isinstance(target.family, RowLikelihood))
+        and (
+            target.is_quadratic
+            or isinstance(target.family, RowLikelihood | Multinomial)
+        )
         and not (target.family.has_units or options.concave_penalty)
         and not options.standardize
         and options.bounds[0] is options.start is None
@@ -48,19 +52,13 @@ class SparseRidgeSolver(EngineSolver):
         self, start: Callable[[], Engine], design: Design, problem: Problem, team: Team
     ) -> None:
         super().__init__(start, design, problem.options, problem)
-        X, response, weights, options, _ = problem
+        X, _, weights, options, _ = problem
         assert isinstance(X, SparseMatrix)
-        n, (family, outputs) = X.shape[0], options.target
-        self.team, self.shares = team, shares_of(weights, n)
+        self.team, self.shares = team, shares_of(weights, X.shape[0])
         factor = options.penalty_factor
         self.scales = None if factor is None else factor**-0.5
-        self.A, level = _scaled_rows(X, self.scales), options.fit_intercept
-        loss = family.loss(outputs) if isinstance(family, RowLikelihood) else None
-        offset = np.zeros(n) if loss is None else response[1]
-        self.ridges = [
-            SparseRidge(self.A, loss, y, offset, self.shares, level)
-            for y in response[: outputs.size]
-        ]
+        self.A = _scaled_rows(X, self.scales)
+        self.ridges = _ridges(self.A, problem, self.shares)
         is_cheap = X.nnz < _tuning.CHEAP_EPOCH
         self.goal = options.tol * (_tuning.CHEAP_EPOCH_TOL if is_cheap else 1)
         self.measured: tuple[Array, float] | None = None
@@ -77,13 +75,14 @@ class SparseRidgeSolver(EngineSolver):
     def path(self, alphas: Array) -> Solved:
         if self.has_failed:
             return super().path(alphas)
-        solved, p = Solved.empty(len(alphas), len(self.ridges)), self.design.features
+        outputs, p = self.design.outputs, self.design.features
+        solved = Solved.empty(len(alphas), outputs)
         work = Work().with_route("dual descent")
         for index, alpha in enumerate(alphas):
             fits, works = self._solve(alpha)
             work = Work.total([work, *works])
             if fits is None:
-                points = np.array([ridge.descent.point for ridge in self.ridges])
+                points = np.vstack([ridge.descent.point for ridge in self.ridges])
                 start = np.append(self._unscaled(points[:, :p]), points[:, p])
                 rest, self.has_failed = alphas[index:], True
                 found = self.engine.path(
@@ -95,7 +94,7 @@ class SparseRidgeSolver(EngineSolver):
                 break
             self.team.add_progress(1)
             fits = fits._replace(coef=self._unscaled(fits.coef))
-            solved.fill(index, [fits.solved(len(self.ridges), Work())])
+            solved.fill(index, [fits.solved(outputs, Work())])
         return solved._replace(work=work)
 
     @np.errstate(all="ignore")
@@ -126,6 +125,20 @@ class SparseRidgeSolver(EngineSolver):
         if all(each is not None for each in found):
             fits = Fits(*map(np.concatenate, zip(*found, strict=True)))
         return fits, [*works, Work(is_first)]
+
+
+def _ridges(A: Any, problem: Problem, weights: Array) -> list[SparseRidge]:
+    """Return one for each task of least squares, and else just one."""
+    response, (family, outputs) = problem.response, problem.options.target
+    level = problem.options.fit_intercept
+    if isinstance(family, Multinomial):
+        y, offset = np.split(response, [-outputs.size])
+        shares, loss = family.shares(y, outputs), family.loss(outputs)
+        return [ManyClasses(A, loss, y, shares, offset, weights, level)]
+    if isinstance(family, RowLikelihood):
+        y, offset = response
+        return [OneOutput(A, family.loss(outputs), y, offset, weights, level)]
+    return [OneOutput(A, None, y, np.zeros(len(y)), weights, level) for y in response]
 
 
 @np.errstate(all="ignore")

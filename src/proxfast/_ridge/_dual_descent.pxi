@@ -5,7 +5,7 @@
 # its own residual. An intercept is one more column, whose ridge is centred anew after
 # each epoch: the method of multipliers for Σ w·θ = 0.
 
-from libc.math cimport fabs
+from libc.math cimport NAN, fabs
 
 from proxfast._losses._loss cimport Loss
 from proxfast._native._reductions cimport gathered_dot, scatter_add
@@ -29,80 +29,114 @@ cdef struct Row:
     const double* values
 
 
-cdef class DualDescent:
-    """`point` is the coefficients followed by the intercept, and `theta` the dual's.
+# What an epoch gained, roughly, and the loss that it met.
+cdef struct Progress:
+    double gain, loss
 
-    X has float64 values and 32-bit columns. A `loss` of None is least squares. The
-    weights sum to one. It takes an alpha before it runs.
+
+cdef class RowDescent:
+    """A subclass has the dual's `theta`, a `point` that goes with it, and an `epoch`.
+
+    X has float64 values and 32-bit columns, and the weights sum to one. It takes an
+    alpha before it runs.
     """
 
-    cdef readonly object point, theta
+    cdef readonly object theta
     cdef readonly int epochs
     cdef readonly double next_gain  # as a share of the loss
-    cdef Loss loss
-    cdef const double[::1] values, y, offset, weights, roots
+    cdef const double[::1] values, weights
     cdef const int[::1] columns
     cdef const Py_ssize_t[::1] starts
     cdef double[::1] squares
-    cdef double step, lift, last_gain
+    cdef double step, last_gain
+    # The intercept's step, which is `step` times its squared column, or else the least.
+    cdef double lift, intercept_square, least_lift
+    cdef int max_epochs
     cdef object order, shuffle
 
-    def __init__(self, X, Loss loss, y, offset, weights, bint has_intercept):
+    def __init__(self, X, weights, bint has_intercept):
         cdef Py_ssize_t i, n = X.shape[0]
         cdef Row row
         self.values, self.columns = X.data, X.indices
-        self.starts, self.loss, self.step = X.indptr.astype(np.intp), loss, 1
-        self.y, self.offset, self.weights = y, offset, weights
-        self.roots, self.squares = np.sqrt(weights), np.zeros(n)
-        self.point, self.theta = np.zeros(X.shape[1] + 1), np.zeros(n)
+        self.starts, self.step = X.indptr.astype(np.intp), 1
+        self.weights, self.squares = weights, np.zeros(n)
         self.order = np.flatnonzero(weights)
         self.shuffle = np.random.default_rng(0).shuffle
         with nogil:
-            if loss is not None:
-                loss.bind(n, &self.y[0], &self.weights[0], &self.roots[0])
             for i in range(n):
                 row = self.row(i)
                 if self.weights[i]:
                     self.squares[i] = blocks.dot(row.size, row.values, row.values)
-            self.lift = blocks.dot(n, &self.weights[0], &self.squares[0])
-            self.lift *= has_intercept * INTERCEPT_SHARE
+            self.intercept_square = blocks.dot(n, &self.weights[0], &self.squares[0])
+        self.intercept_square *= has_intercept * INTERCEPT_SHARE
+        self.max_epochs = MAX_EPOCHS
 
     def take_alpha(self, double alpha):
         """Go on at another ridge, from the same coefficients."""
-        cdef double ratio = alpha * self.step
-        self.theta *= ratio
-        self.step, self.lift = 1 / alpha, self.lift / ratio
+        self.theta *= alpha * self.step
+        self.step = 1 / alpha
+        self.lift = max(self.step * self.intercept_square, self.least_lift)
         self.epochs, self.next_gain, self.last_gain = 0, np.inf, 1e-300
 
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t e = self.starts[i]
         return Row(self.starts[i + 1] - e, &self.columns[0] + e, &self.values[0] + e)
 
+    cdef inline Row next_row(
+        self, const Py_ssize_t[::1] order, Py_ssize_t k
+    ) noexcept nogil:
+        """Return row order[k], and ask early for a later one, as they lie apart."""
+        cdef Row ahead = self.row(order[min(k + 2, order.shape[0] - 1)])
+        cdef Py_ssize_t line
+        for line in range(0, 128, 8):
+            prefetch(ahead.values + line)
+            prefetch(ahead.columns + line)
+        return self.row(order[k])
+
     def run(self, double gain, Team team not None):
         """Go on until the next epoch should gain less than this share of the loss."""
-        cdef double[::1] point = self.point, theta = self.theta
         cdef const Py_ssize_t[::1] order = self.order
-        while self.next_gain > gain and self.epochs < MAX_EPOCHS:
+        cdef Progress made
+        while self.next_gain > gain and self.epochs < self.max_epochs:
             self.shuffle(self.order)
             with nogil:
                 team.poll()
-                self.epoch(order, &point[0], &point[point.shape[0] - 1], &theta[0])
+                made = self.epoch(order)
+            self.next_gain = made.gain / made.loss
+            self.next_gain *= min(2 * made.gain / self.last_gain, 1)
+            self.epochs, self.last_gain = self.epochs + 1, made.gain
 
-    cdef void epoch(
-        self, const Py_ssize_t[::1] order, double* coef, double* intercept,
-        double* theta,
-    ) noexcept nogil:
-        cdef Py_ssize_t i, k, line
+    cdef Progress epoch(self, const Py_ssize_t[::1] order) noexcept nogil:
+        return Progress(NAN, NAN)
+
+
+cdef class DualDescent(RowDescent):
+    """For one output. A `loss` of None is least squares."""
+
+    cdef readonly object point  # a row of the coefficients, followed by the intercept
+    cdef Loss loss
+    cdef const double[::1] y, offset, roots
+    cdef double[::1] coef, thetas
+
+    def __init__(self, X, Loss loss, y, offset, weights, bint has_intercept):
+        super().__init__(X, weights, has_intercept)
+        self.loss, self.y, self.offset, self.roots = loss, y, offset, np.sqrt(weights)
+        self.point, self.theta = np.zeros((1, X.shape[1] + 1)), np.zeros((len(y), 1))
+        self.coef, self.thetas = self.point[0], self.theta.ravel()
+        if loss is not None:
+            loss.bind(len(y), &self.y[0], &self.weights[0], &self.roots[0])
+
+    cdef Progress epoch(self, const Py_ssize_t[::1] order) noexcept nogil:
+        cdef double* coef = &self.coef[0]
+        cdef double* intercept = coef + self.coef.shape[0] - 1
+        cdef double* theta = &self.thetas[0]
+        cdef Py_ssize_t i, k
         cdef double eta, change, weight, gain = 0, value = 0, total = 0
         cdef Update update
         cdef Row row
         for k in range(order.shape[0]):
-            row = self.row(order[min(k + 2, order.shape[0] - 1)])
-            for line in range(0, 128, 8):  # The rows come in no order.
-                prefetch(row.values + line)
-                prefetch(row.columns + line)
-            i = order[k]
-            row, weight = self.row(i), self.weights[i]
+            i, row = order[k], self.next_row(order, k)
+            weight = self.weights[i]
             eta = gathered_dot(row.size, row.columns, row.values, coef)
             update = settle(
                 self.loss, i, self.y[i], eta + intercept[0] + self.offset[i], theta[i],
@@ -115,9 +149,7 @@ cdef class DualDescent:
             value += update.loss * (weight if self.loss is None else 1)
             total += weight * theta[i]
         intercept[0] += total * self.lift
-        gain += self.lift * total * total
-        self.next_gain = gain * min(2 * gain / self.last_gain, 1) / value
-        self.epochs, self.last_gain = self.epochs + 1, gain
+        return Progress(gain + self.lift * total * total, value)
 
 
 def column_moments(X, const double[::1] weights, Team team not None):

@@ -2,11 +2,15 @@ from proxfast._inputs._arrays import Array
 from proxfast._losses._loss import Loss
 from proxfast._runtime._team import Team
 
-class DualDescent:
+class RowDescent:
     point: Array
     theta: Array
     epochs: int
     next_gain: float
+    def take_alpha(self, alpha: float) -> None: ...
+    def run(self, gain: float, team: Team) -> None: ...
+
+class DualDescent(RowDescent):
     def __init__(
         self,
         X: object,
@@ -16,8 +20,11 @@ class DualDescent:
         weights: Array,
         has_intercept: bool,
     ) -> None: ...
-    def take_alpha(self, alpha: float) -> None: ...
-    def run(self, gain: float, team: Team) -> None: ...
+
+class SoftmaxDescent(RowDescent):
+    def __init__(
+        self, X: object, y: Array, offset: Array, weights: Array, has_intercept: bool
+    ) -> None: ...
 
 def column_moments(X: object, weights: Array, team: Team) -> Array: ...
 def add_row_products(rows: Array, total: Array) -> None: ...

@@ -12,6 +12,7 @@ import numpy as np
 cnp.import_array()
 
 include "_dual_descent.pxi"
+include "_softmax_descent.pxi"
 
 cdef enum:
     SIDE_BY_SIDE = 8  # solves, since each step of one waits on its last

@@ -3,14 +3,20 @@
 It minimises F(A·b + b₀ + offset) + ½·alpha·‖b‖². docs/theory.md derives the gap.
 """
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxfast._engine._solved import Work
 from proxfast._inputs._arrays import EPS, Array
-from proxfast._losses._loss import RowLoss
-from proxfast._ridge._kernels import DualDescent, column_moments
+from proxfast._losses._loss import Loss, RowLoss
+from proxfast._ridge._kernels import (
+    DualDescent,
+    RowDescent,
+    SoftmaxDescent,
+    column_moments,
+)
 from proxfast._ridge._system import LARGEST, SMALLEST, Fits
 from proxfast._runtime._team import Team
 
@@ -30,7 +36,8 @@ class _DualPoint(NamedTuple):
     theta: Array
     gap: float
     residual: Array
-    curvature: Array
+    largest_curvature: float
+    doubt: float = 0  # a bound on each row's distance from a θ that is truly feasible
 
 
 def measure(A: Any, weights: Array, team: Team) -> tuple[Array, float]:
@@ -44,22 +51,24 @@ def measure(A: Any, weights: Array, team: Team) -> tuple[Array, float]:
     return deviations, total**0.5 if is_plain and SMALLEST < total < LARGEST else np.nan
 
 
-class SparseRidge:
-    """One response. A `loss` of None is least squares, and the weights sum to one."""
+class SparseRidge(ABC):
+    """Outputs that descend together. The offsets are rows × outputs."""
 
     def __init__(
         self,
         A: Any,
-        loss: RowLoss | None,
-        y: Array,
+        descent: RowDescent,
         offset: Array,
         weights: Array,
         has_intercept: bool,
     ) -> None:
-        self.A, self.loss, self.y, self.offset = A, loss, y, offset
+        self.A, self.descent, self.offset = A, descent, offset
         self.weights, self.has_intercept = weights, has_intercept
-        self.descent = DualDescent(A, loss, y, offset, weights, has_intercept)
         self.alpha = self.tol = np.nan
+
+    @abstractmethod
+    def _dual(self, eta: Array, theta: Array) -> _DualPoint:
+        """Return a feasible dual point near θ. Both arguments are rows × outputs."""
 
     def descend(self, alpha: float, tol: float, team: Team) -> None:
         """Go from the last solution to about this one."""
@@ -72,7 +81,7 @@ class SparseRidge:
         descent, tol, fits, passes = self.descent, self.tol, None, 0
         for _ in range(0 if np.isnan(size) else ATTEMPTS):
             found, passes = self._certified(size, team), passes + 2
-            (gap,), _ = found.relative_gaps()
+            (gap,), _ = found.relative_gaps(len(found.coef))
             if not tol < gap < 1e3 * tol:
                 fits = found if gap <= tol else None
                 break
@@ -82,33 +91,54 @@ class SparseRidge:
     def _certified(self, size: float, team: Team) -> Fits:
         """Return the descent's point. A gap that cannot be proved is not finite."""
         A, w, alpha = self.A, self.weights, self.alpha
-        point, theta = self.descent.point.copy(), self.descent.theta
-        coef, intercept = point[:-1], point[-1:]
-        dual = self._dual(A @ coef + intercept + self.offset, theta)
+        point = self.descent.point
+        coef, intercept = point[:, :-1].T, point[:, -1].copy()
+        dual = self._dual(A @ coef + intercept + self.offset, self.descent.theta)
         team.check()
-        violation = (w * dual.theta) @ A - alpha * coef
+        violation = A.T @ (w[:, None] * dual.theta) - alpha * coef
 
         def norm(v: Array) -> float:
-            return float(np.sqrt(w @ v**2))
+            return float(np.sqrt(w @ np.vecdot(v, v)))
 
         rounding, length = EPS * (8 + np.sqrt(max(A.shape))), np.linalg.norm(coef)
         slopes = norm(dual.theta) + norm(dual.residual)
-        in_eta = rounding * (size * length + abs(intercept) + norm(self.offset))
-        error = in_eta * (slopes + in_eta * dual.curvature.max())
+        in_eta = rounding * (size * length + abs(intercept).sum() + norm(self.offset))
+        error = in_eta * (slopes + in_eta * dual.largest_curvature)
         excess = np.linalg.norm(violation) + rounding * (size * slopes + alpha * length)
-        objective = np.array([dual.loss + alpha * length**2 / 2])
+        excess += size * dual.doubt
+        objective = dual.loss + alpha * length**2 / 2
         gap = dual.gap + excess**2 / (2 * alpha) + error
-        losses = np.array([dual.loss])
-        return Fits(coef[None], intercept, objective, losses, error, gap, objective)
+        # The first output stands for all.
+        totals = np.zeros((5, len(intercept)))
+        totals[:, 0] = objective, dual.loss, error, gap, objective
+        return Fits(coef.T.copy(), intercept, *totals)
+
+
+class OneOutput(SparseRidge):
+    """A `loss` of None is least squares. The weights sum to one."""
+
+    def __init__(
+        self,
+        A: Any,
+        loss: RowLoss | None,
+        y: Array,
+        offset: Array,
+        weights: Array,
+        has_intercept: bool,
+    ) -> None:
+        descent = DualDescent(A, loss, y, offset, weights, has_intercept)
+        super().__init__(A, descent, offset[:, None], weights, has_intercept)
+        self.loss, self.y = loss, y
 
     def _dual(self, eta: Array, theta: Array) -> _DualPoint:
         """Return the dual point r − H·m nearest to θ, for a move m that is safe."""
+        eta, theta = eta[:, 0], theta[:, 0]
         y, w, loss = self.y, self.weights, self.loss
         if loss is None:
             residual = y - eta
             theta = theta - self.has_intercept * (w @ theta)
             value, gap = w @ residual**2 / 2, w @ (residual - theta) ** 2 / 2
-            return _DualPoint(value, theta, gap, residual, np.ones(1))
+            return _DualPoint(value, theta[:, None], gap, residual[:, None], 1)
         details = np.empty((1 + loss.state_size, len(y)))
         (value,) = loss.values(y, w, eta[None], details)
         residual, curvature = details[:2]
@@ -120,6 +150,71 @@ class SparseRidge:
             doubt = EPS * (8 + np.sqrt(len(y))) * (w @ abs(residual)) / (w @ curvature)
         # The exact move is within `doubt` of this one, so each may be that much longer.
         _, gap = loss.dual_point(y, w, eta, np.abs(move) + doubt, 1)
-        is_safe = np.abs(move).max() + doubt <= safe
+        gap = gap if np.abs(move).max() + doubt <= safe else np.inf
         theta = residual - curvature * move
-        return _DualPoint(value, theta, gap if is_safe else np.inf, residual, curvature)
+        return _DualPoint(
+            value, theta[:, None], gap, residual[:, None], curvature.max()
+        )
+
+
+class ManyClasses(SparseRidge):
+    """`y` is as the loss takes it, and `shares` and the offsets are classes × rows."""
+
+    def __init__(
+        self,
+        A: Any,
+        loss: Loss,
+        y: Array,
+        shares: Array,
+        offset: Array,
+        weights: Array,
+        has_intercept: bool,
+    ) -> None:
+        self.loss, self.y = loss, y
+        self.shares, offset = (
+            np.array(a.T, float, order="C") for a in (shares, offset)
+        )
+        descent = SoftmaxDescent(A, self.shares, offset, weights, has_intercept)
+        super().__init__(A, descent, offset, weights, has_intercept)
+
+    def _dual(self, eta: Array, theta: Array) -> _DualPoint:
+        """Return y − q for probabilities q, whose half of the gap is a divergence."""
+        w = self.weights
+        eta = np.where(w[:, None] > 0, eta, 0)  # A row without weight may overflow.
+        (value,) = self.loss.values(self.y, w, eta.T[None])
+        log_p = eta - eta.max(axis=1, keepdims=True)
+        log_p -= np.log(np.exp(log_p).sum(axis=1, keepdims=True))
+        q = np.maximum(self.shares - theta, SMALLEST)
+        q /= q.sum(axis=1, keepdims=True)
+        doubt = 4 * EPS * q.shape[1]
+        if self.has_intercept:
+            q, left = self._balanced(q)
+            doubt += left
+        p, logs = np.exp(log_p), np.log(q) - log_p
+        # Changing each q by a share `doubt` moves the divergence by no more than this.
+        gap = w @ (q * logs - q + p + doubt * q * (np.abs(logs) + doubt)).sum(axis=1)
+        gap += 4 * EPS * (4 + w @ np.abs(q * log_p).sum(axis=1))
+        return _DualPoint(value, self.shares - q, gap, self.shares - p, 1, doubt)
+
+    def _balanced(self, q: Array) -> tuple[Array, float]:
+        """Tilt q so that each class's total is that of y, as the intercepts require.
+
+        Also bound the share by which rounding leaves each entry from such a q. That is
+        NaN if the tilt is not small.
+        """
+        w, classes = self.weights, q.shape[1]
+        totals = w @ q
+        # Scaled to a unit diagonal, so that a rare class keeps its digits. The common
+        # move of all classes, which changes nothing, is given a curvature of one.
+        roots = np.sqrt(totals)
+        hessian = np.eye(classes) - (q.T * w) @ q / np.outer(roots, roots)
+        hessian += np.outer(roots, roots)
+        if not np.isfinite(hessian).all():
+            return q, np.nan
+        values, vectors = np.linalg.eigh(hessian)
+        move = vectors @ ((w @ (self.shares - q) / roots) @ vectors / values) / roots
+        q = q * (1 + move - (q @ move)[:, None])
+        missed = np.abs(w @ (self.shares - q)) + EPS * (8 + len(w) ** 0.5) * totals
+        left = 16 * np.linalg.norm(missed / roots) / (values[0] * roots.min())
+        is_safe = np.abs(move).max() < 0.1 and 0 < left < 0.1
+        return q, left if is_safe else np.nan
