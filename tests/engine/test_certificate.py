@@ -68,7 +68,7 @@ def test_large_working_sets_cut_short(l1_ratio):
     objective = Objective(X, y, l1_ratio=l1_ratio)
     # Bounds that never bind keep a ridge from being solved in one step.
     options = {"l1_ratio": l1_ratio, "bounds": None if l1_ratio else (-1e3, 1e3)}
-    for max_iter in (1, 5, 25):
+    for max_iter in (1, 5, 25 if l1_ratio else 15):
         with pytest.warns(pf.ConvergenceWarning):
             model = pf.fit(X, y, 0.01, max_iter=max_iter, **options)
         assert 1 - objective(best) / objective(model) <= model.gap + 1e-12

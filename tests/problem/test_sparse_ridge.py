@@ -19,6 +19,7 @@ FAMILIES = [None, "logistic", "poisson", "gamma", "multinomial"]
 @pytest.fixture(autouse=True)
 def never_made_dense(monkeypatch):
     monkeypatch.setattr(_tuning, "RIDGE_DESCENT_COST", 0)
+    monkeypatch.setattr(_tuning, "ROW_SPACE_PASSES", 0)
 
 
 def case(family, name, rng):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from family_reference import Objective, loss, problem
 from ridge_reference import assert_ridge_optimum
 
@@ -145,3 +146,31 @@ def test_a_problem_without_a_solution_spoils_no_other_in_the_row_space():
         batch = pf.fit_batch(X, np.c_[0 * y, y], 0.1, l1_ratio=0, family="poisson")
     assert batch.converged.tolist() == [False, True]
     assert_ridge_optimum(X, y, batch[1], family="poisson")
+
+
+@pytest.mark.parametrize("name", ["plain", "no intercept", "standardize", "together"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_sparse_path_has_a_row_space_too(family, name, rng):
+    X, y = problem({"family": family}, 30, 200)
+    X = X * (rng.random(X.shape) < 0.2) * 10 ** rng.uniform(-1, 1, 200)
+    X[0] += 1  # so that no column is constant
+    options = row_and_column_options(name, *X.shape, rng) | {"family": family}
+    if family == "multinomial":
+        options.pop("offset", None)
+    path = pf.fit_path(sp.csr_array(X), y, [1, 0.1, 1e-3], l1_ratio=0, **options)
+    assert "row space" in path.work["route"]
+    assert path.work["steps"] <= 3
+    for model in path:
+        assert_ridge_optimum(X, y, model, **options)
+
+
+def test_a_wide_grid_ends_by_the_columns_that_span_the_rows(rng):
+    X, y = rng.standard_normal((20, 60)), rng.standard_normal(20)
+    X[:, 30:] *= 1e-6
+    variances = np.sort(X.var(axis=0))
+    path = pf.fit_path(X, y, 5, l1_ratio=0)
+    assert path.alphas[-1] == pytest.approx(
+        1e-5 * (variances[40] + variances[:40].sum() / 20)
+    )
+    least_norm = np.linalg.pinv(X - X.mean(axis=0)) @ (y - y.mean())
+    assert path[-1].coef == pytest.approx(least_norm, abs=1e-3)

@@ -82,7 +82,7 @@ class _Waves:
         self.search, self.folds, self.team, self.work = search, folds, team, Work()
         self.held_out = HeldOut.of(folds, weights)
         X, _, _, options, budget = problem
-        self.is_ridge = _ridge.is_plain_ridge(X, options, budget)
+        self.is_ridge = X.has_moments and _ridge.is_plain_ridge(X, options, budget)
         self.kernel: Kernel | None = None
         if self.is_ridge and X.shape[0] < X.shape[1] and not options.standardize:
             self.kernel = _ridge.kernel_of(problem, team)

@@ -88,6 +88,9 @@ def _ridge_range(solver: Solver) -> tuple[float, float]:
     if not len(diagonal):
         return 1.0, 1e-4
     largest = 100 * diagonal.sum()
-    # With more columns than rows, the trace is spread over fewer eigenvalues.
-    least = 1e-5 * diagonal.min() * max(len(diagonal) / solver.design.n_weighted, 1)
+    # There are at most n eigenvalues, over which the lesser columns' trace is spread.
+    n = solver.design.n_weighted
+    spare = max(len(diagonal) - n, 0)
+    diagonal.partition(spare)
+    least = 1e-5 * (diagonal[spare] + diagonal[:spare].sum() / n)
     return largest, max(least / largest, 1e-24)

@@ -19,7 +19,7 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._options._options import PER_ROW, OptionArguments, Options, check_options
 from proxfast._options._target import Target
-from proxfast._problem import _groups, _ridge, _sparse_ridge, _tuning
+from proxfast._problem import _groups, _ridge, _row_space, _sparse_ridge, _tuning
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._delta import with_delta
 from proxfast._problem._folds import (
@@ -168,7 +168,10 @@ def solver_for(
         system = system or _ridge.system_of(problem, team, moments)
         if system.is_in_range:
             return _ridge.RidgeSolver(start, design, problem, system, team)
-    if _sparse_ridge.suits(problem, design, n_alphas):
+    # The least alphas of a path would take descent far longer than a factorisation.
+    if _sparse_ridge.suits(problem, design, n_alphas) and not (
+        n_alphas > 1 and _row_space.suits(problem, n_alphas)
+    ):
         return _sparse_ridge.SparseRidgeSolver(start, design, problem, team)
     return solver_with_starts(start, design, problem, team, n_alphas)
 

@@ -27,7 +27,7 @@ COPIES = 5
 
 def is_plain_ridge(X: Matrix, options: Options, budget: int) -> bool:
     """Return whether a ridge alone holds every coefficient, and a Gram matrix fits."""
-    if options.l1_ratio > 0 or not X.has_moments or options.bounds[0] is not None:
+    if options.l1_ratio > 0 or options.bounds[0] is not None:
         return False
     factor = options.penalty_factor
     fits = 8 * COPIES * min(X.shape) ** 2 <= budget
@@ -38,6 +38,7 @@ def is_direct(X: Matrix, options: Options, budget: int, fits: int) -> bool:
     """Return whether so many least-squares fits are best solved by a `System`."""
     return (
         is_plain_ridge(X, options, budget)
+        and X.has_moments
         and options.target.is_quadratic
         and (
             X.shape[1]

@@ -27,10 +27,11 @@ def suits(problem: Problem, design: Design, n_alphas: int) -> bool:
     X, _, _, options, budget = problem
     target, factor = options.target, options.penalty_factor
     least = _tuning.DUAL_DESCENT_ENTRIES if n_alphas == 1 else _tuning.DUAL_PATH_ENTRIES
+    rows = _tuning.SOFTMAX_DESCENT_ROWS if isinstance(target.family, Multinomial) else 0
     return (
         isinstance(X, SparseMatrix)
         and options.l1_ratio == 0
-        and design.features > design.n_weighted
+        and design.features > design.n_weighted >= rows
         and least <= X.nnz < 2**31
         # A path's grid needs the columns too, so X is held in both forms.
         and (n_alphas == 1 or 2 * X.nbytes <= budget)

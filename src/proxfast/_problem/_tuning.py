@@ -56,6 +56,7 @@ ROW_SPACE_WIDTH, ROW_SPACE_PASSES = 2, 100
 
 # A sparse ridge by dual descent: text-l2. It takes so many entries, and a path more.
 DUAL_DESCENT_ENTRIES, DUAL_PATH_ENTRIES = 500, 50_000
+SOFTMAX_DESCENT_ROWS = 50  # With fewer, Newton's method is as fast, and more exact.
 # With fewer entries than this, it aims at this share of `tol`, for exact coefficients.
 CHEAP_EPOCH, CHEAP_EPOCH_TOL = 10_000, 1e-6
 

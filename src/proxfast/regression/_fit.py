@@ -156,10 +156,10 @@ def fit_path(
         The values, in any order, or how many to space evenly in log, down from the
         least alpha at which no penalised feature enters. A ridge has no such alpha, so
         its grid spans the Hessian's spectrum: from 100 times the trace to about 1e-5
-        times the least diagonal entry.
+        times its least diagonal entry, among the n largest.
     alpha_min_ratio : float, optional
         The last alpha over the first, for a count: 1e-4, or 0.01 if n < p. For a ridge
-        it follows from the spectrum, and is at least 1e-12.
+        it follows from the spectrum, and is at least 1e-24.
     max_features : int, optional
         End the path before the first alpha whose model selects more features than
         this, unpenalised ones included. `Path.max_features` says if it did.
