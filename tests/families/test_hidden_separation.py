@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import proxfast as pf
 
@@ -35,6 +36,17 @@ def test_an_offset_does_not_hide_it(family, size):
         pf.fit_path(X, y, family=family, offset=offset, penalty_factor=[1, 1, 0])
 
 
+@pytest.mark.parametrize("l1_ratio", [0, 0.01])
+@pytest.mark.parametrize("hold", [np.asarray, sp.csc_array])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_loose_ridge_on_other_features_does_not_hide_it(family, hold, l1_ratio, rng):
+    X, y, offset = problem(family, 45.0)
+    X = hold(np.c_[X, rng.standard_normal((N, 197))])
+    options = {"offset": offset, "penalty_factor": np.arange(200) != 2, "tol": 1e-4}
+    with pytest.raises(ValueError, match=r"separate y: 2\."):
+        pf.fit(X, y, 0.03, family=family, l1_ratio=l1_ratio, **options)
+
+
 @pytest.mark.parametrize("family", ["logistic", "multinomial"])
 def test_another_feature_does_not_hide_it(family):
     for seed in range(60):
@@ -53,6 +65,27 @@ def test_saturated_rows_that_nothing_marks_change_nothing(family, alphas):
     # The rows still count towards the mean, and so towards the penalty's weight.
     alphas = np.multiply(alphas, N / (N - MARKED))
     rest = pf.fit_path(X[MARKED:, :2], y[MARKED:], alphas, **options)
+    for model, expected in zip(path, rest, strict=True):
+        np.testing.assert_allclose(model.coef, expected.coef, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        {"l1_ratio": 0},
+        {"bounds": ([-np.inf, 0.1, 0, 0, -0.01, -1], None)},
+        {"feature_groups": [0, 1, 1, 1, 2, 2], "penalty_factor": [0, 1, 1]},
+    ],
+)
+def test_penalised_features_come_back_from_the_probe(penalty, rng):
+    X, y, offset = problem("logistic", 60.0)
+    X = np.c_[X[:, :2], X[:, :1] + rng.standard_normal((N, 4))]
+    options = {"family": "logistic", "penalty_factor": np.arange(6) > 0, "tol": 1e-11}
+    options |= penalty
+    alphas = np.geomspace(0.01, 0.001, 4)
+    path = pf.fit_path(X, y, alphas, offset=offset, **options)
+    rest = pf.fit_path(X[MARKED:], y[MARKED:], alphas * N / (N - MARKED), **options)
+    assert np.count_nonzero(path[-1].coef) > 2
     for model, expected in zip(path, rest, strict=True):
         np.testing.assert_allclose(model.coef, expected.coef, atol=1e-5)
 

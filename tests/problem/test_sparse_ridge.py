@@ -189,3 +189,16 @@ def test_a_saved_fit_predicts_the_same(family, rng, tmp_path):
     loaded = pf.load(tmp_path / "model.npz")
     assert (loaded.gap, loaded.work) == (model.gap, model.work)
     assert np.array_equal(loaded.linear_predictor(X), model.linear_predictor(X))
+
+
+@pytest.mark.parametrize("seed", [8, 71])
+def test_a_descent_that_strays_is_not_the_last_word(seed):
+    rng = np.random.default_rng(seed)
+    X = sp.random_array((120, 360), density=0.05, rng=rng, format="csr")
+    y, weights = rng.integers(0, 2, 120), np.ones(120)
+    y[0], weights[0] = 2, 1e-6
+    options = {"family": "multinomial", "l1_ratio": 0, "sample_weight": weights}
+    options["offset"] = 40 * rng.standard_normal((120, 3))
+    model, dense = (pf.fit(each, y, 1.0, **options) for each in (X, X.toarray()))
+    assert model.converged
+    assert model.objective == pytest.approx(dense.objective, rel=1e-6)

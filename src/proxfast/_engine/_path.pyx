@@ -287,6 +287,7 @@ cdef class Engine(Workspace):
             self.allow_pause(m == 1 and not settled)
             self.datafit.may_correct = self.refinements == 0
             self.solve_block(alphas, m)
+            # One probe serves until more features could separate y.
             if (suspects := self.datafit.count_suspects()) > probed:
                 probed = suspects
                 probe_for_separation(self)

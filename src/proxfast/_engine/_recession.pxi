@@ -9,16 +9,28 @@ cdef int probe_for_separation(Engine e) except -1 nogil:
     nothing, the block is solved once more as it was.
     """
     cdef const double* alphas = e.block.alphas
-    cdef Py_ssize_t count = e.block.count, steps = e.steps, size = e.ws.size
+    cdef Py_ssize_t slot, count = e.block.count, steps = e.steps, size = e.ws.size
+    cdef double alpha = alphas[count - 1]
+    cdef bint pins = alpha > 0 and e.is_convex and not e.floats
     cdef bint closed = e.closed, may_correct = e.datafit.may_correct
     e.candidate = e.doubles(e.candidate, size)
     memcpy(e.candidate, e.block.coefs, size * sizeof(double))
     e.allow_pause(False)
-    e.datafit.moderate_predictors()
     e.closed, e.datafit.may_correct = True, False
+    # Inexact steps on penalised features would blur the one that separates. A concave
+    # or floating penalty has free directions among them, so there they stay.
+    if pins:
+        for slot in range(size):
+            if not e.weights.is_free(e.ws.features[slot]):
+                e.penalty.pin(slot)
+        alpha = 0
+        e.anchor_here()
+    e.datafit.moderate_predictors()
     e.anchor_here()
-    e.solve_block(alphas + count - 1, 1)
+    e.solve_block(&alpha, 1)
     e.datafit.restore_offsets()
+    for slot in range(size if pins else 0):
+        unpin(e, e.ws.features[slot])
     e.closed, e.datafit.may_correct, e.steps = closed, may_correct, steps
     if e.datafit.separated:
         return 0

@@ -243,11 +243,13 @@ cdef void scatter(
     """Write Σ weights·columns, unweighted and uncentred. The totals are its centres."""
     cdef Py_ssize_t c, v, width = job.width, size = width * (band.stop - band.start)
     cdef double* by_row = buffer - width * band.start
-    cdef double[INTERLEAVE] own = [0] * 8, centres = [0] * 8
+    cdef double[INTERLEAVE] own, centres
     cdef double weight, centre = 0
     cdef bint is_used
     cdef Columns columns = job.columns
     cdef Column column
+    memset(own, 0, sizeof(own))
+    memset(centres, 0, sizeof(centres))
     memset(buffer, 0, size * sizeof(double))
     for c in range(columns.count if width == 1 else 0):
         if weights[c] != 0:

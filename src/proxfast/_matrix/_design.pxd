@@ -4,6 +4,11 @@ from proxfast._runtime._workspace cimport Workspace
 cdef enum:
     MAX_VECTORS = 64  # in one block operation
 
+cpdef enum:
+    # Where a column's mean is this many deviations, centring it after a product or a
+    # sum of squares would cancel digits.
+    HEAVY_MEAN = 4
+
 
 # Some columns of a design.
 cdef struct Columns:

@@ -1,6 +1,8 @@
 from proxfast._inputs._arrays import Array
 from proxfast._runtime._team import Team
 
+HEAVY_MEAN: int
+
 class NonFiniteColumn(ValueError): ...
 
 class Design:

@@ -347,9 +347,9 @@ cdef class Design(Workspace):
         with nogil:
             self.prepare(team)
             self.feature_gram(team, gram, self.budget)
-            # Centring a column after its sums multiplies their rounding by up to 17.
+            # Centring a column after its sums multiplies their rounding.
             memcpy(
-                self.reserve_gram(17 * self.n * DBL_EPSILON), gram,
+                self.reserve_gram((1 + HEAVY_MEAN ** 2) * self.n * DBL_EPSILON), gram,
                 self.p * self.p * sizeof(double),
             )
             self.release(gram)

@@ -6,6 +6,7 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._matrix._design cimport (
+    HEAVY_MEAN,
     MAX_VECTORS,
     Columns,
     Design,
@@ -29,10 +30,6 @@ cnp.import_array()
 
 cdef extern from "_native/_platform.h" nogil:
     void prefetch(const void* address)
-
-# Where the mean is this many deviations, lazy centring would cancel digits. Such a
-# column is nearly full, so a centred copy of it costs little.
-cdef double HEAVY_MEAN = 4
 
 
 cdef struct Column:

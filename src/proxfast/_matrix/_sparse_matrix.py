@@ -15,6 +15,7 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._sparse import SparseDesign, transposed
 from proxfast._runtime._team import Team
 
+# One fit gains by a Gram matrix with fewer entries in a row, and columns, than these.
 GRAM_ROW_ENTRIES, WIDEST_GRAM = 12, 1500
 
 

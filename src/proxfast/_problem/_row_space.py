@@ -36,7 +36,7 @@ def suits(problem: Problem, fits: int) -> bool:
 
 
 class SparseKernel:
-    """A `Kernel` of a sparse X. Its centring may lose digits, as only a start can."""
+    """A `Kernel` of a sparse X. Its centring may lose digits, so it is for starts."""
 
     def __init__(self, X: Any, weights: Array, scaling: Scaling) -> None:
         means = weights @ X
@@ -74,7 +74,7 @@ class RowSpace:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, problem: Problem, team: Team) -> Self | None:
-        """Return a problem's, unless its squares leave the range of float64."""
+        """Return the row space, or None if X's squares over- or underflow."""
         kernel: Kernel | SparseKernel
         if isinstance(X := problem.X, SparseMatrix):
             shares, scaling = (

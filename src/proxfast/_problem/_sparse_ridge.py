@@ -76,20 +76,14 @@ class SparseRidgeSolver(EngineSolver):
     def path(self, alphas: Array) -> Solved:
         if self.has_failed:
             return super().path(alphas)
-        outputs, p = self.design.outputs, self.design.features
+        outputs = self.design.outputs
         solved = Solved.empty(len(alphas), outputs)
         work = Work().with_route("dual descent")
         for index, alpha in enumerate(alphas):
             fits, works = self._solve(alpha)
             work = Work.total([work, *works])
             if fits is None:
-                points = np.vstack([ridge.descent.point for ridge in self.ridges])
-                start = np.append(self._unscaled(points[:, :p]), points[:, p])
-                rest, self.has_failed = alphas[index:], True
-                found = self.engine.path(
-                    rest, start if np.isfinite(start).all() else None
-                )
-                found = self._improved(rest, found)
+                found, self.has_failed = self._by_engine(alphas[index:]), True
                 solved.fill(index, [found])
                 work = Work.total([work, found.work])
                 break
@@ -97,6 +91,20 @@ class SparseRidgeSolver(EngineSolver):
             fits = fits._replace(coef=self._unscaled(fits.coef))
             solved.fill(index, [fits.solved(outputs, Work())])
         return solved._replace(work=work)
+
+    def _by_engine(self, alphas: Array) -> Solved:
+        """Go on from the descent's point, or start afresh if that leads nowhere."""
+        points = np.vstack([ridge.descent.point for ridge in self.ridges])
+        start = np.append(self._unscaled(points[:, :-1]), points[:, -1])
+        if not np.isfinite(start).all():
+            return super().path(alphas)
+        found = self._improved(alphas, self.engine.path(alphas, start))
+        if found.gaps[0] <= self.options.tol:
+            return found
+        self.started = None
+        afresh = super().path(alphas)
+        best = afresh if afresh.gaps[0] < found.gaps[0] else found
+        return best._replace(work=Work.total([found.work, afresh.work]))
 
     @np.errstate(all="ignore")
     def _unscaled(self, coef: Array) -> Array:

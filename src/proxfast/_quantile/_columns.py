@@ -7,12 +7,10 @@ import scipy.sparse as sp
 
 from proxfast._inputs import _arrays
 from proxfast._inputs._arrays import Array
-from proxfast._matrix._design import Design
+from proxfast._matrix._design import HEAVY_MEAN, Design
 from proxfast._matrix._matrix import Matrix
 from proxfast._runtime._team import Team
 
-# A sparse column whose mean is this many deviations is nearly full, and is centred.
-HEAVY_MEAN = 4
 # Columns with a smaller share of non-zeros are faster to work with as they are.
 SPARSE_SHARE = 1 / 8
 

@@ -11,6 +11,7 @@ import numpy as np
 from proxfast._engine._solved import Work
 from proxfast._inputs._arrays import EPS, Array
 from proxfast._losses._loss import Loss, RowLoss
+from proxfast._matrix._design import HEAVY_MEAN
 from proxfast._ridge._kernels import (
     DualDescent,
     RowDescent,
@@ -22,9 +23,6 @@ from proxfast._runtime._team import Team
 
 # As in _engine/_rounding.pxd.
 SAFE_MOVE_SHARE = 0.5
-# Where a mean is this many deviations, sums of squares lose digits, and the column may
-# be a constant, which only the engine leaves out.
-HEAVY_MEAN = 4
 # The gap is measured once an epoch should gain this share of it, and at most so often.
 GAIN_SHARE, ATTEMPTS = 0.3, 4
 
@@ -47,6 +45,7 @@ def measure(A: Any, weights: Array, team: Team) -> tuple[Array, float]:
     """
     means, squares = column_moments(A, weights, team).T
     deviations, total = np.sqrt(squares - means**2), squares.sum()
+    # A heavy column may be a constant, which only the engine leaves out.
     is_plain = (np.abs(means) <= HEAVY_MEAN * deviations).all()
     return deviations, total**0.5 if is_plain and SMALLEST < total < LARGEST else np.nan
 
@@ -108,10 +107,20 @@ class SparseRidge(ABC):
         excess += size * dual.doubt
         objective = dual.loss + alpha * length**2 / 2
         gap = dual.gap + excess**2 / (2 * alpha) + error
-        # The first output stands for all.
-        totals = np.zeros((5, len(intercept)))
-        totals[:, 0] = objective, dual.loss, error, gap, objective
-        return Fits(coef.T.copy(), intercept, *totals)
+
+        def total(value: float) -> Array:
+            """Charge it all to the first output."""
+            return np.append(value, np.zeros(len(intercept) - 1))
+
+        return Fits(
+            coef.T.copy(),
+            intercept,
+            objectives=total(objective),
+            losses=total(dual.loss),
+            errors=total(error),
+            gaps=total(gap),
+            nulls=total(objective),  # no more than the true one, which is not known
+        )
 
 
 class OneOutput(SparseRidge):

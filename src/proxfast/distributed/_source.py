@@ -11,6 +11,7 @@ from proxfast._errors import listed, warn
 from proxfast._inputs import _arrays, _labels, _scalars
 from proxfast._inputs._arrays import Array
 from proxfast._matrix import _matrix
+from proxfast._matrix._design import HEAVY_MEAN
 from proxfast._options._options import (
     OptionArguments,
     Options,
@@ -47,8 +48,6 @@ MOMENTS_BUDGET = 64_000_000
 # Beyond this many features, moments cost more than the passes of a lone fit, or than
 # those over a sparse X.
 CHEAP_MOMENTS = 512
-# Where the mean is this many deviations, centring after a product would cancel digits.
-HEAVY_MEAN = 4
 
 
 class Chunked(Source):

@@ -399,11 +399,13 @@ cdef class SummedNewton(NewtonDatafit):
         with gil:
             coef = self.found[len(self.found) - 1].coef
             self.view.moderate(Moderation(coef, MODERATE * self.loss.predictor_unit))
+        self.is_probing = True
         return 0
 
     cdef int restore_offsets(self) except -1 nogil:
         with gil:
             self.view.moderate(None)
+        self.is_probing = False
         return 0
 
     cdef publish_block(self, const double* coefs):

@@ -561,10 +561,12 @@ cdef class Newton(NewtonDatafit):
             self.offset[i] = clip(self.eta[i], -most, most) - (
                 self.eta[i] - self.offset[i]
             )
+        self.is_probing = True
         return 0
 
     cdef int restore_offsets(self) except -1 nogil:
         memcpy(self.offset, self.true_offset, self.ws.design.n * sizeof(double))
+        self.is_probing = False
         return 0
 
     cdef void tighten(self) noexcept nogil:

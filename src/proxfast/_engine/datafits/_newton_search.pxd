@@ -35,6 +35,7 @@ cdef class NewtonDatafit(Datafit):
     cdef double flat_damping  # for `Loss.model_curvature`
     cdef double* violations
     cdef bint floats  # as the penalty does
+    cdef bint is_probing  # whether its offsets are those of `moderate_predictors`
 
     cdef void take_scales(self, double largest_offset) noexcept nogil
     cdef double noise_at(self, const double* coef) noexcept nogil

@@ -39,6 +39,10 @@ cdef double SHORT_STEP = 0.1
 # A receding step may take some rows this much further than the ones that still count.
 cdef double FAR_MOVE = 30
 
+# The slack of a probe for separation, whatever `tol` is. A few moderated rows among
+# many have so little slope that a fit's own slack would end it before any step.
+cdef double PROBE_SLACK = 1e-10
+
 # The damping of a loss that `has_flats`: where it starts, what a full step divides it
 # by, and its least value.
 cdef double FIRST_FLAT_DAMPING = 0.1
@@ -62,7 +66,7 @@ cdef class NewtonDatafit(Datafit):
         """Begin a problem, whose response the loss has been bound to."""
         self.ws.counts.route |= NEWTON | ROWS
         self.unit, self.null_curvature = self.loss.unit, self.loss.null_curvature
-        self.slack, self.flat_damping = 0.45, FIRST_FLAT_DAMPING
+        self.slack, self.flat_damping, self.is_probing = 0.45, FIRST_FLAT_DAMPING, False
         self.largest_offset = min(largest_offset, SATURATED * self.loss.predictor_unit)
 
     cdef double null_objective(self) noexcept nogil:
@@ -84,6 +88,8 @@ cdef class NewtonDatafit(Datafit):
         It may be larger than the gap: rescaling the dual point costs a share of the
         penalty, and only under a large Pearson statistic a share of the loss too.
         """
+        if self.is_probing:
+            return PROBE_SLACK
         cdef double penalty = self.penalty.value(self.ws.size, self.ws.coef), leeway = 1
         if self.penalty.weights.l1_ratio == 0 and penalty > 0 and (
             self.ws.product_cost(False) > CHEAP_PASS
