@@ -235,7 +235,13 @@ CASES = {
     ),
     "lone logistic ridge": (
         lambda: fit_of(7000, 150, 3e-3, l1_ratio=0, family="logistic"),
-        *(GLM | SECANT | EXACT, 17, 1, 13),
+        *(GLM | SECANT, 22, 0, 19),
+    ),
+    "logistic ridge path": (
+        lambda: path_of(
+            1500, 400, np.geomspace(1, 1e-3, 20), l1_ratio=0, family="logistic"
+        ),
+        *(GLM | SECANT, 220, 0, 155),
     ),
     "row space": (
         lambda: fit_of(60, 600, 0.01, l1_ratio=0, family="logistic"),

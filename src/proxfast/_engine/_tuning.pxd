@@ -54,14 +54,20 @@ cdef extern from *:
     # But not if each Newton step sums a Hessian of more slots and products than these.
     const Py_ssize_t FEW_SLOTS "64"
     const double COSTLY_HESSIAN "2e7"
+    const double COSTLY_RIDGE_HESSIAN "1e6"  # where L-BFGS can do without
     const double CHOLESKY_COST "0.3"  # times the size cubed
     const double DESCENT_COST "200.0"  # per slot and step, beside the products
+    const double SECANT_ROW_COST "100.0"  # per row, as each step evaluates the loss
     const double PRODUCT_COST "4.0"  # per entry of a matrix times one vector
     const double GRAM_ROW_COST "1.5"  # in products, for a feature that joins late
     const double CACHED_FACTOR "250.0"  # a larger factor's updates cost ever more
     const double JOINING_SHARE "0.125"  # of the slots at zero, in one solve
     const double RENEWALS "0.3"  # new Hessians in one solve
-    const double EXPECTED_DESCENT_STEPS "30.0"  # before any have been counted
+    const double RIDGE_RENEWALS "0.75"
+    # The steps of a solve before any have been counted: a lasso's, and a ridge's. Once
+    # factoring has begun none are counted, so too low a guess is the cheaper mistake.
+    const double EXPECTED_DESCENT_STEPS "30.0"
+    const double EXPECTED_RIDGE_STEPS "3.0"
     const double LONE_DESCENT_STEPS "2.0"  # the same, for Newton's method at one alpha
     const double EXACTNESS_WORTH "2.0"  # an exact answer is worth this factor in time
     const Py_ssize_t LONGEST_DESCENT "5000"  # before factoring beyond the budget

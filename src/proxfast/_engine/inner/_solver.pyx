@@ -6,9 +6,11 @@ from proxfast._engine._tuning cimport (
     CACHED_FACTOR,
     CHOLESKY_COST,
     COSTLY_HESSIAN,
+    COSTLY_RIDGE_HESSIAN,
     DESCENT_COST,
     EXACTNESS_WORTH,
     EXPECTED_DESCENT_STEPS,
+    EXPECTED_RIDGE_STEPS,
     FEW_SLOTS,
     GRAM_ROW_COST,
     GROUP_NEWTON_COST,
@@ -20,7 +22,9 @@ from proxfast._engine._tuning cimport (
     LONGEST_DESCENT,
     PRODUCT_COST,
     RENEWALS,
+    RIDGE_RENEWALS,
     ROUGH_SLACK,
+    SECANT_ROW_COST,
     SMALL_WORKING_SET,
 )
 
@@ -93,8 +97,11 @@ cdef class EntrywiseSolver(InnerSolver):
     cdef void reset(self) noexcept nogil:
         self.forget_factor()
         self.slack, self.noise_share = 0.5 * min(self.tol, 1e-3), 1
-        self.descent_steps, self.overspent = EXPECTED_DESCENT_STEPS, 0
-        self.insist_on_exact = False
+        cdef double share = self.penalty.weights.l1_ratio ** 2
+        self.descent_steps = (
+            share * EXPECTED_DESCENT_STEPS + (1 - share) * EXPECTED_RIDGE_STEPS
+        )
+        self.overspent, self.insist_on_exact = 0, False
 
     cdef void tighten(self) noexcept nogil:
         self.forget_factor()
@@ -196,12 +203,18 @@ cdef bint favours_descent(EntrywiseSolver s) noexcept nogil:
     return not s.model.is_exact() and s.penalty.weights.l1_ratio < 1
 
 
+cdef bint is_smooth(EntrywiseSolver s) noexcept nogil:
+    """Return whether the penalty is a ridge without bounds, so that L-BFGS applies."""
+    return s.penalty.weights.l1_ratio == 0 and s.penalty.weights.lower == NULL
+
+
 cdef bint has_costly_hessians(EntrywiseSolver s) noexcept nogil:
     """Return whether Newton's method would sum the Gram matrix over many rows anew."""
     if not favours_descent(s) or s.ws.design.works_by_gram or s.ws.size <= FEW_SLOTS:
         return False
     cdef double cost = s.ws.size * s.ws.product_cost(True)
-    return s.model.curvature.thinning <= 1 and cost > COSTLY_HESSIAN
+    cdef double most = COSTLY_RIDGE_HESSIAN if is_smooth(s) else COSTLY_HESSIAN
+    return s.model.curvature.thinning <= 1 and cost > most
 
 
 cdef Py_ssize_t steps_for_descent(
@@ -224,6 +237,8 @@ cdef Py_ssize_t steps_for_descent(
     # Factoring has a cost for each alpha, and a set-up cost for what descent skipped.
     cdef double support = s.ws.support_size(), step = s.descent_cost()
     cdef bint by_gram = s.ws.design.works_by_gram
+    if is_smooth(s) and not s.model.is_exact():
+        step += SECANT_ROW_COST * s.ws.design.n
     cdef double gram_row = size if by_gram else s.ws.product_cost(True)
     cdef double rows = 0.5 * size
     if not by_gram:
@@ -235,7 +250,7 @@ cdef Py_ssize_t steps_for_descent(
     cdef double per_alpha = changes * (update + GRAM_ROW_COST * gram_row)
     cdef double set_up = whole * (1 - s.model.n_gram / size)
     if not s.model.is_exact():
-        per_alpha += RENEWALS * (cholesky + whole)
+        per_alpha += (RIDGE_RENEWALS if is_smooth(s) else RENEWALS) * (cholesky + whole)
     if s.penalty.has_ridge():
         per_alpha += cholesky
     elif 2 * s.active_set.factor.size < support:
