@@ -102,6 +102,7 @@ class SparseRidgeSolver(EngineSolver):
         if found.gaps[0] <= self.options.tol:
             return found
         self.started = None
+        self.team.add_progress(-len(alphas))
         afresh = super().path(alphas)
         best = afresh if afresh.gaps[0] < found.gaps[0] else found
         return best._replace(work=Work.total([found.work, afresh.work]))
