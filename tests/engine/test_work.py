@@ -102,6 +102,18 @@ def text_ridge(family):
     return pf.fit(X, y, 1e-3, l1_ratio=0, family=family)
 
 
+def text_lasso():
+    X, score = text(3000, 3000, 60)
+    return pf.fit(X, score > 0, 3e-5, family="logistic", fit_intercept=False)
+
+
+def positive_columns():
+    rng = np.random.default_rng(0)
+    X = rng.random((1500, 900))
+    y = X[:, :400] @ rng.standard_normal(400) + rng.standard_normal(1500)
+    return pf.fit(X, y, 0.003, fit_intercept=False)
+
+
 def tariff():
     rng = np.random.default_rng(0)
     codes = {f"f{k}": rng.integers(0, k, 20_000) for k in (2, 3, 6, 11, 22)}
@@ -269,6 +281,14 @@ CASES = {
     "text logistic": (
         lambda: text_ridge("logistic"),
         *({"dual descent"}, 13, 0, 10),
+    ),
+    "text lasso without intercept": (
+        text_lasso,
+        *({"rows", "newton", "rough", "means"} | EXACT | ITERATIVE, 225, 8, 200),
+    ),
+    "positive columns without intercept": (
+        positive_columns,
+        *(WIDE | EXACT | ITERATIVE | {"rough", "means"}, 540, 1, 185),
     ),
     "text classes": (text_classes, {"dual descent"}, 14, 0, 10),
     "many classes, ridge": (

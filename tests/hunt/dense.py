@@ -14,12 +14,16 @@ WIDE_OR_SQUARE = [(20, 100), (60, 200), (150, 40), (40, 40), (300, 100)]
 TALL = [(1100, 17), (1100, 40)]
 # Enough rows to start from a subsample, and to take Hessians from one.
 VERY_TALL = (40_000, 17)
+# Enough features in use for conjugate gradients.
+MANY_COLUMNS = (400, 330)
 ROUTE_SIZES = "CORRECTED_ROWS", "CORRECTED_ENTRIES", "DUAL_PATH_ENTRIES"
 
 
 def draw(seed):
     """Return the route with this seed."""
     dice = Dice(np.random.PCG64(seed))
+    if seed % 89 == 0:
+        return uncentred(dice)
     if is_very_tall := dice.chance(0.02):
         problem = draw_problem(dice, VERY_TALL, [other_family])
     else:
@@ -30,6 +34,17 @@ def draw(seed):
     if is_very_tall:
         return Path(dice, problem, regression.draw_form(dice, problem))
     return regression.route_of(dice, problem)
+
+
+def uncentred(dice):
+    """Return a path without an intercept, on columns of positive numbers."""
+    problem = draw_problem(dice, MANY_COLUMNS)
+    # These penalties have solvers of their own.
+    while problem.options.keys() & {"slope", "fused", "feature_groups"}:
+        problem = draw_problem(dice, MANY_COLUMNS)
+    problem.X = np.abs(problem.X - np.median(problem.X, axis=0))
+    problem.options["fit_intercept"] = False
+    return Path(dice, problem, regression.draw_form(dice, problem))
 
 
 def examine(seed, verbose=False):

@@ -17,6 +17,7 @@ cdef enum Route:
     KRONECKER = 2048
     QUASI_NEWTON = 4096
     CORRECTION = 8192  # of the dual point, by a Newton step that is not taken
+    MEANS = 16384  # preconditioning by the means of columns that are not centred
 
 
 cdef struct Counts:

@@ -26,6 +26,7 @@ ROUTES = (
     "kronecker",
     "quasi-newton",
     "correction",
+    "means",
     "orthonormal",
     "spectral",
     "kernel",

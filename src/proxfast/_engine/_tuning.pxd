@@ -83,6 +83,10 @@ cdef extern from *:
     # Preconditioning a ridge with more columns than rows: text-l2.
     const double WIDE_RIDGE_SHARE "0.01"  # of the loss's diagonal, if X is square
 
+    # Preconditioning columns that are not centred: text-l1.
+    const double OUTLYING_EIGENVALUE "8.0"  # over the mean of those that are not zero
+    const double HARMFUL_CUT "0.1"  # the share of a step's gain that a cut may undo
+
     # Many classes: multinomial-l1. From this many rows, a step finds G·d in one pass.
     const Py_ssize_t FUSED_CLASS_ROWS "1000"
 

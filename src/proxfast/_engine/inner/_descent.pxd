@@ -6,11 +6,15 @@ from proxfast._runtime._workspace cimport Workspace
 
 cdef class Preconditioner(Workspace):
     cdef void forget_curvature(self) noexcept nogil
+    cdef void begin_solve(self) noexcept nogil
     cdef bint pays(self) noexcept nogil
     cdef int improve(
-        self, const double* violation, const double* smooth, const double* stiffness,
-        double* step,
+        self, const double* violation, const double* smooth, const double* diagonal,
+        const double* stiffness, double* step,
     ) except -1 nogil
+    cdef const double* make_up_for(
+        self, const double* cut, const double* smooth, double gain
+    ) noexcept nogil
 
 
 cdef class Descent(Workspace):

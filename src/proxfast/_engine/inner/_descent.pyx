@@ -24,16 +24,28 @@ cdef class Preconditioner(Workspace):
     cdef void forget_curvature(self) noexcept nogil:
         """Respond to a new Hessian."""
 
+    cdef void begin_solve(self) noexcept nogil:
+        """Respond to a model whose slots may be new."""
+
     cdef bint pays(self) noexcept nogil:
         """Return whether to call `improve`."""
         return False
 
     cdef int improve(
-        self, const double* violation, const double* smooth, const double* stiffness,
-        double* step,
+        self, const double* violation, const double* smooth, const double* diagonal,
+        const double* stiffness, double* step,
     ) except -1 nogil:
-        """Overwrite some of a step. `stiffness` is the penalty's diagonal curvature."""
+        """Overwrite some of a step, which is violation / (diagonal + stiffness).
+
+        Those are the diagonal curvatures of the loss and of the penalty.
+        """
         return 0
+
+    cdef const double* make_up_for(
+        self, const double* cut, const double* smooth, double gain
+    ) noexcept nogil:
+        """Return what to add to a step that was `cut`, or NULL if it does well."""
+        return NULL
 
 
 cdef class Descent(Workspace):
@@ -41,10 +53,12 @@ cdef class Descent(Workspace):
 
     def __init__(self, QuadraticModel model, Penalty penalty):
         self.ws, self.model, self.penalty = model.ws, model, penalty
-        self.preconditioner = (
-            Kronecker(model, penalty) if self.ws.design.outputs > 1
-            else Preconditioner()
-        )
+        if self.ws.design.outputs > 1:
+            self.preconditioner = Kronecker(model, penalty)
+        elif penalty.is_entrywise:
+            self.preconditioner = Means(model)
+        else:
+            self.preconditioner = Preconditioner()
 
     cdef Py_ssize_t solve(
         self, double slack, double noise, Py_ssize_t max_steps
@@ -100,7 +114,10 @@ cdef class Descent(Workspace):
         self.direction, self.move = room + 4 * size, room + 5 * size
         self.proposal, self.scratch = room + 6 * size, room + 7 * size
         self.diagonal = room + 8 * size
-        return self.model.estimate_diagonal(self.diagonal) if is_new else 0
+        if is_new:
+            self.model.estimate_diagonal(self.diagonal)
+            self.preconditioner.begin_solve()
+        return 0
 
     cdef const double* preconditioned(self, const double* v) except NULL nogil:
         """Return v over an estimate of the Hessian, in scratch."""
@@ -122,18 +139,18 @@ cdef class Descent(Workspace):
         `move` and `proposal` are free to use.
         """
         cdef double ridge, share = 1, width = <double>self.ws.size / self.ws.design.n
+        cdef double* diagonal = self.proposal
         cdef Py_ssize_t slot
         if self.penalty.weights.l1_ratio == 0 and width > 1:
             # Most directions are curved by the ridge alone.
             share = WIDE_RIDGE_SHARE / width ** 2
         for slot in range(self.ws.size):
             ridge = self.move[slot] = self.penalty.terms[slot].ridge
-            self.scratch[slot] = self.violation[slot] / (
-                self.diagonal[slot] * (share if ridge > 0 else 1) + ridge
-            )
+            diagonal[slot] = self.diagonal[slot] * (share if ridge > 0 else 1)
+            self.scratch[slot] = self.violation[slot] / (diagonal[slot] + ridge)
         if self.preconditioner.pays():
             self.preconditioner.improve(
-                self.violation, self.smooth, self.move, self.scratch
+                self.violation, self.smooth, diagonal, self.move, self.scratch
             )
         return 0
 
@@ -147,17 +164,27 @@ cdef class Descent(Workspace):
         Return the fall in the objective but for its quadratic terms, and store the
         length to try next.
         """
-        cdef Py_ssize_t slot
-        cdef double move, b
-        cdef Interval ends
-        for slot in range(self.ws.size):
-            b, move = self.ws.coef[slot], length * self.direction[slot]
-            ends = piece(self.penalty.terms + slot, b, self.violation[slot])
-            self.proposal[slot] = clip(b + move, ends.low, ends.high)
-            self.scratch[slot] = self.proposal[slot] - (b + move)
-            self.move[slot] = move + self.scratch[slot]
+        cdef double gain = cut_step(self, length, NULL)
+        cdef const double* remedy = self.preconditioner.make_up_for(
+            self.scratch, self.smooth, gain
+        )
         retreat[0] = length / 2
-        return blocks.dot(self.ws.size, self.violation, self.move)
+        return gain if remedy == NULL else cut_step(self, length, remedy)
+
+
+cdef double cut_step(Descent s, double length, const double* remedy) noexcept nogil:
+    """Do `Descent.propose` for a step with any `remedy` added."""
+    cdef Py_ssize_t slot
+    cdef double move, b, target
+    cdef Interval ends
+    for slot in range(s.ws.size):
+        b, move = s.ws.coef[slot], length * s.direction[slot]
+        ends = piece(s.penalty.terms + slot, b, s.violation[slot])
+        target = b + move if remedy == NULL else b + move + remedy[slot]
+        s.proposal[slot] = clip(target, ends.low, ends.high)
+        s.scratch[slot] = s.proposal[slot] - (b + move)
+        s.move[slot] = move + s.scratch[slot]
+    return blocks.dot(s.ws.size, s.violation, s.move)
 
 
 cdef int find_correlations(Descent s) except -1 nogil:
@@ -286,3 +313,4 @@ cdef int advance(Descent s) except -1 nogil:
 
 
 include "_kronecker.pxi"
+include "_means.pxi"

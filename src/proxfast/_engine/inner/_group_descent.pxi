@@ -129,7 +129,7 @@ cdef class GroupDescent(Descent):
                 self.scratch[slot] = diagonal
             start = stop
         self.preconditioner.improve(
-            self.violation, self.smooth, stiffness, self.scratch
+            self.violation, self.smooth, self.diagonal, stiffness, self.scratch
         )
         for slot in range(self.ws.size):
             self.scratch[slot] += radial[slot]

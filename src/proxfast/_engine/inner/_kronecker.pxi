@@ -62,8 +62,8 @@ cdef class Kronecker(Preconditioner):
         )
 
     cdef int improve(
-        self, const double* violation, const double* smooth, const double* stiffness,
-        double* step,
+        self, const double* violation, const double* smooth, const double* diagonal,
+        const double* stiffness, double* step,
     ) except -1 nogil:
         cdef Py_ssize_t j, k
         self.violation, self.smooth, self.stiffness = violation, smooth, stiffness
