@@ -139,9 +139,8 @@ cdef class SlotData(Workspace):
 
 
 cdef inline void count_columns(WorkingSet ws, Py_ssize_t count) noexcept nogil:
-    cdef double share = <double>count / (ws.design.features * ws.design.outputs)
-    ws.counts.passes += share
-    ws.passes += share
+    ws.counts.passes += <double>count / (ws.design.features * ws.design.outputs)
+    ws.passes += count / max(ws.size, 1.0)
 
 
 cdef int reserve(WorkingSet ws, Py_ssize_t capacity) except -1 nogil:

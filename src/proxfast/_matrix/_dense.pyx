@@ -111,6 +111,8 @@ cdef class DenseDesign(Design):
         cdef bint streams = self.has_slabs or self.layout.by_columns
         if not streams or TRANSPOSING_COST * count < self.p:
             return True
+        if self.has_slabs:  # A slab holds the other columns too, which a copy spares.
+            passes *= self.p / max(count, 1.0)
         return count <= room and (
             passes > PASSES_PER_COPY or self.n * count < CACHED_ENTRIES
         )
