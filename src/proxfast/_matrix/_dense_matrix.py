@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array
+from proxfast._inputs._arrays import FLOAT32, FLOAT64, Array, slices
 from proxfast._matrix._dense import DenseDesign
 from proxfast._matrix._design import Design
 from proxfast._matrix._matrix import CHUNK, Matrix
@@ -79,6 +79,24 @@ class DenseMatrix(Matrix):
             else:
                 block = self.data[np.ix_(part, columns)]
             yield block.astype(FLOAT64, copy=False)
+
+    def operands(
+        self, rows: Array, columns: Array, weights: Any, height: int
+    ) -> tuple[Iterator[Any], Any]:
+        X, p = self.data, self.shape[1]
+        # Picking out a column costs as much as multiplying it by some thirty models.
+        models, is_plain = weights.shape[1], X.dtype == FLOAT64 and X.flags.forc
+        if not (
+            is_plain
+            and isinstance(weights, np.ndarray)
+            and len(columns) * (models + 30) > p * (models + 5)
+            and len(rows) > 0
+            and (np.diff(rows) == 1).all()
+        ):
+            return super().operands(rows, columns, weights, height)
+        X, padded = X[rows[0] : rows[-1] + 1], np.zeros((p, models))
+        padded[columns] = weights
+        return (X[part] for part in slices(len(X), height)), padded
 
     def tiles(self, centres: Array) -> Iterator[tuple[slice, Any]]:
         X, has_centres = self.data, centres.any()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -100,19 +100,30 @@ class Matrix(ABC):
         (block,) = self.blocks(rows, np.arange(self.shape[1]), len(rows))
         return _arrays.dense(block)
 
-    def predictors(self, coef: Any, intercept: Array, rows: Array) -> Array:
+    def predictors(
+        self, coef: Any, intercept: Array, rows: Array, order: Literal["C", "F"] = "C"
+    ) -> Array:
         """Return intercept + X[rows]·coef, as rows × models × outputs.
 
-        `coef` has a row for each model, and may be sparse. Only the features in use are
-        read.
+        `coef` has a row for each model, and may be sparse. The rows must be finite.
         """
         used, weights = _in_use(coef.reshape(intercept.size, self.shape[1]))
-        out = np.empty((len(rows), intercept.size))
+        out = np.empty((len(rows), intercept.size), order=order)
         height = max(CHUNK // max(weights.shape), 64)
-        for index, block in enumerate(self.blocks(rows, used, height)):
-            product = _arrays.dense(block @ weights) + intercept.ravel()
-            out[index * height : (index + 1) * height] = product
+        blocks, weights = self.operands(rows, used, weights, height)
+        for part, block in zip(_arrays.slices(len(rows), height), blocks, strict=True):
+            if isinstance(block, np.ndarray) and isinstance(weights, np.ndarray):
+                np.matmul(block, weights, out=out[part])
+            else:
+                out[part] = _arrays.dense(block @ weights)
+            out[part] += intercept.ravel()
         return out.reshape(len(rows), len(intercept), -1)
+
+    def operands(
+        self, rows: Array, columns: Array, weights: Any, height: int
+    ) -> tuple[Iterator[Any], Any]:
+        """Return blocks and weights whose products are those of `blocks`."""
+        return self.blocks(rows, columns, height), weights
 
     def not_finite(self, column: int) -> ValueError:
         """Return the error for a column whose statistics are not finite."""

@@ -59,7 +59,7 @@ class Baseline(NamedTuple):
         @np.errstate(all="ignore")  # A fit without a solution may hold anything.
         def hazards(index: int, worker: int) -> tuple[Array, Array, Array]:
             own = coef if len(chunks) == 1 else coef[chunks[index]]
-            eta = X.predictors(own, levels[chunks[index]], rows)[..., 0].T
+            eta = X.predictors(own, levels[chunks[index]], rows, "F")[..., 0].T
             if options.has_offset:
                 eta += response[-1]
             return family.loss(outputs).log_hazards(response[:-1], weights, eta)
