@@ -173,8 +173,6 @@ cdef class Engine(Workspace):
         self.datafit.set_response(y, products)
         if not (self.is_convex or self.model.is_exact()):
             self.max_block = 1  # Newton's method cannot go back to a refused point.
-        if not self.datafit.shares_passes():
-            self.max_block = 1
         self.penalty.begin(self.datafit.unit, self.datafit.null_curvature)
         self.inner.reset()
         self.closed = False
@@ -269,7 +267,8 @@ cdef class Engine(Workspace):
 
         Return whether they were abandoned, for want of a solution.
         """
-        cdef Py_ssize_t m, accepted = 1, width = self.max_block, probed = 0
+        cdef Py_ssize_t m, accepted = 1, probed = 0
+        cdef Py_ssize_t width = self.max_block if self.datafit.shares_passes() else 1
         cdef bint was_rough = False, settled = False
         self.steps = self.refinements = 0
         while count:
@@ -310,6 +309,8 @@ cdef class Engine(Workspace):
 
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Return a block's width: wider shares a pass, but a refusal wastes more."""
+        if not self.datafit.shares_passes():
+            return 1
         cdef double ratio = self.design.screen_cost / (self.block.last.cost + 1)
         return <Py_ssize_t>clip(BLOCK_WIDTH * sqrt(ratio) + 0.5, 1, self.max_block)
 

@@ -14,8 +14,8 @@ from libc.math cimport INFINITY, NAN, log, sqrt
 from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss, divergence_gap
-from proxfast._native._simd cimport blocks, by_precision
-from proxfast._native._tables cimport PROJECTED
+from proxfast._native._simd cimport blocks
+from proxfast._native._tables cimport INTERLEAVE
 
 import numpy as np
 
@@ -105,7 +105,9 @@ cdef class PartialLikelihood(Loss):
             )
         elementary.log(n, self.log_weights)
         self.n_terms, self.rank = 0, count
-        self.projection_room = PROJECTED * (2 * count + self.sets.n_cells)
+        self.projection_room = INTERLEAVE * (
+            2 * count + self.sets.n_cells + SPARE_CELLS
+        )
         for t in range(count):
             weight, d = 0, self.sets.starts[t + 1] - self.sets.starts[t]
             for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
@@ -141,15 +143,15 @@ cdef class PartialLikelihood(Loss):
     cdef inline double* totals_in(self, const double* state) noexcept nogil:
         return <double*>state + 1 + self.n + 3 * self.sets.n_times
 
-    cdef inline double* factors_in(self, const double* state) noexcept nogil:
-        return self.totals_in(state) + self.n_terms
+    cdef inline Factors factors_in(self, const double* state) noexcept nogil:
+        return self.sets.factors_at(self.totals_in(state) + self.n_terms)
 
-    cdef bint sum_risks(self, const double* eta, double* factors) noexcept nogil:
-        """Set `scales` and `sums`, and return whether all share one scale."""
-        cdef double* log_risks = self.scratch
-        by_precision.gradient_step(self.n, eta, -1, self.log_weights, log_risks)
-        cdef bint is_shared = self.sets.set_scales(log_risks, self.scales, factors)
-        gather(self.sets, factors, 1, NULL, NULL, self.sums, self.sets.cells)
+    cdef bint sum_risks(self, const double* eta, double* room) noexcept nogil:
+        """Set `scales`, `sums` and the factors. Return whether one scale serves all."""
+        cdef bint is_shared = self.sets.set_scales(
+            eta, self.log_weights, self.scales, room
+        )
+        self.sets.gather(self.sets.factors_at(room), NULL, self.sums)
         return is_shared
 
     cdef inline double total(self, Py_ssize_t k) noexcept nogil:
@@ -163,10 +165,12 @@ cdef class PartialLikelihood(Loss):
         cdef Py_ssize_t i, k, t, n = self.n
         cdef double* expected = state + 1
         cdef double* matrices = expected + n
+        cdef const double* events = self.y + n
+        cdef const double* inverse_roots = self.inverse_roots
         cdef double total, part, loss = -self.infimum
         cdef Term* term
         cdef double* totals = self.totals_in(state)
-        cdef bint is_shared = self.sum_risks(eta, self.factors_in(state))
+        cdef bint is_shared = self.sum_risks(eta, totals + self.n_terms)
         memset(matrices, 0, 3 * self.sets.n_times * sizeof(double))
         memset(self.hazards, 0, 2 * self.sets.n_times * sizeof(double))
         for k in range(self.n_terms):
@@ -183,9 +187,8 @@ cdef class PartialLikelihood(Loss):
             matrices[3 * t + 2] += part * term.share * term.share
         loss += self.sum_of_logs()
         self.sets.spread(self.factors_in(state), self.hazards, expected)
-        memcpy(residual, expected, n * sizeof(double))
-        blocks.standardise(n, residual, 0, self.inverse_roots, -1)
-        blocks.scale_and_shift(n, residual, self.inverse_roots, self.y + n)
+        for i in range(n):
+            residual[i] = events[i] - expected[i] * inverse_roots[i] * inverse_roots[i]
         for t in range(self.sets.n_times):
             for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
                 i = self.sets.events[k].row
@@ -225,10 +228,8 @@ cdef class PartialLikelihood(Loss):
         cdef double* sums = self.sums
         cdef double* means = self.scratch
         cdef double others, scale = 1 / self.null_curvature
-        gather(
-            self.sets, self.factors_in(state), 1, &v, inverse_roots, sums,
-            self.sets.cells,
-        )
+        blocks.standardise(n, v, 0, inverse_roots, 1)
+        self.sets.gather(self.factors_in(state), v, sums)
         for t in range(self.sets.n_times):
             others = sums[2 * t]
             sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
@@ -236,8 +237,7 @@ cdef class PartialLikelihood(Loss):
             matrix += 3
         self.sets.spread(self.factors_in(state), sums, means)
         for i in range(n):
-            v[i] = expected[i] * v[i] * inverse_roots[i] - means[i]
-            v[i] *= inverse_roots[i] * scale
+            v[i] = (expected[i] * v[i] - means[i]) * (inverse_roots[i] * scale)
 
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
         memcpy(out, state + 1, self.n * sizeof(double))
@@ -253,21 +253,21 @@ cdef class PartialLikelihood(Loss):
         cdef const double* matrix = state + 1 + self.n
         cdef double* sums = room
         cdef double ratio, root, scale = gain * gain / self.null_curvature
-        gather(
-            self.sets, self.factors_in(state), PROJECTED, vectors, self.inverse_roots,
-            sums, sums + 2 * PROJECTED * self.sets.n_times,
+        self.sets.gather_several(
+            self.factors_in(state), vectors, self.inverse_roots, sums,
+            sums + 2 * INTERLEAVE * self.sets.n_times,
         )
         for t in range(self.sets.n_times):
             ratio, root = matrix[1] / matrix[0], sqrt(matrix[0] * scale)
-            for v in range(PROJECTED):
-                out[v][row] = root * (sums[v] + ratio * sums[PROJECTED + v])
+            for v in range(INTERLEAVE):
+                out[v][row] = root * (sums[v] + ratio * sums[INTERLEAVE + v])
             row += 1
             if self.efron and self.sets.is_tied(t):
                 root = sqrt(max(matrix[2] - ratio * matrix[1], 0) * scale)
-                for v in range(PROJECTED):
-                    out[v][row] = root * sums[PROJECTED + v]
+                for v in range(INTERLEAVE):
+                    out[v][row] = root * sums[INTERLEAVE + v]
                 row += 1
-            matrix, sums = matrix + 3, sums + 2 * PROJECTED
+            matrix, sums = matrix + 3, sums + 2 * INTERLEAVE
 
     cdef double pearson(
         self, const double* residual, const double* state, Py_ssize_t start,
@@ -284,7 +284,7 @@ cdef class PartialLikelihood(Loss):
         if not (self.n_terms and before[0] + after[0] > 0):
             return INFINITY
         return blocks.largest_ratio(self.n_terms, after, before) * blocks.largest_ratio(
-            self.sets.n_entries, self.factors_in(earlier), self.factors_in(state)
+            self.n, self.factors_in(earlier).layers[0], self.factors_in(state).layers[0]
         )
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:

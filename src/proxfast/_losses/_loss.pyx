@@ -151,7 +151,7 @@ cdef class Loss(Workspace):
         self, const double* state, double** vectors, double gain, double** out,
         double* room,
     ) noexcept nogil:
-        """If it has a `rank`, write gain·R·v for PROJECTED vectors, in any thread."""
+        """If it has a `rank`, write gain·R·v for INTERLEAVE vectors, in any thread."""
 
     cdef double largest_ratio(
         self, const double* earlier, const double* state

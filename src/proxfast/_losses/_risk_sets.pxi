@@ -6,6 +6,10 @@
 # index form a *run* of *cells*, one for each time, along which rows only ever join.
 # Rows at risk from their stratum's first event need one run for the whole stratum.
 #
+# So a row has an *entry* in one cell or two, and a tied event has one more. All rows'
+# first entries form a *layer*, and so do their second. A row that needs fewer is given
+# a spare cell, which no sum reads, so that the loops over rows have no branch.
+#
 # Each cell, and each time, has its own scale: the largest log risk that it holds. If no
 # risks lie far apart, one scale serves them all.
 
@@ -14,8 +18,9 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from proxfast._native._ordering cimport Entry as Keyed, key_of, sort_by_key
-from proxfast._native._reductions cimport Range, range_of
-from proxfast._native._simd cimport elementary
+from proxfast._native._reductions cimport Range, range_of, scatter_add
+from proxfast._native._simd cimport blocks, by_precision, elementary
+from proxfast._native._tables cimport INTERLEAVE
 from proxfast._runtime._workspace cimport Workspace
 
 
@@ -25,15 +30,25 @@ cdef double SHARED_RANGE = 50
 
 cdef enum:
     SEARCHES = 16
+    SPARE_CELLS = 8  # so that an addition to one need not wait for the last
+    TILE_ROWS = 256  # that stay in the L1 cache
 
 
 cdef struct Moment:
     double stratum, time
     Py_ssize_t row
 
-# A row's place in a cell.
-cdef struct Entry:
+# The entry of a tied event.
+cdef struct Tie:
     int row, cell
+
+# They turn the scale of an entry into its cell's, of a cell into the next one's, and of
+# a cell into its time's.
+cdef struct Factors:
+    double* layers[2]
+    double* ties
+    double* decays
+    double* lifts
 
 
 cdef inline bint is_after(const Moment* a, double stratum, double time) noexcept nogil:
@@ -67,22 +82,31 @@ cdef inline Py_ssize_t roundest(Py_ssize_t low, Py_ssize_t high) noexcept nogil:
 cdef class RiskSets(Workspace):
     """Time t has two *sums*: 2·t over the others at risk, 2·t + 1 over its events.
 
-    Unless events are `apart`, and tied, they count among the others. *Factors* turn the
-    scale of an entry into its cell's, of a cell into the next one's, and of a cell into
-    its time's.
+    Unless events are `apart`, and tied, they count among the others.
     """
 
-    cdef Py_ssize_t n, n_times, n_entries, n_cells
+    cdef Py_ssize_t n, n_times, n_layers, n_ties, n_cells
     cdef Moment* events  # by stratum and time
     cdef Moment* times  # the first of those at each time
     cdef Py_ssize_t* starts  # of each time's events
-    cdef Entry* entries
+    cdef int* cell_of  # by layer and row
+    cdef Tie* ties  # by row
     cdef int* sum_of  # by cell
     cdef char* begins_run
     cdef double* cells
 
     cdef inline Py_ssize_t n_factors(self) noexcept nogil:
-        return self.n_entries + 2 * self.n_cells
+        return 1 + self.n_layers * self.n + self.n_ties + 2 * self.n_cells
+
+    cdef inline Factors factors_at(self, const double* room) noexcept nogil:
+        """Its first number says whether one scale, and so one layer, serves all."""
+        cdef Factors factors
+        factors.layers[0] = <double*>room + 1
+        factors.layers[1] = factors.layers[0] + (0 if room[0] else self.n)
+        factors.ties = factors.layers[0] + self.n_layers * self.n
+        factors.decays = factors.ties + self.n_ties
+        factors.lifts = factors.decays + self.n_cells
+        return factors
 
     cdef int arrange(
         self, Py_ssize_t n, const double* y, const double* weights, bint apart
@@ -142,13 +166,16 @@ cdef class RiskSets(Workspace):
     cdef int lay_out(
         self, const double* y, const double* weights, bint apart
     ) except -1 nogil:
-        cdef Py_ssize_t i, t, low, middle, high, n = self.n, count = self.n_times
-        cdef Py_ssize_t* stretches = self.indices(NULL, 3 * n + 2 * count + 2)
+        cdef Py_ssize_t i, t, low, middle, high, spare, n = self.n, count = self.n_times
+        cdef Py_ssize_t size = 3 * (n + count + 1) + n // sizeof(Py_ssize_t)
+        cdef Py_ssize_t* stretches = self.indices(NULL, size)
         # By middle: the length of the run on each side, and then its last cell.
         cdef Py_ssize_t* before = stretches + 3 * n
         cdef Py_ssize_t* after = before + count + 1
-        memset(stretches, 0, (3 * n + 2 * count + 2) * sizeof(Py_ssize_t))
-        self.n_entries = self.n_cells = 0
+        cdef Py_ssize_t* tie_cells = after + count + 1  # by time
+        cdef char* is_tie = <char*>(tie_cells + count)  # by row
+        memset(stretches, 0, size * sizeof(Py_ssize_t))
+        self.n_layers, self.n_ties, self.n_cells = 1, 0, 0
         cdef Range strata = range_of(n, y + 3 * n)
         if count and (
             strata.low < strata.high
@@ -163,39 +190,44 @@ cdef class RiskSets(Workspace):
             low = middle = stretches[3 * i]
             high = stretches[3 * i + 2]
             if apart and y[n + i] != 0 and self.is_tied(high - 1):
-                high, self.n_entries = high - 1, self.n_entries + 1
+                high, self.n_ties = high - 1, self.n_ties + 1
+                is_tie[i] = True
             if high > low + 1 and low and self.times[low - 1].stratum == y[3 * n + i]:
-                middle = roundest(low, high - 1)
+                middle, self.n_layers = roundest(low, high - 1), 2
             stretches[3 * i], stretches[3 * i + 1] = low, middle
             stretches[3 * i + 2] = high
             before[middle] = max(before[middle], middle - low)
             after[middle] = max(after[middle], high - middle)
-            self.n_entries += (low < middle) + (middle < high)
-        cdef Py_ssize_t cells = 0
+        cdef Py_ssize_t cells = SPARE_CELLS
         for t in range(count):
             cells += before[t] + after[t] + (apart and self.is_tied(t))
         if cells > INT_MAX:
             with gil:
                 raise MemoryError("there are too many distinct times")
-        self.entries = <Entry*>self.grow(self.entries, self.n_entries * sizeof(Entry))
+        self.cell_of = <int*>self.grow(self.cell_of, self.n_layers * n * sizeof(int))
+        self.ties = <Tie*>self.grow(self.ties, (self.n_ties + 1) * sizeof(Tie))
         self.sum_of = <int*>self.grow(self.sum_of, cells * sizeof(int))
         self.begins_run = <char*>self.grow(self.begins_run, cells)
-        self.cells, self.n_entries = self.doubles(self.cells, cells), 0
+        self.cells = self.doubles(self.cells, cells)
         for t in range(count):
             before[t] = self.add_run(2 * (t - before[t]), 2, before[t])
             after[t] = self.add_run(2 * (t + after[t] - 1), -2, after[t])
+        for t in range(count if apart else 0):
+            tie_cells[t] = self.add_run(2 * t + 1, 0, self.is_tied(t))
+        self.n_ties = 0
         for i in range(n):
             low, middle = stretches[3 * i], stretches[3 * i + 1]
-            high = stretches[3 * i + 2]
-            if low < middle:
-                self.add_entry(i, before[middle] - (middle - 1 - low))
-            if middle < high:
-                self.add_entry(i, after[middle] - (high - 1 - middle))
-        for t in range(count if apart else 0):
-            if self.is_tied(t):
-                high = self.add_run(2 * t + 1, 0, 1)
-                for i in range(self.starts[t], self.starts[t + 1]):
-                    self.add_entry(self.events[i].row, high)
+            high, spare = stretches[3 * i + 2], self.n_cells + i % SPARE_CELLS
+            self.cell_of[i] = (
+                after[middle] - (high - 1 - middle) if middle < high else spare
+            )
+            if self.n_layers == 2:
+                self.cell_of[n + i] = (
+                    before[middle] - (middle - 1 - low) if low < middle else spare
+                )
+            if is_tie[i]:
+                self.ties[self.n_ties] = Tie(i, tie_cells[high])
+                self.n_ties += 1
         self.release(stretches)
         return 0
 
@@ -210,118 +242,157 @@ cdef class RiskSets(Workspace):
             self.n_cells += 1
         return self.n_cells - 1
 
-    cdef inline void add_entry(self, Py_ssize_t row, Py_ssize_t cell) noexcept nogil:
-        self.entries[self.n_entries] = Entry(row, cell)
-        self.n_entries += 1
-
     cdef void find_largest(self, const double* values, double* by_time) noexcept nogil:
         """Write the largest value at risk at each time, and leave each cell's."""
-        cdef Py_ssize_t e, c, t
+        cdef Py_ssize_t i, k, c, t
         cdef double* cells = self.cells
-        cdef const Entry* entries = self.entries
         cdef double top = -INFINITY
-        for c in range(self.n_cells):
+        for c in range(self.n_cells + SPARE_CELLS):
             cells[c] = -INFINITY
         for t in range(self.n_times):
             by_time[t] = -INFINITY
-        for e in range(self.n_entries):
-            cells[entries[e].cell] = max(cells[entries[e].cell], values[entries[e].row])
+        for k in range(self.n_layers):
+            for i in range(self.n):
+                c = self.cell_of[k * self.n + i]
+                cells[c] = max(cells[c], values[i])
+        for k in range(self.n_ties):
+            c = self.ties[k].cell
+            cells[c] = max(cells[c], values[self.ties[k].row])
         for c in range(self.n_cells):
             top = cells[c] = max(cells[c], -INFINITY if self.begins_run[c] else top)
             t = self.sum_of[c] >> 1
             by_time[t] = max(by_time[t], top)
 
     cdef bint set_scales(
-        self, double* log_risks, double* scales, double* factors
+        self, const double* eta, const double* log_weights, double* scales, double* room
     ) noexcept nogil:
-        """Write each time's scale, and the factors. The log risks may be destroyed.
-
-        Return whether one scale serves all.
-        """
-        cdef Py_ssize_t e, c
+        """Write each time's scale, and the factors. Return whether one serves all."""
+        cdef Py_ssize_t i, k, c, n = self.n
         cdef const double* tops = self.cells
-        cdef double* decays = factors + self.n_entries
-        cdef double* lifts = decays + self.n_cells
-        cdef Range extent = range_of(self.n, log_risks)
-        if extent.high - extent.low < SHARED_RANGE:
-            self.share_scale(log_risks, extent.high, scales, factors)
+        cdef double* log_risks = room + 1
+        by_precision.gradient_step(n, eta, -1, log_weights, log_risks)
+        cdef Range extent = range_of(n, log_risks)
+        room[0] = extent.high - extent.low < SHARED_RANGE
+        cdef Factors factors = self.factors_at(room)
+        if room[0]:
+            self.share_scale(extent.high, scales, factors)
             return True
         self.find_largest(log_risks, scales)
-        for e in range(self.n_entries):
-            factors[e] = log_risks[self.entries[e].row] - tops[self.entries[e].cell]
+        for k in range(self.n_ties):
+            factors.ties[k] = log_risks[self.ties[k].row] - tops[self.ties[k].cell]
+        for k in range(self.n_layers - 1, -1, -1):  # The first holds the log risks.
+            for i in range(n):
+                factors.layers[k][i] = log_risks[i] - tops[self.cell_of[k * n + i]]
         for c in range(self.n_cells):
-            decays[c] = 0 if self.begins_run[c] else tops[c - 1] - tops[c]
-            lifts[c] = tops[c] - scales[self.sum_of[c] >> 1]
-        elementary.exp(self.n_factors(), factors)
+            factors.decays[c] = 0 if self.begins_run[c] else tops[c - 1] - tops[c]
+            factors.lifts[c] = tops[c] - scales[self.sum_of[c] >> 1]
+        elementary.exp(self.n_factors() - 1, room + 1)
         for c in range(self.n_cells):
-            decays[c] *= not self.begins_run[c]
+            factors.decays[c] *= not self.begins_run[c]
         return False
 
     cdef void share_scale(
-        self, double* log_risks, double top, double* scales, double* factors
+        self, double top, double* scales, Factors factors
     ) noexcept nogil:
-        cdef Py_ssize_t i, n = self.n
-        cdef Py_ssize_t n_entries = self.n_entries, n_cells = self.n_cells
-        cdef const Entry* entries = self.entries
+        """Go on from the log risks in the first layer."""
+        cdef Py_ssize_t i, start, size, n_cells = self.n_cells
         cdef const char* begins_run = self.begins_run
-        for i in range(n):
-            log_risks[i] -= top
-        elementary.exp(n, log_risks)
-        for i in range(n_entries):
-            factors[i] = log_risks[entries[i].row]
+        cdef double* risks = factors.layers[0]
+        for start from 0 <= start < self.n by TILE_ROWS:
+            size = min(TILE_ROWS, self.n - start)
+            for i in range(start, start + size):
+                risks[i] -= top
+            elementary.exp(size, risks + start)
+        for i in range(self.n_ties):
+            factors.ties[i] = risks[self.ties[i].row]
         for i in range(n_cells):
-            factors[n_entries + i] = 1 - begins_run[i]
-            factors[n_entries + n_cells + i] = 1
+            factors.decays[i], factors.lifts[i] = 1 - begins_run[i], 1
         for i in range(self.n_times):
             scales[i] = top
 
+    cdef void gather(
+        self, Factors factors, const double* values, double* sums
+    ) noexcept nogil:
+        """Write each sum of risk·value, in its time's scale. NULL values are ones."""
+        cdef Py_ssize_t i, k, n = self.n
+        cdef double* cells = self.cells
+        cdef const double* risks
+        cdef const int* cell_of
+        memset(cells, 0, (self.n_cells + SPARE_CELLS) * sizeof(double))
+        for k in range(self.n_layers):
+            risks, cell_of = factors.layers[k], self.cell_of + k * n
+            if values == NULL:
+                scatter_add(n, cell_of, 1, risks, cells)
+            for i in range(0 if values == NULL else n):
+                cells[cell_of[i]] += risks[i] * values[i]
+        for k in range(self.n_ties):
+            cells[self.ties[k].cell] += factors.ties[k] * (
+                1 if values == NULL else values[self.ties[k].row]
+            )
+        sum_runs(self, factors, 1, cells, sums)
+
+    cdef void gather_several(
+        self, Factors factors, double** vectors, const double* scales, double* sums,
+        double* cells,
+    ) noexcept nogil:
+        """Do `gather` for INTERLEAVE vectors times `scales`, in scratch for cells."""
+        cdef Py_ssize_t k, start, size, tie = 0, n = self.n
+        cdef double[INTERLEAVE * TILE_ROWS] tile
+        memset(cells, 0, INTERLEAVE * (self.n_cells + SPARE_CELLS) * sizeof(double))
+        for start from 0 <= start < n by TILE_ROWS:
+            size = min(TILE_ROWS, n - start)
+            blocks.interleave(start, start + size, vectors, scales, tile)
+            for k in range(self.n_layers):
+                blocks.scatter_rows(
+                    size, self.cell_of + k * n + start, factors.layers[k] + start, tile,
+                    cells,
+                )
+            while tie < self.n_ties and self.ties[tie].row < start + size:
+                blocks.scatter_rows(
+                    1, &self.ties[tie].cell, factors.ties + tie,
+                    &tile[INTERLEAVE * (self.ties[tie].row - start)], cells,
+                )
+                tie += 1
+        sum_runs(self, factors, INTERLEAVE, cells, sums)
+
     cdef void spread(
-        self, const double* factors, const double* by_sum, double* out
+        self, Factors factors, const double* by_sum, double* out
     ) noexcept nogil:
         """Do the transpose of `gather`."""
-        cdef Py_ssize_t e, c
+        cdef Py_ssize_t i, k, c, n = self.n
         cdef double* cells = self.cells
-        cdef const Entry* entries = self.entries
-        cdef const double* decays = factors + self.n_entries
-        cdef const double* lifts = decays + self.n_cells
+        cdef const int* cell_of = self.cell_of
+        cdef const double* first = factors.layers[0]
+        cdef const double* second = factors.layers[1]
         cdef double total = 0
+        memset(cells + self.n_cells, 0, SPARE_CELLS * sizeof(double))
         for c in range(self.n_cells - 1, -1, -1):
-            cells[c] = total + by_sum[self.sum_of[c]] * lifts[c]
-            total = cells[c] * decays[c]
-        memset(out, 0, self.n * sizeof(double))
-        for e in range(self.n_entries):
-            out[entries[e].row] += factors[e] * cells[entries[e].cell]
+            cells[c] = total + by_sum[self.sum_of[c]] * factors.lifts[c]
+            total = cells[c] * factors.decays[c]
+        for i in range(n if self.n_layers == 1 else 0):
+            out[i] = first[i] * cells[cell_of[i]]
+        for i in range(n if self.n_layers == 2 else 0):
+            out[i] = first[i] * cells[cell_of[i]] + second[i] * cells[cell_of[n + i]]
+        for k in range(self.n_ties):
+            out[self.ties[k].row] += factors.ties[k] * cells[self.ties[k].cell]
 
 
-cdef inline void gather(
-    RiskSets sets, const double* factors, int m, double** vectors, const double* scales,
-    double* sums, double* cells,
+cdef inline void sum_runs(
+    RiskSets sets, Factors factors, int m, const double* cells, double* sums
 ) noexcept nogil:
-    """Write each sum of risk·scale·value, in its time's scale, for m vectors in turn.
-
-    NULL is one vector of ones. `cells` is scratch. It is inlined, so that m is known.
-    """
-    cdef Py_ssize_t e, c, v, row
-    cdef const Entry* entries = sets.entries
+    """Write the sums of m interleaved vectors. It is inlined, so that m is known."""
+    cdef Py_ssize_t c, v
     cdef const int* sum_of = sets.sum_of
-    cdef const double* decays = factors + sets.n_entries
-    cdef const double* lifts = decays + sets.n_cells
-    cdef double[PROJECTED] terms
-    cdef double* cell
-    memset(cells, 0, m * sets.n_cells * sizeof(double))
+    cdef double[INTERLEAVE] terms
+    cdef double decay, lift
+    cdef double* target
     memset(sums, 0, 2 * m * sets.n_times * sizeof(double))
-    for e in range(sets.n_entries):
-        row, cell = entries[e].row, cells + m * <Py_ssize_t>entries[e].cell
-        for v in range(m):
-            terms[v] = factors[e]
-            if vectors != NULL:
-                terms[v] *= scales[row] * vectors[v][row]
-        for v in range(m):
-            cell[v] += terms[v]
     for v in range(m):
         terms[v] = 0
     for c in range(sets.n_cells):
+        decay, lift = factors.decays[c], factors.lifts[c]
+        target = sums + m * <Py_ssize_t>sum_of[c]
         for v in range(m):
-            terms[v] = terms[v] * decays[c] + cells[m * c + v]
+            terms[v] = terms[v] * decay + cells[m * c + v]
         for v in range(m):
-            sums[m * <Py_ssize_t>sum_of[c] + v] += terms[v] * lifts[c]
+            target[v] += terms[v] * lift

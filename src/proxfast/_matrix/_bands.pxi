@@ -299,16 +299,15 @@ cdef void weigh_vectors(
     """Write √w·vector, and its totals."""
     cdef Py_ssize_t i, v, height = band.stop - band.start
     cdef const double* roots = Z.roots + band.start
-    cdef const double* own[INTERLEAVE]
+    cdef double* own[INTERLEAVE]
     for v in range(width):
         own[v] = vectors[min(v, m - 1)] + band.start
     for v in range(m):
         buffer[width * height + v] = blocks.dot(height, roots, own[v])
     for i in range(height if width == 1 else 0):
         buffer[i] = roots[i] * own[0][i]
-    for i in range(height if width > 1 else 0):
-        for v in range(INTERLEAVE):
-            buffer[i * INTERLEAVE + v] = roots[i] * own[v][i]
+    if width > 1:
+        blocks.interleave(0, height, own, roots, buffer)
 
 
 cdef void gather(

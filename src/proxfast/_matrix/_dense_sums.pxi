@@ -178,6 +178,7 @@ cdef int gram_of_stretches(void* context, Py_ssize_t part, int worker) except -1
     cdef GramJob* job = <GramJob*>context
     cdef Py_ssize_t start, stop, size, count = job.columns.count
     cdef double* total = job.sums + part * (count - job.first) * count
+    cdef const double* scales
     cdef Stretch stretch
     memset(total, 0, 8 * (count - job.first) * count)
     start, stop = share((<DenseDesign>job.design).n, 8, part, job.parts)
@@ -191,10 +192,11 @@ cdef int gram_of_stretches(void* context, Py_ssize_t part, int worker) except -1
             (<Team>job.team).poll()
             size = min(height, stop - start)
             move_stretch(<DenseDesign>job.design, job.columns, start, size, &stretch)
+            scales = job.diagonal
+            if scales != NULL:
+                scales += start
             add_lower_dots(
-                size, count, stretch.columns,
-                NULL if job.diagonal == NULL else job.diagonal + start, job.first,
-                total, count,
+                size, count, stretch.columns, scales, job.first, total, count
             )
             start += height * (job.parts * job.thinning if job.thinning > 1 else 1)
     finally:

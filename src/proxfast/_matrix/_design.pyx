@@ -16,7 +16,7 @@ from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from proxfast._native._simd cimport blocks
-from proxfast._native._tables cimport INTERLEAVE, PANEL, PROJECTED
+from proxfast._native._tables cimport INTERLEAVE, PANEL
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
 
 import numpy as np
@@ -66,7 +66,7 @@ cdef class Curvature(Workspace):
     cdef void project(
         self, double** vectors, double** out, double* room
     ) noexcept nogil:
-        """If it has a `rank`, write R·v for PROJECTED vectors, in `projection_room`."""
+        """Given a `rank`, write R·v for INTERLEAVE vectors, in `projection_room`."""
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
@@ -308,7 +308,8 @@ cdef class Design(Workspace):
     cdef int sum_gram(self, Team team, GramBlock block) except -1 nogil:
         """Fill a block in one pass if that is faster, and return whether it was.
 
-        Column p, if it is asked for, is the intercept's: √w.
+        It may fill the entries before `start` too. Column p, if it is asked for, is the
+        intercept's: √w.
         """
         return False
 

@@ -4,6 +4,9 @@ from proxfast._native._blas cimport add_gram
 
 from proxfast._native._simd import instruction_set
 
+cdef extern from "_native/_platform.h" nogil:
+    void prefetch(const void* address)
+
 cdef enum:
     # These many rows of so many columns stay in the L2 cache, and of a band in L1.
     DOT_ROWS = 512
@@ -25,7 +28,8 @@ cdef int add_lower_dots(
     """
     cdef double* band[BAND]
     cdef double* stretches[DOT_COLUMNS]
-    cdef Py_ssize_t first, row, size, left, right, a, k, m
+    cdef double* target
+    cdef Py_ssize_t first, row, size, left, right, width, ahead, piece, a, c, k, m, i
     cdef double* scaled = <double*>allocate_scratch(8 * BAND * (DOT_ROWS + 8))
     for row from 0 <= row < n by DOT_ROWS:
         size = min(DOT_ROWS, n - row)
@@ -37,14 +41,24 @@ cdef int add_lower_dots(
                 m = min(BAND, count - a)
                 for k in range(m):
                     band[k] = columns[a + k] + row
-                    if scales != NULL:
-                        memcpy(scaled + k * (DOT_ROWS + 8), band[k], 8 * size)
-                        band[k] = scaled + k * (DOT_ROWS + 8)
-                        blocks.standardise(size, band[k], 0, scales + row, 1)
-                blocks.add_dots(
-                    size, min(a + m, right) - left, stretches, m, band,
-                    out + (a - start) * stride + left, stride,
-                )
+                width = min(a + m, right) - left
+                target = out + (a - start) * stride + left
+                if scales == NULL:
+                    blocks.add_dots(size, width, stretches, m, band, target, stride)
+                    continue
+                blocks.scale_columns(size, m, band, scales + row, scaled, DOT_ROWS + 8)
+                for k in range(m):
+                    band[k] = scaled + k * (DOT_ROWS + 8)
+                ahead, piece = min(BAND, count - a - m), 2 * (size // (2 * width) + 1)
+                for c from 0 <= c < width by 4:
+                    # The next band is fetched by pieces, between tiles of arithmetic.
+                    for k in range(a + m, a + m + ahead):
+                        for i from c * piece <= i < min((c + 4) * piece, size) by 8:
+                            prefetch(columns[k] + row + i)
+                    blocks.add_dots(
+                        size, min(4, width - c), stretches + c, m, band, target + c,
+                        stride,
+                    )
     free_scratch(scaled)
     return 0
 
@@ -83,24 +97,29 @@ cdef int gram_by_sums(
     if curvature is None:
         return Z.sum_gram(team, block)
     cdef Py_ssize_t count = block.columns.count, rank = curvature.rank
-    if not curvature.has_diagonal or (
-        rank and (2 * block.start > count or 16 * count * (rank + count) > block.budget)
-    ):
+    if not curvature.has_diagonal:
         return False
-    cdef double* diagonal = <double*>allocate_scratch(8 * Z.n)
+    # Every column is projected again, which a few new ones do not repay.
+    if rank and 8 * (count - block.start) < count:
+        return False
+    if rank and 16 * count * (rank + 2 * count) > block.budget:
+        return False
+    cdef Py_ssize_t size = Z.n + (count * count if rank else 0)
+    cdef double* diagonal = <double*>allocate_scratch(8 * size)
+    cdef GramBlock sums = block
     curvature.write_diagonal(diagonal)
-    block.diagonal = diagonal
-    if rank:
-        block.start = 0
+    sums.diagonal = diagonal
+    if rank:  # A design may write the earlier entries too, which would then lack RᵀR.
+        sums.out, sums.stride = diagonal + Z.n, count
     else:
-        block.thinning = max(curvature.thinning, 1)
+        sums.thinning = max(curvature.thinning, 1)
     try:
-        if not Z.sum_gram(team, block):
+        if not Z.sum_gram(team, sums):
             return False
+        if rank:
+            subtract_projections(Z, team, block, curvature, sums.out)
     finally:
         free_scratch(diagonal)
-    if rank:
-        subtract_projections(Z, team, block, curvature)
     return True
 
 
@@ -115,15 +134,15 @@ cdef struct Projecting:
 
 
 cdef int subtract_projections(
-    Design Z, Team team, GramBlock block, Curvature curvature
+    Design Z, Team team, GramBlock block, Curvature curvature, const double* sums
 ) except -1 nogil:
-    """Take (R·Z)ᵀ(R·Z) from a whole block."""
+    """Fill a block with the square matrix `sums` less (R·Z)ᵀ(R·Z)."""
     cdef Py_ssize_t a, b, count = block.columns.count
     cdef Py_ssize_t length = (curvature.rank + 7) // 8 * 8 | 8
     cdef double* room = <double*>allocate_scratch(8 * count * (length + count + 1))
     cdef Py_ssize_t parts = min(
         tasks_for(team, 40.0 * Z.n * count), team.width(),
-        1 + block.budget // (32 * (curvature.projection_room + PROJECTED * Z.n)),
+        1 + block.budget // (32 * (curvature.projection_room + INTERLEAVE * Z.n)),
     )
     cdef Projecting job = Projecting(
         <void*>Z, <void*>team, <void*>curvature, block, parts,
@@ -134,10 +153,11 @@ cdef int subtract_projections(
     try:
         team.run(project_part, &job, job.parts)
         team.run(multiply_part, &job, job.parts)
-        for a in range(count):
+        for a in range(block.start, count):
             for b in range(a + 1):
-                block.out[a * block.stride + b] -= job.products[a * count + b]
-                block.out[b * block.stride + a] = block.out[a * block.stride + b]
+                block.out[a * block.stride + b] = block.out[b * block.stride + a] = (
+                    sums[a * count + b] - job.products[a * count + b]
+                )
     finally:
         free_scratch(room)
     return 0
@@ -148,14 +168,14 @@ cdef int project_part(void* context, Py_ssize_t part, int worker) except -1 nogi
     cdef Py_ssize_t c, v, start, stop, n = (<Design>job.design).n
     cdef Py_ssize_t size = (<Curvature>job.curvature).projection_room
     cdef Columns columns = job.block.columns
-    cdef double* room = <double*>allocate_scratch(8 * (size + PROJECTED * n))
-    cdef double* vectors[PROJECTED]
-    cdef double* targets[PROJECTED]
-    start, stop = share(columns.count, PROJECTED, part, job.parts)
+    cdef double* room = <double*>allocate_scratch(8 * (size + INTERLEAVE * n))
+    cdef double* vectors[INTERLEAVE]
+    cdef double* targets[INTERLEAVE]
+    start, stop = share(columns.count, INTERLEAVE, part, job.parts)
     try:
-        for start from start <= start < stop by PROJECTED:
+        for start from start <= start < stop by INTERLEAVE:
             (<Team>job.team).poll()
-            for v in range(PROJECTED):
+            for v in range(INTERLEAVE):
                 c = min(start + v, stop - 1)  # The last fills any places that are left.
                 vectors[v], targets[v] = columns.loaded[c], job.projections[c]
                 if vectors[v] == NULL:
@@ -173,8 +193,10 @@ cdef int multiply_part(void* context, Py_ssize_t part, int worker) except -1 nog
     cdef Projecting* job = <Projecting*>context
     cdef Py_ssize_t count = job.block.columns.count
     # Equal areas of the triangle.
-    cdef Py_ssize_t start = <Py_ssize_t>(count * sqrt(<double>part / job.parts))
-    cdef Py_ssize_t stop = <Py_ssize_t>(count * sqrt((part + 1.0) / job.parts))
+    cdef Py_ssize_t known = job.block.start * job.block.start
+    cdef Py_ssize_t area = count * count - known
+    cdef Py_ssize_t start = <Py_ssize_t>sqrt(known + area * part // job.parts)
+    cdef Py_ssize_t stop = <Py_ssize_t>sqrt(known + area * (part + 1) // job.parts)
     cdef double* out = job.products + start * count
     memset(out, 0, 8 * (stop - start) * count)
     return add_lower_dots(

@@ -107,6 +107,8 @@ cdef int stretch_part(void* context, Py_ssize_t part, int worker) except -1 nogi
     cdef Pass* stages = &job.stages
     cdef Py_ssize_t v, start, stop, size, m = stages.m, count = job.columns.count
     cdef Py_ssize_t height = max(2 * TILE // (count + 8) & ~31, LEAST_STRETCH)
+    if stages.step == NULL:  # The last rows of a combination are still in the cache.
+        part = stages.parts - 1 - part
     cdef double* sums = stages.sums + part * m * stages.width
     cdef double* vectors[MAX_VECTORS]
     cdef double total = 0

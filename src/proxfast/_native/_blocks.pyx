@@ -29,6 +29,7 @@ cdef extern from "_native/_vector.h" nogil:
     vec vec_mul(vec a, vec b)
     vec vec_max(vec a, vec b)
     void vec_store_pairs(int16_t* out, Py_ssize_t stride, vec a)
+    void vec_transpose(vec* square)
     double vec_sum(vec a)
     void vec_sum_each(double* out, vec a, vec b, vec c, vec d)
     int vec_greater_bits(vec a, vec b)
@@ -159,6 +160,25 @@ cdef void standardise(
         x[i] = (x[i] - mean) * roots[i] * scale
 
 
+cdef void scale_columns(
+    Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales, double* out,
+    Py_ssize_t stride,
+) noexcept nogil:
+    """out[c·stride + i] = scales[i]·columns[c][i].
+
+    Memory delivers several columns side by side faster than one after another.
+    """
+    cdef Py_ssize_t i, c, whole = n - n % VEC_WIDTH
+    cdef vec scale
+    for i from 0 <= i < whole by VEC_WIDTH:
+        scale = vec_load(scales + i)
+        for c in range(count):
+            vec_store(out + c * stride + i, vec_mul(scale, vec_load(columns[c] + i)))
+    for c in range(count):
+        for i in range(whole, n):
+            out[c * stride + i] = scales[i] * columns[c][i]
+
+
 cdef void scale_and_shift(
     Py_ssize_t n, double* x, const double* scales, const double* shifts
 ) noexcept nogil:
@@ -244,6 +264,41 @@ cdef void sparse_updates(
             row += VEC_WIDTH
 
 
+cdef void interleave(
+    Py_ssize_t start, Py_ssize_t stop, double** vectors, const double* scales,
+    double* out,
+) noexcept nogil:
+    """out[(i − start)·INTERLEAVE + v] = scales[i]·vectors[v][i], for i up to stop."""
+    cdef vec[INTERLEAVE] square
+    cdef Py_ssize_t v, k, i = start
+    while i + VEC_WIDTH <= stop:
+        for v from 0 <= v < INTERLEAVE by VEC_WIDTH:
+            for k in range(VEC_WIDTH):
+                square[k] = vec_mul(vec_load(vectors[v + k] + i), vec_load(scales + i))
+            vec_transpose(square)
+            for k in range(VEC_WIDTH):
+                vec_store(out + (i - start + k) * INTERLEAVE + v, square[k])
+        i += VEC_WIDTH
+    for i in range(i, stop):
+        for v in range(INTERLEAVE):
+            out[(i - start) * INTERLEAVE + v] = scales[i] * vectors[v][i]
+
+
+cdef void scatter_rows(
+    Py_ssize_t size, const int* rows, const double* values, const double* sources,
+    double* vectors,
+) noexcept nogil:
+    """vectors[rows[i]] += values[i]·sources[i], for rows of INTERLEAVE entries."""
+    cdef double* row
+    cdef vec value
+    cdef Py_ssize_t i, k
+    for i in range(size):
+        row, value = vectors + <Py_ssize_t>rows[i] * INTERLEAVE, vec_fill(values[i])
+        for k from 0 <= k < INTERLEAVE by VEC_WIDTH:
+            vec_store(row + k, vec_fma(value, vec_load(sources + k), vec_load(row + k)))
+        sources += INTERLEAVE
+
+
 cdef void add_centred(
     Py_ssize_t n, const double* x, Py_ssize_t step, double centre, const double* roots,
     double* out,
@@ -299,6 +354,7 @@ cdef BlockOps kernels = BlockOps(
     add_moments=add_moments,
     widen=widen,
     standardise=standardise,
+    scale_columns=scale_columns,
     scale_and_shift=scale_and_shift,
     largest_difference=largest_difference,
     largest_ratio=largest_ratio,
@@ -310,6 +366,8 @@ cdef BlockOps kernels = BlockOps(
     sketch_dots=sketch_dots,
     sparse_dots=sparse_dots,
     sparse_updates=sparse_updates,
+    interleave=interleave,
+    scatter_rows=scatter_rows,
     add_centred=add_centred,
     exceeding=exceeding,
 )

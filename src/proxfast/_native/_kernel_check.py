@@ -101,6 +101,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         "add_moments": (None, n, count, xs(count), x(count), x(), x(3 * n), 8),
         "widen": (None, n, x().astype(np.float32), 0.3, x(), 16),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
+        "scale_columns": (None, n, count, xs(count), x(), x(count * (n + 1)), n + 1),
         "scale_and_shift": (None, n, x(), x(), x()),
         "largest_difference": (c_double, n, x(), x()),
         "largest_ratio": (c_double, n, abs(x()), abs(x())),
@@ -115,6 +116,8 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         ),
         "sparse_dots": (None, n, rows, x(), x(9 * INTERLEAVE), x(INTERLEAVE)),
         "sparse_updates": (None, n, rows, x(), x(INTERLEAVE), x(9 * INTERLEAVE)),
+        "interleave": (None, n // 3, n, xs(INTERLEAVE), x(), x(INTERLEAVE * n)),
+        "scatter_rows": (None, n, rows, x(), x(INTERLEAVE * n), x(9 * INTERLEAVE)),
         "add_centred": (None, n, x(m * n), m, 0.3, x(), x()),
         "exceeding": (c_ssize_t, whole, x(), 0.1, up, down, m / 4, listed),
     }

@@ -68,7 +68,6 @@ cdef struct VectorOps:
 cdef enum:
     PANEL = 16  # columns that lie interleaved in a sketch
     INTERLEAVE = 8  # vectors that `sparse_dots` takes at once
-    PROJECTED = 4  # vectors that a Hessian's low-rank part takes at once
 
 # The formulas stand beside the kernels, in _blocks.pyx.
 cdef struct BlockOps:
@@ -106,6 +105,10 @@ cdef struct BlockOps:
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil
+    void (*scale_columns)(
+        Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
+        double* out, Py_ssize_t stride,
+    ) noexcept nogil
     void (*scale_and_shift)(
         Py_ssize_t n, double* x, const double* scales, const double* shifts
     ) noexcept nogil
@@ -142,6 +145,14 @@ cdef struct BlockOps:
     ) noexcept nogil
     void (*sparse_updates)(
         Py_ssize_t size, const int* rows, const double* values, const double* weights,
+        double* vectors,
+    ) noexcept nogil
+    void (*interleave)(
+        Py_ssize_t start, Py_ssize_t stop, double** vectors, const double* scales,
+        double* out,
+    ) noexcept nogil
+    void (*scatter_rows)(
+        Py_ssize_t size, const int* rows, const double* values, const double* sources,
         double* vectors,
     ) noexcept nogil
     void (*add_centred)(

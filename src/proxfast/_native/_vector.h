@@ -50,6 +50,21 @@ static inline __m256d halved(vec a) {
 #define vec_sum_each(out, a, b, c, d) \
     sum_each(out, halved(a), halved(b), halved(c), halved(d))
 
+/* Transpose VEC_WIDTH vectors. Each round parts the even lanes from the odd. */
+static inline void vec_transpose(vec *square) {
+    __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
+    __m512i odd = _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1);
+    for (int round = 0; round < 3; round++) {
+        vec parted[8];
+        for (int k = 0; k < 4; k++) {
+            vec a = square[2 * k], b = square[2 * k + 1];
+            parted[k] = _mm512_permutex2var_pd(a, even, b);
+            parted[k + 4] = _mm512_permutex2var_pd(a, odd, b);
+        }
+        for (int k = 0; k < 8; k++) square[k] = parted[k];
+    }
+}
+
 static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
     int32_t pairs[4];
     _mm_storeu_si128((__m128i *)pairs, _mm256_cvtsepi32_epi16(_mm512_cvtpd_epi32(a)));
@@ -76,6 +91,16 @@ static inline vec vec_load_first(const double *p, int64_t count) {
 static inline double vec_sum(vec a) {
     __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(half, _mm_unpackhi_pd(half, half)));
+}
+static inline void vec_transpose(vec *square) {
+    vec a = _mm256_unpacklo_pd(square[0], square[1]);
+    vec b = _mm256_unpackhi_pd(square[0], square[1]);
+    vec c = _mm256_unpacklo_pd(square[2], square[3]);
+    vec d = _mm256_unpackhi_pd(square[2], square[3]);
+    square[0] = _mm256_permute2f128_pd(a, c, 0x20);
+    square[1] = _mm256_permute2f128_pd(b, d, 0x20);
+    square[2] = _mm256_permute2f128_pd(a, c, 0x31);
+    square[3] = _mm256_permute2f128_pd(b, d, 0x31);
 }
 /* Round to 16-bit integers, and store them in pairs that lie `stride` apart. */
 static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
@@ -137,6 +162,11 @@ static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
     vec_store(out, vpaddq_f64(a, b));
     vec_store(out + 2, vpaddq_f64(c, d));
 }
+static inline void vec_transpose(vec *square) {
+    vec first = vzip1q_f64(square[0], square[1]);
+    square[1] = vzip2q_f64(square[0], square[1]);
+    square[0] = first;
+}
 static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
     int64x2_t rounded = vcvtnq_s64_f64(a);
     (void)stride;
@@ -193,6 +223,10 @@ static inline vec vec_max(vec a, vec b) {
 static inline double vec_sum(vec a) { return a.low + a.high; }
 static inline void vec_sum_each(double *out, vec a, vec b, vec c, vec d) {
     out[0] = vec_sum(a), out[1] = vec_sum(b), out[2] = vec_sum(c), out[3] = vec_sum(d);
+}
+static inline void vec_transpose(vec *square) {
+    double corner = square[0].high;
+    square[0].high = square[1].low, square[1].low = corner;
 }
 static inline void vec_store_pairs(int16_t *out, int64_t stride, vec a) {
     (void)stride;

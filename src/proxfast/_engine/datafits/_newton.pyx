@@ -537,7 +537,8 @@ cdef class Newton(NewtonDatafit):
             intercepts[k] -= mean
 
     cdef bint shares_passes(self) noexcept nogil:
-        return not self.penalty.weights.holds_all  # Only screening is shared.
+        # Only screening is shared.
+        return not (self.penalty.weights.holds_all or self.has_no_outsiders())
 
     cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil:
         return self.suits_corrections and (
