@@ -33,6 +33,7 @@ cdef class WorkingSet(Workspace):
     cdef int accumulate(
         self, Py_ssize_t m, const double* weights, double** vectors
     ) except -1 nogil
+    cdef int combine(self, const double* weights, double* out) except -1 nogil
     cdef double sweep(self, Sweep plan) except? -1 nogil
     cdef int screen(self, Py_ssize_t m, double** vectors, double* out) except -1 nogil
 

@@ -103,6 +103,12 @@ cdef class WorkingSet(Workspace):
             self.team, self.columns(), m, weights, self.size, vectors
         )
 
+    cdef int combine(self, const double* weights, double* out) except -1 nogil:
+        """Begin a `sweep` by hand. The `correlate` that ends it counts the pass."""
+        self.load_columns()
+        memset(out, 0, self.design.n * sizeof(double))
+        return self.design.accumulate(self.team, self.columns(), 1, weights, 0, &out)
+
     cdef double sweep(self, Sweep plan) except? -1 nogil:
         """Do `Design.sweep` on the slots' columns."""
         self.load_columns()

@@ -75,7 +75,9 @@ cdef class PartialLikelihood(Loss):
                 row[t] = self.sets.times[t].stratum
                 row[count + t] = self.sets.times[t].time
             for i in range(predictors.shape[0]):
-                self.sum_risks(<double*>predictors.data + i * n, <double*>factors.data)
+                row = <double*>predictors.data + i * n
+                self.sets.guess_risks(0, n, row, self.log_weights, <double*>factors.data)
+                self.sum_risks(row, <double*>factors.data)
                 row = <double*>out.data + (2 + i) * count
                 memset(row, 0, count * sizeof(double))
                 for t in range(self.n_terms):
@@ -159,14 +161,16 @@ cdef class PartialLikelihood(Loss):
         cdef const double* sums = self.sums + 2 * self.terms[k].time
         return sums[0] + self.terms[k].share * sums[1]
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
+    cdef void begin_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* state
     ) noexcept nogil:
+        self.sets.guess_risks(
+            start, stop, eta, self.log_weights, self.totals_in(state) + self.n_terms
+        )
+
+    cdef double join_rows(self, const double* eta, double* state) noexcept nogil:
         cdef Py_ssize_t i, k, t, n = self.n
-        cdef double* expected = state + 1
-        cdef double* matrices = expected + n
-        cdef const double* events = self.y + n
-        cdef const double* inverse_roots = self.inverse_roots
+        cdef double* matrices = state + 1 + n
         cdef double total, part, loss = -self.infimum
         cdef Term* term
         cdef double* totals = self.totals_in(state)
@@ -186,9 +190,7 @@ cdef class PartialLikelihood(Loss):
             matrices[3 * t + 1] += part * term.share
             matrices[3 * t + 2] += part * term.share * term.share
         loss += self.sum_of_logs()
-        self.sets.spread(self.factors_in(state), self.hazards, expected)
-        for i in range(n):
-            residual[i] = events[i] - expected[i] * inverse_roots[i] * inverse_roots[i]
+        self.sets.spread(self.factors_in(state), self.hazards)
         for t in range(self.sets.n_times):
             for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
                 i = self.sets.events[k].row
@@ -196,6 +198,17 @@ cdef class PartialLikelihood(Loss):
                 loss += self.weights[i] * self.logs[k]
         state[0] = self.bound_pearson()
         return max(loss, 0)
+
+    cdef void finish_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, double* residual, double* state
+    ) noexcept nogil:
+        cdef double* expected = state + 1
+        cdef const double* events = self.y + self.n
+        cdef const double* inverse_roots = self.inverse_roots
+        cdef Py_ssize_t i
+        self.sets.spread_to_rows(self.factors_in(state), start, stop, expected)
+        for i in range(start, stop):
+            residual[i] = events[i] - expected[i] * inverse_roots[i] * inverse_roots[i]
 
     cdef double bound_pearson(self) noexcept nogil:
         """Each term is a softmax over a risk set, whose outcome is the time's events.
@@ -235,7 +248,8 @@ cdef class PartialLikelihood(Loss):
             sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
             sums[2 * t + 1] = matrix[1] * others + matrix[2] * sums[2 * t + 1]
             matrix += 3
-        self.sets.spread(self.factors_in(state), sums, means)
+        self.sets.spread(self.factors_in(state), sums)
+        self.sets.spread_to_rows(self.factors_in(state), 0, n, means)
         for i in range(n):
             v[i] = (expected[i] * v[i] - means[i]) * (inverse_roots[i] * scale)
 

@@ -54,6 +54,13 @@ cdef class Loss(Workspace):
     cdef double evaluate(
         self, const double* eta, double* residual, double* state
     ) noexcept nogil
+    cdef void begin_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* state
+    ) noexcept nogil
+    cdef double join_rows(self, const double* eta, double* state) noexcept nogil
+    cdef void finish_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, double* residual, double* state
+    ) noexcept nogil
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,

@@ -188,7 +188,26 @@ cdef class Loss(Workspace):
 
         `state`, of `state_size` rows, is what the methods below need to know.
         """
+        if self.by_rows:
+            return self.evaluate_rows(0, self.n, eta, residual, state)
+        self.begin_rows(0, self.n, eta, state)
+        cdef double value = self.join_rows(eta, state)
+        self.finish_rows(0, self.n, residual, state)
+        return value
+
+    cdef void begin_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* state
+    ) noexcept nogil:
+        """Unless `by_rows`, do the first of three stages, for any rows, in any thread."""
+
+    cdef double join_rows(self, const double* eta, double* state) noexcept nogil:
+        """Do the stage that needs all the rows, and return the loss."""
         return NAN
+
+    cdef void finish_rows(
+        self, Py_ssize_t start, Py_ssize_t stop, double* residual, double* state
+    ) noexcept nogil:
+        """Do the last stage, for any rows, in any thread."""
 
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
@@ -279,11 +298,6 @@ cdef class RowLoss(Loss):
                     residual + start, residual + self.n + start,
                 )
         return out[:2]
-
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
-    ) noexcept nogil:
-        return self.evaluate_rows(0, self.n, eta, residual, state)
 
     cdef void hessian_product(
         self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop

@@ -50,11 +50,6 @@ cdef class MultinomialDeviance(Loss):
             by_precision.gradient_step(size, eta + k * n, 1, top, state + k * n)
             elementary.exp(size, state + k * n)
 
-    cdef double evaluate(
-        self, const double* eta, double* residual, double* state
-    ) noexcept nogil:
-        return self.evaluate_rows(0, self.n, eta, residual, state)
-
     cdef double evaluate_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* residual,
         double* state,

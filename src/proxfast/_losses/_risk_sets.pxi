@@ -23,6 +23,8 @@ from proxfast._native._simd cimport blocks, by_precision, elementary
 from proxfast._native._tables cimport INTERLEAVE
 from proxfast._runtime._workspace cimport Workspace
 
+cdef extern from "_native/_platform.h" nogil:
+    void shared_max(double* value, double candidate)
 
 # Within this range of log risks, a shared scale rounds about as much as they do.
 cdef double SHARED_RANGE = 50
@@ -32,6 +34,8 @@ cdef enum:
     SEARCHES = 16
     SPARE_CELLS = 8  # so that an addition to one need not wait for the last
     TILE_ROWS = 256  # that stay in the L1 cache
+
+cdef double[TILE_ROWS] ZEROS
 
 
 cdef struct Moment:
@@ -72,6 +76,25 @@ cdef int sort_rows(
     return 0
 
 
+cdef inline void bisect(
+    Py_ssize_t m, const double* rising, const double* values, Py_ssize_t* low,
+    Py_ssize_t* size,
+) noexcept nogil:
+    """Move each `low` past those of its `size` entries that are at most its value.
+
+    The m searches go side by side, since each step waits on its last.
+    """
+    cdef Py_ssize_t k, half, longest = 0
+    for k in range(m):
+        longest |= size[k]
+    while longest:
+        for k in range(m):
+            half = (size[k] + 1) >> 1
+            low[k] += half * (rising[low[k] + half - (half > 0)] <= values[k])
+            size[k] -= half
+        longest >>= 1
+
+
 cdef inline Py_ssize_t roundest(Py_ssize_t low, Py_ssize_t high) noexcept nogil:
     """Return the multiple of the largest power of two in (low, high]."""
     while high & (high - 1) > low:
@@ -94,6 +117,7 @@ cdef class RiskSets(Workspace):
     cdef int* sum_of  # by cell
     cdef char* begins_run
     cdef double* cells
+    cdef double needs_scales  # whether `guess_risks` has failed, as threads can set it
 
     cdef inline Py_ssize_t n_factors(self) noexcept nogil:
         return 1 + self.n_layers * self.n + self.n_ties + 2 * self.n_cells
@@ -142,22 +166,32 @@ cdef class RiskSets(Workspace):
         self, const double* times, const double* strata, Py_ssize_t* out
     ) except -1 nogil:
         """Write to every third entry the count of event times up to a row's time."""
-        cdef Py_ssize_t i, k, size, half, m, count = self.n_times
-        cdef Py_ssize_t[SEARCHES] low
-        cdef const Moment* middle
-        # Several searches go side by side, since each step waits on its last.
+        cdef Py_ssize_t i, k, m, t, n_strata = 0, count = self.n_times
+        cdef Py_ssize_t[SEARCHES] low, size
+        # The times, and each stratum that has some, with the index of its first.
+        cdef double* rising = self.doubles(NULL, 2 * count + 1)
+        cdef double* labels = rising + count
+        cdef Py_ssize_t* firsts = self.indices(NULL, count + 1)
+        for t in range(count):
+            rising[t] = self.times[t].time
+            if t == 0 or self.times[t].stratum > labels[n_strata - 1]:
+                labels[n_strata], firsts[n_strata] = self.times[t].stratum, t
+                n_strata += 1
+        firsts[n_strata], labels[n_strata] = count, 0  # A search that is over reads on.
         for i from 0 <= i < self.n by SEARCHES:
-            m, size = min(SEARCHES, self.n - i), count
+            m = min(SEARCHES, self.n - i)
             for k in range(m):
-                low[k] = 0
-            while size:
-                half = (size + 1) // 2
-                for k in range(m):
-                    middle = self.times + low[k] + half - 1
-                    low[k] += half * (not is_after(middle, strata[i + k], times[i + k]))
-                size -= half
+                low[k], size[k] = 0, n_strata
+            bisect(m, labels, strata + i, low, size)
+            for k in range(m):
+                t, low[k], size[k] = low[k], firsts[low[k]], 0
+                if t and labels[t - 1] == strata[i + k]:
+                    low[k], size[k] = firsts[t - 1], firsts[t] - firsts[t - 1]
+            bisect(m, rising, times + i, low, size)
             for k in range(m):
                 out[3 * (i + k)] = low[k]
+        self.release(rising)
+        self.release(firsts)
         return 0
 
     cdef inline bint is_tied(self, Py_ssize_t t) noexcept nogil:
@@ -263,10 +297,32 @@ cdef class RiskSets(Workspace):
             t = self.sum_of[c] >> 1
             by_time[t] = max(by_time[t], top)
 
+    cdef void guess_risks(
+        self, Py_ssize_t start, Py_ssize_t stop, const double* eta,
+        const double* log_weights, double* room,
+    ) noexcept nogil:
+        """Begin `set_scales` for some rows, in the hope that they need no scale."""
+        cdef double* risks = room + 1
+        cdef Py_ssize_t size
+        for start from start <= start < stop by TILE_ROWS:
+            size = min(TILE_ROWS, stop - start)
+            by_precision.gradient_step(
+                size, eta + start, -1, log_weights + start, risks + start
+            )
+            if blocks.largest_difference(size, risks + start, ZEROS) < SHARED_RANGE / 2:
+                elementary.exp(size, risks + start)
+            else:
+                shared_max(&self.needs_scales, 1)
+
     cdef bint set_scales(
         self, const double* eta, const double* log_weights, double* scales, double* room
     ) noexcept nogil:
         """Write each time's scale, and the factors. Return whether one serves all."""
+        if not self.needs_scales:
+            room[0] = True
+            self.share_scale(0, scales, self.factors_at(room))
+            return True
+        self.needs_scales = False
         cdef Py_ssize_t i, k, c, n = self.n
         cdef const double* tops = self.cells
         cdef double* log_risks = room + 1
@@ -275,6 +331,9 @@ cdef class RiskSets(Workspace):
         room[0] = extent.high - extent.low < SHARED_RANGE
         cdef Factors factors = self.factors_at(room)
         if room[0]:
+            for i in range(n):
+                log_risks[i] -= extent.high
+            elementary.exp(n, log_risks)
             self.share_scale(extent.high, scales, factors)
             return True
         self.find_largest(log_risks, scales)
@@ -294,15 +353,10 @@ cdef class RiskSets(Workspace):
     cdef void share_scale(
         self, double top, double* scales, Factors factors
     ) noexcept nogil:
-        """Go on from the log risks in the first layer."""
-        cdef Py_ssize_t i, start, size, n_cells = self.n_cells
+        """Go on from the risks in the first layer."""
+        cdef Py_ssize_t i, n_cells = self.n_cells
         cdef const char* begins_run = self.begins_run
         cdef double* risks = factors.layers[0]
-        for start from 0 <= start < self.n by TILE_ROWS:
-            size = min(TILE_ROWS, self.n - start)
-            for i in range(start, start + size):
-                risks[i] -= top
-            elementary.exp(size, risks + start)
         for i in range(self.n_ties):
             factors.ties[i] = risks[self.ties[i].row]
         for i in range(n_cells):
@@ -355,26 +409,42 @@ cdef class RiskSets(Workspace):
                 tie += 1
         sum_runs(self, factors, INTERLEAVE, cells, sums)
 
-    cdef void spread(
-        self, Factors factors, const double* by_sum, double* out
-    ) noexcept nogil:
-        """Do the transpose of `gather`."""
-        cdef Py_ssize_t i, k, c, n = self.n
+    cdef void spread(self, Factors factors, const double* by_sum) noexcept nogil:
+        """Do the transpose of `gather`, as far as the cells."""
+        cdef Py_ssize_t c
         cdef double* cells = self.cells
-        cdef const int* cell_of = self.cell_of
-        cdef const double* first = factors.layers[0]
-        cdef const double* second = factors.layers[1]
         cdef double total = 0
         memset(cells + self.n_cells, 0, SPARE_CELLS * sizeof(double))
         for c in range(self.n_cells - 1, -1, -1):
             cells[c] = total + by_sum[self.sum_of[c]] * factors.lifts[c]
             total = cells[c] * factors.decays[c]
-        for i in range(n if self.n_layers == 1 else 0):
-            out[i] = first[i] * cells[cell_of[i]]
-        for i in range(n if self.n_layers == 2 else 0):
-            out[i] = first[i] * cells[cell_of[i]] + second[i] * cells[cell_of[n + i]]
-        for k in range(self.n_ties):
-            out[self.ties[k].row] += factors.ties[k] * cells[self.ties[k].cell]
+
+    cdef void spread_to_rows(
+        self, Factors factors, Py_ssize_t start, Py_ssize_t stop, double* out
+    ) noexcept nogil:
+        """Finish `spread` for some rows, in any thread."""
+        cdef Py_ssize_t i, middle, n = self.n, tie = 0, high = self.n_ties
+        cdef const double* cells = self.cells
+        cdef const int* cell_of = self.cell_of
+        cdef const double* first = factors.layers[0]
+        cdef const double* second = factors.layers[1]
+        if self.n_layers == 1:
+            for i in range(start, stop):
+                out[i] = first[i] * cells[cell_of[i]]
+        else:
+            for i in range(start, stop):
+                out[i] = (
+                    first[i] * cells[cell_of[i]] + second[i] * cells[cell_of[n + i]]
+                )
+        while tie < high:
+            middle = (tie + high) // 2
+            if self.ties[middle].row < start:
+                tie = middle + 1
+            else:
+                high = middle
+        while tie < self.n_ties and self.ties[tie].row < stop:
+            out[self.ties[tie].row] += factors.ties[tie] * cells[self.ties[tie].cell]
+            tie += 1
 
 
 cdef inline void sum_runs(

@@ -88,12 +88,14 @@ def _tied(times: Array) -> Array:
     here to the lesser of the time itself and the range of times, so that neither a
     heavy tail nor a distant origin ties what is distinct.
     """
-    order = np.argsort(times)
-    rising = np.take_along_axis(times, order, -1)
+    rising = np.sort(times)
     sizes, span = np.abs(rising[..., 1:]), rising[..., -1:] - rising[..., :1]
     tolerance = np.maximum(EPS**0.5 * np.minimum(sizes, span), 2 * EPS * sizes)
-    rising[..., 1:][np.diff(rising) <= tolerance] = -np.inf
-    tied = np.empty_like(times)
+    steps = np.diff(rising)
+    if not ((steps > 0) & (steps <= tolerance)).any():
+        return times
+    rising[..., 1:][steps <= tolerance] = -np.inf
+    tied, order = np.empty_like(times), np.argsort(times)
     np.put_along_axis(tied, order, np.maximum.accumulate(rising, axis=-1), -1)
     return tied
 

@@ -82,6 +82,11 @@ cdef double evaluate_rows(
     return (<Newton>newton).evaluate_rows(start, stop)
 
 
+cdef double finish_rows(void* newton, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    (<Newton>newton).finish_rows(start, stop)
+    return 0
+
+
 cdef class Newton(NewtonDatafit):
     """The response is the loss's rows of y, then a row of offsets for each output."""
 
@@ -161,10 +166,16 @@ cdef class Newton(NewtonDatafit):
         (<Point>self.points[index]).correction.size = 0
         self.correlations = self.doubles(self.correlations, self.ws.size)
         cdef Sweep plan = Sweep(
-            coef, self.eta, evaluate_rows, <void*>self, self.loss.by_rows,
+            coef, self.eta, evaluate_rows, <void*>self, True,
             (<Point>self.points[index]).residual, self.correlations,
         )
-        cdef double value = self.ws.sweep(plan)
+        cdef double value
+        if self.loss.by_rows:
+            value = self.ws.sweep(plan)
+        else:
+            self.ws.combine(coef, self.eta)
+            value = self.evaluate_all_rows()
+            self.ws.correlate(0, 1, &plan.vector, self.correlations, 0)
         (<Point>self.points[index]).value = value / self.null_curvature
         return 0
 
@@ -181,20 +192,31 @@ cdef class Newton(NewtonDatafit):
                 by_precision.scale(n, coef[j], self.ws.design.roots, self.eta + k * n)
         self.visited, (<Point>self.points[self.current]).n_known = self.current, 0
         (<Point>self.points[self.current]).correction.size = 0
-        cdef Sweep plan = Sweep(
-            NULL, NULL, evaluate_rows, <void*>self, self.loss.by_rows, NULL, NULL
-        )
-        cdef double value = self.ws.design.take_steps(self.ws.team, plan)
+        cdef double value = self.evaluate_all_rows()
         (<Point>self.points[self.current]).value = value / self.null_curvature
         return True
 
+    cdef double evaluate_all_rows(self) except? -1 nogil:
+        """Go on from Z·b to the visited point, and return the loss."""
+        cdef Sweep plan = Sweep(NULL, NULL, evaluate_rows, <void*>self, True, NULL, NULL)
+        cdef double value = self.ws.design.take_steps(self.ws.team, plan)
+        if not self.loss.by_rows:
+            value = self.loss.join_rows(
+                self.eta, (<Point>self.points[self.visited]).state
+            )
+            plan.step = finish_rows
+            self.ws.design.take_steps(self.ws.team, plan)
+        return value
+
     cdef double evaluate_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Turn some rows of Z·b into η, fill the visited point, and sum the loss."""
+        """Turn some rows of Z·b into η, fill the visited point, and sum the loss.
+
+        If the loss is not `by_rows`, this only begins that.
+        """
         cdef Py_ssize_t k, n = self.loss.n
         cdef double* eta = self.eta
-        cdef double* residual = (<Point>self.points[self.visited]).residual + start
-        cdef double* state = (<Point>self.points[self.visited]).state + start
-        cdef double value
+        cdef double* residual = (<Point>self.points[self.visited]).residual
+        cdef double* state = (<Point>self.points[self.visited]).state
         for k in range(self.loss.outputs):
             blocks.scale_and_shift(
                 stop - start, eta + k * n + start, self.inverse_roots + start,
@@ -202,16 +224,28 @@ cdef class Newton(NewtonDatafit):
             )
         if self.visited == self.trial:
             shared_max(&self.change, self.largest_change(start, stop))
-        if self.loss.by_rows:
-            value = self.loss.evaluate_rows(start, stop, eta + start, residual, state)
-        else:
-            value = self.loss.evaluate(eta, residual, state)
+        if not self.loss.by_rows:
+            self.loss.begin_rows(start, stop, eta, state)
+            return 0
+        cdef double value = self.loss.evaluate_rows(
+            start, stop, eta + start, residual + start, state + start
+        )
+        self.finish_rows(start, stop)
+        return value
+
+    cdef void finish_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Give some rows of the visited point their residuals, in the engine's units."""
+        cdef double* residual = (<Point>self.points[self.visited]).residual
+        cdef Py_ssize_t k
+        if not self.loss.by_rows:
+            self.loss.finish_rows(
+                start, stop, residual, (<Point>self.points[self.visited]).state
+            )
         for k in range(self.loss.outputs):
             blocks.standardise(
-                stop - start, residual + k * n, 0, self.ws.design.roots + start,
-                1 / self.null_curvature,
+                stop - start, residual + k * self.loss.n + start, 0,
+                self.ws.design.roots + start, 1 / self.null_curvature,
             )
-        return value
 
     cdef int take_curvature(self, Point point, Point model) except -1 nogil:
         if not (self.loss.has_flats and self.has_model):
