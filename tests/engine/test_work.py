@@ -142,7 +142,7 @@ CASES = {
     ),
     "distant alpha": (
         lambda: pf.fit(*problem(300, 2000), 0.004),
-        *(WIDE | {"rough"} | EXACT | ITERATIVE, 19, 1, 500),
+        *(WIDE | {"rough"} | EXACT | ITERATIVE, 29, 1, 250),
     ),
     "sparse": (
         lambda: pf.fit_path(*sparse(), 8, alpha_min_ratio=0.03),
@@ -268,7 +268,7 @@ CASES = {
     "classes on factors": (classes_on_factors, GLM | EXACT, 24, 11, 76),
     "paused tasks": (
         nearly_full_rank_tasks,
-        *({"rows", "sketch", "rough", "group newton"} | ITERATIVE, 2450, 1, 3050),
+        *({"rows", "sketch", "rough", "group newton"} | ITERATIVE, 900, 1, 1830),
     ),
     "small ridge": (
         lambda: fit_of(200, 50, 0.1, l1_ratio=0),
@@ -301,7 +301,7 @@ CASES = {
     ),
     "wide groups": (
         wide_groups,
-        *(WIDE | ITERATIVE | {"newton", "group newton"}, 610, 4, 1360),
+        *(WIDE | ITERATIVE | {"newton", "rough", "group newton"}, 610, 4, 1900),
     ),
     "many classes, lasso": (
         lambda: many_classes(1),

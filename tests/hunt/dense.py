@@ -16,6 +16,8 @@ TALL = [(1100, 17), (1100, 40)]
 VERY_TALL = (40_000, 17)
 # Enough features in use for conjugate gradients.
 MANY_COLUMNS = (400, 330)
+# Enough for a lone fit to come down by way of larger alphas.
+VERY_WIDE = (200, 1000)
 ROUTE_SIZES = "CORRECTED_ROWS", "CORRECTED_ENTRIES", "DUAL_PATH_ENTRIES"
 
 
@@ -24,6 +26,10 @@ def draw(seed):
     dice = Dice(np.random.PCG64(seed))
     if seed % 89 == 0:
         return uncentred(dice)
+    if seed % 89 == 1:
+        problem = draw_problem(dice, VERY_WIDE)
+        problem.depth = dice.pick(1e-2, 1e-3)
+        return Path(dice, problem, regression.draw_form(dice, problem))
     if is_very_tall := dice.chance(0.02):
         problem = draw_problem(dice, VERY_TALL, [other_family])
     else:

@@ -19,12 +19,7 @@ from proxfast._engine._tuning cimport (
     BLOCK_GROWTH,
     BLOCK_SPAN,
     BLOCK_WIDTH,
-    MAX_ROUGH_ROUNDS,
     PAUSE_STEPS,
-    ROUGH_INTAKE,
-    ROUGH_SHARE,
-    ROUGH_STEPS,
-    ROUGH_SUPPORT,
     SMALL_WORKING_SET,
 )
 from proxfast._engine._working_set cimport WorkingSet
@@ -271,6 +266,8 @@ cdef class Engine(Workspace):
         cdef Py_ssize_t width = self.max_block if self.datafit.shares_passes() else 1
         cdef bint was_rough = False, settled = False
         self.steps = self.refinements = 0
+        if out is not None and count:
+            approach(self, alphas[0])
         while count:
             m = min(width, count)
             while alphas[m - 1] < BLOCK_SPAN * alphas[0]:
@@ -282,7 +279,7 @@ cdef class Engine(Workspace):
                 if m == 1:
                     self.screening.remember(self.block.count - 1, self.anchor_alpha)
             if self.is_convex and not (accepted or self.closed or was_rough):
-                was_rough = self.solve_roughly(alphas[0])
+                was_rough = solve_roughly(self, alphas[0])
             self.allow_pause(m == 1 and not settled)
             self.datafit.may_correct = self.refinements == 0
             self.solve_block(alphas, m)
@@ -328,41 +325,6 @@ cdef class Engine(Workspace):
             self.datafit.pause_cost = 0
         elif may_lack_features and self.screening.earlier_alpha == INFINITY:
             self.datafit.pause_cost = self.design.screen_cost
-
-    cdef int solve_roughly(self, double alpha) except -1 nogil:
-        """Find roughly which features a distant alpha needs, and return if it did.
-
-        While features pour in, exact solves are wasted on sets that soon change.
-        """
-        cdef Py_ssize_t steps, rounds = 0
-        # Without a ridge, a solution needs no more groups than there are rows. Rough
-        # steps drop few, so near that the working set would only swell.
-        cdef double most = ROUGH_SUPPORT * self.design.n * self.penalty.block_size
-        most /= max(self.weights.l1_ratio, 1e-3) ** 2
-        if self.design.works_by_gram:
-            return False
-        while (
-            rounds < MAX_ROUGH_ROUNDS and self.steps < self.max_iter
-            and self.screening.n_admitted > ROUGH_INTAKE // (2 if rounds else 1)
-            and self.screening.n_admitted > ROUGH_SHARE * self.ws.size
-            and self.ws.support_size() < most
-        ):
-            self.extend_anchor()
-            self.penalty.set_alpha(alpha)
-            steps = self.max_iter - self.steps
-            steps = self.datafit.minimise_roughly(self.inner, min(steps, ROUGH_STEPS))
-            self.steps += steps
-            self.ws.counts.steps += steps
-            self.ws.counts.route |= ROUGH
-            self.anchor_here()
-            self.screening.anticipate(0, alpha, alpha)
-            rounds += 1
-        # Nearly all the features would then be in doubt, and cost a second solve.
-        if rounds and not self.model.is_exact() and (
-            2 * self.ws.size > self.design.features * self.design.outputs
-        ):
-            self.screening.admit_all()
-        return rounds > 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t m) except -1 nogil:
         """Solve and evaluate m alphas, or up to the first that runs out of steps."""
@@ -522,4 +484,5 @@ cdef class Engine(Workspace):
 include "_supports.pxi"
 include "_recession.pxi"
 include "_continuation.pxi"
+include "_rough.pxi"
 include "_each.pxi"

@@ -87,8 +87,8 @@ cdef class Screening(Workspace):
         self.admit_best()
         return self.n_admitted > 0
 
-    cdef int admit_strongest(self, Py_ssize_t point) except -1 nogil:
-        """Admit every feature that may be the first to enter as alpha falls."""
+    cdef double strongest_level(self, Py_ssize_t point) except -1 nogil:
+        """Return a level at which some outsider surely reaches its limit, or zero."""
         cdef double error = self.datafit.evaluations[point].screen_error
         cdef double limit, least, level = 0
         cdef Py_ssize_t j
@@ -98,6 +98,12 @@ cdef class Screening(Workspace):
             least = fabs(self.test.scores[j]) - self.test.margin
             if least > level * limit and self.ws.slot_of[j] < 0:
                 level = least / limit
+        return level
+
+    cdef int admit_strongest(self, Py_ssize_t point) except -1 nogil:
+        """Admit every feature that may be the first to enter as alpha falls."""
+        cdef double error = self.datafit.evaluations[point].screen_error
+        cdef double level = self.strongest_level(point)
         self.prepare_test(self.datafit.screened_at(point), level, error)
         for j in range(self.find_outsiders()):
             self.penalty.admit(self.outsiders[j].item)

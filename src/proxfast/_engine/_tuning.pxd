@@ -40,6 +40,15 @@ cdef extern from *:
     # They end once the support has this many groups for each row, over l1_ratio².
     const double ROUGH_SUPPORT "0.6"
 
+    # Rough solves at larger alphas on the way to a very small one: text-l1, the map.
+    const double APPROACH_DEPTH "50.0"  # the largest alpha over the target, at least
+    const double APPROACH_RATIO "5.0"  # between one of them and the next
+    const Py_ssize_t APPROACH_STEPS "20"
+    # They need so many columns for each row, entries, and slots that could be in use.
+    const double APPROACH_WIDTH "2.0"
+    const double APPROACH_ENTRIES "2e5"
+    const double APPROACH_SUPPORT "200.0"
+
     # Pausing a solve to look for missing features: text-l1, the map.
     # It waits until the violations are this share of their limits or, if features are
     # known to be missing, the second share of what they were.
