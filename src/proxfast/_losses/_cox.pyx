@@ -70,14 +70,15 @@ cdef class PartialLikelihood(Loss):
         cdef cnp.ndarray factors = np.empty(self.sets.n_factors())
         cdef cnp.ndarray out = np.empty((2 + len(eta), count))
         cdef double* row = <double*>out.data
+        cdef double* room = <double*>factors.data
         with nogil:
             for t in range(count):
                 row[t] = self.sets.times[t].stratum
                 row[count + t] = self.sets.times[t].time
             for i in range(predictors.shape[0]):
                 row = <double*>predictors.data + i * n
-                self.sets.guess_risks(0, n, row, self.log_weights, <double*>factors.data)
-                self.sum_risks(row, <double*>factors.data)
+                self.sets.guess_risks(0, n, row, self.log_weights, room)
+                self.sum_risks(row, room)
                 row = <double*>out.data + (2 + i) * count
                 memset(row, 0, count * sizeof(double))
                 for t in range(self.n_terms):

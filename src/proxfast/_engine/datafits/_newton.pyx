@@ -198,7 +198,9 @@ cdef class Newton(NewtonDatafit):
 
     cdef double evaluate_all_rows(self) except? -1 nogil:
         """Go on from Z·b to the visited point, and return the loss."""
-        cdef Sweep plan = Sweep(NULL, NULL, evaluate_rows, <void*>self, True, NULL, NULL)
+        cdef Sweep plan = Sweep(
+            NULL, NULL, evaluate_rows, <void*>self, True, NULL, NULL
+        )
         cdef double value = self.ws.design.take_steps(self.ws.team, plan)
         if not self.loss.by_rows:
             value = self.loss.join_rows(
@@ -234,7 +236,7 @@ cdef class Newton(NewtonDatafit):
         return value
 
     cdef void finish_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Give some rows of the visited point their residuals, in the engine's units."""
+        """Give some rows of the visited point their weighted residuals."""
         cdef double* residual = (<Point>self.points[self.visited]).residual
         cdef Py_ssize_t k
         if not self.loss.by_rows:
