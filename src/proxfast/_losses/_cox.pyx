@@ -21,6 +21,7 @@ import numpy as np
 
 cnp.import_array()
 
+include "_risk_layout.pxi"
 include "_risk_sets.pxi"
 
 
