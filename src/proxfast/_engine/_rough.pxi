@@ -16,6 +16,8 @@ from proxfast._engine._tuning cimport (
     ROUGH_SHARE,
     ROUGH_STEPS,
     ROUGH_SUPPORT,
+    TALL_GRAM_ROWS,
+    TALL_GRAM_SLOTS,
 )
 
 
@@ -37,10 +39,19 @@ cdef int step_roughly(Engine e, double alpha, Py_ssize_t most) except -1 nogil:
     return e.anchor_here()
 
 
+cdef bint has_cheap_gram(Engine e) noexcept nogil:
+    """Return whether a Gram matrix serves for good, and costs less than rough steps."""
+    return (
+        e.model.is_exact() and e.design.worth_loading and e.design.outputs == 1
+        and e.ws.size < TALL_GRAM_SLOTS
+        and e.design.n > TALL_GRAM_ROWS * e.design.features
+    )
+
+
 cdef int solve_roughly(Engine e, double alpha) except -1 nogil:
     """Go on while features pour in, as exact solves are then wasted. Return if so."""
     cdef Py_ssize_t rounds = 0
-    if e.design.works_by_gram:
+    if e.design.works_by_gram or has_cheap_gram(e):
         return False
     while (
         rounds < MAX_ROUGH_ROUNDS and e.steps < e.max_iter

@@ -39,6 +39,10 @@ cdef extern from *:
     const double ROUGH_SHARE "(1 / 12.0)"
     # They end once the support has this many groups for each row, over l1_ratio².
     const double ROUGH_SUPPORT "0.6"
+    # Dense least squares does without, up to so many slots and from so many rows for
+    # each column.
+    const Py_ssize_t TALL_GRAM_SLOTS "600"
+    const Py_ssize_t TALL_GRAM_ROWS "8"
 
     # Rough solves at larger alphas on the way to a very small one: text-l1, the map.
     const double APPROACH_DEPTH "50.0"  # the largest alpha over the target, at least
