@@ -53,6 +53,8 @@ def for_ridge(X: Matrix, options: Options, fits: int) -> Matrix:
     """Return X, or if it is sparse and a `System` would be faster, a dense copy."""
     if options.l1_ratio > 0 or X.has_moments or not options.target.is_quadratic:
         return X
+    if options.multitask:
+        fits *= options.target.outputs.size
     if X.repays_gram(1) and fits == 1:  # The engine factors that just once.
         return X
     n, p = X.shape
