@@ -106,8 +106,10 @@ SINGLE_FITS = {
     "tall logistic": (200_000, 100, "logistic", 1e-4),
     "tall gamma": (200_000, 100, "gamma", 1e-4),
     "wide logistic": (500, 10_000, "logistic", 1e-2),
+    "wide logistic, small alpha": (500, 10_000, "logistic", 5e-4),
     "ten classes": (10_000, 200, "multinomial", 1e-3),
     "text logistic": (20_000, 50_000, "logistic", 5e-5),
+    "text logistic, no intercept": (20_000, 50_000, "logistic", 2e-5),
     "text, ten classes": (20_000, 50_000, "multinomial", 5e-5),
 }
 
@@ -131,4 +133,5 @@ def single_fit(name):
         "gamma": rng.gamma(2, np.exp(etas[:, 0] / 4) / 2),
         "multinomial": (etas + rng.gumbel(size=etas.shape)).argmax(axis=1),
     }
-    return X, responses[family], {"family": family, "alpha": alpha}
+    options = {"family": family, "fit_intercept": "no intercept" not in name}
+    return X, responses[family], {**options, "alpha": alpha}
