@@ -66,7 +66,10 @@ def test_saturated_rows_that_nothing_marks_change_nothing(family, alphas):
     alphas = np.multiply(alphas, N / (N - MARKED))
     rest = pf.fit_path(X[MARKED:, :2], y[MARKED:], alphas, **options)
     for model, expected in zip(path, rest, strict=True):
-        np.testing.assert_allclose(model.coef, expected.coef, atol=1e-5)
+        errors = model.coef - expected.coef
+        if family == "multinomial":  # A free feature is determined up to a shift.
+            errors -= errors[0] * [True, model.alpha == 0]
+        np.testing.assert_allclose(errors, 0, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from libc.math cimport ceil, log, pow
 from proxfast._engine._tuning cimport (
     APPROACH_DEPTH,
     APPROACH_ENTRIES,
+    APPROACH_ITERATIONS,
     APPROACH_RATIO,
     APPROACH_STEPS,
     APPROACH_SUPPORT,
@@ -24,6 +25,11 @@ from proxfast._engine._tuning cimport (
 cdef double room_for_support(Engine e) noexcept nogil:
     """Return about the most slots in use. A lasso needs no more groups than rows."""
     return e.design.n * e.penalty.block_size / max(e.weights.l1_ratio, 1e-3) ** 2
+
+
+cdef bint is_crowded(Engine e) noexcept nogil:
+    """Return whether rough steps, which drop few features, would swell the support."""
+    return e.ws.support_size() >= ROUGH_SUPPORT * room_for_support(e)
 
 
 cdef int step_roughly(Engine e, double alpha, Py_ssize_t most) except -1 nogil:
@@ -57,8 +63,7 @@ cdef int solve_roughly(Engine e, double alpha) except -1 nogil:
         rounds < MAX_ROUGH_ROUNDS and e.steps < e.max_iter
         and e.screening.n_admitted > ROUGH_INTAKE // (2 if rounds else 1)
         and e.screening.n_admitted > ROUGH_SHARE * e.ws.size
-        # Rough steps drop few features, so near this the working set would only swell.
-        and e.ws.support_size() < ROUGH_SUPPORT * room_for_support(e)
+        and not is_crowded(e)
     ):
         step_roughly(e, alpha, ROUGH_STEPS)
         e.screening.anticipate(0, alpha, alpha)
@@ -83,14 +88,27 @@ cdef int solve_until_pause(Engine e, double alpha) except -1 nogil:
 cdef bint suits_approach(Engine e) noexcept nogil:
     """Return whether X is large and wide, and the model has only its intercepts."""
     cdef double n = e.design.n_weighted, p = e.design.features
-    if e.closed or e.floats or e.weights.holds_all or e.design.works_by_gram:
+    if e.closed or e.weights.holds_all or e.design.works_by_gram:
+        return False
+    if e.penalty.has_ties:
+        return False  # The solver for SLOPE and the fused lasso is slow from there.
+    if e.max_iter < APPROACH_ITERATIONS:  # Those few are for the alpha asked for.
         return False
     if e.ws.size > (e.design.outputs if e.intercept_slot(0) >= 0 else 0):
         return False
     return (
         e.is_convex and e.anchor_alpha == INFINITY and p >= APPROACH_WIDTH * n
-        and n * p >= APPROACH_ENTRIES and room_for_support(e) >= APPROACH_SUPPORT
+        and n * p >= APPROACH_ENTRIES
+        and e.design.n * e.penalty.block_size >= APPROACH_SUPPORT
     )
+
+
+cdef bint has_heavy_means(Engine e) noexcept nogil:
+    """Return whether most columns are mostly their mean, so that all look alike."""
+    cdef Py_ssize_t j, count = 0
+    for j in range(0 if e.design.centred else e.design.features):
+        count += 2 * e.design.deviation[j] < e.design.norm[j]
+    return 2 * count > e.design.features
 
 
 cdef int approach(Engine e, double target) except -1 nogil:
@@ -99,7 +117,7 @@ cdef int approach(Engine e, double target) except -1 nogil:
     In one jump, the first features to enter would fit y almost exactly, and it would
     take many rounds to exchange them for the right ones.
     """
-    if not (suits_approach(e) and 0 < target < INFINITY):
+    if not (suits_approach(e) and 0 < target < INFINITY) or has_heavy_means(e):
         return 0
     cdef double alpha, depth = e.screening.strongest_level(0)
     depth /= e.penalty.level_at(target)
@@ -111,10 +129,8 @@ cdef int approach(Engine e, double target) except -1 nogil:
     for index in range(count - 1, 0, -1):
         alpha = target * pow(depth, <double>index / count)
         for again in range(2):
-            if 2 * e.steps >= e.max_iter:
-                return 0
             e.screening.anticipate(0, alpha if again else INFINITY, alpha)
-            if e.penalty.block_size > 1:  # Rough steps would drop too few groups.
+            if e.penalty.block_size > 1 or is_crowded(e):  # Rough steps drop too few.
                 solve_until_pause(e, alpha)
             else:
                 step_roughly(e, alpha, APPROACH_STEPS)

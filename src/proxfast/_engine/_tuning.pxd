@@ -39,8 +39,8 @@ cdef extern from *:
     const double ROUGH_SHARE "(1 / 12.0)"
     # They end once the support has this many groups for each row, over l1_ratio².
     const double ROUGH_SUPPORT "0.6"
-    # Dense least squares does without, up to so many slots and from so many rows for
-    # each column.
+    # Dense least squares takes no rough steps on fewer slots than these, if it has so
+    # many rows for each column.
     const Py_ssize_t TALL_GRAM_SLOTS "600"
     const Py_ssize_t TALL_GRAM_ROWS "8"
 
@@ -48,10 +48,11 @@ cdef extern from *:
     const double APPROACH_DEPTH "50.0"  # the largest alpha over the target, at least
     const double APPROACH_RATIO "5.0"  # between one of them and the next
     const Py_ssize_t APPROACH_STEPS "20"
-    # They need so many columns for each row, entries, and slots that could be in use.
-    const double APPROACH_WIDTH "2.0"
-    const double APPROACH_ENTRIES "2e5"
-    const double APPROACH_SUPPORT "200.0"
+    # They need at least:
+    const double APPROACH_WIDTH "2.0"  # columns for each row
+    const double APPROACH_ENTRIES "2e5"  # rows times columns
+    const double APPROACH_SUPPORT "120.0"  # rows times the size of a group
+    const Py_ssize_t APPROACH_ITERATIONS "1000"  # as `max_iter`
 
     # Pausing a solve to look for missing features: text-l1, the map.
     # It waits until the violations are this share of their limits or, if features are

@@ -67,6 +67,8 @@ def _wrapped(frame: Any, name: str) -> Any:
 def columns_at(frame: Any, positions: list[int]) -> Any:
     """Return a frame of some columns."""
     if hasattr(frame.__class__, "iloc"):
+        if _arrays.is_lazy(frame):
+            return frame.iloc[:, positions]
         return frame.take(positions, axis=1)  # A third of the time of `iloc`.
     return _wrapped(frame, "X")[:, positions].to_native()
 

@@ -198,7 +198,10 @@ cdef class Loss(Workspace):
     cdef void begin_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* state
     ) noexcept nogil:
-        """Unless `by_rows`, do the first of three stages, for any rows and thread."""
+        """Unless `by_rows`, do the first of three stages, for any rows and thread.
+
+        Unlike those of `evaluate_rows`, the arrays hold all the rows.
+        """
 
     cdef double join_rows(self, const double* eta, double* state) noexcept nogil:
         """Do the stage that needs all the rows, and return the loss."""

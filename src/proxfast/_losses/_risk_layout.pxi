@@ -139,7 +139,8 @@ cdef class RiskLayout(Workspace):
             if t == 0 or self.times[t].stratum > labels[n_strata - 1]:
                 labels[n_strata], firsts[n_strata] = self.times[t].stratum, t
                 n_strata += 1
-        firsts[n_strata], labels[n_strata] = count, 0  # A search that is over reads on.
+        # A finished search may read one label past the last, and ignores it.
+        firsts[n_strata], labels[n_strata] = count, 0
         for i from 0 <= i < self.n by SEARCHES:
             m = min(SEARCHES, self.n - i)
             for k in range(m):
@@ -163,7 +164,7 @@ cdef class RiskLayout(Workspace):
         self, const double* y, const double* weights, bint apart
     ) except -1 nogil:
         cdef Py_ssize_t i, t, low, middle, high, spare, n = self.n, count = self.n_times
-        cdef Py_ssize_t size = 3 * (n + count + 1) + n // sizeof(Py_ssize_t)
+        cdef Py_ssize_t size = 3 * (n + count) + 2 + (n // sizeof(Py_ssize_t) + 1)
         cdef Py_ssize_t* stretches = self.indices(NULL, size)
         # By middle: the length of the run on each side, and then its last cell.
         cdef Py_ssize_t* before = stretches + 3 * n

@@ -32,7 +32,7 @@ cdef struct Factors:
 
 
 cdef class RiskSets(RiskLayout):
-    cdef double needs_scales  # whether `guess_risks` has failed, as threads can set it
+    cdef double needs_scales  # if `guess_risks` has failed; a double for `shared_max`
 
     cdef inline Py_ssize_t n_factors(self) noexcept nogil:
         return 1 + self.n_layers * self.n + self.n_ties + 2 * self.n_cells
