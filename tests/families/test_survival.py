@@ -145,6 +145,13 @@ def test_strata_of_several_columns_go_by_name():
     )
 
 
+def test_the_strata_of_new_rows_may_be_a_dask_frame():
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame({"site": G, "old": ROWS.w > 1})
+    model = pf.fit(X, Y, 0.02, strata=frame, **COX)
+    assert_allclose(curves(model, dd.from_pandas(frame, 2)), curves(model, frame))
+
+
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [
