@@ -148,8 +148,9 @@ cdef class RiskSets(RiskLayout):
             risks, cell_of = factors.layers[k], self.cell_of + k * n
             if values == NULL:
                 scatter_add(n, cell_of, 1, risks, cells)
-            for i in range(0 if values == NULL else n):
-                cells[cell_of[i]] += risks[i] * values[i]
+            else:
+                for i in range(n):
+                    cells[cell_of[i]] += risks[i] * values[i]
         for k in range(self.n_ties):
             cells[self.ties[k].cell] += factors.ties[k] * (
                 1 if values == NULL else values[self.ties[k].row]

@@ -18,6 +18,19 @@ cdef enum:
 cdef Py_ssize_t MOST_UNPACKED = 2 ** 30 if instruction_set == "avx512" else 128
 
 
+cdef inline void add_dots_and_fetch(
+    Py_ssize_t n, Py_ssize_t count, double** columns, Py_ssize_t m, double** vectors,
+    double* out, Py_ssize_t stride, Py_ssize_t n_ahead, double** ahead, Py_ssize_t row,
+) noexcept nogil:
+    """Do `add_dots`, and between its tiles fetch n rows of the columns `ahead`."""
+    cdef Py_ssize_t c, k, i, piece = 2 * (n // (2 * count) + 1)
+    for c from 0 <= c < count by 4:
+        for k in range(n_ahead):
+            for i from c * piece <= i < min((c + 4) * piece, n) by 8:
+                prefetch(ahead[k] + row + i)
+        blocks.add_dots(n, min(4, count - c), columns + c, m, vectors, out + c, stride)
+
+
 cdef int add_lower_dots(
     Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
     Py_ssize_t start, double* out, Py_ssize_t stride,
@@ -29,7 +42,7 @@ cdef int add_lower_dots(
     cdef double* band[BAND]
     cdef double* stretches[DOT_COLUMNS]
     cdef double* target
-    cdef Py_ssize_t first, row, size, left, right, width, ahead, piece, a, c, k, m, i
+    cdef Py_ssize_t first, row, size, left, right, width, a, k, m
     cdef double* scaled = <double*>allocate_scratch(8 * BAND * (DOT_ROWS + 8))
     for row from 0 <= row < n by DOT_ROWS:
         size = min(DOT_ROWS, n - row)
@@ -49,16 +62,10 @@ cdef int add_lower_dots(
                 blocks.scale_columns(size, m, band, scales + row, scaled, DOT_ROWS + 8)
                 for k in range(m):
                     band[k] = scaled + k * (DOT_ROWS + 8)
-                ahead, piece = min(BAND, count - a - m), 2 * (size // (2 * width) + 1)
-                for c from 0 <= c < width by 4:
-                    # The next band is fetched by pieces, between tiles of arithmetic.
-                    for k in range(a + m, a + m + ahead):
-                        for i from c * piece <= i < min((c + 4) * piece, size) by 8:
-                            prefetch(columns[k] + row + i)
-                    blocks.add_dots(
-                        size, min(4, width - c), stretches + c, m, band, target + c,
-                        stride,
-                    )
+                add_dots_and_fetch(
+                    size, width, stretches, m, band, target, stride,
+                    min(BAND, count - a - m), columns + a + m, row,
+                )
     free_scratch(scaled)
     return 0
 
