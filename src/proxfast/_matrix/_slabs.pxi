@@ -46,6 +46,7 @@ cdef struct Slab:
     Py_ssize_t height, stride
     double* entries
     double* rows[SLAB_ROWS]
+    double* ahead[SLAB_ROWS]  # the rows to fetch meanwhile
 
 
 cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
@@ -55,7 +56,7 @@ cdef int open_slab(DenseDesign Z, Py_ssize_t extra, Slab* slab) except -1 nogil:
     slab.stride = (Z.p + 7) // 8 * 8 | 8
     slab.entries = <double*>allocate_scratch(8 * slab.height * (slab.stride + extra))
     for i in range(slab.height):
-        slab.rows[i] = slab.entries + i * slab.stride
+        slab.rows[i] = slab.ahead[i] = slab.entries + i * slab.stride
     return 0
 
 
@@ -66,6 +67,13 @@ cdef inline double* plain_row(DenseDesign Z, Py_ssize_t i) noexcept nogil:
 cdef inline Py_ssize_t fetch_distance(DenseDesign Z) noexcept nogil:
     """Return how many entries ahead to fetch rows that are read in place."""
     return Z.has_plain_rows * (8 + 1024 // Z.p) * (Z.layout.row_stride // 8)
+
+
+cdef inline void look_ahead(DenseDesign Z, Py_ssize_t start, Slab* slab) noexcept nogil:
+    """List the rows of the next slab, if they are read in place."""
+    cdef Py_ssize_t i
+    for i in range(min(slab.height, Z.n - start) if Z.has_plain_rows else 0):
+        slab.ahead[i] = plain_row(Z, start + i)
 
 
 cdef inline void fetch_rows(
@@ -176,7 +184,6 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
     cdef double* target
     cdef double total = 0
     cdef const double* centres = NULL if job.is_uncentred else job.centres
-    cdef Py_ssize_t ahead = fetch_distance(<DenseDesign>job.design) * job.is_uncentred
     cdef Slab slab
     open_slab(<DenseDesign>job.design, m, &slab)
     cdef double* numbers = slab.entries + slab.height * slab.stride
@@ -188,9 +195,11 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
         size = min(slab.height, stop - start)
         roots = (<DenseDesign>job.design).roots + start
         read_slab(<DenseDesign>job.design, centres, start, size, slab.rows)
+        if m == 1:
+            look_ahead(<DenseDesign>job.design, start + size, &slab)
         if job.weights != NULL:
             if m == 1:
-                blocks.row_dots(p, size, slab.rows, weights[0], numbers, ahead)
+                blocks.row_dots(p, size, slab.rows, weights[0], numbers, slab.ahead)
             else:
                 memset(numbers, 0, m * size * sizeof(double))
                 blocks.add_dots(p, size, slab.rows, m, weights, numbers, size)
@@ -209,7 +218,12 @@ cdef int pass_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
                 for i in range(size):
                     numbers[v * size + i] = roots[i] * own[i]
                 sums[v][p] += blocks.dot(size, roots, own)
-            blocks.add_combinations(p, size, slab.rows, m, numbers, size, sums)
+            if m == 1:
+                blocks.add_rows(
+                    p, size, slab.rows, numbers, sums[0], slab.ahead + size // 2
+                )
+            else:
+                blocks.add_combinations(p, size, slab.rows, m, numbers, size, sums)
         start += size
     job.totals[part] = total
     free_scratch(slab.entries)

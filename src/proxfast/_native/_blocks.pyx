@@ -347,6 +347,7 @@ cdef BlockOps kernels = BlockOps(
     dot=dot,
     add_dots=add_dots,
     row_dots=row_dots,
+    add_rows=add_rows,
     add_combination=add_combination,
     add_combinations=add_combinations,
     add_outer_products=add_outer_products,

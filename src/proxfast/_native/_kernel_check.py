@@ -90,7 +90,8 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
     return {
         "dot": (c_double, n, x(), x()),
         "add_dots": (None, n, count, xs(count), m, xs(m), x(m * stride), stride),
-        "row_dots": (None, n, count, xs(count), x(), x(count), 8),
+        "row_dots": (None, n, count, xs(count), x(), x(count), xs(count)),
+        "add_rows": (None, n, count, xs(count), x(count), x(), xs(count)),
         "add_combination": (None, n, count, xs(count), x(count).clip(-0.5) + 0.5, x()),
         "add_combinations": (
             *(None, n, count, xs(count)),

@@ -33,7 +33,7 @@ cdef inline void tile_dots(
             b[v] = vec_load(vectors[v] + i)
         for c in range(4):
             a = vec_load(columns[c] + i)
-            if m > 2 or ahead:
+            if m > 2:
                 prefetch(columns[c] + i + ahead)
             for v in range(m):
                 totals[4 * v + c] = vec_fma(a, b[v], totals[4 * v + c])
@@ -106,23 +106,56 @@ cdef void add_dots(
                 v += done
 
 
-cdef void row_dots(
-    Py_ssize_t n, Py_ssize_t count, double** rows, double* vector, double* out,
-    Py_ssize_t ahead,
-) noexcept nogil:
-    """out[r] = rows[r] @ vector, while fetching the rows that lie so far `ahead`.
+cdef inline void fetch_two(double** rows, Py_ssize_t i) noexcept nogil:
+    prefetch(rows[0] + i)
+    prefetch(rows[1] + i)
 
-    Requests that are spread through the arithmetic keep the memory busy.
+
+cdef void row_dots(
+    Py_ssize_t n, Py_ssize_t count, double** rows, const double* vector, double* out,
+    double** ahead,
+) noexcept nogil:
+    """out[r] = rows[r] @ vector, while fetching half as many rows, those `ahead`.
+
+    `add_rows` fetches the other half of the next slab. Requests that are spread through
+    all the arithmetic keep the memory busy.
     """
-    cdef Py_ssize_t r, whole = count - count % 4
+    cdef double* x[4]
+    cdef vec[4] totals
+    cdef vec b
+    cdef Py_ssize_t r, c, i, whole = count - count % 4
     for r from 0 <= r < whole by 4:
-        tile_dots(<One*>NULL, 0, n, rows + r, &vector, out + r, ahead)
+        for c in range(4):
+            x[c], totals[c] = rows[r + c], vec_fill(0)
+        for i from 0 <= i <= n - VEC_WIDTH by VEC_WIDTH:
+            fetch_two(ahead, i)
+            b = vec_load(vector + i)
+            for c in range(4):
+                totals[c] = vec_fma(vec_load(x[c] + i), b, totals[c])
+        if i < n:
+            fetch_two(ahead, i)
+            b = vec_load_first(vector + i, n - i)
+            for c in range(4):
+                totals[c] = vec_fma(vec_load_first(x[c] + i, n - i), b, totals[c])
+        vec_sum_each(out + r, totals[0], totals[1], totals[2], totals[3])
+        ahead += 2
     for r in range(whole, count):
         out[r] = dot(n, rows[r], vector)
 
 
+cdef void add_rows(
+    Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights, double* out,
+    double** ahead,
+) noexcept nogil:
+    """out += Σ weights[r]·rows[r], while fetching as `row_dots` does."""
+    cdef Py_ssize_t r, whole = count - count % 4
+    for r from 0 <= r < whole by 4:
+        add_four(n, rows + r, weights + r, out, ahead + r // 2)
+    add_combination(n, count - whole, rows + whole, weights + whole, out)
+
+
 cdef inline void add_four(
-    Py_ssize_t n, double** columns, const double* weights, double* out
+    Py_ssize_t n, double** columns, const double* weights, double* out, double** ahead
 ) noexcept nogil:
     cdef double* x[4]
     cdef vec[4] w
@@ -131,12 +164,16 @@ cdef inline void add_four(
     for c in range(4):
         x[c], w[c] = columns[c], vec_fill(weights[c])
     while i + VEC_WIDTH <= n:
+        if ahead != NULL:
+            fetch_two(ahead, i)
         total = vec_load(out + i)
         for c in range(4):
             total = vec_fma(w[c], vec_load(x[c] + i), total)
         vec_store(out + i, total)
         i += VEC_WIDTH
     if i < n:
+        if ahead != NULL:
+            fetch_two(ahead, i)
         total = vec_load_first(out + i, n - i)
         for c in range(4):
             total = vec_fma(w[c], vec_load_first(x[c] + i, n - i), total)
@@ -154,12 +191,12 @@ cdef void add_combination(
         four[held], four_weights[held] = columns[c], weights[c]
         held += weights[c] != 0
         if held == 4:
-            add_four(n, four, four_weights, out)
+            add_four(n, four, four_weights, out, NULL)
             held = 0
     if held:
         for c in range(held, 4):
             four[c], four_weights[c] = four[0], 0
-        add_four(n, four, four_weights, out)
+        add_four(n, four, four_weights, out, NULL)
 
 
 cdef inline void tile_combinations(

@@ -77,8 +77,12 @@ cdef struct BlockOps:
         double** vectors, double* out, Py_ssize_t stride,
     ) noexcept nogil
     void (*row_dots)(
-        Py_ssize_t n, Py_ssize_t count, double** rows, double* vector, double* out,
-        Py_ssize_t ahead,
+        Py_ssize_t n, Py_ssize_t count, double** rows, const double* vector,
+        double* out, double** ahead,
+    ) noexcept nogil
+    void (*add_rows)(
+        Py_ssize_t n, Py_ssize_t count, double** rows, const double* weights,
+        double* out, double** ahead,
     ) noexcept nogil
     void (*add_combination)(
         Py_ssize_t n, Py_ssize_t count, double** columns, const double* weights,

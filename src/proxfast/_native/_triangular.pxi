@@ -82,7 +82,7 @@ cdef void backward_solve(
                 x[0], x[1], x[2], x[3] = a, b, c, d
                 w[0], w[1], w[2], w[3] = -a, -b, -c, -d
             if width == 1:
-                add_four(first, rows + first, weights, vectors[v])
+                add_four(first, rows + first, weights, vectors[v], NULL)
             else:
                 add_combinations(first, 4, rows + first, width, weights, 4, vectors + v)
             v += width
