@@ -58,15 +58,27 @@ static inline void prefer_huge_pages(void *start, size_t size) {
 #endif
 
 /* glibc maps a large block afresh each time, and its pages then fault, until it has
-   freed one as large: see M_MMAP_THRESHOLD in mallopt(3). 32 MiB is the most it learns. */
+   freed one as large: see M_MMAP_THRESHOLD in mallopt(3). 32 MiB is the most it learns,
+   and it then keeps twice that at the top of its heap. A heap that grows a vector at a
+   time gets small pages, so it is grown in advance, by blocks that are never touched. */
 #ifdef __GLIBC__
 #include <stdlib.h>
-static inline void expect_large_blocks(void) {
+#include <unistd.h>
+static inline void grow_heap(void) {
     void *volatile block = malloc(30 << 20);
+    if (block) prefer_huge_pages(block, 30 << 20);
     free(block);
 }
+static inline void expect_large_blocks(void) {
+    void *volatile block = malloc(31 << 20);
+    free(block);
+    grow_heap();
+}
+#define ends_heap(address) ((uintptr_t)sbrk(0) - (uintptr_t)(address) < 1 << 20)
 #else
+#define grow_heap()
 #define expect_large_blocks()
+#define ends_heap(address) 0
 #endif
 
 /* The address sanitizer sees only the ends of what malloc returned, unless told more. */

@@ -7,6 +7,8 @@ cdef extern from "_native/_platform.h" nogil:
     void prefer_huge_pages(void* start, size_t size)
     void forbid_access(void* start, size_t size)
     void expect_large_blocks()
+    void grow_heap()
+    bint ends_heap(void* address)
     const bint SANITIZED
 
 cdef enum:
@@ -41,6 +43,8 @@ cdef void* allocate_scratch(Py_ssize_t size) except NULL nogil:
     forbid_access(buffer + size, start + total - (buffer + size))
     if size >= 4 << 20:
         prefer_huge_pages(buffer, size)
+    if size >= 1 << 17 and ends_heap(start + total):
+        grow_heap()
     return buffer
 
 
