@@ -491,3 +491,4 @@ cdef int step_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
 
 
 include "_gram_blocks.pxi"
+include "_gram_patches.pxi"

@@ -12,6 +12,11 @@ cdef enum:
     DOT_ROWS = 512
     DOT_COLUMNS = 126
     BAND = 6
+    BAND_ROOM = BAND * (DOT_ROWS + 8)
+
+# The entries of a symmetric matrix, on or below its diagonal, in some rows and columns.
+cdef struct Patch:
+    Py_ssize_t top, bottom, left, right
 
 # BLAS packs its operands, which pays only for more lines than this. The widest tiles
 # keep up with it at any size.
@@ -31,6 +36,37 @@ cdef inline void add_dots_and_fetch(
         blocks.add_dots(n, min(4, count - c), columns + c, m, vectors, out + c, stride)
 
 
+cdef void add_patch(
+    Py_ssize_t n, double** columns, const double* scales, Patch patch, double* out,
+    Py_ssize_t stride, double* scaled,
+) noexcept nogil:
+    """Do `add_lower_dots` on a patch, whose corner `out` is, in room for a band."""
+    cdef double* band[BAND]
+    cdef double* stretches[DOT_COLUMNS]
+    cdef double* target
+    cdef Py_ssize_t row, size, width, a, k, m
+    for row from 0 <= row < n by DOT_ROWS:
+        size = min(DOT_ROWS, n - row)
+        for k in range(patch.left, patch.right):
+            stretches[k - patch.left] = columns[k] + row
+        for a from max(patch.top, patch.left) <= a < patch.bottom by BAND:
+            m = min(BAND, patch.bottom - a)
+            for k in range(m):
+                band[k] = columns[a + k] + row
+            width = min(a + m, patch.right) - patch.left
+            target = out + (a - patch.top) * stride
+            if scales == NULL:
+                blocks.add_dots(size, width, stretches, m, band, target, stride)
+                continue
+            blocks.scale_columns(size, m, band, scales + row, scaled, DOT_ROWS + 8)
+            for k in range(m):
+                band[k] = scaled + k * (DOT_ROWS + 8)
+            add_dots_and_fetch(
+                size, width, stretches, m, band, target, stride,
+                min(BAND, patch.bottom - a - m), columns + a + m, row,
+            )
+
+
 cdef int add_lower_dots(
     Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
     Py_ssize_t start, double* out, Py_ssize_t stride,
@@ -39,33 +75,12 @@ cdef int add_lower_dots(
 
     A few entries to the right of the diagonal change too. NULL scales are ones.
     """
-    cdef double* band[BAND]
-    cdef double* stretches[DOT_COLUMNS]
-    cdef double* target
-    cdef Py_ssize_t first, row, size, left, right, width, a, k, m
-    cdef double* scaled = <double*>allocate_scratch(8 * BAND * (DOT_ROWS + 8))
-    for row from 0 <= row < n by DOT_ROWS:
-        size = min(DOT_ROWS, n - row)
-        for left from 0 <= left < count by DOT_COLUMNS:
-            right, first = min(left + DOT_COLUMNS, count), max(start, left)
-            for k in range(left, right):
-                stretches[k - left] = columns[k] + row
-            for a from first <= a < count by BAND:
-                m = min(BAND, count - a)
-                for k in range(m):
-                    band[k] = columns[a + k] + row
-                width = min(a + m, right) - left
-                target = out + (a - start) * stride + left
-                if scales == NULL:
-                    blocks.add_dots(size, width, stretches, m, band, target, stride)
-                    continue
-                blocks.scale_columns(size, m, band, scales + row, scaled, DOT_ROWS + 8)
-                for k in range(m):
-                    band[k] = scaled + k * (DOT_ROWS + 8)
-                add_dots_and_fetch(
-                    size, width, stretches, m, band, target, stride,
-                    min(BAND, count - a - m), columns + a + m, row,
-                )
+    cdef Py_ssize_t left
+    cdef Patch patch
+    cdef double* scaled = <double*>allocate_scratch(8 * BAND_ROOM)
+    for left from 0 <= left < count by DOT_COLUMNS:
+        patch = Patch(start, count, left, min(left + DOT_COLUMNS, count))
+        add_patch(n, columns, scales, patch, out + left, stride, scaled)
     free_scratch(scaled)
     return 0
 
@@ -111,104 +126,24 @@ cdef int gram_by_sums(
         return False
     if rank and 16 * count * (rank + 2 * count) > block.budget:
         return False
-    cdef Py_ssize_t size = Z.n + (count * count if rank else 0)
+    cdef bint by_patches = curvature.thinning <= 1 and suits_patches(Z, block)
+    cdef Py_ssize_t size = Z.n + (count * count if rank and not by_patches else 0)
     cdef double* diagonal = <double*>allocate_scratch(8 * size)
-    cdef GramBlock sums = block
     curvature.write_diagonal(diagonal)
-    sums.diagonal = diagonal
+    block.diagonal = diagonal
+    cdef GramBlock sums = block
     if rank:  # A design may write the earlier entries too, which would then lack RᵀR.
         sums.out, sums.stride = diagonal + Z.n, count
     else:
         sums.thinning = max(curvature.thinning, 1)
     try:
-        if not Z.sum_gram(team, sums):
+        if not (by_patches or Z.sum_gram(team, sums)):
             return False
-        if rank:
-            subtract_projections(Z, team, block, curvature, sums.out)
+        if by_patches or rank:
+            fill_patches(Z, team, block, curvature, NULL if by_patches else sums.out)
     finally:
         free_scratch(diagonal)
     return True
-
-
-cdef struct Projecting:
-    void* design
-    void* team
-    void* curvature
-    GramBlock block
-    Py_ssize_t parts
-    double** projections
-    double* products
-
-
-cdef int subtract_projections(
-    Design Z, Team team, GramBlock block, Curvature curvature, const double* sums
-) except -1 nogil:
-    """Fill a block with the square matrix `sums` less (R·Z)ᵀ(R·Z)."""
-    cdef Py_ssize_t a, b, count = block.columns.count
-    cdef Py_ssize_t length = (curvature.rank + 7) // 8 * 8 | 8
-    cdef double* room = <double*>allocate_scratch(8 * count * (length + count + 1))
-    cdef Py_ssize_t parts = min(
-        tasks_for(team, 40.0 * Z.n * count), team.width(),
-        1 + block.budget // (32 * (curvature.projection_room + INTERLEAVE * Z.n)),
-    )
-    cdef Projecting job = Projecting(
-        <void*>Z, <void*>team, <void*>curvature, block, parts,
-        <double**>(room + count * (length + count)), room + count * length,
-    )
-    for a in range(count):
-        job.projections[a] = room + a * length
-    try:
-        team.run(project_part, &job, job.parts)
-        team.run(multiply_part, &job, job.parts)
-        for a in range(block.start, count):
-            for b in range(a + 1):
-                block.out[a * block.stride + b] = block.out[b * block.stride + a] = (
-                    sums[a * count + b] - job.products[a * count + b]
-                )
-    finally:
-        free_scratch(room)
-    return 0
-
-
-cdef int project_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    cdef Projecting* job = <Projecting*>context
-    cdef Py_ssize_t c, v, start, stop, n = (<Design>job.design).n
-    cdef Py_ssize_t size = (<Curvature>job.curvature).projection_room
-    cdef Columns columns = job.block.columns
-    cdef double* room = <double*>allocate_scratch(8 * (size + INTERLEAVE * n))
-    cdef double* vectors[INTERLEAVE]
-    cdef double* targets[INTERLEAVE]
-    start, stop = share(columns.count, INTERLEAVE, part, job.parts)
-    try:
-        for start from start <= start < stop by INTERLEAVE:
-            (<Team>job.team).poll()
-            for v in range(INTERLEAVE):
-                c = min(start + v, stop - 1)  # The last fills any places that are left.
-                vectors[v], targets[v] = columns.loaded[c], job.projections[c]
-                if vectors[v] == NULL:
-                    vectors[v] = room + size + v * n
-                    (<Design>job.design).expand(
-                        <Team>job.team, part_of(columns, c, c + 1), vectors + v
-                    )
-            (<Curvature>job.curvature).project(vectors, targets, room)
-    finally:
-        free_scratch(room)
-    return 0
-
-
-cdef int multiply_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
-    cdef Projecting* job = <Projecting*>context
-    cdef Py_ssize_t count = job.block.columns.count
-    # Equal areas of the triangle.
-    cdef Py_ssize_t known = job.block.start * job.block.start
-    cdef Py_ssize_t area = count * count - known
-    cdef Py_ssize_t start = <Py_ssize_t>sqrt(known + area * part // job.parts)
-    cdef Py_ssize_t stop = <Py_ssize_t>sqrt(known + area * (part + 1) // job.parts)
-    cdef double* out = job.products + start * count
-    memset(out, 0, 8 * (stop - start) * count)
-    return add_lower_dots(
-        (<Curvature>job.curvature).rank, stop, job.projections, NULL, start, out, count
-    )
 
 
 cdef int multiply_columns(

@@ -1,0 +1,127 @@
+# A block of ZᵀDZ − (RZ)ᵀ(RZ), for a Hessian D − RᵀR, a square patch to a task.
+#
+# Threads then need no sums of their own, and one that is delayed leaves its patches to
+# the others.
+
+cdef enum:
+    MOST_SIDE = 96  # of a patch
+    PATCH_GRAIN = 12  # whole bands, and whole tiles of four columns
+    # With fewer columns than this, threads do better to split the rows.
+    PATCHED_COLUMNS = 128
+
+
+cdef struct Patching:
+    void* design
+    void* team
+    void* curvature
+    GramBlock block
+    const double* sums  # ZᵀDZ as a square matrix, or NULL to find it from `columns`
+    double** columns
+    double** projections
+    Py_ssize_t parts, side, across
+
+
+cdef bint suits_patches(Design Z, GramBlock block) noexcept nogil:
+    return (
+        Z.outputs == 1 and Z.worth_loading and block.columns.count >= PATCHED_COLUMNS
+        and are_loaded(block.columns, Z.features)
+    )
+
+
+cdef int fill_patches(
+    Design Z, Team team, GramBlock block, Curvature curvature, const double* sums
+) except -1 nogil:
+    """Fill a block. Its columns must be loaded unless ZᵀDZ is known, as `sums`."""
+    cdef Py_ssize_t c, count = block.columns.count, rank = curvature.rank
+    cdef Py_ssize_t length = (rank + 7) // 8 * 8 | 8 if rank else 0
+    cdef double* room = <double*>allocate_scratch(8 * count * (length + 2))
+    cdef double** pointers = <double**>(room + count * length)
+    cdef Py_ssize_t parts = min(
+        tasks_for(team, 40.0 * Z.n * count), team.width(),
+        1 + block.budget // (32 * (curvature.projection_room + INTERLEAVE * Z.n)),
+    )
+    cdef Py_ssize_t side = min((count // 3 // PATCH_GRAIN + 1) * PATCH_GRAIN, MOST_SIDE)
+    cdef Patching job = Patching(
+        <void*>Z, <void*>team, <void*>curvature, block, sums, pointers,
+        pointers + count, parts, side, (count + side - 1) // side,
+    )
+    for c in range(count):
+        job.columns[c] = block.columns.loaded[c]
+        if block.columns.features[c] == Z.features:
+            job.columns[c] = <double*>Z.roots
+        job.projections[c] = room + c * length
+    cdef Py_ssize_t index, new = count - block.start
+    cdef Py_ssize_t patches = job.across * ((new + side - 1) // side)
+    cdef double cost = 0.5 * new * count * (rank + Z.n * (sums == NULL))
+    try:
+        if rank:
+            team.run(project_part, &job, job.parts)
+        if tasks_for(team, cost) > 1:
+            return team.run(fill_patch, &job, patches)
+        for index in range(patches):
+            fill_patch(&job, index, 0)
+    finally:
+        free_scratch(room)
+    return 0
+
+
+cdef int project_part(void* context, Py_ssize_t part, int worker) except -1 nogil:
+    cdef Patching* job = <Patching*>context
+    cdef Py_ssize_t c, v, start, stop, n = (<Design>job.design).n
+    cdef Py_ssize_t size = (<Curvature>job.curvature).projection_room
+    cdef Columns columns = job.block.columns
+    cdef double* room = <double*>allocate_scratch(8 * (size + INTERLEAVE * n))
+    cdef double* vectors[INTERLEAVE]
+    cdef double* targets[INTERLEAVE]
+    start, stop = share(columns.count, INTERLEAVE, part, job.parts)
+    try:
+        for start from start <= start < stop by INTERLEAVE:
+            (<Team>job.team).poll()
+            for v in range(INTERLEAVE):
+                c = min(start + v, stop - 1)  # The last fills any places that are left.
+                vectors[v], targets[v] = columns.loaded[c], job.projections[c]
+                if vectors[v] == NULL:
+                    vectors[v] = room + size + v * n
+                    (<Design>job.design).expand(
+                        <Team>job.team, part_of(columns, c, c + 1), vectors + v
+                    )
+            (<Curvature>job.curvature).project(vectors, targets, room)
+    finally:
+        free_scratch(room)
+    return 0
+
+
+cdef int fill_patch(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef Patching* job = <Patching*>context
+    cdef Py_ssize_t a, b, side = job.side, count = job.block.columns.count
+    cdef Py_ssize_t top = job.block.start + index // job.across * side
+    cdef Py_ssize_t left = index % job.across * side, stride = job.block.stride
+    cdef Patch patch = Patch(top, min(top + side, count), left, min(left + side, count))
+    if left >= patch.bottom:
+        return 0
+    cdef double* own = <double*>allocate_scratch(8 * (2 * side * side + BAND_ROOM))
+    cdef double* projected = own + side * side
+    cdef double* room = projected + side * side
+    memset(own, 0, 16 * side * side)
+    add_patch(
+        (<Curvature>job.curvature).rank, job.projections, NULL, patch, projected, side,
+        room,
+    )
+    if job.sums == NULL:
+        add_patch(
+            (<Design>job.design).n, job.columns, job.block.diagonal, patch, own, side,
+            room,
+        )
+    cdef double* out = job.block.out
+    cdef const double* row
+    for a in range(top, patch.bottom):
+        row = own + (a - top) * side
+        if job.sums != NULL:
+            row = job.sums + a * count + left
+        for b in range(min(a + 1, patch.right) - left):
+            out[a * stride + left + b] = row[b] - projected[(a - top) * side + b]
+    for b in range(left, patch.right):
+        for a in range(max(top, b + 1), patch.bottom):
+            out[b * stride + a] = out[a * stride + b]
+    free_scratch(own)
+    return 0
