@@ -72,6 +72,22 @@ def test_with_options(l1_ratio, tol, rng):
     assert_within_gaps(X, X, response(X, options), tol, **options)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("family", ["logistic", "cox"])
+def test_a_wide_hessian_is_summed_by_patches(family, threads, rng):
+    X = rng.standard_normal((2100, 211)) + 0.5 * rng.standard_normal((2100, 1))
+    options = FAMILIES[family] | {"sample_weight": rng.integers(1, 4, 2100)}
+    y = response(X, options)
+    path = pf.fit_path(X, y, 30, alpha_min_ratio=1e-2, n_threads=threads, **options)
+    tight = pf.fit_path(X, y, path.alphas, tol=1e-12, n_threads=threads, **options)
+    assert "correction" in path.work["route"]
+    assert np.count_nonzero(path[-1].coef) > 150
+    objective = Objective(X, y, **options)
+    assert path[-1].objective == pytest.approx(objective(path[-1]), rel=1e-11)
+    assert np.all(path.objective - tight.objective <= path.gap * path.gap_scale + 1e-14)
+    assert path.work["passes"] < 36
+
+
 def test_a_hessian_from_a_sample_of_the_rows(rng):
     X = rng.standard_normal((100_000, 20))
     y = response(X, {"family": "logistic"})

@@ -10,6 +10,7 @@ from reference import assert_close
 from regression_reference import (
     assert_certified,
     assert_same_fit,
+    option_sets,
     precise_lasso,
     problem,
 )
@@ -28,9 +29,29 @@ def test_dense_path(shape, route, n_threads):
 
 def test_too_many_rows_for_a_sketch():
     X, y = problem(20_001, 301)
-    model = pf.fit(X, y, 0.003)
-    assert not {"gram", "sketch"} & set(model.work["route"])
-    assert_certified(X, y, [model])
+    path = pf.fit_path(X, y, [0.01, 0.003])
+    assert not {"gram", "sketch"} & set(path.work["route"])
+    assert_certified(X, y, path)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.3])
+def test_a_lone_fit_turns_to_a_gram_matrix_if_most_features_enter(l1_ratio, rng):
+    X, y = problem(1500, 401)
+    assert "gram" not in pf.fit(X, y, 0.1, l1_ratio=l1_ratio).work["route"]
+    y = X @ rng.standard_normal(401) + y
+    model = pf.fit(X, y, 0.01, l1_ratio=l1_ratio)
+    assert "gram" in model.work["route"]
+    assert 0 < model.work["passes"] < 4
+    assert_certified(X, y, [model], l1_ratio)
+
+
+@pytest.mark.parametrize("name", option_sets(9, 9))
+def test_turning_to_a_gram_matrix_keeps_the_options(name, rng):
+    X, options = problem(1500, 401)[0], option_sets(1500, 401)[name]
+    y = X @ rng.standard_normal(401) + rng.standard_normal(1500)
+    model = pf.fit(X, y, 0.01, tol=1e-10, **options)
+    path = pf.fit_path(X, y, np.geomspace(1, 0.01, 10), tol=1e-10, **options)
+    assert_same_fit(model, path[-1], 1e-6)
 
 
 def test_the_sketch_loses_no_feature_at_the_threshold(rng):

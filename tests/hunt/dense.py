@@ -18,7 +18,12 @@ VERY_TALL = (40_000, 17)
 MANY_COLUMNS = (400, 330)
 # Enough for a lone fit to come down by way of larger alphas.
 VERY_WIDE = (200, 1000)
-ROUTE_SIZES = "CORRECTED_ROWS", "CORRECTED_ENTRIES", "DUAL_PATH_ENTRIES"
+ROUTE_SIZES = (
+    "CORRECTED_ROWS",
+    "CORRECTED_ENTRIES",
+    "CROWDED_ENTRIES",
+    "DUAL_PATH_ENTRIES",
+)
 
 
 def draw(seed):

@@ -6,10 +6,13 @@ from proxfast._engine.penalties._penalty import PenaltyWeights
 from proxfast._inputs._arrays import Array
 from proxfast._runtime._team import Team
 
+class Outgrown(Exception): ...
+
 class Engine:
     separating: list[int] | None
     recession: Array | None
     first_loss: float
+    may_outgrow: bool
     def __init__(
         self,
         weights: PenaltyWeights,

@@ -19,8 +19,11 @@ from proxfast._engine._tuning cimport (
     BLOCK_GROWTH,
     BLOCK_SPAN,
     BLOCK_WIDTH,
+    CROWDED_SHARE,
     PAUSE_STEPS,
     SMALL_WORKING_SET,
+    TRIED_SHARE,
+    TRIED_SUPPORT,
 )
 from proxfast._engine._working_set cimport WorkingSet
 from proxfast._engine.datafits._datafit cimport MAX_BLOCK, Block, Datafit, Evaluation
@@ -40,6 +43,13 @@ include "_solutions.pxi"
 
 # Refinements of one alpha, after which its gap is put down to rounding.
 cdef int MAX_REFINEMENTS = 12
+
+
+class Outgrown(Exception):
+    """An engine that `may_outgrow` is about to need most of the features.
+
+    The argument is the passes that it has made.
+    """
 
 
 cdef inline const double* data(cnp.ndarray array) noexcept:
@@ -88,6 +98,7 @@ cdef class Engine(Workspace):
     # The loss where a problem begins, which is the null model's if it has no offset.
     cdef readonly double first_loss
     cdef double null_loss  # the same, in the engine's units
+    cdef public bint may_outgrow  # if the caller has a better way for many features
 
     def __init__(
         self, PenaltyWeights weights not None, make_penalty, make_datafit,
@@ -284,6 +295,8 @@ cdef class Engine(Workspace):
                 )
                 if m == 1:
                     self.screening.remember(self.block.count - 1, self.anchor_alpha)
+            if self.may_outgrow:
+                self.require_few_features()
             if self.is_convex and not (accepted or self.closed or was_rough):
                 was_rough = solve_roughly(self, alphas[0])
             self.allow_pause(m == 1 and not settled)
@@ -310,6 +323,16 @@ cdef class Engine(Workspace):
             width = min(BLOCK_GROWTH * width, self.best_width()) if accepted else 1
         return False
 
+    cdef int require_few_features(self) except -1 nogil:
+        """Raise `Outgrown`, once enough slots have been tried to tell."""
+        cdef Py_ssize_t p = self.design.p
+        if self.ws.support_size() > max(TRIED_SHARE * p, TRIED_SUPPORT) and (
+            self.ws.size + self.screening.backlog > CROWDED_SHARE * p
+        ):
+            with gil:
+                raise Outgrown(self.ws.counts.passes)
+        return 0
+
     cdef Py_ssize_t best_width(self) noexcept nogil:
         """Return a block's width: wider shares a pass, but a refusal wastes more."""
         if not self.datafit.shares_passes():
@@ -327,7 +350,7 @@ cdef class Engine(Workspace):
                 self.model.n_gram + SMALL_WORKING_SET < self.ws.size
             ):
                 self.datafit.pause_cost = 0
-        elif may_lack_features and self.screening.has_backlog:
+        elif may_lack_features and self.screening.backlog:
             self.datafit.pause_cost = 0
         elif may_lack_features and self.screening.earlier_alpha == INFINITY:
             self.datafit.pause_cost = self.design.screen_cost

@@ -134,6 +134,6 @@ cdef int approach(Engine e, double target) except -1 nogil:
                 solve_until_pause(e, alpha)
             else:
                 step_roughly(e, alpha, APPROACH_STEPS)
-            if not e.screening.has_backlog:
+            if not e.screening.backlog:
                 break
     return 0

@@ -43,7 +43,7 @@ cdef class Screening(Workspace):
     cdef double* earlier
     cdef double earlier_alpha
     cdef Py_ssize_t n_admitted  # by the last guess
-    cdef bint has_backlog  # whether that left out some features that failed its test
+    cdef Py_ssize_t backlog  # the features that failed its test, but were left out
 
     def __init__(self, Datafit datafit):
         self.ws, self.model, self.penalty = datafit.ws, datafit.model, datafit.penalty
@@ -137,7 +137,7 @@ cdef class Screening(Workspace):
             CORRECTED_SUPPORT if self.datafit.doubts_outsiders else NEARLY_ALL
         )
         if corrects and self.ws.size > enough and self.datafit.takes_corrections(p):
-            self.n_admitted, self.has_backlog = 0, False
+            self.n_admitted = self.backlog = 0
             return self.admit_all()
         # Aiming a little below the target covers the error of the guess.
         cdef double score, level, ratio, aim = AIM * target
@@ -207,5 +207,5 @@ cdef class Screening(Workspace):
         limit += <Py_ssize_t>(INTAKE * self.penalty.block_size)
         for i in range(keep_best(self.outsiders, count, limit)):
             self.penalty.admit(self.outsiders[i].item)
-        self.n_admitted, self.has_backlog = self.ws.size - size, count > limit
+        self.n_admitted, self.backlog = self.ws.size - size, max(count - limit, 0)
         return 0

@@ -44,6 +44,13 @@ cdef extern from *:
     const Py_ssize_t TALL_GRAM_SLOTS "600"
     const Py_ssize_t TALL_GRAM_ROWS "8"
 
+    # Giving up a working set for the whole Gram matrix: the map. The support must have
+    # so many features, and such a share of them. Until then, one that is missing can
+    # make all the others seem wanted.
+    const double TRIED_SUPPORT "24.0"
+    const double TRIED_SHARE "0.04"
+    const double CROWDED_SHARE "0.6"  # with a slot, or waiting for one
+
     # Rough solves at larger alphas on the way to a very small one: text-l1, the map.
     const double APPROACH_DEPTH "50.0"  # the largest alpha over the target, at least
     const double APPROACH_RATIO "5.0"  # between one of them and the next

@@ -9,7 +9,7 @@
 
 cdef enum:
     BAND_ROWS = 2048  # at the least
-    BAND_ENTRIES = 48  # of a column, that repay finding it
+    BAND_ENTRIES = 96  # of a column, that repay finding it
     BAND_PARTS = 8
     STEP_ROWS = 512  # of a sweep's step at once
     FETCH_AHEAD = 2  # columns

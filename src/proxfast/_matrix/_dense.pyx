@@ -48,6 +48,7 @@ cdef enum:
     PASSES_PER_COPY = 14
     CACHED_ENTRIES = 1000000
     LAST_CACHE = 3000000  # entries
+    FEW_NEW_COLUMNS = 24  # of a Gram matrix, for which one pass over the others serves
     TALL = 1024  # rows, from which threads split those and not the columns
 
 
@@ -128,7 +129,10 @@ cdef class DenseDesign(Design):
         cdef Py_ssize_t count = block.columns.count
         if 32 * count * (count + GRAM_ROWS) > block.budget:
             return False
-        if block.diagonal == NULL and (self.n < TALL or 3 * block.start > 2 * count):
+        cdef bint adds_few = 3 * block.start > 2 * count and (
+            are_loaded(block.columns, self.p) or count - block.start < FEW_NEW_COLUMNS
+        )
+        if block.diagonal == NULL and (self.n < TALL or adds_few):
             return False  # The columns serve as they are, and threads can split them.
         sum_gram_over_rows(self, team, block)
         return True

@@ -19,7 +19,14 @@ from proxfast._matrix._schema import Schema
 from proxfast._matrix._table import as_matrix
 from proxfast._options._options import PER_ROW, OptionArguments, Options, check_options
 from proxfast._options._target import Target
-from proxfast._problem import _groups, _ridge, _row_space, _sparse_ridge, _tuning
+from proxfast._problem import (
+    _crowded,
+    _groups,
+    _ridge,
+    _row_space,
+    _sparse_ridge,
+    _tuning,
+)
 from proxfast._problem._baseline import Baseline
 from proxfast._problem._delta import with_delta
 from proxfast._problem._folds import (
@@ -178,6 +185,8 @@ def solver_for(
         n_alphas > 1 and _row_space.suits(problem, n_alphas)
     ):
         return _sparse_ridge.SparseRidgeSolver(start, design, problem, team)
+    if moments is None and _crowded.suits(problem, design, n_alphas):
+        return _crowded.GramIfCrowded(start, design, problem, team)
     return solver_with_starts(start, design, problem, team, n_alphas)
 
 

@@ -19,6 +19,8 @@ LEAST_FIT = 10_000  # entries that a fit in a batch is worth, however small X is
 # pays only for very few, or for more in an X of so many entries that passes are slow.
 GRAM_ALPHAS, GRAM_COLUMNS = 10, 16
 GRAM_COLUMNS_BY_ENTRIES = (128, 100_000), (200, 400_000), (300, 2_000_000)
+# Otherwise a working set is tried first, if X has so many rows per column and entries.
+CROWDED_ROWS_PER_COLUMN, CROWDED_ENTRIES = 2, 400_000
 RIDGE_GRAM_COLUMNS = 1000  # A ridge needs every column.
 # In a batch it costs as much as one problem does without it, per this many columns.
 GRAM_COLUMNS_PER_PROBLEM = 20
