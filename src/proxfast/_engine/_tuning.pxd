@@ -161,5 +161,7 @@ cdef extern from *:
     # Its shift must be below this share of every limit, or screening would be in doubt.
     const double CORRECTED_SHIFT "0.07"
     # If one is not, a working set with this share of the features takes them all.
-    const double CORRECTED_SUPPORT "0.4"
+    const double CORRECTED_SUPPORT "0.6"
     const double NEARLY_ALL "0.8"  # and with this share, it does in any case
+    # The Hessian is then renewed, unless it covers this share of them.
+    const double EXTENDED_SHARE "0.8"

@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 from proxfast._engine._rounding cimport CORRECTION_SHARE, PRODUCT_ERROR, SPARE_SHIFT
 from proxfast._engine._tuning cimport (
     CORRECTED_ROWS_PER_SLOT,
+    EXTENDED_SHARE,
     FORCING,
     FRESH_STEPS,
     HESSIAN_ROWS_PER_SLOT,
@@ -237,6 +238,9 @@ cdef class Newton(NewtonDatafit):
         cdef double cost = inner.hessian_cost()
         if self.stale or cost == 0 or steps_saved(search) * self.step_cost > cost:
             return True
+        # Extending the old one to all the features would cost nearly as much.
+        if search.iteration == 0 and self.has_no_outsiders():
+            return self.model.n_gram < EXTENDED_SHARE * self.ws.size
         # A Hessian does most good just after the first step, near the solution.
         return search.iteration == 1 and self.wasted >= cost
 
