@@ -275,13 +275,13 @@ cdef class Newton(NewtonDatafit):
             self.renew_hessian(inner)
         elif is_first and not self.loss.has_flats:
             self.rescale_hessian(inner)
-        cdef bint forecast = is_first and self.forecast.move_anchor()
-        search.fresh = renew and not forecast
+        search.forecast = is_first and self.forecast.move_anchor()
+        search.fresh = renew and not search.forecast
         if renew or not is_solved:
             inner.solve(noise, looseness, max_steps, solve)
             if may_end and corrects(self, slack, noise):
                 return False
-        if forecast:
+        if search.forecast:
             self.forecast.restore_anchor()
         if is_first or renew:
             self.drift.is_measured = False

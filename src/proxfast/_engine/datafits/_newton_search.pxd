@@ -17,6 +17,7 @@ cdef struct Search:
     bint shortened, gained_nothing
     bint unpenalised  # whether hardly any of it was held back by a penalty or a bound
     bint fresh  # whether its Hessian was that of its starting point
+    bint forecast  # whether it began where the path's trend led
 
 cdef enum Plan:
     DONE
@@ -58,4 +59,4 @@ cdef class NewtonDatafit(Datafit):
 
 
 cdef inline Search new_search() noexcept nogil:
-    return Search(0, 1e300, 1e300, 0, 0, False, False, False, False)
+    return Search(0, 1e300, 1e300, 0, 0, False, False, False, False, False)

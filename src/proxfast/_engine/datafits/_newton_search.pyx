@@ -172,9 +172,10 @@ cdef class NewtonDatafit(Datafit):
             return DONE
         cdef Py_ssize_t patience = 1 if search.excess > FAR_FROM_DONE else 4
         cdef bint slow = search.iteration > patience and progress > SLOW_PROGRESS
-        cdef bint renew = (
-            hessian_pays or stalled or slow or search.shortened or change > LONG_STEP
-        )
+        # A forecast step along a path may be long for a few outlying rows alone.
+        cdef bint went_well = search.forecast and progress < SLOW_PROGRESS
+        cdef bint renew = hessian_pays or stalled or slow or search.shortened
+        renew |= change > LONG_STEP * (2 if went_well else 1)
         search.iteration, search.shortened = search.iteration + 1, False
         return RENEW_HESSIAN if renew else KEEP_HESSIAN
 
