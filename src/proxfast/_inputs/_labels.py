@@ -45,11 +45,11 @@ def in_category_order(distinct: Array, orders: list[list[Any]], name: str) -> Ar
 
 
 def codes_among(distinct: Array, labels: Array) -> Array:
-    """Return each label's index in `distinct`, which holds it, in any order."""
+    """Return as a float each label's index in `distinct`, which need not be sorted."""
     if len(distinct) == 2 and labels.dtype.kind in "fiub":  # far faster than a search
-        return np.asarray(labels == distinct[1], np.intp)
+        return np.asarray(labels == distinct[1], float)
     order = np.argsort(distinct)
-    return np.asarray(order[np.searchsorted(distinct[order], labels)])
+    return np.asarray(order[np.searchsorted(distinct[order], labels)], float)
 
 
 def label_array(values: Any, name: str) -> Array:

@@ -137,4 +137,4 @@ cdef class HuberLoss(RowLoss):
         return (1 - s) * value + length ** 2 / 2
 
     cdef double recession_test(self, const double* move) noexcept nogil:
-        return largest_magnitude(self.n, move)
+        return blocks.largest_magnitude(self.n, move)

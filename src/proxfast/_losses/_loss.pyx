@@ -7,7 +7,6 @@ raises or returns NaN, with which no fit is ever certified.
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
 
-from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, by_precision
 
 import numpy as np
@@ -115,7 +114,7 @@ cdef class Loss(Workspace):
         """Return the mean, leaving out offsets so large that they stand for log 0."""
         cdef double total = 0
         cdef Py_ssize_t i
-        if largest_magnitude(self.n, offset) < 1e4:
+        if blocks.largest_magnitude(self.n, offset) < 1e4:
             return blocks.dot(self.n, self.weights, offset)
         for i in range(self.n):
             if -1e4 < offset[i] < 1e4:

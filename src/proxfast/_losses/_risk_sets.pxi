@@ -19,8 +19,6 @@ cdef double SHARED_RANGE = 50
 cdef enum:
     TILE_ROWS = 256  # that stay in the L1 cache
 
-cdef double[TILE_ROWS] ZEROS
-
 
 # They turn the scale of an entry into its cell's, of a cell into the next one's, and of
 # a cell into its time's.
@@ -80,7 +78,7 @@ cdef class RiskSets(RiskLayout):
             by_precision.gradient_step(
                 size, eta + start, -1, log_weights + start, risks + start
             )
-            if blocks.largest_difference(size, risks + start, ZEROS) < SHARED_RANGE / 2:
+            if blocks.largest_magnitude(size, risks + start) < SHARED_RANGE / 2:
                 elementary.exp(size, risks + start)
             else:
                 shared_max(&self.needs_scales, 1)

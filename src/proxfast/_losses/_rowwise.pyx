@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, exp, fabs, hypot, log, log1p, sqrt
 from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport RowLoss, divergence_gap
-from proxfast._native._reductions cimport largest_magnitude, range_of
+from proxfast._native._reductions cimport range_of
 from proxfast._native._simd cimport blocks, by_precision, elementary, norm_of
 
 include "_logistic.pxi"

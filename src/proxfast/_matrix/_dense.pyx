@@ -25,7 +25,6 @@ from proxfast._matrix._design cimport (
     share,
     tasks_for,
 )
-from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, norm_of
 from proxfast._native._tables cimport PANEL
 from proxfast._runtime._team cimport Team
@@ -42,6 +41,7 @@ cdef enum:
     # Transposing an entry costs about as much as reading this many by rows.
     TRANSPOSING_COST = 6
     NARROWEST_SLAB = 16
+    NARROWEST_PLAIN_SLAB = 6  # if its rows are read in place
     WIDEST_SLAB = 131072
     # Copying the columns pays once so many passes have been made without, or at once
     # for so few entries that they stay in the cache.
@@ -71,10 +71,11 @@ cdef class DenseDesign(Design):
         cdef bint by_columns = abs(X.strides[0]) <= abs(X.strides[1])
         self.layout = Layout(X.strides[0], X.strides[1], self.rows, by_columns)
         self.reader = reader_for(X.dtype)
-        self.has_slabs = not by_columns and NARROWEST_SLAB <= self.p <= WIDEST_SLAB
         if cnp.PyArray_TYPE(X) == cnp.NPY_DOUBLE:
             self.has_plain_rows = X.strides[1] == sizeof(double)
             self.has_plain_columns = X.strides[0] == sizeof(double) and rows is None
+        narrowest = NARROWEST_PLAIN_SLAB if self.has_plain_rows else NARROWEST_SLAB
+        self.has_slabs = not by_columns and narrowest <= self.p <= WIDEST_SLAB
         self.worth_loading = True
         self.screen_error = self.n * DBL_EPSILON
         self.screen_cost = 8.0 * self.n * self.p
@@ -278,7 +279,9 @@ cdef int measure_range(
                 if not measure_in_place(Z, start + c, &loaded[c]):
                     measure_copies(Z, part_of(group, c, c + 1), &shifts[c])
             for c in range(group.count if Z.extent != NULL else 0):
-                record_extent(Z, start + c, shifts[c], largest_magnitude(n, loaded[c]))
+                record_extent(
+                    Z, start + c, shifts[c], blocks.largest_magnitude(n, loaded[c])
+                )
             for c in range(group.count if Z.sketch != NULL else 0):
                 sketch_column(Z, start + c, shifts[c], loaded[c])
             start += width

@@ -102,7 +102,9 @@ cdef int sum_stretches(void* context, Py_ssize_t part, int worker) except -1 nog
                 sums[p + first + c] += square
                 if (<DenseDesign>job.design).extent != NULL:
                     largest = sums + 2 * p + first + c
-                    largest[0] = max(largest[0], largest_magnitude(size, columns[c]))
+                    largest[0] = max(
+                        largest[0], blocks.largest_magnitude(size, columns[c])
+                    )
             start += size
     free_scratch(tile)
     return 0

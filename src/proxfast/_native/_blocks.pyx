@@ -188,21 +188,40 @@ cdef void scale_and_shift(
         x[i] = x[i] * scales[i] + shifts[i]
 
 
+cdef double largest_magnitude(Py_ssize_t n, const double* x) noexcept nogil:
+    """Return max |x|, or zero if there are no entries."""
+    cdef vec above = vec_fill(0), below = vec_fill(0), minus = vec_fill(-1)
+    cdef Py_ssize_t i, whole = n - n % VEC_WIDTH
+    for i from 0 <= i < whole by VEC_WIDTH:
+        above = vec_max(vec_load(x + i), above)
+        below = vec_max(vec_mul(minus, vec_load(x + i)), below)
+    cdef double largest = largest_lane(vec_max(above, below))
+    for i in range(whole, n):
+        largest = max(largest, fabs(x[i]))
+    return largest
+
+
+cdef inline double largest_lane(vec values) noexcept nogil:
+    cdef double[VEC_WIDTH] lanes
+    cdef double largest = 0
+    cdef int k
+    vec_store(lanes, values)
+    for k in range(VEC_WIDTH):
+        largest = max(largest, lanes[k])
+    return largest
+
+
 cdef double largest_difference(
     Py_ssize_t n, const double* a, const double* b
 ) noexcept nogil:
     """Return max |a − b|, or zero if there are no entries."""
     cdef vec difference, above = vec_fill(0), below = vec_fill(0), minus = vec_fill(-1)
-    cdef double[VEC_WIDTH] lanes
-    cdef double largest = 0
     cdef Py_ssize_t i, whole = n - n % VEC_WIDTH
     for i from 0 <= i < whole by VEC_WIDTH:
         difference = vec_fma(minus, vec_load(b + i), vec_load(a + i))
         above = vec_max(above, difference)
         below = vec_max(below, vec_mul(minus, difference))
-    vec_store(lanes, vec_max(above, below))
-    for i in range(VEC_WIDTH):
-        largest = max(largest, lanes[i])
+    cdef double largest = largest_lane(vec_max(above, below))
     for i in range(whole, n):
         largest = max(largest, fabs(a[i] - b[i]))
     return largest
@@ -357,6 +376,7 @@ cdef BlockOps kernels = BlockOps(
     standardise=standardise,
     scale_columns=scale_columns,
     scale_and_shift=scale_and_shift,
+    largest_magnitude=largest_magnitude,
     largest_difference=largest_difference,
     largest_ratio=largest_ratio,
     forward_solve=forward_solve,

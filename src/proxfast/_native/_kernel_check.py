@@ -104,6 +104,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         "standardise": (None, n, x(), 0.3, x(), 1.7),
         "scale_columns": (None, n, count, xs(count), x(), x(count * (n + 1)), n + 1),
         "scale_and_shift": (None, n, x(), x(), x()),
+        "largest_magnitude": (c_double, n, x()),
         "largest_difference": (c_double, n, x(), x()),
         "largest_ratio": (c_double, n, abs(x()), abs(x())),
         "forward_solve": (None, factor(), x(k), start, k, m, xs(m, k)),

@@ -38,11 +38,6 @@ cdef inline Range range_of(Py_ssize_t n, const double* x) noexcept nogil:
     return extent
 
 
-cdef inline double largest_magnitude(Py_ssize_t n, const double* x) noexcept nogil:
-    cdef Range extent = range_of(n, x)
-    return max(-extent.low, extent.high)
-
-
 cdef inline void scatter_add(
     Py_ssize_t n, const int* places, double factor, const double* x, double* out
 ) noexcept nogil:

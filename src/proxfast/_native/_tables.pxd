@@ -116,6 +116,7 @@ cdef struct BlockOps:
     void (*scale_and_shift)(
         Py_ssize_t n, double* x, const double* scales, const double* shifts
     ) noexcept nogil
+    double (*largest_magnitude)(Py_ssize_t n, const double* x) noexcept nogil
     double (*largest_difference)(
         Py_ssize_t n, const double* a, const double* b
     ) noexcept nogil

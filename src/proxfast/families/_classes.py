@@ -8,7 +8,7 @@ import numpy as np
 
 from proxfast._errors import listed
 from proxfast._inputs import _arrays, _frames, _labels
-from proxfast._inputs._arrays import FLOAT64, Array, Shape
+from proxfast._inputs._arrays import Array, Shape
 from proxfast._losses._loss import Loss, RowLoss
 from proxfast._losses._multinomial import (
     GroupedMultinomialDeviance,
@@ -78,7 +78,7 @@ class Classes(Likelihood):
             return np.asarray(shares[..., -outputs.size :].swapaxes(-1, -2))
         if outputs.grouped:
             return _proportions(y)[..., None, :]
-        return _labels.codes_among(outputs.classes, y)[..., None, :].astype(FLOAT64)
+        return _labels.codes_among(outputs.classes, y)[..., None, :]
 
     def wrong_shape(self, shape: Shape, n: int) -> str:
         return (

@@ -40,7 +40,6 @@ from proxfast._engine.inner._solver cimport InnerSolver, Outcome
 from proxfast._engine.penalties._terms cimport clip
 from proxfast._losses._loss cimport Loss
 from proxfast._matrix._design cimport Columns, Curvature, Design, Sweep
-from proxfast._native._reductions cimport largest_magnitude
 from proxfast._native._simd cimport blocks, by_precision, norm_of
 from proxfast._runtime._team cimport Team
 from proxfast._runtime._workspace cimport allocate_scratch, free_scratch
@@ -158,7 +157,7 @@ cdef class Newton(NewtonDatafit):
         cdef double* room = self.rows.last_eta
         if not self.top_curvature:
             self.loss.write_diagonal((<Point>self.points[MODEL]).state, room)
-            self.top_curvature = largest_magnitude(self.loss.n, room)
+            self.top_curvature = blocks.largest_magnitude(self.loss.n, room)
         return self.top_curvature * (<Point>self.points[MODEL]).gain
 
     cdef Py_ssize_t thinning(self) noexcept nogil:
@@ -470,7 +469,7 @@ cdef class Newton(NewtonDatafit):
         )
 
     cdef double largest_predictor(self) noexcept nogil:
-        return largest_magnitude(self.ws.design.n, self.rows.eta)
+        return blocks.largest_magnitude(self.ws.design.n, self.rows.eta)
 
     cdef int moderate_predictors(self) except -1 nogil:
         self.rows.moderate(self.ws.coef)

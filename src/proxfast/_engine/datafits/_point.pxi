@@ -167,7 +167,7 @@ cdef bint moves_within(
         memcpy(moves, image + start, size * sizeof(double))
         blocks.standardise(size, moves, 0, inverse_roots + start, 1)
         if not blocks.dot(size, moves, zeros) == 0 or (
-            blocks.largest_difference(size, moves, zeros) > limit
+            blocks.largest_magnitude(size, moves) > limit
         ):
             return False
     return True

@@ -182,7 +182,7 @@ cdef class Rows(Workspace):
     # Offsets.
 
     cdef void measure_offsets(self) noexcept nogil:
-        self.largest_offset = largest_magnitude(self.ws.design.n, self.offset)
+        self.largest_offset = blocks.largest_magnitude(self.ws.design.n, self.offset)
 
     cdef double typical_offset(self) noexcept nogil:
         return self.loss.typical_offset(self.offset) if self.largest_offset else 0

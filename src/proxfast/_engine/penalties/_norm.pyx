@@ -23,7 +23,7 @@ from proxfast._engine.penalties._terms cimport (
     term_gap,
     term_value,
 )
-from proxfast._native._reductions cimport largest_magnitude
+from proxfast._native._simd cimport blocks
 
 
 cdef class NormPenalty(ElasticNet):
@@ -108,7 +108,7 @@ cdef class NormPenalty(ElasticNet):
         ElasticNet.violations(self, coef, correlation, out)
         for i in range(n):
             self.x[i] = self.terms[self.members[i]].lam * coef[self.members[i]]
-        cdef double t = max(largest_magnitude(n, self.x), 1e-100)
+        cdef double t = max(blocks.largest_magnitude(n, self.x), 1e-100)
         for i in range(n):
             slot = self.members[i]
             h = self.terms + slot

@@ -8,8 +8,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from proxfast._native._ordering cimport kth_largest
-from proxfast._native._reductions cimport largest_magnitude, range_of, total
-from proxfast._native._simd cimport by_precision
+from proxfast._native._reductions cimport range_of, total
+from proxfast._native._simd cimport blocks, by_precision
 from proxfast.functions._kernels._kernel cimport OperatorKernel, SetKernel, clamp
 
 cdef enum:
@@ -154,7 +154,7 @@ cdef class BallL1Kernel(SetKernel):
         cdef double level = 0, top = 0
         # ‖v‖₁ ≥ ‖v‖₂, which often saves the sum.
         if self.norm > self.radius or by_precision.norm_l1(n, v, NULL) > self.radius:
-            top = largest_magnitude(n, v)
+            top = blocks.largest_magnitude(n, v)
             if self.radius > 0:
                 level = water_level(n, v, True, top, self.radius, self.scratch(n))
             level = max(level, -top)
@@ -165,13 +165,13 @@ cdef class BallL1Kernel(SetKernel):
 
 cdef class NormLinfKernel(OperatorKernel):
     cdef double evaluate(self, const double* x) except? -1 nogil:
-        return largest_magnitude(self.size, x)
+        return blocks.largest_magnitude(self.size, x)
 
     cdef int solve(self, const double* v, double t, double* out) except -1 nogil:
         cdef Py_ssize_t i, n = self.size
         cdef double top, limit = 0
         if self.norm > t or by_precision.norm_l1(n, v, NULL) > t:
-            top = largest_magnitude(n, v)
+            top = blocks.largest_magnitude(n, v)
             limit = max(top + water_level(n, v, True, top, t, self.scratch(n)), 0)
         for i in range(n):
             out[i] = clamp(v[i], -limit, limit) + 0.0
