@@ -93,6 +93,9 @@ cdef class DenseDesign(Design):
         self, Columns columns, Py_ssize_t start, Py_ssize_t size
     ) noexcept nogil:
         cdef Py_ssize_t c, j
+        if self.has_plain_columns:
+            copy_standardised(self, columns, start, size)
+            return
         self.read(columns, start, size)
         for c in range(columns.count):
             j = columns.features[c]
@@ -301,9 +304,26 @@ cdef int measure_copies(DenseDesign Z, Columns group, double* shifts) except -1 
     return 0
 
 
+cdef inline double* plain_column(DenseDesign Z, Py_ssize_t j) noexcept nogil:
+    return <double*>(<char*>Z.data + j * Z.layout.column_stride)
+
+
+cdef void copy_standardised(
+    DenseDesign Z, Columns columns, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Do `read_standardised` on plain columns, each in one loop."""
+    cdef Py_ssize_t c, j, ahead
+    for c in range(columns.count):
+        j, ahead = columns.features[c], columns.features[min(c + 2, columns.count - 1)]
+        blocks.standardise_copy(
+            size, plain_column(Z, j) + start, Z.shift[j], Z.mean[j], Z.roots + start,
+            Z.inverse_norm(j), columns.loaded[c], plain_column(Z, ahead) + start,
+        )
+
+
 cdef int measure_in_place(DenseDesign Z, Py_ssize_t j, double** loaded) except -1 nogil:
     """Measure a column and point `loaded` at it, unless its mean calls for a shift."""
-    cdef double* x = <double*>(<char*>Z.data + j * Z.layout.column_stride)
+    cdef double* x = plain_column(Z, j)
     cdef double square
     cdef double mean = blocks.mean_and_square(Z.n, x, Z.weights, &square)
     if not has_accurate_variance(mean, square):

@@ -160,6 +160,22 @@ cdef void standardise(
         x[i] = (x[i] - mean) * roots[i] * scale
 
 
+cdef void standardise_copy(
+    Py_ssize_t n, const double* x, double shift, double mean, const double* roots,
+    double scale, double* out, const double* ahead,
+) noexcept nogil:
+    """Do `standardise` on x − shift, into out, while fetching n entries `ahead`."""
+    cdef vec entries, first = vec_fill(-shift), second = vec_fill(-mean)
+    cdef Py_ssize_t i, whole = n - n % VEC_WIDTH
+    for i from 0 <= i < whole by VEC_WIDTH:
+        prefetch(ahead + i)
+        entries = vec_add(vec_add(vec_load(x + i), first), second)
+        entries = vec_mul(entries, vec_load(roots + i))
+        vec_store(out + i, vec_mul(entries, vec_fill(scale)))
+    for i in range(whole, n):
+        out[i] = ((x[i] - shift) - mean) * roots[i] * scale
+
+
 cdef void scale_columns(
     Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales, double* out,
     Py_ssize_t stride,
@@ -374,6 +390,7 @@ cdef BlockOps kernels = BlockOps(
     add_moments=add_moments,
     widen=widen,
     standardise=standardise,
+    standardise_copy=standardise_copy,
     scale_columns=scale_columns,
     scale_and_shift=scale_and_shift,
     largest_magnitude=largest_magnitude,

@@ -102,6 +102,7 @@ def _block_calls(rng: np.random.Generator, n: int, m: int) -> Calls:
         "add_moments": (None, n, count, xs(count), x(count), x(), x(3 * n), 8),
         "widen": (None, n, x().astype(np.float32), 0.3, x(), 16),
         "standardise": (None, n, x(), 0.3, x(), 1.7),
+        "standardise_copy": (None, n, x(), 0.2, 0.3, x(), 1.7, x(), x()),
         "scale_columns": (None, n, count, xs(count), x(), x(count * (n + 1)), n + 1),
         "scale_and_shift": (None, n, x(), x(), x()),
         "largest_magnitude": (c_double, n, x()),

@@ -109,6 +109,10 @@ cdef struct BlockOps:
     void (*standardise)(
         Py_ssize_t n, double* x, double mean, const double* roots, double scale
     ) noexcept nogil
+    void (*standardise_copy)(
+        Py_ssize_t n, const double* x, double shift, double mean, const double* roots,
+        double scale, double* out, const double* ahead,
+    ) noexcept nogil
     void (*scale_columns)(
         Py_ssize_t n, Py_ssize_t count, double** columns, const double* scales,
         double* out, Py_ssize_t stride,
