@@ -64,11 +64,14 @@ def product(A: Any, B: Any) -> Array:
     return np.asarray(dgemm(1.0, a, b, trans_a=flip_a, trans_b=flip_b))
 
 
-def trimmed_product(A: Array, B: Any) -> Array:
+def trimmed_product(A: Array, B: Any, out: Array | None = None) -> Array:
     """Return A·B by rows, skipping the zeros in which stretches of A's rows end."""
+    out = np.empty((len(A), B.shape[1])) if out is None else out
     if _arrays.is_sparse(B):
-        return np.ascontiguousarray(A @ B)
-    return _rows.trimmed_product(np.ascontiguousarray(A), np.ascontiguousarray(B))
+        out[:] = A @ B
+    else:
+        _rows.trimmed_product(np.ascontiguousarray(A), np.ascontiguousarray(B), out)
+    return out
 
 
 def used_length(A: Array) -> int:

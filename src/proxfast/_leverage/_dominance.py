@@ -38,7 +38,8 @@ def dominated(fitted: Fitted, estimate: Estimate) -> Array | None:
     if not len(features):
         return None
     used, shares = np.flatnonzero(fitted.solved.uses(fitted.X.shape[1])), fitted.shares
-    eta = fitted.predictors(used, *fitted.lines(used))
+    Z, centres = fitted.lines(used)
+    eta = fitted.predictors(fitted.on_lines(fitted.coef(used), centres), Z)
     residuals, curvatures = fitted.derivatives(eta)
     typical = np.ones(len(eta)) if curvatures is None else curvatures @ shares
     # The other features make up for most of a change in one, as they come to fit

@@ -38,7 +38,7 @@ class Fitted:
         self.rows = np.flatnonzero(weights)
         self.shares = weights[self.rows] / weights.sum()
         self.response = response[:, self.rows]
-        self.y = self.response[0]
+        self.y = np.ascontiguousarray(self.response[0])
         self.offset = 0.0 if options.target.is_quadratic else self.response[1]
         self.scales = deviations if options.standardize else np.ones(p)
         factors = options.factors(p)
@@ -110,11 +110,14 @@ class Fitted:
         _rows.transposed(X, own.astype(np.intp), means, Z[lead:])
         return Z, means
 
-    def predictors(self, features: Array, Z: Any, means: Array) -> Array:
-        """Return η as alphas × rows, from the `lines` of all the features in use."""
-        coef = self.coef(features)
-        if self.options.fit_intercept:
-            coef = np.c_[self.solved.intercepts[:, 0] + coef @ means, coef]
+    def on_lines(self, coef: Array, means: Array) -> Array:
+        """Return the coefficients of `lines`, from those of all the features in use."""
+        if not self.options.fit_intercept:
+            return coef
+        return np.column_stack([self.solved.intercepts[:, 0] + coef @ means, coef])
+
+    def predictors(self, coef: Array, Z: Any) -> Array:
+        """Return η as alphas × rows, from coefficients `on_lines`."""
         eta = trimmed_product(coef, Z)
         if not self.options.target.is_quadratic:
             eta += self.offset

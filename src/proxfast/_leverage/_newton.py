@@ -80,8 +80,13 @@ class _Steps:
         self.features = features = used[order]
         coef = coef[:, order]
         Z, means = fitted.lines(features)
-        eta = fitted.predictors(features, Z, means)
-        self.residuals, self.curvatures = fitted.derivatives(eta)
+        self.on_lines = fitted.on_lines(coef, means)
+        self.residuals = self.curvatures = None
+        if fitted.options.target.is_quadratic:  # Its Hessians do not wait for η.
+            eta = np.empty((len(coef), Z.shape[1]))
+        else:
+            eta = fitted.predictors(self.on_lines, Z)
+            self.residuals, self.curvatures = fitted.derivatives(eta)
         self.estimate = Estimate(eta, np.empty(eta.shape, bool), np.empty(len(eta)))
         moves = (coef != 0) & (fitted.lower[features] < coef)
         moves &= (coef < fitted.upper[features]) & fitted.is_usable[features]
@@ -126,7 +131,8 @@ class _Steps:
         Z = np.ascontiguousarray(np.vstack([free, triangle(parts, n)]))
         ridges = np.outer(alphas, np.arange(len(Z)) >= len(free))
         # At a solution, the penalty's gradient balances the loss's.
-        gradients = self.residuals[own] * self.fitted.shares @ Z.T
+        eta = self.fitted.predictors(self.on_lines[own], self.whole.Z)
+        gradients = self.fitted.derivatives(eta)[0] * self.fitted.shares @ Z.T
         return _Stretch(own[0], Z, np.ones(ridges.shape, bool), ridges, gradients)
 
     def take(self, stretch: _Stretch) -> None:
@@ -149,7 +155,7 @@ class _Steps:
             inverse = Inverse(H, supports[own])
             traces = _follow(inverse, supports[own], ridges[own], changes)
             drifts = inverse.solve(gradients[own][: len(traces)])
-            self._step(first + start, Z[:length], inverse, drifts, traces)
+            self._step(first + start, Z, inverse, drifts, traces)
             start += len(traces)
 
     def _changes(self, first: int, supports: Array) -> list[float]:
@@ -195,7 +201,8 @@ class _Steps:
     def _step(
         self, first: int, Z: Any, inverse: Inverse, drifts: Array, traces: Array
     ) -> None:
-        own, (size, n) = slice(first, first + len(traces)), Z.shape
+        own, size, n = slice(first, first + len(traces)), drifts.shape[1], Z.shape[1]
+        row_drifts, Z = self._on_rows(own, drifts, Z), Z[:size]
         variances, shares = np.empty((len(traces), n)), self.fitted.shares
         parts = slices(n, _height(size))
 
@@ -216,8 +223,9 @@ class _Steps:
         typical = _rows.step(
             eta[own],
             variances,
-            trimmed_product(drifts, Z),
-            self.residuals[own],
+            row_drifts,
+            self.fitted.y,
+            None if self.residuals is None else self.residuals[own],
             curvatures,
             shares,
             self.fitted.loss(),
@@ -230,6 +238,21 @@ class _Steps:
         if n < FEW_ROWS and self.fitted.options.l1_ratio > 0:
             doubtful[own][freedom == 0] = True
         degrees_of_freedom[own] = freedom
+
+    def _on_rows(self, own: slice, drifts: Array, Z: Any) -> Array | None:
+        """Return the rows' drifts, unless η takes them in. Write least squares' η."""
+        size, shares = drifts.shape[1], self.fitted.shares
+        if self.residuals is not None:
+            return trimmed_product(drifts, Z[:size])
+        # With equal weights, one product gives η + share·drift, which is all it needs.
+        coef, folds = (
+            self.on_lines[own].copy(),
+            Z is self.whole.Z and not np.ptp(shares),
+        )
+        if folds:
+            coef[:, :size] += shares[0] * drifts
+        trimmed_product(coef, self.whole.Z, self.estimate.eta[own])
+        return None if folds else trimmed_product(drifts, Z[:size])
 
     def _margin(self, a: int) -> float:
         """Return how many times less the rows' deviances vary than squares would."""

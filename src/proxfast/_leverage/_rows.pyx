@@ -1,6 +1,5 @@
 """Loops over the rows, for one alpha after another."""
 
-from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from proxfast._losses._loss cimport RowLoss
@@ -9,19 +8,6 @@ from proxfast._native._blas cimport mirror_lower
 from proxfast._native._simd cimport blocks, by_precision
 
 import numpy as np
-
-# A step is doubtful if the row's odds h/(1 − h) exceed both 1 and this many times those
-# of the mean leverage, or if its leverage h is above the largest.
-cdef double ODDS = 3, LARGEST_LEVERAGE = 0.95
-# Or if the row has this share of all Cook's distances, which stands for moving every
-# coefficient by about half its standard error, and so across many kinks.
-cdef double INFLUENCE = 0.2
-# Or if it has this share of the weight, by which it changes alpha.
-cdef double WEIGHT = 0.1
-# Or if the step is longer than so many of the loss's `predictor_unit`, or would be on a
-# typical feature outside the support, whose entry no step can foresee.
-cdef double MOVE = 2
-
 
 cdef enum:
     # Rows and terms that are multiplied at once.
@@ -47,10 +33,9 @@ def gram(const double[:, ::1] Z, const double[::1] weights):
     return np.asarray(out)
 
 
-def trimmed_product(const double[:, ::1] A, const double[:, ::1] Z):
-    """Return A·Z, skipping the zeros in which stretches of A's rows end."""
+def trimmed_product(const double[:, ::1] A, const double[:, ::1] Z, double[:, ::1] out):
+    """out = A·Z, skipping the zeros in which stretches of A's rows end."""
     cdef Py_ssize_t a, c, v, m, row, first, count = A.shape[0], n = Z.shape[1]
-    cdef double[:, ::1] out = np.zeros((count, n))
     cdef Py_ssize_t[::1] lengths = np.zeros(count // TERMS + 1, np.intp)
     cdef Py_ssize_t[::1] addresses = np.empty(Z.shape[0] + 1, np.intp)
     cdef double** lines = <double**>&addresses[0]
@@ -67,12 +52,12 @@ def trimmed_product(const double[:, ::1] A, const double[:, ::1] Z):
                 m = min(TERMS, count - first)
                 for v in range(m):
                     products[v] = &out[first + v, row]
+                    memset(products[v], 0, min(STRETCH, n - row) * sizeof(double))
                 if lengths[first // TERMS]:
                     blocks.add_combinations(
                         min(STRETCH, n - row), lengths[first // TERMS], lines, m,
                         &A[first, 0], A.shape[1], products,
                     )
-    return np.asarray(out)
 
 
 def transposed(
@@ -166,61 +151,6 @@ def variances(
                 memcpy(&out[done, row], total, size * sizeof(double))
 
 
-def step(
-    double[:, ::1] eta, const double[:, ::1] variances, const double[:, ::1] drifts,
-    const double[:, ::1] residuals, const double[:, ::1] curvatures,
-    const double[::1] shares, RowLoss loss, unsigned char[:, ::1] doubtful,
-):
-    """Move each η, of alphas × rows, by the Newton step that leaves its row out.
-
-    With the variance q = zᵀH⁻¹z, the drift u = zᵀH⁻¹·∇penalty, and the leverage
-    h = share·curvature·q, that is share·(u − residual·q)/(1 − h). For least squares,
-    `loss` and `curvatures` are None.
-
-    Return, for each alpha, Σh²/Σh over the rows that are not doubtful.
-    """
-    cdef Py_ssize_t a, i, n = eta.shape[1]
-    cdef double[::1] typical = np.empty(len(eta))
-    cdef double[::1] h = np.empty(n), moves = np.empty(n), cook = np.empty(n)
-    cdef const double[::1] ones = np.ones(n)
-    cdef const double* d
-    cdef double gain, mean, influence, limit, largest_pull, total, squares
-    cdef double reach = np.inf if loss is None else MOVE * loss.predictor_unit
-    cdef bint is_sound, is_quadratic = loss is None
-    with nogil:
-        for a in range(eta.shape[0]):
-            d = &ones[0] if is_quadratic else &curvatures[a, 0]
-            for i in range(n):
-                h[i] = shares[i] * d[i] * variances[a, i]
-                gain = shares[i] / (1 - h[i])
-                moves[i] = gain * (drifts[a, i] - residuals[a, i] * variances[a, i])
-                cook[i] = (gain * residuals[a, i]) ** 2 * variances[a, i]
-                eta[a, i] += moves[i]
-            mean = influence = total = squares = 0
-            for i in range(n):
-                mean += h[i]
-                influence += cook[i] if h[i] < LARGEST_LEVERAGE else 0
-            mean /= n
-            largest_pull = reach * blocks.dot(n, &shares[0], d)
-            limit = ODDS * mean / (1 + (ODDS - 1) * mean)
-            limit = min(max(limit, 0.5), LARGEST_LEVERAGE)
-            for i in range(n):
-                # A NaN fails every one of these.
-                is_sound = (
-                    -1e-9 <= h[i] <= limit
-                    and cook[i] <= INFLUENCE * influence
-                    and shares[i] <= WEIGHT
-                    and fabs(moves[i]) < reach
-                    and shares[i] * fabs(residuals[a, i]) < largest_pull
-                )
-                doubtful[a, i] = not is_sound
-                if is_sound:
-                    total += h[i]
-                    squares += h[i] * h[i]
-            typical[a] = squares / total if total > 0 else 0
-    return np.asarray(typical)
-
-
 def deviances(RowLoss loss not None, y, const double[:, ::1] eta):
     """Return each row's own deviance, for η of alphas × rows."""
     cdef Py_ssize_t a, i, n = eta.shape[1]
@@ -236,3 +166,6 @@ def deviances(RowLoss loss not None, y, const double[:, ::1] eta):
             for i in range(n):
                 out[a, i] = 2 * max(loss.scratch[i], 0)
     return np.asarray(out)
+
+
+include "_step.pxi"
