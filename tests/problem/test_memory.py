@@ -62,6 +62,15 @@ def test_ridge_path(large, alphas):
     assert_within_budget(X, "spectral", *traced(pf.fit_path, X, y, alphas, l1_ratio=0))
 
 
+def test_a_lone_fit_lets_go_of_its_sketch_before_it_forms_a_gram_matrix(rng):
+    X = rng.standard_normal((6000, 850))
+    y = X @ rng.standard_normal(850)
+    direct = traced(pf.fit_path, X, y, np.linspace(0.02, 0.01, 10), n_threads=1)[1]
+    model, peak = traced(pf.fit, X, y, 0.01, n_threads=1)
+    assert {"sketch", "gram"} <= set(model.work["route"])
+    assert peak < direct + X.size  # The sketch takes two bytes for each entry.
+
+
 def test_ridge_cv(large):
     X, y = large
     cv, peak = traced(pf.fit_cv, X, y, np.geomspace(9, 1, 10), cv=3, l1_ratio=0)

@@ -48,7 +48,7 @@ cdef int MAX_REFINEMENTS = 12
 class Outgrown(Exception):
     """An engine that `may_outgrow` is about to need most of the features.
 
-    The argument is the passes that it has made.
+    The argument is the `Work` that it has done.
     """
 
 
@@ -330,7 +330,7 @@ cdef class Engine(Workspace):
             self.ws.size + self.screening.backlog > CROWDED_SHARE * p
         ):
             with gil:
-                raise Outgrown(self.ws.counts.passes)
+                raise Outgrown(work_of(self.ws.counts))
         return 0
 
     cdef Py_ssize_t best_width(self) noexcept nogil:

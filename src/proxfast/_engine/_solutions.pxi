@@ -20,6 +20,10 @@ from proxfast._engine._solved import Solved, Work
 cdef object new_tuple = tuple.__new__
 
 
+cdef work_of(Counts counts):
+    return new_tuple(Work, (counts.passes, counts.hessians, counts.steps, counts.route))
+
+
 cdef cnp.ndarray copy_of(const void* data, cnp.npy_intp size, int dtype):
     cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, &size, dtype, 0)
     if size:
@@ -159,10 +163,7 @@ cdef class Solutions(Workspace):
             copy_of(self.losses, self.count, cnp.NPY_DOUBLE),
             copy_of(self.root_scales, self.count, cnp.NPY_DOUBLE),
             copy_of(self.steps, self.count, cnp.NPY_INTP),
-            new_tuple(Work, (
-                self.counts.passes, self.counts.hessians, self.counts.steps,
-                self.counts.route,
-            )),
+            work_of(self.counts),
             None,
         ))
 

@@ -44,12 +44,12 @@ cdef extern from *:
     const Py_ssize_t TALL_GRAM_SLOTS "600"
     const Py_ssize_t TALL_GRAM_ROWS "8"
 
-    # Giving up a working set for the whole Gram matrix: the map. The support must have
-    # so many features, and such a share of them. Until then, one that is missing can
-    # make all the others seem wanted.
+    # Giving up a working set for the whole Gram matrix: the map.
+    # The support must first have so many features, and such a share of all. While it
+    # lacks a strong feature, every column correlated with that violates its limit.
     const double TRIED_SUPPORT "24.0"
     const double TRIED_SHARE "0.04"
-    const double CROWDED_SHARE "0.6"  # with a slot, or waiting for one
+    const double CROWDED_SHARE "0.6"  # of the features, with a slot or waiting
 
     # Rough solves at larger alphas on the way to a very small one: text-l1, the map.
     const double APPROACH_DEPTH "50.0"  # the largest alpha over the target, at least
@@ -163,5 +163,6 @@ cdef extern from *:
     # If one is not, a working set with this share of the features takes them all.
     const double CORRECTED_SUPPORT "0.6"
     const double NEARLY_ALL "0.8"  # and with this share, it does in any case
-    # The Hessian is then renewed, unless it covers this share of them.
+    # On taking all the features, a Hessian is extended if it has this share of them
+    # already, and otherwise renewed.
     const double EXTENDED_SHARE "0.8"

@@ -74,6 +74,8 @@ static inline void expect_large_blocks(void) {
     free(block);
     grow_heap();
 }
+/* Whether an address is just below the top of the main heap. Those of other threads'
+   heaps lie above it, and wrap around to huge distances. */
 #define ends_heap(address) ((uintptr_t)sbrk(0) - (uintptr_t)(address) < 1 << 20)
 #else
 #define grow_heap()

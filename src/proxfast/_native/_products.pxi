@@ -115,10 +115,10 @@ cdef void row_dots(
     Py_ssize_t n, Py_ssize_t count, double** rows, const double* vector, double* out,
     double** ahead,
 ) noexcept nogil:
-    """out[r] = rows[r] @ vector, while fetching half as many rows, those `ahead`.
+    """out[r] = rows[r] @ vector, while prefetching the count // 2 rows `ahead`.
 
-    `add_rows` fetches the other half of the next slab. Requests that are spread through
-    all the arithmetic keep the memory busy.
+    Those are never read. `add_rows` fetches the other half of the next slab, since
+    requests that are spread through all the arithmetic keep the memory busy.
     """
     cdef double* x[4]
     cdef vec[4] totals
@@ -157,6 +157,7 @@ cdef void add_rows(
 cdef inline void add_four(
     Py_ssize_t n, double** columns, const double* weights, double* out, double** ahead
 ) noexcept nogil:
+    """Add four weighted columns, and prefetch the two `ahead` unless that is NULL."""
     cdef double* x[4]
     cdef vec[4] w
     cdef vec total

@@ -1,6 +1,7 @@
 """A lone alpha on a tall X, for which only trying tells if a Gram matrix pays."""
 
 from collections.abc import Callable
+from functools import partial
 
 from proxfast._engine._path import Engine, Outgrown
 from proxfast._engine._solved import Solved, Work
@@ -38,10 +39,13 @@ class GramIfCrowded(EngineSolver):
         try:
             return super().path(alphas)
         except Outgrown as outgrown:
-            (passes,) = outgrown.args
+            (spent,) = outgrown.args
         finally:
             self.engine.may_outgrow = False
+        # Nothing may keep the old design, which has had its share of the budget.
         self.started, self.design = None, self.problem.design()
-        self.started = self.problem.start(self.design, self.team, _tuning.GRAM_ALPHAS)
+        self.start = partial(
+            self.problem.start, self.design, self.team, _tuning.GRAM_ALPHAS
+        )
         solved = super().path(alphas)
-        return solved._replace(work=Work.total([solved.work, Work(passes)]))
+        return solved._replace(work=Work.total([spent, solved.work]))

@@ -43,6 +43,7 @@ cdef void* allocate_scratch(Py_ssize_t size) except NULL nogil:
     forbid_access(buffer + size, start + total - (buffer + size))
     if size >= 4 << 20:
         prefer_huge_pages(buffer, size)
+    # A long vector has used up the room that was grown in advance, and more may follow.
     if size >= 1 << 17 and ends_heap(start + total):
         grow_heap()
     return buffer

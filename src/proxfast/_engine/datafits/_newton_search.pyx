@@ -25,7 +25,7 @@ from proxfast._engine.datafits._datafit cimport Evaluation
 from proxfast._engine.penalties._terms cimport Term, clip, is_unpenalised
 from proxfast._native._simd cimport blocks
 
-# The next six are in units of the loss's `predictor_unit`.
+# The next seven are in units of the loss's `predictor_unit`.
 # Past this offset a row is saturated, and its rounding no longer matters.
 cdef double SATURATED = 40
 # Rows whose predictors are all within this leave a separating step enough to gain.
@@ -36,6 +36,8 @@ cdef double LARGEST_NULL_OBJECTIVE = 100
 # steps are short, since on the way to separation the gradient is small too.
 cdef double LONG_STEP = 0.5
 cdef double SHORT_STEP = 0.1
+# A forecast step that went well may be longer, as only a few outlying rows moved far.
+cdef double LONG_FORECAST_STEP = 1
 # A receding step may take some rows this much further than the ones that still count.
 cdef double FAR_MOVE = 30
 
@@ -172,10 +174,9 @@ cdef class NewtonDatafit(Datafit):
             return DONE
         cdef Py_ssize_t patience = 1 if search.excess > FAR_FROM_DONE else 4
         cdef bint slow = search.iteration > patience and progress > SLOW_PROGRESS
-        # A forecast step along a path may be long for a few outlying rows alone.
         cdef bint went_well = search.forecast and progress < SLOW_PROGRESS
         cdef bint renew = hessian_pays or stalled or slow or search.shortened
-        renew |= change > LONG_STEP * (2 if went_well else 1)
+        renew |= change > (LONG_FORECAST_STEP if went_well else LONG_STEP)
         search.iteration, search.shortened = search.iteration + 1, False
         return RENEW_HESSIAN if renew else KEEP_HESSIAN
 
