@@ -13,6 +13,10 @@ cdef class Ranks(Clusters):
     cdef SortedL1 penalty
     cdef Py_ssize_t* ranked
     cdef Py_ssize_t n_ranked, passing_steps
+    # For `search`: the first rank of the cluster in each place, and a tournament tree
+    # of when each meets the next. Its root is at 1, and its leaves from `n_ranked` on.
+    cdef Py_ssize_t* tops
+    cdef double* times
     # For `split`: the members by cluster, where each key's end, and the former ranks.
     cdef Py_ssize_t* order
     cdef Py_ssize_t* ends
@@ -26,9 +30,10 @@ cdef class Ranks(Clusters):
         cdef Py_ssize_t i, slot, key = ZEROS, n = self.norm.n_members
         cdef Py_ssize_t size = self.ws.size + 1
         cdef double x
-        self.ranked = self.indices(self.ranked, 4 * size)
+        self.ranked = self.indices(self.ranked, 5 * size)
         self.order, self.ends = self.ranked + size, self.ranked + 2 * size
-        self.former = self.ranked + 3 * size
+        self.former, self.tops = self.ranked + 3 * size, self.ranked + 4 * size
+        self.times = self.doubles(self.times, 2 * size)
         self.n_ranked = self.passing_steps = 0
         for i in range(n):
             slot = self.norm.members[i]
@@ -59,16 +64,17 @@ cdef class Ranks(Clusters):
 
     cdef double search(self, double slope) noexcept nogil:
         """Let clusters pass each other for as long as the objective falls."""
-        cdef double when, jump, now = 0, length = 1
+        cdef double jump, now = 0, length = 1
         cdef Py_ssize_t i, k, rank, upper, lower
         cdef const double* w = self.penalty.w
         self.passing_steps += 1
+        self.schedule_meetings()
         while True:
-            when, k, rank = self.first_meeting(length)
-            if k < 0:
+            if not self.times[1] < length:
                 self.passing_steps = self.passing_steps if length < 1 else 0
                 return length
-            now, upper = max(now, when), self.ranked[k]
+            k = self.first_to_meet()
+            now, upper, rank = max(now, self.times[1]), self.ranked[k], self.tops[k]
             lower = self.ranked[k + 1] if k + 1 < self.n_ranked else ZEROS
             if lower == ZEROS or self.passing_steps > MAX_PASSING_STEPS:
                 break
@@ -79,7 +85,7 @@ cdef class Ranks(Clusters):
             length -= jump / slope
             if length <= now:
                 break
-            self.ranked[k], self.ranked[k + 1] = lower, upper
+            self.let_pass(k)
         self.meeting[0], self.meeting[1], self.passing_steps = upper, lower, 0
         self.n_ranked -= 1
         memmove(
@@ -88,23 +94,44 @@ cdef class Ranks(Clusters):
         )
         return now
 
-    cdef (double, Py_ssize_t, Py_ssize_t) first_meeting(
-        self, double before
-    ) noexcept nogil:
-        """Return when a cluster first meets the next, its place or −1, and its rank."""
-        cdef Py_ssize_t k, rank = 0, first = -1, first_rank = 0
-        cdef double room, closing
-        cdef Cluster* c
-        for k in range(self.n_ranked):
-            c = self.all + self.ranked[k]
-            room, closing = c.level, -c.direction
-            if k + 1 < self.n_ranked:
-                room -= self.all[self.ranked[k + 1]].level
-                closing += self.all[self.ranked[k + 1]].direction
-            if room < before * closing and closing > 0:
-                before, first, first_rank = max(room, 0) / closing, k, rank
-            rank += c.count
-        return before, first, first_rank
+    cdef inline double meeting_time(self, Py_ssize_t k) noexcept nogil:
+        """Return when the cluster in a place meets the next, or for the last, zero."""
+        cdef const Cluster* c = self.all + self.ranked[k]
+        cdef double room = c.level, closing = -c.direction
+        if k + 1 < self.n_ranked:
+            room -= self.all[self.ranked[k + 1]].level
+            closing += self.all[self.ranked[k + 1]].direction
+        return max(room, 0) / closing if closing > 0 else INFINITY
+
+    cdef void schedule_meetings(self) noexcept nogil:
+        """Fill `times` and `tops`."""
+        cdef Py_ssize_t k, rank = 0, count = self.n_ranked
+        self.times[1] = INFINITY
+        for k in range(count):
+            self.times[count + k], self.tops[k] = self.meeting_time(k), rank
+            rank += self.all[self.ranked[k]].count
+        for k in range(count - 1, 0, -1):
+            self.times[k] = min(self.times[2 * k], self.times[2 * k + 1])
+
+    cdef Py_ssize_t first_to_meet(self) noexcept nogil:
+        """Return the place of the cluster that is first to meet the next."""
+        cdef Py_ssize_t node = 1
+        while node < self.n_ranked:
+            node = 2 * node + (self.times[2 * node + 1] < self.times[2 * node])
+        return node - self.n_ranked
+
+    cdef void let_pass(self, Py_ssize_t k) noexcept nogil:
+        """Swap the cluster in a place with the next."""
+        cdef Py_ssize_t place, node
+        cdef double* times = self.times
+        self.ranked[k], self.ranked[k + 1] = self.ranked[k + 1], self.ranked[k]
+        self.tops[k + 1] = self.tops[k] + self.all[self.ranked[k]].count
+        for place in range(max(k - 1, 0), k + 2):
+            node = self.n_ranked + place
+            times[node] = self.meeting_time(place)
+            while node > 1:
+                node >>= 1
+                times[node] = min(times[2 * node], times[2 * node + 1])
 
     cdef int split(self, double slack, double noise) except -1 nogil:
         """Cut the top off each cluster where that gains, and several off the zeros."""
