@@ -152,6 +152,10 @@ def test_nearly_degenerate_fits(seed):
     assert not faults_of(seed)
 
 
+def test_a_deviance_may_overflow_without_a_warning():
+    assert not faults_of(837080)
+
+
 @pytest.mark.parametrize("seed", [523002, 535142])
 def test_the_intercepts_of_classes_do_not_run_off_together(seed):
     assert not faults_of(seed)

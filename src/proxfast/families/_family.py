@@ -208,6 +208,7 @@ class Likelihood(Family):
     def loss(self, outputs: Outputs) -> Loss:
         """Return a new compiled loss."""
 
+    @np.errstate(over="ignore")  # A deviance beyond float64 is inf.
     def deviance(self, outputs: Outputs, y: Array, weights: Array, eta: Array) -> Array:
         """Score models by twice their loss."""
         return 2 * self.loss(outputs).values(y, weights, eta.transpose(1, 2, 0))
