@@ -258,7 +258,7 @@ class _Batch:
             team.add_progress(int(np.count_nonzero(solved.gaps <= options.tol)))
             return Solved.joined(each, solved.work)
 
-        size = self.budget // (100 * team.size * (n + p) * outputs)
+        size = self.budget // (64 * team.size * (n + p) * outputs)
         return min(size, _tuning.LARGEST_RIDGE_CHUNK), solve
 
     def together(self) -> tuple[int, Solve]:

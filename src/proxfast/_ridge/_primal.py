@@ -38,11 +38,10 @@ class Primal(System):
             second += np.outer(centres, centres)
         self.inverse_scales = scaling.inverse_scales(centres[:-1], deviations[:-1])
         scales = np.append(self.inverse_scales, 1)
-        second *= scales
-        second *= scales[:, None]
-        self.matrix = np.ascontiguousarray(second[:-1, :-1])
+        self.matrix = second[:-1, :-1] * self.inverse_scales
+        self.matrix *= self.inverse_scales[:, None]
         self.curvatures, self.centres = self.matrix.diagonal(), centres * self.centred
-        self.response, self.of_response = response, second[-1:].copy()
+        self.response, self.of_response = response, second[-1:] * scales
 
     def sides(self, Y: Array) -> tuple[Array, Array, Array, float]:
         if Y is self.response:
