@@ -40,6 +40,7 @@ def dominated(fitted: Fitted, estimate: Estimate) -> Array | None:
     used, shares = np.flatnonzero(fitted.solved.uses(fitted.X.shape[1])), fitted.shares
     Z, centres = fitted.lines(used)
     eta = fitted.predictors(fitted.on_lines(fitted.coef(used), centres), Z)
+    del Z  # It is a copy of the columns in use.
     residuals, curvatures = fitted.derivatives(eta)
     typical = np.ones(len(eta)) if curvatures is None else curvatures @ shares
     # The other features make up for most of a change in one, as they come to fit

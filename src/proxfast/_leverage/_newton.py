@@ -245,14 +245,12 @@ class _Steps:
         if self.residuals is not None:
             return trimmed_product(drifts, Z[:size])
         # With equal weights, one product gives η + share·drift, which is all it needs.
-        coef, folds = (
-            self.on_lines[own].copy(),
-            Z is self.whole.Z and not np.ptp(shares),
-        )
-        if folds:
+        is_joint = Z is self.whole.Z and not np.ptp(shares)
+        coef = self.on_lines[own].copy()
+        if is_joint:
             coef[:, :size] += shares[0] * drifts
         trimmed_product(coef, self.whole.Z, self.estimate.eta[own])
-        return None if folds else trimmed_product(drifts, Z[:size])
+        return None if is_joint else trimmed_product(drifts, Z[:size])
 
     def _margin(self, a: int) -> float:
         """Return how many times less the rows' deviances vary than squares would."""
