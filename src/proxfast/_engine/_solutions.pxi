@@ -67,8 +67,8 @@ cdef class Solutions(Workspace):
         self.lost = self.doubles(NULL, outputs)
 
     cdef expect_hazards(self, Datafit datafit, Py_ssize_t count):
-        """Keep any baseline hazards too, if the budget allows."""
-        if 0 < 32 * count * datafit.n_hazards < datafit.ws.budget:
+        """Keep any baseline hazards too."""
+        if datafit.n_hazards:
             self.log_hazards = np.empty((count, datafit.n_hazards))
 
     cdef void take_counts(self, Counts* counts) noexcept nogil:

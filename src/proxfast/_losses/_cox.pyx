@@ -10,7 +10,7 @@ log-sum-exp, so a product with the Hessian takes two cumulative sums.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy
 
 from proxfast._losses._loss cimport Loss, divergence_gap
@@ -21,38 +21,82 @@ import numpy as np
 
 cnp.import_array()
 
+include "_event_times.pxi"
 include "_risk_layout.pxi"
 include "_risk_sets.pxi"
 
 
-# weight·log(O + share·E) at one time.
-cdef struct Term:
-    Py_ssize_t time
-    double weight, share
+# Where the parts of a state lie. A term is weight·log(total), for total = O + share·E.
+cdef struct State:
+    double* pearson
+    double* expected  # each row's events, Σ weight·risk/total
+    # By sum. The total of each time's first term, and then of each tied time's last.
+    double* totals
+    double* hazards  # Σ weight·(1, share)/total, which for O is the hazard's step
+    # Σ weight·(1, share)ᵀ(1, share)/total² as L·D·Lᵀ: D by sum, and L by tied time.
+    double* pivots
+    double* multipliers
+    double* factors  # the risk sets'
+
+# Means over Efron's terms at one time, of the powers of their shares.
+cdef struct Means:
+    double[2] by_total
+    double[3] by_square
+    double log_ratio  # of each total to the first
+
+
+cdef inline Means efron_means(double others, double events, int d) noexcept nogil:
+    cdef Means means
+    cdef double share, total, part, product = 1, step = 1.0 / d
+    cdef double inverse_first = 1 / (others + events)
+    cdef int left
+    memset(&means, 0, sizeof(Means))
+    for left in range(1, d + 1):
+        share = left * step
+        total = others + share * events
+        product *= total * inverse_first
+        if product < 1e-250:
+            means.log_ratio, product = means.log_ratio + log(product) * step, 1
+        total = 1 / total
+        part = step * total
+        means.by_total[0] += part
+        means.by_total[1] += part * share
+        part *= total
+        means.by_square[0] += part
+        means.by_square[1] += part * share
+        means.by_square[2] += part * share * share
+    means.log_ratio += log(product) * step
+    return means
+
+
+cdef double weighted_logs(
+    Py_ssize_t n, const double* weights, double factor, const double* values
+) noexcept nogil:
+    """Return Σ weight·log(factor·value)."""
+    cdef double[TILE_ROWS] logs
+    cdef double total = 0
+    cdef Py_ssize_t start, size
+    for start from 0 <= start < n by TILE_ROWS:
+        size = min(TILE_ROWS, n - start)
+        by_precision.scale(size, factor, values + start, &logs[0])
+        elementary.log(size, logs)
+        total += blocks.dot(size, weights + start, logs)
+    return total
 
 
 cdef class PartialLikelihood(Loss):
-    """y is the stop times, the events, the start times and the strata.
-
-    The state is Pearson's statistic; each row's expected events, Σ weight·risk/(O +
-    share·E); for each time, the 2 × 2 matrix Σ weight·(1, share)ᵀ(1, share)/(O +
-    share·E)²; each time's Σ weight/(O + share·E), and then its scale; each term's O +
-    share·E, or NaN unless they share one scale; and the risk sets' factors.
-    """
+    """y is the stop times, the events, the start times and the strata's codes."""
 
     cdef bint efron
     cdef RiskSets sets
-    cdef Term* terms
-    cdef Py_ssize_t n_terms
     cdef double infimum
     cdef double* log_weights
     cdef double* inverse_roots
-    # By time.
+    cdef double* time_weights  # of each time's events
+    cdef double* sums  # scratch
+    # By event.
     cdef double* event_weights
-    cdef double* scales
-    cdef double* sums
-    cdef double* hazards
-    cdef double* logs  # by event
+    cdef double* pearson_weights
 
     def __init__(self, bint efron):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
@@ -62,10 +106,13 @@ cdef class PartialLikelihood(Loss):
     def event_times(self):
         """Return the stratum and the time of each step of the hazard."""
         cdef cnp.ndarray out = np.empty((2, self.n_hazards))
-        cdef double* strata = <double*>out.data
-        for t in range(self.n_hazards):
-            strata[t] = self.sets.times[t].stratum
-            strata[self.n_hazards + t] = self.sets.times[t].time
+        cdef double* codes = <double*>out.data
+        cdef Stratum stratum
+        cdef Py_ssize_t code, t
+        for code in range(self.sets.n_strata):
+            stratum = self.sets.strata[code]
+            for t in range(stratum.first, stratum.first + stratum.count):
+                codes[t], codes[self.n_hazards + t] = code, self.sets.times[t]
         return out[0], out[1]
 
     def log_hazards(self, y, weights, eta):
@@ -76,52 +123,45 @@ cdef class PartialLikelihood(Loss):
         """
         cdef cnp.ndarray predictors = np.ascontiguousarray(eta, float)
         self.take_rows(y, weights)
-        cdef Py_ssize_t i, t, n = self.n, count = self.n_hazards
-        cdef cnp.ndarray factors = np.empty(self.sets.n_factors())
-        cdef cnp.ndarray out = np.zeros((len(eta), count))
-        cdef double* room = <double*>factors.data
-        cdef double* row
+        cdef cnp.ndarray room = np.empty((self.state_size, self.n))
+        cdef cnp.ndarray out = np.empty((len(eta), self.n_hazards))
+        cdef double* state = <double*>room.data
+        cdef const double* row
+        cdef Py_ssize_t i
         with nogil:
             for i in range(predictors.shape[0]):
-                row = <double*>predictors.data + i * n
-                self.sets.guess_risks(0, n, row, self.log_weights, room)
-                self.sum_risks(row, room)
-                row = <double*>out.data + i * count
-                for t in range(self.n_terms):
-                    row[self.terms[t].time] += self.terms[t].weight / self.total(t)
-                self.take_logs(row, self.scales, 0)
+                row = <double*>predictors.data + i * self.n
+                self.begin_rows(0, self.n, row, state)
+                self.sum_terms(row, self.parts(state))
+                self.write_log_hazards(state, 0, <double*>out.data + i * self.n_hazards)
         return *self.event_times(), out
 
     cdef void write_log_hazards(
         self, const double* state, double level, double* out
     ) noexcept nogil:
-        cdef const double* steps = self.steps_in(state)
-        memcpy(out, steps, self.n_hazards * sizeof(double))
-        self.take_logs(out, steps + self.n_hazards, level)
-
-    cdef void take_logs(
-        self, double* steps, const double* scales, double level
-    ) noexcept nogil:
-        """Turn each time's Σ weight/(O + share·E), in its scale, into the log step."""
-        cdef Py_ssize_t t
-        by_precision.scale(self.n_hazards, self.n, steps, steps)
-        elementary.log(self.n_hazards, steps)
-        for t in range(self.n_hazards):
-            steps[t] -= scales[t] + level
+        cdef const double* hazards = self.parts(state).hazards
+        cdef Factors factors = self.factors_in(state)
+        cdef Py_ssize_t t, start, size
+        for start from 0 <= start < self.n_hazards by TILE_ROWS:
+            size = min(TILE_ROWS, self.n_hazards - start)
+            by_precision.scale(size, self.n, hazards + start, out + start)
+            elementary.log(size, out + start)
+            for t in range(start, start + size):
+                out[t] -= scale_of(&factors, t) + level
 
     cdef int initialise(self) except -1 nogil:
-        cdef Py_ssize_t i, t, d, n = self.n
-        cdef double weight, events = 0
-        cdef Term* term
+        cdef Py_ssize_t i, n = self.n
         self.sets.arrange(n, self.y, self.weights, self.efron)
-        cdef Py_ssize_t count = self.sets.n_times, n_events = self.sets.starts[count]
-        self.terms = <Term*>self.grow(self.terms, n_events * sizeof(Term))
-        self.log_weights = self.doubles(self.log_weights, 2 * n + 6 * count + n_events)
+        self.rank, self.n_hazards = self.sets.n_sums, self.sets.n_times
+        self.log_weights = self.doubles(
+            self.log_weights,
+            2 * n + self.n_hazards + self.rank + 2 * self.sets.n_events,
+        )
         self.inverse_roots = self.log_weights + n
-        self.event_weights = self.inverse_roots + n
-        self.scales = self.event_weights + count
-        self.sums = self.scales + count
-        self.hazards, self.logs = self.sums + 2 * count, self.sums + 4 * count
+        self.time_weights = self.inverse_roots + n
+        self.sums = self.time_weights + self.n_hazards
+        self.event_weights = self.sums + self.rank
+        self.pearson_weights = self.event_weights + self.sets.n_events
         for i in range(n):
             self.inverse_roots[i] = 1 / self.roots[i] if self.roots[i] else 0
             # Only their ratios matter, and equal weights then add no rounding.
@@ -129,35 +169,35 @@ cdef class PartialLikelihood(Loss):
                 max(self.weights[i] * n, 1e-307) if self.roots[i] else 1
             )
         elementary.log(n, self.log_weights)
-        self.n_terms, self.rank, self.n_hazards = 0, count, count
-        self.projection_room = INTERLEAVE * (
-            2 * count + self.sets.n_cells + SPARE_CELLS
-        )
-        for t in range(count):
-            weight, d = 0, self.sets.starts[t + 1] - self.sets.starts[t]
-            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
-                weight += self.weights[self.sets.events[i].row]
-            d = d if self.efron else 1
-            self.rank += d > 1
-            for i in range(d):
-                term, self.n_terms = self.terms + self.n_terms, self.n_terms + 1
-                term[0] = Term(t, weight / d, 1 - <double>i / d)
-                self.logs[self.n_terms - 1] = n * weight * term.share
-            self.event_weights[t], events = weight, events + weight
-        self.infimum = self.sum_of_logs()
-        count = 1 + 5 * count + self.n_terms + self.sets.n_factors()
-        self.state_size = 2 + count // n
-        self.null_curvature = events or 1
+        self.null_curvature = self.weigh_events() or 1
         self.magnitude = 4 / sqrt(self.null_curvature)
+        self.projection_room = INTERLEAVE * (
+            self.rank + self.sets.n_cells + SPARE_CELLS
+        )
+        self.state_size = 1 + self.length_of_state(False) // n
         return 0
 
-    cdef double sum_of_logs(self) noexcept nogil:
-        """Return Σ weight·log over the terms, of what `logs` holds for each."""
-        cdef Py_ssize_t k
+    cdef double weigh_events(self) noexcept nogil:
+        """Set the events' weights and the infimum, and return the total weight."""
+        cdef Py_ssize_t j, k, t
+        cdef const Event* events = self.sets.events
+        cdef double* weights = self.time_weights
         cdef double total = 0
-        elementary.log(self.n_terms, self.logs)
-        for k in range(self.n_terms):
-            total += self.terms[k].weight * self.logs[k]
+        cdef Means means
+        memset(weights, 0, self.n_hazards * sizeof(double))
+        for k in range(self.sets.n_events):
+            self.event_weights[k] = self.weights[events[k].row]
+        for k in range(self.sets.n_events):
+            weights[events[k].time] += self.event_weights[k]
+            total += self.event_weights[k]
+        for k in range(self.sets.n_events):
+            self.pearson_weights[k] = self.event_weights[k] / weights[events[k].time]
+        self.infimum = weighted_logs(self.n_hazards, weights, self.n, weights)
+        for j in range(self.sets.n_tied):
+            t, means = self.sets.tied[j].time, efron_means(0, 1, self.sets.tied[j].count)
+            self.infimum += weights[t] * means.log_ratio
+            for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
+                self.pearson_weights[k] *= means.by_total[0]  # the mean of 1/share
         return total
 
     cdef double guess_intercept(
@@ -165,72 +205,95 @@ cdef class PartialLikelihood(Loss):
     ) noexcept nogil:
         return 0
 
-    cdef inline double* steps_in(self, const double* state) noexcept nogil:
-        return <double*>state + 1 + self.n + 3 * self.sets.n_times
-
-    cdef inline double* totals_in(self, const double* state) noexcept nogil:
-        return self.steps_in(state) + 2 * self.sets.n_times
+    cdef inline State parts(self, const double* state) noexcept nogil:
+        cdef double* totals = <double*>state + 1 + self.n
+        cdef double* multipliers = totals + 3 * self.rank
+        return State(
+            <double*>state, <double*>state + 1, totals, totals + self.rank,
+            totals + 2 * self.rank, multipliers, multipliers + self.sets.n_tied,
+        )
 
     cdef inline Factors factors_in(self, const double* state) noexcept nogil:
-        return self.sets.factors_at(self.totals_in(state) + self.n_terms)
+        return self.sets.factors_at(self.parts(state).factors)
 
-    cdef bint sum_risks(self, const double* eta, double* room) noexcept nogil:
-        """Set `scales`, `sums` and the factors. Return whether one scale serves all."""
-        cdef bint is_shared = self.sets.set_scales(
-            eta, self.log_weights, self.scales, room
-        )
-        self.sets.gather(self.sets.factors_at(room), NULL, self.sums)
-        return is_shared
+    cdef inline Py_ssize_t length_of_state(self, bint is_shared) noexcept nogil:
+        cdef Py_ssize_t by_time = 3 * self.rank + self.sets.n_tied
+        return 1 + self.n + by_time + self.sets.n_factors(is_shared)
 
-    cdef inline double total(self, Py_ssize_t k) noexcept nogil:
-        """Return a term's O + share·E."""
-        cdef const double* sums = self.sums + 2 * self.terms[k].time
-        return sums[0] + self.terms[k].share * sums[1]
+    cdef Py_ssize_t used_length(self, const double* state) noexcept nogil:
+        return self.length_of_state(self.factors_in(state).are_shared)
 
     cdef void begin_rows(
         self, Py_ssize_t start, Py_ssize_t stop, const double* eta, double* state
     ) noexcept nogil:
         self.sets.guess_risks(
-            start, stop, eta, self.log_weights, self.totals_in(state) + self.n_terms
+            start, stop, eta, self.log_weights, self.parts(state).factors
         )
 
     cdef double join_rows(self, const double* eta, double* state) noexcept nogil:
-        cdef Py_ssize_t i, k, t, n = self.n
-        cdef double* matrices = state + 1 + n
-        cdef double* steps = self.steps_in(state)
-        cdef double total, part, loss = -self.infimum
-        cdef Term* term
-        cdef double* totals = self.totals_in(state)
-        cdef bint is_shared = self.sum_risks(eta, totals + self.n_terms)
-        memset(matrices, 0, 3 * self.sets.n_times * sizeof(double))
-        memset(self.hazards, 0, 2 * self.sets.n_times * sizeof(double))
-        for k in range(self.n_terms):
-            term = self.terms + k
-            t, total = term.time, self.total(k)
-            totals[k] = total if is_shared else NAN
-            self.logs[k], total = total, 1 / total
-            part = term.weight * total
-            self.hazards[2 * t] += part
-            self.hazards[2 * t + 1] += part * term.share
-            part *= total
-            matrices[3 * t] += part
-            matrices[3 * t + 1] += part * term.share
-            matrices[3 * t + 2] += part * term.share * term.share
-        loss += self.sum_of_logs()
-        self.sets.spread(self.factors_in(state), self.hazards)
-        for t in range(self.sets.n_times):
-            steps[t], steps[self.n_hazards + t] = self.hazards[2 * t], self.scales[t]
-            for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
-                i = self.sets.events[k].row
-                self.logs[k] = self.scales[t] - eta[i]
-                loss += self.weights[i] * self.logs[k]
-        state[0] = self.bound_pearson()
-        return max(loss, 0)
+        cdef State own = self.parts(state)
+        cdef double loss = self.sum_terms(eta, own) - self.infimum
+        self.sets.spread(self.factors_in(state), own.hazards)
+        return max(loss + self.sum_events(eta, own), 0)
+
+    cdef double sum_terms(self, const double* eta, State state) noexcept nogil:
+        """Fill the state by time, and return Σ weight·log(total), each in its scale."""
+        cdef Py_ssize_t j, t, own, count = self.n_hazards
+        cdef const double* weights = self.time_weights
+        cdef double* totals = state.totals
+        cdef double others, events, inverse, loss = 0
+        cdef Means means
+        self.sets.gather(
+            self.sets.set_factors(eta, self.log_weights, state.factors), NULL, totals
+        )
+        for t in range(count):  # Tied times are written again below.
+            inverse = 1 / totals[t]
+            state.hazards[t] = weights[t] * inverse
+            state.pivots[t] = weights[t] * inverse * inverse
+        for j in range(self.sets.n_tied):
+            t, own = self.sets.tied[j].time, count + j
+            others, events = totals[t], totals[own]
+            means = efron_means(others, events, self.sets.tied[j].count)
+            totals[t] = others + events
+            totals[own] = others + events / self.sets.tied[j].count
+            state.hazards[t] = weights[t] * means.by_total[0]
+            state.hazards[own] = weights[t] * means.by_total[1]
+            state.multipliers[j] = means.by_square[1] / means.by_square[0]
+            state.pivots[t] = weights[t] * means.by_square[0]
+            state.pivots[own] = weights[t] * max(
+                means.by_square[2] - state.multipliers[j] * means.by_square[1], 0
+            )
+            loss += weights[t] * means.log_ratio
+        return loss + weighted_logs(count, weights, 1, totals)
+
+    cdef double sum_events(self, const double* eta, State state) noexcept nogil:
+        """Return Σ w·(scale − η) over the events, and bound Pearson's statistic.
+
+        Each term is a softmax over a risk set, whose outcome is the time's events. No
+        total at a time is above the first.
+        """
+        cdef double[TILE_ROWS] shortfalls, totals
+        cdef Factors factors = self.sets.factors_at(state.factors)
+        cdef const Event* events
+        cdef double loss = 0, pearson = 0
+        cdef Py_ssize_t k, start, size
+        for start from 0 <= start < self.sets.n_events by TILE_ROWS:
+            size = min(TILE_ROWS, self.sets.n_events - start)
+            events = self.sets.events + start
+            for k in range(size):
+                shortfalls[k] = scale_of(&factors, events[k].time) - eta[events[k].row]
+            for k in range(size):
+                totals[k] = state.totals[events[k].time] * self.pearson_weights[start + k]
+            loss += blocks.dot(size, self.event_weights + start, shortfalls)
+            elementary.exp(size, shortfalls)
+            pearson += blocks.dot(size, totals, shortfalls)
+        state.pearson[0] = pearson / self.n
+        return loss
 
     cdef void finish_rows(
         self, Py_ssize_t start, Py_ssize_t stop, double* residual, double* state
     ) noexcept nogil:
-        cdef double* expected = state + 1
+        cdef double* expected = self.parts(state).expected
         cdef const double* events = self.y + self.n
         cdef const double* inverse_roots = self.inverse_roots
         cdef Py_ssize_t i
@@ -238,51 +301,30 @@ cdef class PartialLikelihood(Loss):
         for i in range(start, stop):
             residual[i] = events[i] - expected[i] * inverse_roots[i] * inverse_roots[i]
 
-    cdef double bound_pearson(self) noexcept nogil:
-        """Each term is a softmax over a risk set, whose outcome is the time's events.
-
-        `logs` holds each event's scale less its η.
-        """
-        cdef Py_ssize_t i, t, k = 0
-        cdef double surprise, total = 0
-        elementary.exp(self.sets.starts[self.sets.n_times], self.logs)
-        for t in range(self.sets.n_times):
-            surprise = 0
-            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
-                surprise += self.weights[self.sets.events[i].row] * self.logs[i]
-            surprise /= self.event_weights[t]
-            surprise /= self.n * self.event_weights[t]
-            while k < self.n_terms and self.terms[k].time == t:
-                total += surprise * self.terms[k].weight * (
-                    self.total(k) / self.terms[k].share
-                )
-                k += 1
-        return total
-
     cdef void hessian_product(
         self, const double* state, double* v, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        cdef Py_ssize_t i, t, n = self.n
-        cdef const double* expected = state + 1
-        cdef const double* matrix = expected + n
+        cdef Py_ssize_t i, j, n = self.n
+        cdef State own = self.parts(state)
+        cdef const Tied* tied = self.sets.tied
         cdef const double* inverse_roots = self.inverse_roots
         cdef double* sums = self.sums
         cdef double* means = self.scratch
-        cdef double others, scale = 1 / self.null_curvature
+        cdef double scale = 1 / self.null_curvature
         blocks.standardise(n, v, 0, inverse_roots, 1)
         self.sets.gather(self.factors_in(state), v, sums)
-        for t in range(self.sets.n_times):
-            others = sums[2 * t]
-            sums[2 * t] = matrix[0] * others + matrix[1] * sums[2 * t + 1]
-            sums[2 * t + 1] = matrix[1] * others + matrix[2] * sums[2 * t + 1]
-            matrix += 3
+        for j in range(self.sets.n_tied):
+            sums[tied[j].time] += own.multipliers[j] * sums[self.n_hazards + j]
+        blocks.standardise(self.rank, sums, 0, own.pivots, 1)
+        for j in range(self.sets.n_tied):
+            sums[self.n_hazards + j] += own.multipliers[j] * sums[tied[j].time]
         self.sets.spread(self.factors_in(state), sums)
         self.sets.spread_to_rows(self.factors_in(state), 0, n, means)
         for i in range(n):
-            v[i] = (expected[i] * v[i] - means[i]) * (inverse_roots[i] * scale)
+            v[i] = (own.expected[i] * v[i] - means[i]) * (inverse_roots[i] * scale)
 
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
-        memcpy(out, state + 1, self.n * sizeof(double))
+        memcpy(out, self.parts(state).expected, self.n * sizeof(double))
         blocks.standardise(self.n, out, 0, self.inverse_roots, 1 / self.null_curvature)
         blocks.standardise(self.n, out, 0, self.inverse_roots, 1)
 
@@ -290,44 +332,45 @@ cdef class PartialLikelihood(Loss):
         self, const double* state, double** vectors, double gain, double** out,
         double* room,
     ) noexcept nogil:
-        """Multiply each time's two sums by the Cholesky factor of its matrix."""
-        cdef Py_ssize_t t, v, row = 0
-        cdef const double* matrix = state + 1 + self.n
+        """Multiply the sums by √D·Lᵀ."""
+        cdef Py_ssize_t j, v, row
+        cdef State own = self.parts(state)
         cdef double* sums = room
-        cdef double ratio, root, scale = gain * gain / self.null_curvature
+        cdef double root, scale = gain * gain / self.null_curvature
         self.sets.gather_several(
             self.factors_in(state), vectors, self.inverse_roots, sums,
-            sums + 2 * INTERLEAVE * self.sets.n_times,
+            sums + INTERLEAVE * self.rank,
         )
-        for t in range(self.sets.n_times):
-            ratio, root = matrix[1] / matrix[0], sqrt(matrix[0] * scale)
+        for j in range(self.sets.n_tied):
+            row = self.sets.tied[j].time
             for v in range(INTERLEAVE):
-                out[v][row] = root * (sums[v] + ratio * sums[INTERLEAVE + v])
-            row += 1
-            if self.efron and self.sets.is_tied(t):
-                root = sqrt(max(matrix[2] - ratio * matrix[1], 0) * scale)
-                for v in range(INTERLEAVE):
-                    out[v][row] = root * sums[INTERLEAVE + v]
-                row += 1
-            matrix, sums = matrix + 3, sums + 2 * INTERLEAVE
+                sums[INTERLEAVE * row + v] += (
+                    own.multipliers[j] * sums[INTERLEAVE * (self.n_hazards + j) + v]
+                )
+        for row in range(self.rank):
+            root = sqrt(own.pivots[row] * scale)
+            for v in range(INTERLEAVE):
+                out[v][row] = root * sums[INTERLEAVE * row + v]
 
     cdef double pearson(
         self, const double* residual, const double* state, Py_ssize_t start,
         Py_ssize_t stop,
     ) noexcept nogil:
-        return state[0]
+        return self.parts(state).pearson[0]
 
     cdef double largest_ratio(
         self, const double* earlier, const double* state
     ) noexcept nogil:
-        """Bound the ratio of a row's earlier share of any term to its present one."""
-        cdef const double* before = self.totals_in(earlier)
-        cdef const double* after = self.totals_in(state)
-        if not (self.n_terms and before[0] + after[0] > 0):
+        """Bound the ratio of a row's earlier share of any term to its present one.
+
+        The ratio of two totals is monotone in the share, so the extreme terms suffice.
+        """
+        cdef Factors before = self.factors_in(earlier), after = self.factors_in(state)
+        if not (self.rank and before.are_shared and after.are_shared):
             return INFINITY
-        return blocks.largest_ratio(self.n_terms, after, before) * blocks.largest_ratio(
-            self.n, self.factors_in(earlier).layers[0], self.factors_in(state).layers[0]
-        )
+        return blocks.largest_ratio(
+            self.rank, self.parts(state).totals, self.parts(earlier).totals
+        ) * blocks.largest_ratio(self.n, before.layers[0], after.layers[0])
 
     cdef double typical_curvature(self, const double* state) noexcept nogil:
         return 1
@@ -340,11 +383,11 @@ cdef class PartialLikelihood(Loss):
 
     cdef double recession_test(self, const double* move) noexcept nogil:
         cdef double worst = 0
-        cdef Py_ssize_t i, t
+        cdef const Event* events = self.sets.events
+        cdef Py_ssize_t k
         self.sets.find_largest(move, self.sums)
-        for t in range(self.sets.n_times):
-            for i in range(self.sets.starts[t], self.sets.starts[t + 1]):
-                worst = max(worst, self.sums[t] - move[self.sets.events[i].row])
+        for k in range(self.sets.n_events):
+            worst = max(worst, self.sums[events[k].time] - move[events[k].row])
         return worst
 
 

@@ -36,6 +36,7 @@ cdef class Loss(Workspace):
     cdef void model_curvature(
         self, const double* state, const double* earlier, double damping, double* out
     ) noexcept nogil
+    cdef Py_ssize_t used_length(self, const double* state) noexcept nogil
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil
     cdef void write_coupling(
         self, const double* state, double gain, double* out

@@ -135,6 +135,10 @@ cdef class Loss(Workspace):
         `damping` of 1 the model lies above the loss, and towards 0 it is Newton's.
         """
 
+    cdef Py_ssize_t used_length(self, const double* state) noexcept nogil:
+        """Return how many of a state's leading numbers a copy needs."""
+        return self.state_size * self.n
+
     cdef void write_diagonal(self, const double* state, double* out) noexcept nogil:
         """If it `has_diagonal`, write D, in the units of `hessian_product`.
 

@@ -6,235 +6,213 @@
 # index form a *run* of *cells*, one for each time, along which rows only ever join.
 # Rows at risk from their stratum's first event need one run for the whole stratum.
 #
-# So a row has an *entry* in one cell or two, and a tied event has one more. All rows'
-# first entries form a *layer*, and so do their second. A row that needs fewer is given
-# a spare cell, which no sum reads, so that the loops over rows have no branch.
-
-from libc.limits cimport INT_MAX
-from libc.string cimport memset
-
-from proxfast._native._ordering cimport Entry as Keyed, key_of, sort_by_key
-from proxfast._native._reductions cimport Range, range_of
-from proxfast._runtime._workspace cimport Workspace
+# Such a table of T times has up to T·log T cells. If that is many, the times are taken
+# in *blocks*. A long stretch is then its two ends and some whole blocks, which are cut
+# in two in a table of their own. Its runs feed the cells that span one block each.
+#
+# So a row has an *entry* in up to four cells, and a tied event has one more. All rows'
+# first entries form a *layer*, and so on. A row that needs fewer is given a spare cell,
+# which no sum reads, so that the loops over rows have no branch.
 
 cdef enum:
-    SEARCHES = 16
+    MOST_LAYERS = 4
+    BLOCK_TIMES = 64
+    # Two more layers repay the cells that they save, from this many times, if those are
+    # also a share of the rows.
+    BLOCKED_TIMES = 4096
+    ROWS_PER_BLOCKED_TIME = 8
     SPARE_CELLS = 8  # so that an addition to one need not wait for the last
 
 
-cdef struct Moment:
-    double stratum, time
-    Py_ssize_t row
+# A time whose several events are summed apart from the others at risk.
+cdef struct Tied:
+    int time, count
 
-# The entry of a tied event.
+# The entry of one of those events.
 cdef struct Tie:
     int row, cell
 
-
-cdef inline bint is_after(const Moment* a, double stratum, double time) noexcept nogil:
-    return (a.stratum > stratum) | (a.stratum == stratum) & (a.time > time)
-
-
-cdef int sort_rows(
-    Py_ssize_t count, Keyed* rows, const double* times, const double* strata
-) except -1 nogil:
-    """Sort by stratum and time, stably. `rows` has room for twice as many."""
-    cdef Py_ssize_t i
-    cdef bint has_strata = False
-    for i in range(count):
-        rows[i].key = key_of(times[rows[i].index])
-        has_strata |= strata[rows[i].index] != strata[rows[0].index]
-    sort_by_key(count, rows)
-    if has_strata:
-        for i in range(count):
-            rows[i].key = key_of(strata[rows[i].index])
-        sort_by_key(count, rows)
-    return 0
+# Part of a stretch. Run 2·m ends before index m, and run 2·m + 1 goes on from it.
+cdef struct Piece:
+    int run, length
 
 
-cdef inline void bisect(
-    Py_ssize_t m, const double* rising, const double* values, Py_ssize_t* low,
-    Py_ssize_t* size,
-) noexcept nogil:
-    """Move each `low` past those of its `size` entries that are at most its value.
-
-    The m searches go side by side, since each step waits on its last.
-    """
-    cdef Py_ssize_t k, half, longest = 0
-    for k in range(m):
-        longest |= size[k]
-    while longest:
-        for k in range(m):
-            half = (size[k] + 1) >> 1
-            low[k] += half * (rising[low[k] + half - (half > 0)] <= values[k])
-            size[k] -= half
-        longest >>= 1
+cdef inline int roundest(int low, int high) noexcept nogil:
+    """Return the multiple of the largest power of two in (low, high], or else high."""
+    cdef int below = (low ^ high) >> 1, k
+    for k in range(5):
+        below |= below >> (1 << k)
+    return high & ~below
 
 
-cdef inline Py_ssize_t roundest(Py_ssize_t low, Py_ssize_t high) noexcept nogil:
-    """Return the multiple of the largest power of two in (low, high]."""
-    while high & (high - 1) > low:
-        high &= high - 1
-    return high
+cdef inline void halve(int low, int high, bint is_late, Piece* pieces) noexcept nogil:
+    cdef int middle = roundest(low, max(high - 1, low)) if is_late else low
+    pieces[0] = Piece(2 * middle + 1, high - middle)
+    pieces[1] = Piece(2 * middle, middle - low)
 
 
-cdef class RiskLayout(Workspace):
-    """Time t has two *sums*: 2·t over the others at risk, 2·t + 1 over its events.
+cdef class RiskLayout(EventTimes):
+    """Each time has a *sum* over the rows at risk.
 
-    Unless events are `apart`, and tied, they count among the others.
+    If events are `apart`, it leaves out tied ones, whose sums follow all the times'.
     """
 
-    cdef Py_ssize_t n, n_times, n_layers, n_ties, n_cells
-    cdef Moment* events  # by stratum and time
-    cdef Moment* times  # the first of those at each time
-    cdef Py_ssize_t* starts  # of each time's events
+    cdef Py_ssize_t n_tied, n_sums, n_layers, n_ties, n_cells
+    cdef Py_ssize_t n_block_cells  # They come first, and feed cells and not sums.
+    cdef Tied* tied
     cdef int* cell_of  # by layer and row
     cdef Tie* ties  # by row
-    cdef int* sum_of  # by cell
+    cdef int* target_of  # the sum or the cell that each cell feeds
     cdef char* begins_run
     cdef double* cells  # scratch
+    # While it is laid out.
+    cdef const double* codes
+    cdef int* lows
+    cdef int* highs
+    cdef int* runs  # the length of each, and then its last cell
+    cdef int first_block  # its index, after the times', or zero without blocks
 
     cdef int arrange(
         self, Py_ssize_t n, const double* y, const double* weights, bint apart
     ) except -1 nogil:
-        """y is the stop times, the events, the start times and the strata."""
-        cdef Py_ssize_t i, row, count = 0
-        self.n, self.n_times = n, 0
-        for i in range(n):
-            count += weights[i] > 0 and y[n + i] != 0
-        self.events = <Moment*>self.grow(self.events, (2 * count + 1) * sizeof(Moment))
-        self.times = self.events + count
-        self.starts = self.indices(self.starts, count + 1)
-        cdef Keyed* rows = <Keyed*>self.grow(NULL, (2 * count + 1) * sizeof(Keyed))
-        count = 0
-        for i in range(n):
-            rows[count].index = i
-            count += (weights[i] > 0) & (y[n + i] != 0)
-        sort_rows(count, rows, y, y + 3 * n)
-        for i in range(count):
-            row = rows[i].index
-            self.events[i] = Moment(y[3 * n + row], y[row], row)
-        self.release(rows)
-        for i in range(count):
-            if i == 0 or is_after(
-                self.events + i, self.events[i - 1].stratum, self.events[i - 1].time
-            ):
-                self.times[self.n_times], self.starts[self.n_times] = self.events[i], i
-                self.n_times += 1
-        self.starts[self.n_times] = count
-        return self.lay_out(y, weights, apart)
-
-    cdef int count_times(
-        self, const double* times, const double* strata, Py_ssize_t* out
-    ) except -1 nogil:
-        """Write to every third entry the count of event times up to a row's time."""
-        cdef Py_ssize_t i, k, m, t, n_strata = 0, count = self.n_times
-        cdef Py_ssize_t[SEARCHES] low, size
-        # The times, and each stratum that has some, with the index of its first.
-        cdef double* rising = self.doubles(NULL, 2 * count + 1)
-        cdef double* labels = rising + count
-        cdef Py_ssize_t* firsts = self.indices(NULL, count + 1)
-        for t in range(count):
-            rising[t] = self.times[t].time
-            if t == 0 or self.times[t].stratum > labels[n_strata - 1]:
-                labels[n_strata], firsts[n_strata] = self.times[t].stratum, t
-                n_strata += 1
-        # A finished search may read one label past the last, and ignores it.
-        firsts[n_strata], labels[n_strata] = count, 0
-        for i from 0 <= i < self.n by SEARCHES:
-            m = min(SEARCHES, self.n - i)
-            for k in range(m):
-                low[k], size[k] = 0, n_strata
-            bisect(m, labels, strata + i, low, size)
-            for k in range(m):
-                t, low[k], size[k] = low[k], firsts[low[k]], 0
-                if t and labels[t - 1] == strata[i + k]:
-                    low[k], size[k] = firsts[t - 1], firsts[t] - firsts[t - 1]
-            bisect(m, rising, times + i, low, size)
-            for k in range(m):
-                out[3 * (i + k)] = low[k]
-        self.release(rising)
-        self.release(firsts)
+        self.find_times(n, y, weights)
+        cdef Py_ssize_t count = self.n_times
+        cdef Py_ssize_t n_runs = 2 * (count + 2 + count // BLOCK_TIMES)
+        self.lows = <int*>self.grow(NULL, (2 * n + n_runs) * sizeof(int))
+        self.highs, self.runs = self.lows + n, self.lows + 2 * n
+        self.codes, self.first_block = y + 3 * n, 0
+        if count >= max(BLOCKED_TIMES, n // ROWS_PER_BLOCKED_TIME):
+            self.first_block = count + 1
+        memset(self.runs, 0, n_runs * sizeof(int))
+        self.find_stretches(y, weights)
+        self.set_ties_apart(apart)
+        self.measure_runs()
+        self.make_cells(n_runs)
+        self.place_rows()
+        self.release(self.lows)
         return 0
 
-    cdef inline bint is_tied(self, Py_ssize_t t) noexcept nogil:
-        return self.starts[t + 1] > self.starts[t] + 1
-
-    cdef int lay_out(
-        self, const double* y, const double* weights, bint apart
+    cdef int find_stretches(
+        self, const double* y, const double* weights
     ) except -1 nogil:
-        cdef Py_ssize_t i, t, low, middle, high, spare, n = self.n, count = self.n_times
-        cdef Py_ssize_t size = 3 * (n + count) + 2 + (n // sizeof(Py_ssize_t) + 1)
-        cdef Py_ssize_t* stretches = self.indices(NULL, size)
-        # By middle: the length of the run on each side, and then its last cell.
-        cdef Py_ssize_t* before = stretches + 3 * n
-        cdef Py_ssize_t* after = before + count + 1
-        cdef Py_ssize_t* tie_cells = after + count + 1  # by time
-        cdef char* is_tie = <char*>(tie_cells + count)  # by row
-        memset(stretches, 0, size * sizeof(Py_ssize_t))
-        self.n_layers, self.n_ties, self.n_cells = 1, 0, 0
-        cdef Range strata = range_of(n, y + 3 * n)
-        if count and (
-            strata.low < strata.high
-            or range_of(n, y + 2 * n).high >= self.times[0].time
-        ):
-            self.count_times(y + 2 * n, y + 3 * n, stretches)
-        self.count_times(y, y + 3 * n, stretches + 2)
+        cdef Py_ssize_t i, n = self.n
+        if range_of(n, y + 2 * n).high >= 0:  # No event time is negative.
+            self.count_times(y + 2 * n, self.codes, self.lows)
+        else:
+            for i in range(n):
+                self.lows[i] = self.first_time(i)
+        self.count_times(y, self.codes, self.highs)
         for i in range(n):
-            if not weights[i] > 0:
-                stretches[3 * i] = stretches[3 * i + 2] = 0
-                continue
-            low = middle = stretches[3 * i]
-            high = stretches[3 * i + 2]
-            if apart and y[n + i] != 0 and self.is_tied(high - 1):
-                high, self.n_ties = high - 1, self.n_ties + 1
-                is_tie[i] = True
-            if high > low + 1 and low and self.times[low - 1].stratum == y[3 * n + i]:
-                middle, self.n_layers = roundest(low, high - 1), 2
-            stretches[3 * i], stretches[3 * i + 1] = low, middle
-            stretches[3 * i + 2] = high
-            before[middle] = max(before[middle], middle - low)
-            after[middle] = max(after[middle], high - middle)
-        cdef Py_ssize_t cells = SPARE_CELLS
-        for t in range(count):
-            cells += before[t] + after[t] + (apart and self.is_tied(t))
+            self.highs[i] = self.highs[i] if weights[i] > 0 else self.lows[i]
+        return 0
+
+    cdef inline int first_time(self, Py_ssize_t row) noexcept nogil:
+        return self.strata[<Py_ssize_t>self.codes[row]].first
+
+    cdef int set_ties_apart(self, bint apart) except -1 nogil:
+        """Shorten tied events' stretches. Their cells are counted from the first."""
+        cdef Py_ssize_t i, j, t, k, count = 0, most = self.n_events - self.n_times
+        self.tied = <Tied*>self.grow(self.tied, (most * apart + 1) * sizeof(Tied))
+        self.n_tied = self.n_ties = 0
+        for t in range(self.n_times if apart and most else 0):
+            self.tied[self.n_tied] = Tied(t, self.events_at(t))
+            self.n_tied += self.events_at(t) > 1
+        self.n_sums = self.n_times + self.n_tied
+        if not self.n_tied:
+            return 0
+        self.n_ties = most + self.n_tied
+        self.ties = <Tie*>self.grow(self.ties, (self.n_ties + 1) * sizeof(Tie))
+        cdef int* tied_at = <int*>self.grow(NULL, self.n * sizeof(int))
+        memset(tied_at, -1, self.n * sizeof(int))
+        for j in range(self.n_tied):
+            t = self.tied[j].time
+            for k in range(self.starts[t], self.starts[t + 1]):
+                tied_at[self.events[k].row] = j
+        for i in range(self.n):
+            self.ties[count] = Tie(i, tied_at[i])
+            count += tied_at[i] >= 0
+            self.highs[i] -= tied_at[i] >= 0
+        self.release(tied_at)
+        return 0
+
+    cdef inline void cut(self, Py_ssize_t row, Piece* pieces) noexcept nogil:
+        """Write a row's piece of each layer."""
+        cdef int low = self.lows[row], high = self.highs[row]
+        cdef int first = (low + BLOCK_TIMES - 1) // BLOCK_TIMES
+        cdef int stop = high // BLOCK_TIMES
+        cdef bint is_late = low > self.first_time(row)
+        if self.first_block and is_late and first < stop:
+            pieces[0] = Piece(2 * stop * BLOCK_TIMES + 1, high - stop * BLOCK_TIMES)
+            pieces[1] = Piece(2 * first * BLOCK_TIMES, first * BLOCK_TIMES - low)
+            halve(self.first_block + first, self.first_block + stop, True, pieces + 2)
+        else:
+            halve(low, high, is_late, pieces)
+            pieces[2] = pieces[3] = Piece(0, 0)
+
+    cdef void measure_runs(self) noexcept nogil:
+        cdef Piece[MOST_LAYERS] pieces
+        cdef int* runs = self.runs
+        cdef Py_ssize_t i, k, block, spanning
+        cdef int halves = 0, blocks = 0
+        for i in range(self.n):
+            self.cut(i, pieces)
+            for k in range(MOST_LAYERS):
+                if pieces[k].length > runs[pieces[k].run]:
+                    runs[pieces[k].run] = pieces[k].length
+            halves, blocks = halves | pieces[1].length, blocks | pieces[2].length
+        self.n_layers = MOST_LAYERS if blocks else 2 if halves else 1
+        for i in range(self.n_times // BLOCK_TIMES if blocks else 0):
+            k = 2 * (self.first_block + i)
+            for block in range(i - runs[k], i + runs[k + 1]):
+                spanning = 2 * block * BLOCK_TIMES + 1
+                runs[spanning] = max(runs[spanning], BLOCK_TIMES)
+
+    cdef int make_cells(self, Py_ssize_t n_runs) except -1 nogil:
+        cdef Py_ssize_t c, j, run, cells = self.n_tied + SPARE_CELLS
+        cdef Py_ssize_t time_runs = 2 * (self.n_times + 1)
+        for run in range(n_runs):
+            cells += self.runs[run]
         if cells > INT_MAX:
             with gil:
                 raise MemoryError("there are too many distinct times")
-        self.cell_of = <int*>self.grow(self.cell_of, self.n_layers * n * sizeof(int))
-        self.ties = <Tie*>self.grow(self.ties, (self.n_ties + 1) * sizeof(Tie))
-        self.sum_of = <int*>self.grow(self.sum_of, cells * sizeof(int))
+        self.target_of = <int*>self.grow(self.target_of, cells * sizeof(int))
         self.begins_run = <char*>self.grow(self.begins_run, cells)
-        self.cells = self.doubles(self.cells, cells)
-        for t in range(count):
-            before[t] = self.add_run(2 * (t - before[t]), 2, before[t])
-            after[t] = self.add_run(2 * (t + after[t] - 1), -2, after[t])
-        for t in range(count if apart else 0):
-            tie_cells[t] = self.add_run(2 * t + 1, 0, self.is_tied(t))
-        self.n_ties = 0
-        for i in range(n):
-            low, middle = stretches[3 * i], stretches[3 * i + 1]
-            high, spare = stretches[3 * i + 2], self.n_cells + i % SPARE_CELLS
-            self.cell_of[i] = (
-                after[middle] - (high - 1 - middle) if middle < high else spare
-            )
-            if self.n_layers == 2:
-                self.cell_of[n + i] = (
-                    before[middle] - (middle - 1 - low) if low < middle else spare
-                )
-            if is_tie[i]:
-                self.ties[self.n_ties] = Tie(i, tie_cells[high])
-                self.n_ties += 1
-        self.release(stretches)
+        self.cells, self.n_cells = self.doubles(self.cells, cells), 0
+        for run in range(time_runs, n_runs):
+            self.runs[run] = self.add_run(run - time_runs, self.runs[run])
+        self.n_block_cells = self.n_cells
+        for run in range(time_runs):
+            self.runs[run] = self.add_run(run, self.runs[run])
+        for c in range(self.n_block_cells):
+            run = 2 * self.target_of[c] * BLOCK_TIMES + 1
+            self.target_of[c] = self.runs[run] - (BLOCK_TIMES - 1)
+        for j in range(self.n_ties):
+            self.ties[j].cell += self.n_cells
+        for j in range(self.n_tied):
+            self.add_run(2 * (self.n_times + j) + 1, 1)
         return 0
 
-    cdef Py_ssize_t add_run(
-        self, Py_ssize_t first_sum, Py_ssize_t step, Py_ssize_t length
-    ) noexcept nogil:
-        """Return the last of the new cells."""
-        cdef Py_ssize_t k
+    cdef inline int add_run(self, int run, int length) noexcept nogil:
+        """Add cells from the far end of a run inwards, and return the last."""
+        cdef int k, middle = run // 2, first = self.n_cells
         for k in range(length):
-            self.sum_of[self.n_cells] = first_sum + k * step
-            self.begins_run[self.n_cells] = k == 0
-            self.n_cells += 1
+            self.target_of[first + k] = (
+                middle + (length - 1 - k) if run % 2 else middle - (length - k)
+            )
+            self.begins_run[first + k] = k == 0
+        self.n_cells += length
         return self.n_cells - 1
+
+    cdef int place_rows(self) except -1 nogil:
+        cdef Py_ssize_t i, k, spare, n = self.n
+        cdef Piece[MOST_LAYERS] pieces
+        self.cell_of = <int*>self.grow(self.cell_of, self.n_layers * n * sizeof(int))
+        for i in range(n):
+            self.cut(i, pieces)
+            spare = self.n_cells + i % SPARE_CELLS
+            for k in range(self.n_layers):
+                self.cell_of[k * n + i] = (
+                    self.runs[pieces[k].run] + 1 - pieces[k].length
+                    if pieces[k].length else spare
+                )
+        return 0

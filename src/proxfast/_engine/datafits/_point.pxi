@@ -34,7 +34,7 @@ cdef class Point(Curvature):
 
     cdef int copy_state(self, Point other) except -1 nogil:
         self.reserve(other.inverse_roots)
-        memcpy(self.state, other.state, self.loss.state_size * self.loss.n * 8)
+        memcpy(self.state, other.state, 8 * self.loss.used_length(other.state))
         return 0
 
     cdef int copy(self, Point other) except -1 nogil:
