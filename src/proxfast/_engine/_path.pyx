@@ -146,6 +146,8 @@ cdef class Engine(Workspace):
         cdef const double* coef = data(start)
         if with_hazards:
             solutions.expect_hazards(self.datafit, alphas.shape[0])
+        if not self.model.is_exact():  # Each alpha takes a Newton step, and so a pass.
+            self.ws.passes += alphas.shape[0] - 1
         with nogil:
             self.start_from(coef, (<double*>alphas.data)[0])
             descend(self, <double*>alphas.data, alphas.shape[0], solutions)

@@ -8,7 +8,7 @@ cdef class WorkingSet(Workspace):
     cdef Design design
     cdef Team team
     cdef Counts counts  # since the last solution
-    cdef double passes  # over the slots' columns, ever
+    cdef double passes  # over the slots' columns, ever, with any that are sure to come
     cdef Py_ssize_t budget, size, capacity
     cdef int* slot_of  # by feature, or −1
     # Per slot.

@@ -4,7 +4,8 @@
 # and later took it out again would lose every smaller risk. So each stretch is cut in
 # two at its roundest index, as in a disjoint sparse table. The halves that end at one
 # index form a *run* of *cells*, one for each time, along which rows only ever join.
-# Rows at risk from their stratum's first event need one run for the whole stratum.
+# Rows at risk from their stratum's first event need one run for the whole stratum,
+# which they get unless they are few.
 #
 # Such a table of T times has up to T·log T cells. If that is many, the times are taken
 # in *blocks*. A long stretch is then its two ends and some whole blocks, which are cut
@@ -45,8 +46,8 @@ cdef inline int roundest(int low, int high) noexcept nogil:
     return high & ~below
 
 
-cdef inline void halve(int low, int high, bint is_late, Piece* pieces) noexcept nogil:
-    cdef int middle = roundest(low, max(high - 1, low)) if is_late else low
+cdef inline void halve(int low, int high, bint is_cut, Piece* pieces) noexcept nogil:
+    cdef int middle = roundest(low, max(high - 1, low)) if is_cut else low
     pieces[0] = Piece(2 * middle + 1, high - middle)
     pieces[1] = Piece(2 * middle, middle - low)
 
@@ -71,6 +72,7 @@ cdef class RiskLayout(EventTimes):
     cdef int* highs
     cdef int* runs  # the length of each, and then its last cell
     cdef int first_block  # its index, after the times', or zero without blocks
+    cdef bint cuts_all  # even the stretches from a stratum's first event
 
     cdef int arrange(
         self, Py_ssize_t n, const double* y, const double* weights, bint apart
@@ -95,7 +97,7 @@ cdef class RiskLayout(EventTimes):
     cdef int find_stretches(
         self, const double* y, const double* weights
     ) except -1 nogil:
-        cdef Py_ssize_t i, n = self.n
+        cdef Py_ssize_t i, early = 0, n = self.n
         if range_of(n, y + 2 * n).high >= 0:  # No event time is negative.
             self.count_times(y + 2 * n, self.codes, self.lows)
         else:
@@ -104,6 +106,8 @@ cdef class RiskLayout(EventTimes):
         self.count_times(y, self.codes, self.highs)
         for i in range(n):
             self.highs[i] = self.highs[i] if weights[i] > 0 else self.lows[i]
+            early += self.lows[i] == self.first_time(i)
+        self.cuts_all = 4 * early < n
         return 0
 
     cdef inline int first_time(self, Py_ssize_t row) noexcept nogil:
@@ -140,13 +144,13 @@ cdef class RiskLayout(EventTimes):
         cdef int low = self.lows[row], high = self.highs[row]
         cdef int first = (low + BLOCK_TIMES - 1) // BLOCK_TIMES
         cdef int stop = high // BLOCK_TIMES
-        cdef bint is_late = low > self.first_time(row)
-        if self.first_block and is_late and first < stop:
+        cdef bint is_cut = self.cuts_all or low > self.first_time(row)
+        if self.first_block and is_cut and first < stop:
             pieces[0] = Piece(2 * stop * BLOCK_TIMES + 1, high - stop * BLOCK_TIMES)
             pieces[1] = Piece(2 * first * BLOCK_TIMES, first * BLOCK_TIMES - low)
             halve(self.first_block + first, self.first_block + stop, True, pieces + 2)
         else:
-            halve(low, high, is_late, pieces)
+            halve(low, high, is_cut, pieces)
             pieces[2] = pieces[3] = Piece(0, 0)
 
     cdef void measure_runs(self) noexcept nogil:

@@ -140,8 +140,6 @@ cdef class RiskSets(RiskLayout):
             factors.decays[c] = 0 if self.begins_run[c] else tops[c - 1] - tops[c]
             factors.lifts[c] = tops[c] - targets[self.target_of[c]]
         elementary.exp(factors.scales - log_risks, log_risks)
-        for c in range(self.n_cells):
-            factors.decays[c] *= not self.begins_run[c]
         return factors
 
     cdef void gather(
@@ -236,17 +234,22 @@ cdef inline void sum_runs(
     cdef const char* begins_run = sets.begins_run
     cdef bint are_shared = factors.are_shared
     cdef double[INTERLEAVE] terms
-    cdef double decay, lift
+    cdef double lift
     cdef double* target
     memset(sums, 0, m * sets.n_sums * sizeof(double))
     for v in range(m):
         terms[v] = 0
     for c in range(sets.n_cells):
-        decay = 1 - begins_run[c] if are_shared else factors.decays[c]
+        if begins_run[c]:
+            for v in range(m):
+                terms[v] = 0
+        elif not are_shared:
+            for v in range(m):
+                terms[v] *= factors.decays[c]
         lift = 1 if are_shared else factors.lifts[c]
         target = (cells if c < n_block_cells else sums) + m * <Py_ssize_t>target_of[c]
         for v in range(m):
-            terms[v] = terms[v] * decay + cells[m * c + v]
+            terms[v] += cells[m * c + v]
         for v in range(m):
             target[v] += terms[v] * lift
 
@@ -264,4 +267,7 @@ cdef inline void spread_along_runs(
     for c in range(stop - 1, start - 1, -1):
         total += targets[target_of[c]] * (1 if are_shared else factors.lifts[c])
         cells[c] = total
-        total *= 1 - begins_run[c] if are_shared else factors.decays[c]
+        if begins_run[c]:
+            total = 0
+        elif not are_shared:
+            total *= factors.decays[c]
