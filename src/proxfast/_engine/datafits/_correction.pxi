@@ -73,7 +73,7 @@ cdef int corrects(Newton f, double slack, double noise) except -1 nogil:
     cdef Correction found = Correction(size, changes, 0, 0, GRAM_ERROR * largest * mass)
     square += found.error * mass
     found.length, found.shift = sqrt(ratio * square), sqrt(largest * square)
-    if f.penalty.weights.holds_all or f.has_no_outsiders():
+    if not f.screens():
         least_lam = INFINITY
     cdef double safe = CORRECTION_SHARE * f.loss.largest_safe_move / ratio
     if found.shift > CORRECTED_SHIFT * least_lam:

@@ -21,6 +21,7 @@ cdef class Forecast(Workspace):
     cdef QuadraticModel model
     cdef Penalty penalty
     cdef Py_ssize_t count
+    cdef Py_ssize_t n_residuals  # of the latest solutions, which have theirs
     cdef double log_alphas[DEPTH]
     cdef double* residuals[DEPTH]
     # By feature, so that the working set may change meanwhile.
@@ -34,7 +35,10 @@ cdef class Forecast(Workspace):
         self.ws, self.model, self.penalty = model.ws, model, penalty
 
     cdef int remember(self, const double* residual) except -1 nogil:
-        """Add the anchor, which solves the current alpha and has this residual."""
+        """Add the anchor, which solves the current alpha and has this residual.
+
+        That serves features that join later, and may be NULL if none is expected.
+        """
         cdef Py_ssize_t age, slot, j, p = self.ws.design.p, n = self.ws.design.n
         cdef double log_alpha = log(self.penalty.alpha)
         if self.penalty.alpha == 0:
@@ -51,13 +55,16 @@ cdef class Forecast(Workspace):
         self.clock += 1
         if self.count == 0 or log_alpha < self.log_alphas[0]:
             self.count = min(self.count + 1, DEPTH)
+            self.n_residuals += 1
             rotate(self.residuals)
             rotate(self.coefs)
             rotate(self.correlations)
             for age in range(DEPTH - 1, 0, -1):
                 self.log_alphas[age] = self.log_alphas[age - 1]
         self.log_alphas[0] = log_alpha
-        if not self.penalty.weights.holds_all:  # It serves features that join later.
+        if residual == NULL:
+            self.n_residuals = 0
+        else:
             memcpy(self.residuals[0], residual, n * sizeof(double))
         for slot in range(self.ws.size):
             j = self.ws.features[slot]
@@ -120,7 +127,7 @@ cdef int recall_admitted(Forecast f) except -1 nogil:
     cdef Py_ssize_t age, slot, j, first = 0, size = f.ws.size
     while first < size and f.stamps[f.ws.features[first]] == f.clock:
         first += 1
-    if first == size or f.penalty.weights.holds_all:
+    if first == size or f.n_residuals < f.count:
         return first == size
     f.ws.correlate(first, f.count, f.residuals, f.saved, size)
     for slot in range(first, size):

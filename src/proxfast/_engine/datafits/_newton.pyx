@@ -227,7 +227,8 @@ cdef class Newton(NewtonDatafit):
         (<Point>self.points[self.current]).cache_correlations(
             self.ws.size, self.model.anchor_correlation
         )
-        self.forecast.remember((<Point>self.points[self.current]).residual)
+        cdef const double* residual = (<Point>self.points[self.current]).residual
+        self.forecast.remember(residual if self.screens() else NULL)
         self.block_is_evaluated = True
         return 0
 
@@ -382,7 +383,7 @@ cdef class Newton(NewtonDatafit):
                 self.evaluations + index,
             )
         self.screened = self.doubles(self.screened, m * self.ws.design.padded_p)
-        if self.penalty.weights.holds_all or self.has_no_outsiders():
+        if not self.screens():
             memset(self.screened, 0, m * self.ws.design.padded_p * sizeof(double))
         elif screen:
             self.ws.screen(m, residuals, self.screened)
@@ -391,6 +392,10 @@ cdef class Newton(NewtonDatafit):
     cdef bint has_no_outsiders(self) noexcept nogil:
         cdef Py_ssize_t p = self.ws.design.features
         return self.loss.outputs == 1 and self.ws.size == p + (self.ws.slot_of[p] >= 0)
+
+    cdef bint screens(self) noexcept nogil:
+        """Return whether there are features outside the working set to screen."""
+        return not (self.penalty.weights.holds_all or self.has_no_outsiders())
 
     cdef int describe(
         self, Point point, const double* coef, Evaluation* out
@@ -455,8 +460,7 @@ cdef class Newton(NewtonDatafit):
         self.loss.write_log_hazards(state, self.intercept(0, NULL), out)
 
     cdef bint shares_passes(self) noexcept nogil:
-        # Only screening is shared.
-        return not (self.penalty.weights.holds_all or self.has_no_outsiders())
+        return self.screens()  # Nothing else is shared.
 
     cdef bint takes_corrections(self, Py_ssize_t size) noexcept nogil:
         return self.suits_corrections and (
