@@ -1,5 +1,7 @@
 """`converged` is true to its word: on unlike columns, from afar, without curvature."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -203,3 +205,20 @@ def test_the_hunt_sees_an_unconfirmed_stop(monkeypatch):
     )
     found = {outcome for seed in range(40) for outcome, _ in splitting.examine(seed)}
     assert "false certificate" in found
+
+
+@pytest.mark.parametrize("solve", [pf.fista, pf.admm, pf.douglas_rachford])
+@pytest.mark.parametrize("weakness", [1e-13, 1e-16, 1e-19])
+def test_a_penalty_that_is_lost_in_rounding(solve, weakness):
+    """It alone picks one of a wide X's exact fits, and a tall X has only one."""
+    b = np.array([1, 2, -1, 0.5])
+    tall, wide = (pf.LeastSquaresLoss(Z[:n], Z[:n] @ b) for n in (60, 2))
+    penalty = pf.NormL1(weakness)
+    result = solve(tall, penalty, max_iter=1000)
+    assert result.converged
+    assert_allclose(result.x, b)
+    with warnings.catch_warnings(action="ignore", category=pf.ConvergenceWarning):
+        result = solve(wide, penalty, max_iter=1000)
+    x = cp.Variable(4)
+    least = cp.Problem(cp.Minimize(cp.norm1(x)), [Z[:2] @ x == Z[:2] @ b]).solve()
+    assert not result.converged or np.abs(result.x).sum() < 1.0001 * least

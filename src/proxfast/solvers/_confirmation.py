@@ -234,6 +234,7 @@ class Confirmation:
             gap = float((defect * scaled_x).sum())
             affordable = self.gap_margin * abs(self.objective) + 100 * noise * length
             errors.append(gap / affordable if affordable > 0 else 0)
+            errors.append(self._drowned_error(defect * sizes, sizes))
         # Where x and the objective both vanish, nothing gives the split a scale.
         vanishes = (
             max(length * first, abs(self.objective)) < self.margin * first * first
@@ -241,6 +242,50 @@ class Confirmation:
         if (self.unlike or self.dual_step) and not vanishes:
             errors.append(self._split_error(allowed / sizes, noise))
         return math.nan if math.isnan(sum(errors)) else max(errors)
+
+    def _drowned_error(self, defect: Array, sizes: Array) -> float:
+        """Judge the part of a penalty whose slope is lost in the defect.
+
+        Rounding is no excuse if the loss has a valley. That slope alone says where to
+        go along it, so all that part might yet be gained.
+        """
+        at_stake, lengths = 0.0, np.abs(self.x)
+        for (term, kernel), slope in zip(self.terms, self.subgradients, strict=False):
+            if kernel in self.smooth or not (value := kernel.value_at(self.x)) > 0:
+                continue
+            slope = np.abs(slope)
+            lost = np.where(slope < 10 * defect, np.minimum(slope, defect), 0)
+            at_stake += min(float((lost * lengths).sum()), value)
+            # A true subgradient accounts for all the rise from the origin.
+            rise = value - kernel.value_at(self.origin) if term.is_convex else 0
+            if 2 * (slope * lengths).sum() < rise:
+                at_stake += rise
+        affordable = self.gap_margin * abs(self.objective)  # NaN if it has no value
+        if at_stake > affordable > 0 and self._may_have_valley(sizes):
+            return at_stake / affordable
+        return 0
+
+    def _may_have_valley(self, sizes: Array) -> bool:
+        """Return whether a move cannot be recovered from how it turns the gradient."""
+        from scipy.sparse.linalg import LinearOperator, cg  # which is slow to import
+
+        move = (_nudge(self.x, sizes) * sizes).ravel()
+
+        def curve(direction: Array) -> Array:
+            scale = norm(move) / (norm(direction) or 1)
+            turn = self._turn(scale * direction.reshape(sizes.shape) / sizes)
+            return np.ravel(turn / sizes / scale)
+
+        hessian = LinearOperator((move.size, move.size), curve, dtype=move.dtype)
+        with suppress(ArithmeticError, ValueError):
+            found, _ = cg(hessian, curve(move), rtol=100 * self.own_eps, maxiter=100)
+            return not norm(found - move) < 1e-4 * norm(move)
+        return True
+
+    def _turn(self, move: Array) -> Array:
+        """Return what a move adds to the gradient of the smooth terms."""
+        nearby = np.asarray(self.x + move, self.x.dtype)
+        return np.asarray(sum(gradient(k, nearby) for k in self.smooth) - self.slope)
 
     def _allowance(self, sizes: Array, angle: float, noise: float) -> Array:
         """Return the defects that are small beside the objective, and beside x.
@@ -266,9 +311,8 @@ class Confirmation:
 
     def _angle_of_loss(self, sizes: Array) -> float:
         """Return the `_angle` of the smooth terms."""
-        nearby = np.asarray(self.x + _nudge(self.x, sizes))
         with suppress(ArithmeticError, ValueError):
-            turn = sum(gradient(kernel, nearby) for kernel in self.smooth) - self.slope
+            turn = self._turn(_nudge(self.x, sizes))
             return _angle((self.slope - self.first_slope) / sizes, turn / sizes)
         return 1
 
