@@ -194,7 +194,8 @@ cdef class PartialLikelihood(Loss):
             self.pearson_weights[k] = self.event_weights[k] / weights[events[k].time]
         self.infimum = weighted_logs(self.n_hazards, weights, self.n, weights)
         for j in range(self.sets.n_tied):
-            t, means = self.sets.tied[j].time, efron_means(0, 1, self.sets.tied[j].count)
+            t = self.sets.tied[j].time
+            means = efron_means(0, 1, self.sets.tied[j].count)
             self.infimum += weights[t] * means.log_ratio
             for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
                 self.pearson_weights[k] *= means.by_total[0]  # the mean of 1/share
@@ -276,14 +277,15 @@ cdef class PartialLikelihood(Loss):
         cdef Factors factors = self.sets.factors_at(state.factors)
         cdef const Event* events
         cdef double loss = 0, pearson = 0
-        cdef Py_ssize_t k, start, size
+        cdef Py_ssize_t k, t, start, size
         for start from 0 <= start < self.sets.n_events by TILE_ROWS:
             size = min(TILE_ROWS, self.sets.n_events - start)
             events = self.sets.events + start
             for k in range(size):
-                shortfalls[k] = scale_of(&factors, events[k].time) - eta[events[k].row]
-            for k in range(size):
-                totals[k] = state.totals[events[k].time] * self.pearson_weights[start + k]
+                prefetch(eta + events[k + AHEAD].row)
+                t = events[k].time
+                shortfalls[k] = scale_of(&factors, t) - eta[events[k].row]
+                totals[k] = state.totals[t] * self.pearson_weights[start + k]
             loss += blocks.dot(size, self.event_weights + start, shortfalls)
             elementary.exp(size, shortfalls)
             pearson += blocks.dot(size, totals, shortfalls)

@@ -9,6 +9,7 @@ from proxfast._runtime._workspace cimport Workspace
 
 cdef enum:
     SEARCHES = 32
+    AHEAD = 64  # steps, by which loops fetch what lies scattered
 
 
 cdef struct Event:
@@ -76,7 +77,8 @@ cdef class EventTimes(Workspace):
             for i in range(count):
                 entries[i].key = <Py_ssize_t>codes[entries[i].index]
             sort_by_key(count, entries)
-        self.events = <Event*>self.grow(self.events, (count + 1) * sizeof(Event))
+        self.events = <Event*>self.grow(self.events, (count + AHEAD) * sizeof(Event))
+        memset(self.events + count, 0, AHEAD * sizeof(Event))
         self.times = self.doubles(self.times, count + 1)
         self.starts = <int*>self.grow(self.starts, (count + 1) * sizeof(int))
         for i in range(count):

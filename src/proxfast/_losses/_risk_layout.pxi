@@ -210,7 +210,9 @@ cdef class RiskLayout(EventTimes):
     cdef int place_rows(self) except -1 nogil:
         cdef Py_ssize_t i, k, spare, n = self.n
         cdef Piece[MOST_LAYERS] pieces
-        self.cell_of = <int*>self.grow(self.cell_of, self.n_layers * n * sizeof(int))
+        cdef Py_ssize_t size = self.n_layers * n
+        self.cell_of = <int*>self.grow(self.cell_of, (size + AHEAD) * sizeof(int))
+        memset(self.cell_of + size, 0, AHEAD * sizeof(int))
         for i in range(n):
             self.cut(i, pieces)
             spare = self.n_cells + i % SPARE_CELLS

@@ -11,6 +11,7 @@ from proxfast._native._simd cimport blocks, by_precision, elementary
 from proxfast._native._tables cimport INTERLEAVE
 
 cdef extern from "_native/_platform.h" nogil:
+    void prefetch(const void* address)
     void shared_max(double* value, double candidate)
 
 # Within this range of log risks, a shared scale rounds about as much as they do.
@@ -18,6 +19,7 @@ cdef double SHARED_RANGE = 50
 
 cdef enum:
     TILE_ROWS = 512  # that stay in the L1 cache
+    CACHED_CELLS = 100000  # that stay in the L2 cache
     INTERLEAVED_ROWS = 256  # that do so for INTERLEAVE vectors
 
 
@@ -153,11 +155,12 @@ cdef class RiskSets(RiskLayout):
         memset(cells, 0, (self.n_cells + SPARE_CELLS) * sizeof(double))
         for k in range(self.n_layers):
             risks, cell_of = factors.layers[k], self.cell_of + k * n
-            if values == NULL:
+            if values == NULL and (k > 1 or self.n_cells < CACHED_CELLS):
                 scatter_add(n, cell_of, 1, risks, cells)
-            else:
-                for i in range(n):
-                    cells[cell_of[i]] += risks[i] * values[i]
+                continue
+            for i in range(n):
+                prefetch(cells + cell_of[i + AHEAD])
+                cells[cell_of[i]] += risks[i] * (1 if values == NULL else values[i])
         for k in range(self.n_ties):
             cells[self.ties[k].cell] += self.tie_factor(&factors, k)[0] * (
                 1 if values == NULL else values[self.ties[k].row]
@@ -203,11 +206,17 @@ cdef class RiskSets(RiskLayout):
         cdef const int* cell_of = self.cell_of
         cdef const double* first = factors.layers[0]
         cdef const double* second
+        cdef bint fetches = self.n_cells >= CACHED_CELLS
         for i in range(start, stop if self.n_layers == 1 else start):
+            if fetches:
+                prefetch(cells + cell_of[i + AHEAD])
             out[i] = first[i] * cells[cell_of[i]]
         for k from 0 <= k < self.n_layers - 1 by 2:
             first, second = factors.layers[k], factors.layers[k + 1]
             for i in range(start, stop):
+                if fetches and not k:
+                    prefetch(cells + cell_of[i + AHEAD])
+                    prefetch(cells + cell_of[n + i + AHEAD])
                 out[i] = (out[i] if k else 0) + (
                     first[i] * cells[cell_of[i]] + second[i] * cells[cell_of[n + i]]
                 )

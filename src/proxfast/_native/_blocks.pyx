@@ -328,6 +328,7 @@ cdef void scatter_rows(
     cdef vec value
     cdef Py_ssize_t i, k
     for i in range(size):
+        prefetch(vectors + <Py_ssize_t>rows[min(i + 32, size - 1)] * INTERLEAVE)
         row, value = vectors + <Py_ssize_t>rows[i] * INTERLEAVE, vec_fill(values[i])
         for k from 0 <= k < INTERLEAVE by VEC_WIDTH:
             vec_store(row + k, vec_fma(value, vec_load(sources + k), vec_load(row + k)))

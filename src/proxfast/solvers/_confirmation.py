@@ -262,7 +262,7 @@ class Confirmation:
                 at_stake += rise
         affordable = self.gap_margin * abs(self.objective)  # NaN if it has no value
         if at_stake > affordable > 0 and self._may_have_valley(sizes):
-            return at_stake / affordable
+            return float(at_stake / affordable)
         return 0
 
     def _may_have_valley(self, sizes: Array) -> bool:
