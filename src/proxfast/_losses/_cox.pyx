@@ -331,18 +331,24 @@ cdef class PartialLikelihood(Loss):
         blocks.standardise(self.n, out, 0, self.inverse_roots, 1)
 
     cdef void project(
-        self, const double* state, double** vectors, double gain, double** out,
-        double* room,
+        self, const double* state, double** vectors, Py_ssize_t start, Py_ssize_t stop,
+        double gain, double** out, double* room,
     ) noexcept nogil:
         """Multiply the sums by √D·Lᵀ."""
         cdef Py_ssize_t j, v, row
         cdef State own = self.parts(state)
         cdef double* sums = room
         cdef double root, scale = gain * gain / self.null_curvature
-        self.sets.gather_several(
-            self.factors_in(state), vectors, self.inverse_roots, sums,
-            sums + INTERLEAVE * self.rank,
+        cdef double* cells = sums + INTERLEAVE * self.rank
+        cdef Factors factors = self.factors_in(state)
+        if start == 0:
+            memset(cells, 0, INTERLEAVE * (self.sets.n_cells + SPARE_CELLS) * 8)
+        self.sets.scatter_several(
+            factors, vectors, self.inverse_roots, start, stop, cells
         )
+        if stop < self.n:
+            return
+        sum_runs(self.sets, &factors, INTERLEAVE, cells, sums)
         for j in range(self.sets.n_tied):
             row = self.sets.tied[j].time
             for v in range(INTERLEAVE):

@@ -42,8 +42,8 @@ cdef class Loss(Workspace):
         self, const double* state, double gain, double* out
     ) noexcept nogil
     cdef void project(
-        self, const double* state, double** vectors, double gain, double** out,
-        double* room,
+        self, const double* state, double** vectors, Py_ssize_t start, Py_ssize_t stop,
+        double gain, double** out, double* room,
     ) noexcept nogil
     cdef double largest_ratio(
         self, const double* earlier, const double* state

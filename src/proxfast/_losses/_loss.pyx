@@ -151,10 +151,10 @@ cdef class Loss(Workspace):
         """If it `has_coupling`, write gain·u in the same units."""
 
     cdef void project(
-        self, const double* state, double** vectors, double gain, double** out,
-        double* room,
+        self, const double* state, double** vectors, Py_ssize_t start, Py_ssize_t stop,
+        double gain, double** out, double* room,
     ) noexcept nogil:
-        """If it has a `rank`, write gain·R·v for INTERLEAVE vectors, in any thread."""
+        """If it has a `rank`, do `Curvature.project` for gain·R, in any thread."""
 
     cdef double largest_ratio(
         self, const double* earlier, const double* state

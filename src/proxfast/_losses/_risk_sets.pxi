@@ -69,6 +69,17 @@ cdef class RiskSets(RiskLayout):
             return factors.layers[0] + self.ties[k].row
         return factors.ties + k
 
+    cdef Py_ssize_t first_tie(self, Py_ssize_t start) noexcept nogil:
+        """Return how many of the ties come before a row."""
+        cdef Py_ssize_t middle, tie = 0, high = self.n_ties
+        while tie < high:
+            middle = (tie + high) // 2
+            if self.ties[middle].row < start:
+                tie = middle + 1
+            else:
+                high = middle
+        return tie
+
     cdef void find_largest(self, const double* values, double* by_sum) noexcept nogil:
         """Write the largest value at risk at each sum's time, and leave each cell's."""
         cdef Py_ssize_t i, k, c, t
@@ -167,17 +178,18 @@ cdef class RiskSets(RiskLayout):
             )
         sum_runs(self, &factors, 1, cells, sums)
 
-    cdef void gather_several(
-        self, Factors factors, double** vectors, const double* scales, double* sums,
-        double* cells,
+    cdef void scatter_several(
+        self, Factors factors, double** vectors, const double* scales, Py_ssize_t first,
+        Py_ssize_t stop, double* cells,
     ) noexcept nogil:
-        """Do `gather` for INTERLEAVE vectors times `scales`, in scratch for cells."""
-        cdef Py_ssize_t k, start, size, tie = 0, n = self.n
+        """Add some rows of INTERLEAVE vectors, times `scales`, to interleaved cells."""
+        cdef Py_ssize_t k, start, size, tie = self.first_tie(first), n = self.n
         cdef double[INTERLEAVE * INTERLEAVED_ROWS] tile
-        memset(cells, 0, INTERLEAVE * (self.n_cells + SPARE_CELLS) * sizeof(double))
-        for start from 0 <= start < n by INTERLEAVED_ROWS:
-            size = min(INTERLEAVED_ROWS, n - start)
-            blocks.interleave(start, start + size, vectors, scales, tile)
+        for start from first <= start < stop by INTERLEAVED_ROWS:
+            size = min(INTERLEAVED_ROWS, stop - start)
+            blocks.interleave(
+                start - first, start - first + size, vectors, scales + first, tile
+            )
             for k in range(self.n_layers):
                 blocks.scatter_rows(
                     size, self.cell_of + k * n + start, factors.layers[k] + start, tile,
@@ -189,7 +201,6 @@ cdef class RiskSets(RiskLayout):
                     &tile[INTERLEAVE * (self.ties[tie].row - start)], cells,
                 )
                 tie += 1
-        sum_runs(self, &factors, INTERLEAVE, cells, sums)
 
     cdef void spread(self, Factors factors, const double* by_sum) noexcept nogil:
         """Do the transpose of `gather`, as far as the cells."""
@@ -201,7 +212,7 @@ cdef class RiskSets(RiskLayout):
         self, Factors factors, Py_ssize_t start, Py_ssize_t stop, double* out
     ) noexcept nogil:
         """Finish `spread` for some rows, in any thread."""
-        cdef Py_ssize_t i, k, middle, n = self.n, tie = 0, high = self.n_ties
+        cdef Py_ssize_t i, k, n = self.n, tie = self.first_tie(start)
         cdef const double* cells = self.cells
         cdef const int* cell_of = self.cell_of
         cdef const double* first = factors.layers[0]
@@ -221,12 +232,6 @@ cdef class RiskSets(RiskLayout):
                     first[i] * cells[cell_of[i]] + second[i] * cells[cell_of[n + i]]
                 )
             cell_of += 2 * n
-        while tie < high:
-            middle = (tie + high) // 2
-            if self.ties[middle].row < start:
-                tie = middle + 1
-            else:
-                high = middle
         while tie < self.n_ties and self.ties[tie].row < stop:
             out[self.ties[tie].row] += (
                 self.tie_factor(&factors, tie)[0] * cells[self.ties[tie].cell]

@@ -26,9 +26,6 @@ cdef class DenseDesign(Design):
 
     cdef bint goes_by_rows(self, Columns columns) noexcept nogil
     cdef void read_shifts(self, Columns columns) noexcept nogil
-    cdef void read_standardised(
-        self, Columns columns, Py_ssize_t start, Py_ssize_t size
-    ) noexcept nogil
 
     cdef inline void read(
         self, Columns columns, Py_ssize_t start, Py_ssize_t size

@@ -76,7 +76,7 @@ cdef class DenseDesign(Design):
             self.has_plain_columns = X.strides[0] == sizeof(double) and rows is None
         narrowest = NARROWEST_PLAIN_SLAB if self.has_plain_rows else NARROWEST_SLAB
         self.has_slabs = not by_columns and narrowest <= self.p <= WIDEST_SLAB
-        self.worth_loading = True
+        self.worth_loading = self.reads_stretches = True
         self.screen_error = self.n * DBL_EPSILON
         self.screen_cost = 8.0 * self.n * self.p
 

@@ -60,7 +60,10 @@ cdef class Curvature(Workspace):
     ) noexcept nogil
     cdef void write_diagonal(self, double* out) noexcept nogil
     cdef void write_coupling(self, double* out) noexcept nogil
-    cdef void project(self, double** vectors, double** out, double* room) noexcept nogil
+    cdef void project(
+        self, double** vectors, Py_ssize_t start, Py_ssize_t stop, double** out,
+        double* room,
+    ) noexcept nogil
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
     ) except -1 nogil
@@ -99,7 +102,7 @@ cdef class Design(Workspace):
     cdef double* extent
     cdef double* gram  # of all of Z, or NULL
     cdef double gram_error, screen_error, screen_cost
-    cdef bint worth_loading, has_sketch, has_factors
+    cdef bint worth_loading, has_sketch, has_factors, reads_stretches
     cdef bint interleaves  # whether it is sparse, and takes INTERLEAVE vectors at once
     # Whether Gram blocks cost less than products with the columns, and whether it is
     # cheapest to keep every feature in the working set.
@@ -109,6 +112,9 @@ cdef class Design(Workspace):
 
     cdef int prepare(self, Team team) except -1 nogil
     cdef int load(self, Team team, Columns columns) except -1 nogil
+    cdef void read_standardised(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t size
+    ) noexcept nogil
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil
     cdef bint pays_to_load(
         self, Py_ssize_t count, Py_ssize_t room, double passes

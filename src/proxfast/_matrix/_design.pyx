@@ -64,9 +64,14 @@ cdef class Curvature(Workspace):
         """If it `has_coupling`, write u."""
 
     cdef void project(
-        self, double** vectors, double** out, double* room
+        self, double** vectors, Py_ssize_t start, Py_ssize_t stop, double** out,
+        double* room,
     ) noexcept nogil:
-        """Given a `rank`, write R·v for INTERLEAVE vectors, in `projection_room`."""
+        """Given a `rank`, write R·v for INTERLEAVE vectors, in `projection_room`.
+
+        They hold the rows from `start` to `stop`. Give all the rows in order, and the
+        last of them write `out`.
+        """
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
@@ -171,6 +176,11 @@ cdef class Design(Workspace):
         """Write the columns to `columns.loaded`, `height` entries each."""
         with gil:
             raise NotImplementedError
+
+    cdef void read_standardised(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t size
+    ) noexcept nogil:
+        """If it `reads_stretches`, do `load` for some rows, in this thread."""
 
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil:
         """Return whether operations on a column gain from its being loaded."""

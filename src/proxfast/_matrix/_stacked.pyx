@@ -60,6 +60,7 @@ cdef class StackedDesign(Design):
         self.source_height, self.rows = Z.source_height, Z.rows
         self.weights, self.roots = Z.weights, Z.roots
         self.worth_loading, self.has_factors = Z.worth_loading, Z.has_factors
+        self.reads_stretches = Z.reads_stretches and outputs == 1
 
     cdef int prepare(self, Team team) except -1 nogil:
         cdef Py_ssize_t k, start, size = self.features * sizeof(double)
@@ -301,6 +302,11 @@ cdef class StackedDesign(Design):
             return self.Z.load(team, job.listed.columns)
         finally:
             free_scratch(job.listed.positions)
+
+    cdef void read_standardised(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t size
+    ) noexcept nogil:
+        self.Z.read_standardised(columns, start, size)
 
     cdef int expand(self, Team team, Columns columns, double** vectors) except -1 nogil:
         cdef Py_ssize_t c, j

@@ -96,9 +96,10 @@ cdef class Point(Curvature):
         self.loss.write_coupling(self.state, sqrt(self.gain), out)
 
     cdef void project(
-        self, double** vectors, double** out, double* room
+        self, double** vectors, Py_ssize_t start, Py_ssize_t stop, double** out,
+        double* room,
     ) noexcept nogil:
-        self.loss.project(self.state, vectors, sqrt(self.gain), out, room)
+        self.loss.project(self.state, vectors, start, stop, sqrt(self.gain), out, room)
 
     cdef double bound_shift(
         self, Team team, Columns columns, const double* d, double length
