@@ -117,11 +117,16 @@ cdef class Point(Curvature):
 
     cdef double pearson(self, Team team, double* room) except? -1 nogil:
         """Return Pearson's statistic, with room for a residual."""
-        self.room = room
         cdef Sweep plan = Sweep(
-            NULL, NULL, pearson_of_rows, <void*>self, self.by_rows, NULL, NULL
+            NULL, NULL, pearson_of_rows, <void*>self, True, NULL, NULL
         )
-        return self.design.take_steps(team, plan) / self.loss.null_curvature
+        cdef double total
+        if self.by_rows:
+            self.room = room
+            total = self.design.take_steps(team, plan)
+        else:
+            total = self.loss.pearson(NULL, self.state, 0, self.loss.n)
+        return total / self.loss.null_curvature
 
 
 cdef double shift_rows(void* point, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
