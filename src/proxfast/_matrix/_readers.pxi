@@ -28,6 +28,7 @@ ctypedef fused stored:
 
 cdef enum:
     BAND = 8  # rows read side by side, so that a whole cache line is written
+    FEW_COLUMNS = 16  # of which each may be alone in its cache line of a row
 
 
 cdef inline Py_ssize_t row_offset(const Layout* X, Py_ssize_t i) noexcept nogil:
@@ -67,6 +68,7 @@ cdef void read(
     cdef const char* ahead
     cdef double* out
     cdef double origin
+    cdef bint is_far = X.row_stride > 128  # too far for the processor to see a pattern
     if not X.by_columns:
         while done + BAND <= size:
             for k in range(BAND):
@@ -74,8 +76,11 @@ cdef void read(
             for c in range(columns.count):
                 column = <char*>data + columns.features[c] * X.column_stride
                 out, origin = columns.loaded[c] + done, shift[columns.features[c]]
-                if X.row_stride > 128:  # too far for the processor to see the pattern
+                if is_far and columns.count > FEW_COLUMNS:
                     prefetch(column + offsets[c % BAND] + 2 * BAND * X.row_stride)
+                elif is_far:
+                    for k in range(BAND):
+                        prefetch(column + offsets[k] + 4 * BAND * X.row_stride)
                 for k in range(BAND):
                     out[k] = (<stored*>(column + offsets[k]))[0] - origin
             done += BAND
