@@ -93,10 +93,11 @@ cdef class PartialLikelihood(Loss):
     cdef double* log_weights
     cdef double* inverse_roots
     cdef double* time_weights  # of each time's events
+    cdef double* harmonics  # the mean of 1/share at each tied time
     cdef double* sums  # scratch
     # By event.
     cdef double* event_weights
-    cdef double* pearson_weights
+    cdef double* event_shares  # of their time's weight
 
     def __init__(self, bint efron):
         super().__init__(predictor_unit=1, largest_safe_move=0.5)
@@ -155,13 +156,14 @@ cdef class PartialLikelihood(Loss):
         self.rank, self.n_hazards = self.sets.n_sums, self.sets.n_times
         self.log_weights = self.doubles(
             self.log_weights,
-            2 * n + self.n_hazards + self.rank + 2 * self.sets.n_events,
+            2 * (n + self.rank + self.sets.n_events),
         )
         self.inverse_roots = self.log_weights + n
         self.time_weights = self.inverse_roots + n
-        self.sums = self.time_weights + self.n_hazards
+        self.harmonics = self.time_weights + self.n_hazards
+        self.sums = self.harmonics + self.sets.n_tied
         self.event_weights = self.sums + self.rank
-        self.pearson_weights = self.event_weights + self.sets.n_events
+        self.event_shares = self.event_weights + self.sets.n_events
         for i in range(n):
             self.inverse_roots[i] = 1 / self.roots[i] if self.roots[i] else 0
             # Only their ratios matter, and equal weights then add no rounding.
@@ -191,14 +193,13 @@ cdef class PartialLikelihood(Loss):
             weights[events[k].time] += self.event_weights[k]
             total += self.event_weights[k]
         for k in range(self.sets.n_events):
-            self.pearson_weights[k] = self.event_weights[k] / weights[events[k].time]
+            self.event_shares[k] = self.event_weights[k] / weights[events[k].time]
         self.infimum = weighted_logs(self.n_hazards, weights, self.n, weights)
         for j in range(self.sets.n_tied):
             t = self.sets.tied[j].time
             means = efron_means(0, 1, self.sets.tied[j].count)
             self.infimum += weights[t] * means.log_ratio
-            for k in range(self.sets.starts[t], self.sets.starts[t + 1]):
-                self.pearson_weights[k] *= means.by_total[0]  # the mean of 1/share
+            self.harmonics[j] = means.by_total[0]
         return total
 
     cdef double guess_intercept(
@@ -238,7 +239,10 @@ cdef class PartialLikelihood(Loss):
         return max(loss + self.sum_events(eta, own), 0)
 
     cdef double sum_terms(self, const double* eta, State state) noexcept nogil:
-        """Fill the state by time, and return Σ weight·log(total), each in its scale."""
+        """Fill the state by time, and return Σ weight·log(total), each in its scale.
+
+        `sums` gets each time's mean of total/share.
+        """
         cdef Py_ssize_t j, t, own, count = self.n_hazards
         cdef const double* weights = self.time_weights
         cdef double* totals = state.totals
@@ -248,13 +252,14 @@ cdef class PartialLikelihood(Loss):
             self.sets.set_factors(eta, self.log_weights, state.factors), NULL, totals
         )
         for t in range(count):  # Tied times are written again below.
-            inverse = 1 / totals[t]
+            self.sums[t], inverse = totals[t], 1 / totals[t]
             state.hazards[t] = weights[t] * inverse
             state.pivots[t] = weights[t] * inverse * inverse
         for j in range(self.sets.n_tied):
             t, own = self.sets.tied[j].time, count + j
             others, events = totals[t], totals[own]
             means = efron_means(others, events, self.sets.tied[j].count)
+            self.sums[t] = others * self.harmonics[j] + events
             totals[t] = others + events
             totals[own] = others + events / self.sets.tied[j].count
             state.hazards[t] = weights[t] * means.by_total[0]
@@ -270,8 +275,7 @@ cdef class PartialLikelihood(Loss):
     cdef double sum_events(self, const double* eta, State state) noexcept nogil:
         """Return Σ w·(scale − η) over the events, and bound Pearson's statistic.
 
-        Each term is a softmax over a risk set, whose outcome is the time's events. No
-        total at a time is above the first.
+        Each term is a softmax over a risk set, whose outcome is the time's events.
         """
         cdef double[TILE_ROWS] shortfalls, totals
         cdef Factors factors = self.sets.factors_at(state.factors)
@@ -285,7 +289,7 @@ cdef class PartialLikelihood(Loss):
                 prefetch(eta + events[k + AHEAD].row)
                 t = events[k].time
                 shortfalls[k] = scale_of(&factors, t) - eta[events[k].row]
-                totals[k] = state.totals[t] * self.pearson_weights[start + k]
+                totals[k] = self.sums[t] * self.event_shares[start + k]
             loss += blocks.dot(size, self.event_weights + start, shortfalls)
             elementary.exp(size, shortfalls)
             pearson += blocks.dot(size, totals, shortfalls)
