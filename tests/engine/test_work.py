@@ -92,7 +92,7 @@ def many_classes(l1_ratio):
 
 
 def wide_groups():
-    """Rounding alone moves this count by a sixth, so take the median of three."""
+    """Return the median of three, as rounding alone moves the passes by a sixth."""
     options = {"family": "cox", "feature_groups": np.arange(12_000) // 5}
     fits = [fit_of(80, 12_000, 2e-3 + k * 1e-16, **options) for k in range(3)]
     return sorted(fits, key=lambda fit: fit.work["passes"])[1]

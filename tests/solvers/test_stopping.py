@@ -222,3 +222,14 @@ def test_a_penalty_that_is_lost_in_rounding(solve, weakness):
     x = cp.Variable(4)
     least = cp.Problem(cp.Minimize(cp.norm1(x)), [Z[:2] @ x == Z[:2] @ b]).solve()
     assert not result.converged or np.abs(result.x).sum() < 1.0001 * least
+
+
+def test_a_weak_penalty_in_other_forms():
+    f = pf.LeastSquaresLoss(Z[:2], Y[:2])
+    # A method that takes short steps cannot follow these along the valley.
+    with pytest.warns(pf.ConvergenceWarning):
+        pf.primal_dual(f, None, pf.NormL1(1e-9), np.eye(4), max_iter=1000)
+    with pytest.warns(pf.ConvergenceWarning):
+        pf.fista(f, pf.Tilt(pf.NormL1(1e-13), np.zeros(4), -1e-12), max_iter=1000)
+    assert pf.admm(f, pf.NormL1(1e-13)).converged
+    assert pf.fista(f, pf.MCP(1e-8)).converged  # which is flat there

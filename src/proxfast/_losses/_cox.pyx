@@ -312,7 +312,7 @@ cdef class PartialLikelihood(Loss):
     ) noexcept nogil:
         cdef Py_ssize_t i, j, n = self.n
         cdef State own = self.parts(state)
-        cdef const Tied* tied = self.sets.tied
+        cdef const TiedTime* tied = self.sets.tied
         cdef const double* inverse_roots = self.inverse_roots
         cdef double* sums = self.sums
         cdef double* means = self.scratch

@@ -90,7 +90,10 @@ cdef class EventTimes(Workspace):
         return 0
 
     cdef int merge_ties(self, const Entry* entries) except -1 nogil:
-        """Go on from a time for each event. With strata, those are the keys."""
+        """Reduce the sorted events' times to the distinct ones of each stratum.
+
+        If there are several strata, the keys of `entries` are their codes.
+        """
         cdef Py_ssize_t i, code, last = -1, count = 0
         cdef double* times = self.times
         cdef Stratum* stratum

@@ -26,11 +26,11 @@ cdef enum:
 
 
 # A time whose several events are summed apart from the others at risk.
-cdef struct Tied:
+cdef struct TiedTime:
     int time, count
 
 # The entry of one of those events.
-cdef struct Tie:
+cdef struct TiedRow:
     int row, cell
 
 # Part of a stretch. Run 2·m ends before index m, and run 2·m + 1 goes on from it.
@@ -60,9 +60,9 @@ cdef class RiskLayout(EventTimes):
 
     cdef Py_ssize_t n_tied, n_sums, n_layers, n_ties, n_cells
     cdef Py_ssize_t n_block_cells  # They come first, and feed cells and not sums.
-    cdef Tied* tied
+    cdef TiedTime* tied
     cdef int* cell_of  # by layer and row
-    cdef Tie* ties  # by row
+    cdef TiedRow* ties  # by row
     cdef int* target_of  # the sum or the cell that each cell feeds
     cdef char* begins_run
     cdef double* cells  # scratch
@@ -71,7 +71,8 @@ cdef class RiskLayout(EventTimes):
     cdef int* lows
     cdef int* highs
     cdef int* runs  # the length of each, and then its last cell
-    cdef int first_block  # its index, after the times', or zero without blocks
+    cdef bint has_blocks
+    cdef int first_block  # Blocks are indexed after the times, in one list of runs.
     cdef bint cuts_all  # even the stretches from a stratum's first event
 
     cdef int arrange(
@@ -82,9 +83,8 @@ cdef class RiskLayout(EventTimes):
         cdef Py_ssize_t n_runs = 2 * (count + 2 + count // BLOCK_TIMES)
         self.lows = <int*>self.grow(NULL, (2 * n + n_runs) * sizeof(int))
         self.highs, self.runs = self.lows + n, self.lows + 2 * n
-        self.codes, self.first_block = y + 3 * n, 0
-        if count >= max(BLOCKED_TIMES, n // ROWS_PER_BLOCKED_TIME):
-            self.first_block = count + 1
+        self.codes, self.first_block = y + 3 * n, count + 1
+        self.has_blocks = count >= max(BLOCKED_TIMES, n // ROWS_PER_BLOCKED_TIME)
         memset(self.runs, 0, n_runs * sizeof(int))
         self.find_stretches(y, weights)
         self.set_ties_apart(apart)
@@ -116,16 +116,16 @@ cdef class RiskLayout(EventTimes):
     cdef int set_ties_apart(self, bint apart) except -1 nogil:
         """Shorten tied events' stretches. Their cells are counted from the first."""
         cdef Py_ssize_t i, j, t, k, count = 0, most = self.n_events - self.n_times
-        self.tied = <Tied*>self.grow(self.tied, (most * apart + 1) * sizeof(Tied))
+        self.tied = <TiedTime*>self.grow(self.tied, (most * apart + 1) * sizeof(TiedTime))
         self.n_tied = self.n_ties = 0
         for t in range(self.n_times if apart and most else 0):
-            self.tied[self.n_tied] = Tied(t, self.events_at(t))
+            self.tied[self.n_tied] = TiedTime(t, self.events_at(t))
             self.n_tied += self.events_at(t) > 1
         self.n_sums = self.n_times + self.n_tied
         if not self.n_tied:
             return 0
         self.n_ties = most + self.n_tied
-        self.ties = <Tie*>self.grow(self.ties, (self.n_ties + 1) * sizeof(Tie))
+        self.ties = <TiedRow*>self.grow(self.ties, (self.n_ties + 1) * sizeof(TiedRow))
         cdef int* tied_at = <int*>self.grow(NULL, self.n * sizeof(int))
         memset(tied_at, -1, self.n * sizeof(int))
         for j in range(self.n_tied):
@@ -133,7 +133,7 @@ cdef class RiskLayout(EventTimes):
             for k in range(self.starts[t], self.starts[t + 1]):
                 tied_at[self.events[k].row] = j
         for i in range(self.n):
-            self.ties[count] = Tie(i, tied_at[i])
+            self.ties[count] = TiedRow(i, tied_at[i])
             count += tied_at[i] >= 0
             self.highs[i] -= tied_at[i] >= 0
         self.release(tied_at)
@@ -145,7 +145,7 @@ cdef class RiskLayout(EventTimes):
         cdef int first = (low + BLOCK_TIMES - 1) // BLOCK_TIMES
         cdef int stop = high // BLOCK_TIMES
         cdef bint is_cut = self.cuts_all or low > self.first_time(row)
-        if self.first_block and is_cut and first < stop:
+        if self.has_blocks and is_cut and first < stop:
             pieces[0] = Piece(2 * stop * BLOCK_TIMES + 1, high - stop * BLOCK_TIMES)
             pieces[1] = Piece(2 * first * BLOCK_TIMES, first * BLOCK_TIMES - low)
             halve(self.first_block + first, self.first_block + stop, True, pieces + 2)
@@ -157,15 +157,15 @@ cdef class RiskLayout(EventTimes):
         cdef Piece[MOST_LAYERS] pieces
         cdef int* runs = self.runs
         cdef Py_ssize_t i, k, block, spanning
-        cdef int halves = 0, blocks = 0
+        cdef int halves = 0, whole = 0
         for i in range(self.n):
             self.cut(i, pieces)
             for k in range(MOST_LAYERS):
                 if pieces[k].length > runs[pieces[k].run]:
                     runs[pieces[k].run] = pieces[k].length
-            halves, blocks = halves | pieces[1].length, blocks | pieces[2].length
-        self.n_layers = MOST_LAYERS if blocks else 2 if halves else 1
-        for i in range(self.n_times // BLOCK_TIMES if blocks else 0):
+            halves, whole = halves | pieces[1].length, whole | pieces[2].length
+        self.n_layers = MOST_LAYERS if whole else 2 if halves else 1
+        for i in range(self.n_times // BLOCK_TIMES if whole else 0):
             k = 2 * (self.first_block + i)
             for block in range(i - runs[k], i + runs[k + 1]):
                 spanning = 2 * block * BLOCK_TIMES + 1

@@ -19,8 +19,8 @@ cdef double SHARED_RANGE = 50
 
 cdef enum:
     TILE_ROWS = 512  # that stay in the L1 cache
-    CACHED_CELLS = 100000  # that stay in the L2 cache
     INTERLEAVED_ROWS = 256  # that do so for INTERLEAVE vectors
+    CACHED_CELLS = 100000  # that stay in the L2 cache
 
 
 # They turn the scale of an entry into its cell's, of a cell into the next one's, and of

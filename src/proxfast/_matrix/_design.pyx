@@ -69,8 +69,8 @@ cdef class Curvature(Workspace):
     ) noexcept nogil:
         """Given a `rank`, write R·v for INTERLEAVE vectors, in `projection_room`.
 
-        They hold the rows from `start` to `stop`. Give all the rows in order, and the
-        last of them write `out`.
+        They hold the rows from `start` to `stop`. Give all the rows in order. The call
+        that reaches the last row writes `out`.
         """
 
     cdef double bound_shift(

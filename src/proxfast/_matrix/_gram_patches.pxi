@@ -39,6 +39,7 @@ cdef int fill_patches(
     """Fill a block. Its columns must be loaded unless ZᵀDZ is known, as `sums`."""
     cdef Py_ssize_t c, count = block.columns.count, rank = curvature.rank
     cdef Py_ssize_t length = (rank + 7) // 8 * 8 | 8 if rank else 0
+    # For each column, its projection, two pointers, and two entries for the sort.
     cdef double* room = <double*>allocate_scratch(8 * count * (length + 6))
     cdef double** pointers = <double**>(room + count * length)
     cdef Py_ssize_t each = curvature.projection_room + INTERLEAVE * projected_rows(Z)

@@ -29,6 +29,10 @@ from proxfast.solvers._states import State
 
 # Columns are unlike if one is this many times as long as another.
 UNLIKE = 16
+# A method sees a slope that is this many times its defect.
+SEEN = 10
+# A move is recovered if this share of it is missed. A valley would hide far more.
+RECOVERED = 1e-4
 EPS, TINIEST = sys.float_info.epsilon, sys.float_info.min
 
 
@@ -42,6 +46,15 @@ class Standard(NamedTuple):
     margin: float
     eps: float
     start: float
+
+
+class Penalty(NamedTuple):
+    """A term at x. Its `rise` is from the origin, and its `size` that or its value."""
+
+    size: float
+    rise: float
+    slope: Array
+    is_convex: bool
 
 
 def norm(x: Array) -> float:
@@ -71,6 +84,7 @@ class Confirmation:
         self.gap_margin = self.margin**0.6
         self.x, self.objective = state.solution(), state.objective()
         self.subgradients, self.split, self.multiplier = state.evidence()
+        self.own_defect = np.abs(sum(self.subgradients))  # as the method sees it
         self.origin = np.zeros(self.x.shape, self.x.dtype)
         self.own_eps = float(np.finfo(self.x.dtype).eps)
         # Steps and multipliers keep the scale of such a start.
@@ -229,12 +243,17 @@ class Confirmation:
             norm(defect / allowed),
             self.own_eps * pull / (self.margin * scale + TINIEST),
         ]
-        if lopsided or any(kernel.value_at(x) > 0 for kernel in self.rough):
+        if lopsided or self._penalties:
             # The duality gap to first order, which sees a slope along a flat valley.
             gap = float((defect * scaled_x).sum())
-            affordable = self.gap_margin * abs(self.objective) + 100 * noise * length
+            budget, rounding = (
+                self.gap_margin * abs(self.objective),
+                100 * noise * length,
+            )
+            affordable = budget + rounding
             errors.append(gap / affordable if affordable > 0 else 0)
-            errors.append(self._drowned_error(defect * sizes, sizes))
+            if rounding > budget:
+                errors.append(self._drowned_error(sizes))
         # Where x and the objective both vanish, nothing gives the split a scale.
         vanishes = (
             max(length * first, abs(self.objective)) < self.margin * first * first
@@ -243,24 +262,36 @@ class Confirmation:
             errors.append(self._split_error(allowed / sizes, noise))
         return math.nan if math.isnan(sum(errors)) else max(errors)
 
-    def _drowned_error(self, defect: Array, sizes: Array) -> float:
-        """Judge the part of a penalty whose slope is lost in the defect.
+    @cached_property
+    def _penalties(self) -> list[Penalty]:
+        """The terms without a gradient that add to the objective, as sets do not."""
+        terms = [(*term, self.x) for term in self.terms]
+        if (h := self.problem.composed) is not None and self.split is not None:
+            terms.append((h, self.split.kernel, self.split.argument))
+        found = []
+        for (term, kernel, point), slope in zip(terms, self.subgradients, strict=False):
+            if not term.has_gradient and (value := kernel.value_at(point)):
+                rise = value - kernel.value_at(np.zeros_like(point))
+                if value > 0 or rise > 0:
+                    found.append(Penalty(max(value, rise), rise, slope, term.is_convex))
+        return found
+
+    def _drowned_error(self, sizes: Array) -> float:
+        """Judge the part of a convex penalty whose slope the method cannot see.
 
         Rounding is no excuse if the loss has a valley. That slope alone says where to
         go along it, so all that part might yet be gained.
         """
         at_stake, lengths = 0.0, np.abs(self.x)
-        for (term, kernel), slope in zip(self.terms, self.subgradients, strict=False):
-            if kernel in self.smooth or not (value := kernel.value_at(self.x)) > 0:
-                continue
-            slope = np.abs(slope)
-            lost = np.where(slope < 10 * defect, np.minimum(slope, defect), 0)
-            at_stake += min(float((lost * lengths).sum()), value)
-            # A true subgradient accounts for all the rise from the origin.
-            rise = value - kernel.value_at(self.origin) if term.is_convex else 0
-            if 2 * (slope * lengths).sum() < rise:
-                at_stake += rise
-        affordable = self.gap_margin * abs(self.objective)  # NaN if it has no value
+        defect = np.maximum(self.own_defect, self.own_eps * lengths / self.state.step)
+        for penalty in (penalty for penalty in self._penalties if penalty.is_convex):
+            slope = np.abs(penalty.slope)
+            lost = np.where(slope < SEEN * defect, np.minimum(slope, defect), 0)
+            at_stake += min(float((lost * lengths).sum()), penalty.size)
+            # A subgradient accounts for all the rise, so this one was rounded away.
+            if (slope * lengths).sum() < penalty.rise / 2:
+                at_stake += penalty.rise
+        affordable = self.gap_margin * abs(self.objective)
         if at_stake > affordable > 0 and self._may_have_valley(sizes):
             return float(at_stake / affordable)
         return 0
@@ -279,7 +310,7 @@ class Confirmation:
         hessian = LinearOperator((move.size, move.size), curve, dtype=move.dtype)
         with suppress(ArithmeticError, ValueError):
             found, _ = cg(hessian, curve(move), rtol=100 * self.own_eps, maxiter=100)
-            return not norm(found - move) < 1e-4 * norm(move)
+            return not norm(found - move) < RECOVERED * norm(move)
         return True
 
     def _turn(self, move: Array) -> Array:

@@ -37,7 +37,7 @@ cdef class Forecast(Workspace):
     cdef int remember(self, const double* residual) except -1 nogil:
         """Add the anchor, which solves the current alpha and has this residual.
 
-        That serves features that join later, and may be NULL if none is expected.
+        The residual serves features that join later. It is NULL if none is expected.
         """
         cdef Py_ssize_t age, slot, j, p = self.ws.design.p, n = self.ws.design.n
         cdef double log_alpha = log(self.penalty.alpha)
