@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from family_reference import cox_terms
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
@@ -92,3 +93,17 @@ def test_the_sums_grow_linearly_with_the_rows(n):
     y = np.c_[start, start + rng.exponential(size=n), np.arange(n) % 2]
     loss.values(encoded(y, 0, "efron"), np.ones(n), np.zeros((0, 1, n)))
     assert loss.state_size <= 10
+
+
+@pytest.mark.parametrize(
+    "form", [np.ascontiguousarray, np.asfortranarray, sp.csc_array]
+)
+def test_the_hessian_of_columns_that_are_read_in_place(form):
+    """A tall fit at one alpha makes too few passes to pay for a copy of X."""
+    rng = np.random.default_rng(0)
+    y, strata, w = cohort(rng, 30_000)
+    X = rng.standard_normal((len(y), 43)) + strata[:, None]
+    w *= np.linspace(1, 20, len(y))
+    model = pf.fit(form(X), y, 1e-4, family="cox", strata=strata, sample_weight=w)
+    assert model.converged
+    assert model.work["passes"] <= 7

@@ -20,6 +20,8 @@ def encode(values: Any, name: str) -> Labels:
     """Return labels in sorted order."""
     labels = label_array(values, name)
     distinct = _sorted_distinct(labels, name)
+    if len(distinct) > 1000 and labels.dtype.kind in "fiu":  # A sort beats a search.
+        return Labels(distinct, np.unique(labels, return_inverse=True)[1])
     return Labels(distinct, np.searchsorted(distinct, labels))
 
 

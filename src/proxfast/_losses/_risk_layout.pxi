@@ -116,9 +116,10 @@ cdef class RiskLayout(EventTimes):
     cdef int set_ties_apart(self, bint apart) except -1 nogil:
         """Shorten tied events' stretches. Their cells are counted from the first."""
         cdef Py_ssize_t i, j, t, k, count = 0, most = self.n_events - self.n_times
-        self.tied = <TiedTime*>self.grow(self.tied, (most * apart + 1) * sizeof(TiedTime))
+        most *= apart  # tied times that there can be
+        self.tied = <TiedTime*>self.grow(self.tied, (most + 1) * sizeof(TiedTime))
         self.n_tied = self.n_ties = 0
-        for t in range(self.n_times if apart and most else 0):
+        for t in range(self.n_times if most else 0):
             self.tied[self.n_tied] = TiedTime(t, self.events_at(t))
             self.n_tied += self.events_at(t) > 1
         self.n_sums = self.n_times + self.n_tied

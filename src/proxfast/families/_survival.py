@@ -124,17 +124,18 @@ def strata_of(values: Any, n: int) -> Strata | None:
     if not columns:
         raise ValueError("strata must have at least one column")
     encoded = [_labels.encode(column, "strata") for column in columns]
-    codes = np.zeros(n, np.intp)
-    for distinct, own in encoded:
+    for _, own in encoded:
         if own.shape != (n,):
             raise ValueError(
                 f"strata must have one label for each of the {n} rows of X, but has "
                 f"shape {own.shape}"
             )
-        _, firsts, codes = np.unique(
-            codes * len(distinct) + own, return_index=True, return_inverse=True
-        )
-    labels = [_plain(distinct[own[firsts]]) for distinct, own in encoded]
+    codes = encoded[0].codes
+    for distinct, own in encoded[1:]:
+        codes = np.unique(codes * len(distinct) + own, return_inverse=True)[1]
+    members = np.empty(codes.max(initial=-1) + 1, np.intp)  # a row of each stratum
+    members[codes] = np.arange(n)
+    labels = [_plain(distinct[own[members]]) for distinct, own in encoded]
     return Strata(list(zip(*labels, strict=True)), names, codes)
 
 
