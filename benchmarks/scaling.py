@@ -1,7 +1,8 @@
 """Measure time and peak memory at the races' sizes, and at ten times those.
 
 Each measurement has a process of its own. Memory is the peak resident size during the
-call, less that before it (which holds the data) and the result. It needs Linux.
+call, less that before it (which holds the data) and the result. It needs Linux. Time
+is the best of three calls, as a virtual machine may be slow to supply new pages.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import ctypes
 import multiprocessing
 import re
 import time
+import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -19,7 +21,7 @@ import scipy.sparse as sp
 
 import proxfast as pf
 
-from .races.problems import response, skewed_sparse
+from .races.problems import labels, predictor, response, skewed_sparse, visits
 
 
 class Case(NamedTuple):
@@ -42,6 +44,9 @@ CASES = {
     "cv-tall": Case("cv", "float64 F", "rows", 50_000, 300, 1e-4),
     "sparse": Case("path", "sparse", "columns", 10_000, 50_000, 0.02),
     "batch": Case("batch", "float64 F", "problems", 128, 512, 0.05, 5000),
+    "survival": Case("survival", "float64 C", "rows", 100_000, 91, 1e-3),
+    "cox-narrow": Case("cox", "float64 C", "rows", 100_000, 12, 1e-3),
+    "logistic-narrow": Case("logistic", "float64 C", "rows", 100_000, 12, 1e-3),
 }
 
 
@@ -57,9 +62,32 @@ def design(rng, case):
     return X
 
 
+def intervals(rng, X):
+    """Draw (start, stop] rows in seven strata, with half as many event times."""
+    n, start = len(X), rng.random(len(X))
+    stop = start + rng.exponential(np.exp(-predictor(rng, X, X.shape[1], 1)))
+    y = np.column_stack([start, stop, rng.random(n) < 0.5])
+    return y, {"family": "cox", "strata": np.arange(n) % 7}
+
+
+def model(rng, case):
+    """Return X, y and the options of a case that is not least squares."""
+    if case.task == "survival":  # the race's synthetic stand-in
+        A, y = visits(rng, case.rows)
+        i, j = np.triu_indices(A.shape[1], 1)
+        X = np.ascontiguousarray(np.c_[A, A[:, i] * A[:, j]])
+        return X, y[:, [2, 0, 1]], {"family": "cox", "strata": y[:, 3]}
+    X = design(rng, case)
+    return X, *(intervals(rng, X) if case.task == "cox" else labels(rng, X, X.shape[1]))
+
+
 def prepare(case):
     """Return X, and the call to measure."""
     rng = np.random.default_rng(0)
+    if case.task in ("survival", "cox", "logistic"):
+        X, y, options = model(rng, case)
+        options |= {"alpha_min_ratio": case.ratio, "progress": False}
+        return X, lambda: pf.fit_path(X, y, 50, **options)
     X = design(rng, case)
     if case.task == "batch":
         Y = np.column_stack([response(rng, X, 10) for _ in range(case.problems)])
@@ -74,6 +102,8 @@ def prepare(case):
 def size_of(value):
     if isinstance(value, np.ndarray):
         return value.nbytes
+    if isinstance(value, tuple):
+        return sum(map(size_of, value))
     if sp.issparse(value) or hasattr(value, "save"):
         return sum(map(size_of, vars(value).values()))
     return 0
@@ -94,8 +124,11 @@ def measure(case):
     before, start = resident("VmRSS"), time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
-    workspace = resident("VmHWM") - before - size_of(result)
-    return seconds, size_of(X), size_of(result), max(workspace, 0)
+    size = size_of(result)
+    workspace = resident("VmHWM") - before - size
+    del result
+    seconds = min(seconds, *timeit.repeat(call, number=1, repeat=2))
+    return seconds, size_of(X), size, max(workspace, 0)
 
 
 def main():
