@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from family_reference import Objective, features, response
+from numpy.testing import assert_allclose
 from ridge_reference import assert_ridge_optimum
 
 import proxfast as pf
@@ -50,6 +51,21 @@ def test_a_lasso_with_weights_that_skip_rows(form, rng):
     assert model.converged
     assert np.count_nonzero(model.coef) > X.shape[1] / 2
     assert Objective(X, y, **options).kkt_violation(model) < 1e-3
+
+
+@pytest.mark.parametrize("family", ["logistic", "cox"])
+def test_a_path_takes_every_feature_once_it_reads_whole_rows(family):
+    rng, options = np.random.default_rng(0), {"family": family}
+    wider = rng.standard_normal((len(X), 60))
+    y = response(wider, options)
+    rows, columns = (
+        pf.fit_path(form(wider), y, 30, alpha_min_ratio=1e-3, **options)
+        for form in (np.array, np.asfortranarray)
+    )
+    assert rows.converged.all()
+    assert_allclose(rows.objective, columns.objective, rtol=2e-6)
+    # Only the second keeps a working set, whose passes count as shares of one.
+    assert rows.work["passes"] != columns.work["passes"]
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

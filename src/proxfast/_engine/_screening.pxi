@@ -14,6 +14,7 @@ from proxfast._engine._tuning cimport (
     AIM_PER_STEP,
     CORRECTED_SHIFT,
     CORRECTED_SUPPORT,
+    FREE_FEATURES,
     HIGHEST_AIM,
     INTAKE,
     LONGEST_EXTRAPOLATION,
@@ -136,7 +137,8 @@ cdef class Screening(Workspace):
         cdef double enough = p * (
             CORRECTED_SUPPORT if self.datafit.doubts_outsiders else NEARLY_ALL
         )
-        if corrects and self.ws.size > enough and self.datafit.takes_corrections(p):
+        cdef bint may_take_all = corrects and self.datafit.takes_corrections(p)
+        if may_take_all and self.ws.size > enough:
             self.n_admitted = self.backlog = 0
             return self.admit_all()
         # Aiming a little below the target covers the error of the guess.
@@ -170,7 +172,10 @@ cdef class Screening(Workspace):
             )
         self.penalty.keep_whole(self.wanted)
         self.ws.keep_only(self.wanted)
-        return self.admit_best()
+        self.admit_best()
+        if may_take_all and p <= FREE_FEATURES and self.ws.reads_all_of_x():
+            return self.admit_all()
+        return 0
 
     cdef inline int prepare_test(
         self, const double* correlations, double level, double margin

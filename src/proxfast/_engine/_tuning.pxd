@@ -163,6 +163,9 @@ cdef extern from *:
     # If one is not, a working set with this share of the features takes them all.
     const double CORRECTED_SUPPORT "0.6"
     const double NEARLY_ALL "0.8"  # and with this share, it does in any case
+    # So does one whose passes read all of X anyway, up to this many features. With
+    # more, the larger Hessian costs a short path more than the screening it spares.
+    const Py_ssize_t FREE_FEATURES "1000"
     # On taking all the features, a Hessian is extended if it has this share of them
     # already, and otherwise renewed.
     const double EXTENDED_SHARE "0.8"

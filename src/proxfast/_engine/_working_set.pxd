@@ -25,6 +25,7 @@ cdef class WorkingSet(Workspace):
     cdef Py_ssize_t add(self, Py_ssize_t feature) except -1 nogil
     cdef void keep_only(self, const Py_ssize_t* wanted) noexcept nogil
     cdef Py_ssize_t support_size(self) noexcept nogil
+    cdef bint reads_all_of_x(self) noexcept nogil
     cdef int load_columns(self) except -1 nogil
     cdef int correlate(
         self, Py_ssize_t first, Py_ssize_t m, double** vectors, double* out,

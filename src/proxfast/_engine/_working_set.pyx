@@ -60,11 +60,15 @@ cdef class WorkingSet(Workspace):
             count += self.coef[slot] != 0
         return count
 
+    cdef bint reads_all_of_x(self) noexcept nogil:
+        """Return whether each pass must, as the columns are too many to load."""
+        return self.size > loadable(self) and self.design.reads_whole_rows(self.size)
+
     cdef int load_columns(self) except -1 nogil:
         """Keep float64 copies of the new slots' columns, as far as the budget goes."""
         cdef Py_ssize_t[LOAD_GROUP] features
         cdef double* targets[LOAD_GROUP]
-        cdef Py_ssize_t slot, count, room = self.budget // (16 * self.design.height)
+        cdef Py_ssize_t slot, count, room = loadable(self)
         if not self.design.pays_to_load(self.size, room, self.passes):
             return 0
         while self.n_offered < self.size:
@@ -142,6 +146,10 @@ cdef class SlotData(Workspace):
 
     cdef void keep(self, const Py_ssize_t* kept, Py_ssize_t size) noexcept nogil:
         """Keep only the entries of these slots, which rise."""
+
+
+cdef inline Py_ssize_t loadable(WorkingSet ws) noexcept nogil:
+    return ws.budget // (16 * ws.design.height)
 
 
 cdef inline void count_columns(WorkingSet ws, Py_ssize_t count) noexcept nogil:

@@ -104,9 +104,12 @@ cdef class DenseDesign(Design):
                 self.inverse_norm(j),
             )
 
+    cdef bint reads_whole_rows(self, Py_ssize_t count) noexcept nogil:
+        return self.has_slabs and TRANSPOSING_COST * count >= self.p
+
     cdef bint goes_by_rows(self, Columns columns) noexcept nogil:
         """Return whether slabs of whole rows are the fastest way to these columns."""
-        if not self.has_slabs or TRANSPOSING_COST * columns.count < self.p:
+        if not self.reads_whole_rows(columns.count):
             return False
         return count_loaded(columns) + 1 < columns.count  # One may be an intercept.
 

@@ -116,6 +116,7 @@ cdef class Design(Workspace):
         self, Columns columns, Py_ssize_t start, Py_ssize_t size
     ) noexcept nogil
     cdef bint keeps(self, Py_ssize_t j) noexcept nogil
+    cdef bint reads_whole_rows(self, Py_ssize_t count) noexcept nogil
     cdef bint pays_to_load(
         self, Py_ssize_t count, Py_ssize_t room, double passes
     ) noexcept nogil

@@ -186,6 +186,10 @@ cdef class Design(Workspace):
         """Return whether operations on a column gain from its being loaded."""
         return self.worth_loading
 
+    cdef bint reads_whole_rows(self, Py_ssize_t count) noexcept nogil:
+        """Return whether a pass over so many unloaded columns reads all of X."""
+        return False
+
     cdef bint pays_to_load(
         self, Py_ssize_t count, Py_ssize_t room, double passes
     ) noexcept nogil:

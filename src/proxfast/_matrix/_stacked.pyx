@@ -89,6 +89,9 @@ cdef class StackedDesign(Design):
             j < self.block or not self.together
         )
 
+    cdef bint reads_whole_rows(self, Py_ssize_t count) noexcept nogil:
+        return self.Z.reads_whole_rows(count // self.outputs)
+
     cdef bint pays_to_load(
         self, Py_ssize_t count, Py_ssize_t room, double passes
     ) noexcept nogil:
