@@ -243,13 +243,12 @@ class Confirmation:
             norm(defect / allowed),
             self.own_eps * pull / (self.margin * scale + TINIEST),
         ]
-        if lopsided or self._penalties:
+        costs = any(kernel.value_at(x) > 0 for kernel in self.rough)
+        if lopsided or costs or self._penalties:
             # The duality gap to first order, which sees a slope along a flat valley.
             gap = float((defect * scaled_x).sum())
-            budget, rounding = (
-                self.gap_margin * abs(self.objective),
-                100 * noise * length,
-            )
+            budget = self.gap_margin * abs(self.objective)
+            rounding = 100 * noise * length
             affordable = budget + rounding
             errors.append(gap / affordable if affordable > 0 else 0)
             if rounding > budget:
@@ -270,10 +269,14 @@ class Confirmation:
             terms.append((h, self.split.kernel, self.split.argument))
         found = []
         for (term, kernel, point), slope in zip(terms, self.subgradients, strict=False):
-            if not term.has_gradient and (value := kernel.value_at(point)):
+            value = 0 if term.has_gradient else kernel.value_at(point)
+            if not 0 < abs(value) < math.inf:
+                continue
+            rise = 0.0
+            with suppress(ArithmeticError, ValueError):  # It may be undefined there.
                 rise = value - kernel.value_at(np.zeros_like(point))
-                if value > 0 or rise > 0:
-                    found.append(Penalty(max(value, rise), rise, slope, term.is_convex))
+            if value > 0 or rise > 0:
+                found.append(Penalty(max(value, rise), rise, slope, term.is_convex))
         return found
 
     def _drowned_error(self, sizes: Array) -> float:
