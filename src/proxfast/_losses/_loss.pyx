@@ -246,7 +246,7 @@ cdef class Loss(Workspace):
     ) noexcept nogil:
         """Return Pearson's χ² per unit of weight, rᵀH⁻¹r, or a bound on it.
 
-        It is for some of the rows if `by_rows`, and otherwise for all.
+        It is for some of the rows if `by_rows`, and otherwise for all, from the state.
         """
         return NAN
 
